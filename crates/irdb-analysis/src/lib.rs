@@ -1,0 +1,14 @@
+//! **Internal to irdb, with no stable API.** Use the `irdb` crate.
+//!
+//! Pure functions from one [`irdb_ir::Body`] to facts. Nothing here knows a dialect or salsa, and
+//! nothing recurses over a graph.
+
+pub mod control;
+pub mod def_use;
+pub mod escape;
+pub mod lints;
+pub mod liveness;
+pub mod memory;
+pub mod sroa;
+mod ssa;
+pub mod verify;

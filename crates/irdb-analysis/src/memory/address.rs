@@ -1,0 +1,116 @@
+//! Which values point into which local object.
+
+use irdb_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::control::Cfg;
+
+id_type! {
+    pub ObjectId
+}
+
+/// A stack slot or heap allocation that the function makes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Object {
+    pub inst: InstId,
+    pub value: ValueId,
+    pub allocation: Allocation,
+    /// The first debug record that points into it.
+    pub record: Option<InstId>,
+    /// Whether its address goes somewhere other than into memory.
+    pub(super) exposed_otherwise: bool,
+}
+
+impl Object {
+    /// The source variable that it holds, or the part with the given offset and length.
+    pub fn variable(&self, body: &Body, bytes: Option<(u64, u64)>) -> Option<VariablePart> {
+        let record = self.record?;
+        let is_its_home = body[record].op == Op::Debug(DebugKind::Address);
+        let bytes = bytes.filter(|&(_, len)| is_its_home && len < self.extent());
+        Some(VariablePart { record: body[record].tokens, bytes })
+    }
+
+    /// The size, or else a bound on it.
+    pub fn extent(&self) -> u64 {
+        self.allocation.size().unwrap_or(u64::MAX).min(i64::MAX as u64)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub object: ObjectId,
+    /// `None` if it is known only at run time.
+    pub offset: Option<i64>,
+}
+
+/// Addresses that pass through local slots.
+#[derive(Default)]
+pub(super) struct Spills {
+    /// The value that a load certainly gives.
+    pub reloads: FxHashMap<ValueId, ValueId>,
+    /// Stores whose only readers are in `reloads`.
+    pub closed: FxHashSet<InstId>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Addresses {
+    pub objects: Table<ObjectId, Object>,
+    /// For each value, one more than its place in `found`, or 0.
+    slots: Table<ValueId, u32>,
+    found: Vec<Address>,
+}
+
+footprint!(Addresses: objects, slots, found);
+
+impl Addresses {
+    /// Follows offsets and casts only.
+    pub fn direct(body: &Body, cfg: &Cfg) -> Self {
+        Self::through_spills(body, cfg, &Spills::default())
+    }
+
+    pub(super) fn through_spills(body: &Body, cfg: &Cfg, spills: &Spills) -> Self {
+        let mut addresses = Addresses::default();
+        for inst in cfg.insts(body) {
+            let Some(value) = body.result(inst) else { continue };
+            let base = || addresses.of(body.operand(inst, 0));
+            let address = match body[inst].op {
+                Op::Alloc(allocation) => {
+                    let object = Object { inst, value, allocation, record: None, exposed_otherwise: false };
+                    Some(Address { object: addresses.objects.push(object), offset: Some(0) })
+                }
+                Op::Cast | Op::Retain => base(),
+                Op::Offset { bytes } => base().map(|base| Address { offset: add(base.offset, bytes), ..base }),
+                Op::Load(_) if !spills.reloads.is_empty() => {
+                    spills.reloads.get(&value).and_then(|&held| addresses.of(held))
+                }
+                _ => None,
+            };
+            if let Some(address) = address {
+                if addresses.slots.is_empty() {
+                    addresses.slots = Table::filled(body.values.len(), 0);
+                }
+                addresses.found.push(address);
+                addresses.slots[value] = addresses.found.len() as u32;
+            }
+        }
+        addresses
+    }
+
+    #[inline]
+    pub fn of(&self, value: ValueId) -> Option<Address> {
+        let slot = self.slots.values().get(value.index())?.checked_sub(1)?;
+        Some(self.found[slot as usize])
+    }
+
+    /// The `len` bytes at `address`, if they are known and inside the object.
+    #[inline]
+    pub fn bytes(&self, address: Address, len: Option<u64>) -> Option<std::ops::Range<u64>> {
+        let start = u64::try_from(address.offset?).ok()?;
+        let end = start.checked_add(len?)?;
+        (end <= self.objects[address.object].extent()).then_some(start..end)
+    }
+}
+
+fn add(offset: Option<i64>, bytes: Option<i64>) -> Option<i64> {
+    offset?.checked_add(bytes?)
+}

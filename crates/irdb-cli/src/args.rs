@@ -1,0 +1,145 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// Checks, explains and rewrites LLVM IR and Swift SIL.
+#[derive(Parser)]
+#[command(
+    name = "irdb",
+    version,
+    after_help = "\
+Examples:
+  irdb check --all build/
+  irdb show escape,sroa app.ll --function parse_header
+
+Exit status: 0 no errors; 1 the input has errors; 2 irdb could not run."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Resources")]
+pub struct Options {
+    /// Threads to use [default: all cores]
+    #[arg(long, short, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Budget for cached results, such as 64M or 2G
+    #[arg(long, global = true, value_name = "SIZE", default_value = "256M", value_parser = parse_size)]
+    pub memory: usize,
+    /// After each run, print one line of JSON statistics on standard error
+    #[arg(long, global = true)]
+    pub stats: bool,
+}
+
+fn parse_size(text: &str) -> Result<usize, String> {
+    let bytes =
+        parse_size::Config::new().with_binary().parse_size(text).map_err(|_| "expected a size such as 64M or 2G")?;
+    Ok(bytes.try_into().unwrap_or(usize::MAX))
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Report errors, reads of unwritten memory and dead stores
+    #[command(after_help = "\
+Examples:
+  irdb check app.ll
+  irdb check --all --format sarif build/ > irdb.sarif
+  clang -S -emit-llvm -g -o - app.c | irdb check -")]
+    Check(CheckArgs),
+    /// Print facts about functions
+    #[command(after_help = "\
+Examples:
+  irdb show escape,sroa app.ll --function parse_header
+  irdb show all app.ll --format json
+  irdb show cfg app.ll --function main --format dot | dot -Tsvg > main.svg")]
+    Show(ShowArgs),
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// Files, folders to search for .ll and .sil, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Also report the notes: maybe-uninit-read and dead-store
+    #[arg(long)]
+    pub all: bool,
+    /// Fail on these too
+    #[arg(long, value_name = "WHAT")]
+    pub deny: Option<Deny>,
+    #[arg(long, default_value = "text")]
+    pub format: CheckFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Deny {
+    Warnings,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum CheckFormat {
+    Text,
+    Json,
+    Sarif,
+}
+
+#[derive(Args)]
+pub struct ShowArgs {
+    /// Facts to print, separated by commas
+    #[arg(required = true, value_name = "FACT", value_delimiter = ',', num_args = 1, action = clap::ArgAction::Set)]
+    pub facts: Vec<Fact>,
+    /// A file, or - for standard input
+    pub path: PathBuf,
+    /// Only the function with this symbol, or else those with this in their demangled name
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    #[arg(long, default_value = "text")]
+    pub format: ShowFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Fact {
+    /// Every fact
+    All,
+    /// Each block's successors
+    Cfg,
+    /// Immediate dominators
+    Dom,
+    /// Immediate post-dominators
+    Postdom,
+    /// Natural loops
+    Loops,
+    /// The probability of each edge
+    BranchProb,
+    /// Each block's runs per call
+    Freq,
+    /// The uses of each SSA value
+    DefUse,
+    /// The stores that reach each load, and the loads that read each store
+    MemDefUse,
+    /// The values live into and out of each block
+    Liveness,
+    /// Whether parameters and objects can outlive the call
+    Escape,
+    /// The fields that each object splits into, or what prevents it
+    Sroa,
+}
+
+impl Fact {
+    pub fn name(self) -> String {
+        self.to_possible_value().map_or(String::new(), |value| value.get_name().into())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ShowFormat {
+    Text,
+    Json,
+    Dot,
+}

@@ -1,0 +1,156 @@
+//! `irdb check`.
+
+use std::io::Write;
+
+use irdb::{FileId, Finding, FunctionId, Severity, Snapshot};
+
+use crate::args::{CheckArgs, CheckFormat, Deny, Options};
+use crate::render::findings::{self, Subject};
+use crate::render::sarif::Sarif;
+use crate::run::{Failure, Outcome, Run, complain, counted, expand};
+
+pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
+    let (mut run, mut report) = (Run::new(options), Report::new(args));
+    let paths = expand(&args.paths)?;
+    for (nth, path) in paths.iter().enumerate() {
+        let Some(file) = report.unless_unreadable(run.open(path))? else { continue };
+        let checked = report.check(&mut run, file);
+        report.unless_unreadable(checked)?;
+        if nth + 1 < paths.len() {
+            run.close(file)?;
+        }
+    }
+    let outcome = report.finish(&mut run);
+    // The system takes the index back faster than dropping it would.
+    std::mem::forget(run);
+    outcome
+}
+
+/// A finding ready for output.
+struct Entry {
+    line: u32,
+    severity: Severity,
+    rendered: Rendered,
+}
+
+enum Rendered {
+    Bytes(Vec<u8>),
+    Sarif(irdb::Code, Box<serde_sarif::sarif::Result>),
+}
+
+/// The findings of one run, over any number of files.
+pub struct Report<'a> {
+    args: &'a CheckArgs,
+    sarif: Sarif,
+    errors: usize,
+    warnings: usize,
+    notes: usize,
+    functions: usize,
+    files: usize,
+    is_incomplete: bool,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(args: &'a CheckArgs) -> Self {
+        Report {
+            args,
+            sarif: Sarif::default(),
+            errors: 0,
+            warnings: 0,
+            notes: 0,
+            functions: 0,
+            files: 0,
+            is_incomplete: false,
+        }
+    }
+
+    /// One file that cannot be read does not stop the others from being checked.
+    pub fn unless_unreadable<T>(&mut self, result: Result<T, Failure>) -> Result<Option<T>, Failure> {
+        match result {
+            Err(Failure::Irdb(irdb::Error::Write(_))) | Ok(_) => result.map(Some),
+            Err(failure) => {
+                complain(&failure);
+                self.is_incomplete = true;
+                Ok(None)
+            }
+        }
+    }
+
+    pub fn check(&mut self, run: &mut Run, file: FileId) -> Result<(), Failure> {
+        let (format, least) = (self.args.format, if self.args.all { Severity::Note } else { Severity::Warning });
+        let styled = findings::wants_colour(&std::io::stdout());
+        let entries = |snapshot: &Snapshot, function: Option<FunctionId>, found: Vec<Finding>| {
+            if found.is_empty() {
+                return Ok(Vec::new());
+            }
+            let subject = Subject::new(snapshot, file, function)?;
+            let entry = |finding: &Finding| {
+                let rendered = match format {
+                    CheckFormat::Text => Rendered::Bytes(subject.text(finding, styled)?.into()),
+                    CheckFormat::Json => Rendered::Bytes(subject.json(finding)?),
+                    CheckFormat::Sarif => Rendered::Sarif(finding.code, Box::new(Sarif::result(&subject, finding))),
+                };
+                Ok(Entry { line: finding.span.start.line, severity: finding.severity, rendered })
+            };
+            found.iter().map(entry).collect::<Result<Vec<_>, Failure>>()
+        };
+        let snapshot = run.db.snapshot();
+        let mut outside = entries(&snapshot, None, snapshot.file_findings(file)?)?.into_iter().peekable();
+        let functions = snapshot.functions(file)?;
+        drop(snapshot);
+        self.files += 1;
+        self.functions += functions.len();
+
+        let job =
+            |snapshot: &Snapshot, function| entries(snapshot, Some(function), snapshot.findings(function, least)?);
+        run.sweep(&functions, job, |out, _, found| {
+            for entry in found {
+                while let Some(earlier) = outside.next_if(|earlier| earlier.line <= entry.line) {
+                    self.emit(out, earlier)?;
+                }
+                self.emit(out, entry)?;
+            }
+            Ok(())
+        })?;
+        outside.try_for_each(|entry| self.emit(&mut run.out, entry))
+    }
+
+    fn emit(&mut self, out: &mut dyn Write, entry: Entry) -> Result<(), Failure> {
+        *match entry.severity {
+            Severity::Error => &mut self.errors,
+            Severity::Warning => &mut self.warnings,
+            _ => &mut self.notes,
+        } += 1;
+        match entry.rendered {
+            Rendered::Bytes(bytes) => out.write_all(&bytes)?,
+            Rendered::Sarif(code, result) => self.sarif.add(code, *result),
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, run: &mut Run) -> Result<Outcome, Failure> {
+        let summary = (self.args.format == CheckFormat::Text).then(|| self.summary());
+        if self.args.format == CheckFormat::Sarif {
+            self.sarif.write(&mut run.out)?;
+        }
+        run.finish(summary)?;
+        let is_denied = self.args.deny == Some(Deny::Warnings) && self.warnings > 0;
+        Ok(match (self.is_incomplete, self.errors > 0 || is_denied) {
+            (true, _) => Outcome::Incomplete,
+            (false, true) => Outcome::InputHasErrors,
+            (false, false) => Outcome::Clean,
+        })
+    }
+
+    fn summary(&self) -> String {
+        let notes =
+            if self.args.all { format!(", {}", counted(self.notes, "note")) } else { " (--all adds notes)".into() };
+        format!(
+            "checked {} in {}: {}, {}{notes}",
+            counted(self.functions, "function"),
+            counted(self.files, "file"),
+            counted(self.errors, "error"),
+            counted(self.warnings, "warning"),
+        )
+    }
+}

@@ -1,0 +1,41 @@
+//! The `irdb` command. It analyses nothing itself: every answer comes from the `irdb` crate.
+
+mod args;
+mod check;
+mod render;
+mod run;
+mod show;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Cli, Command};
+use crate::run::{Failure, Outcome};
+
+fn main() -> ExitCode {
+    match execute(Cli::parse()) {
+        Ok(Outcome::Clean) => ExitCode::SUCCESS,
+        Ok(Outcome::InputHasErrors) => ExitCode::from(1),
+        Ok(Outcome::Incomplete) => ExitCode::from(2),
+        // Whoever was reading has all that they wanted.
+        Err(Failure::Irdb(irdb::Error::Write(error))) if error.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(failure) => {
+            run::complain(&failure);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn execute(cli: Cli) -> Result<Outcome, Failure> {
+    let threads = cli.options.jobs.map_or(0, |jobs| jobs.get());
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build_global()
+        .map_err(|error| Failure::Usage(error.to_string()))?;
+    match cli.command {
+        Command::Check(args) => check::run(&args, &cli.options),
+        Command::Show(args) => show::run(&args, &cli.options),
+    }
+}

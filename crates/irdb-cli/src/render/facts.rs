@@ -1,0 +1,157 @@
+//! Facts as JSON and as rows of text.
+
+use irdb::facts::*;
+use irdb::{FunctionId, Snapshot, Source};
+use serde::Serialize;
+
+use super::{short_number, source_words};
+use crate::args::Fact;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Answer {
+    Successors(PerBlock<Vec<String>>),
+    Parents(PerBlock<Option<String>>),
+    Loops(Vec<Loop>),
+    Branches(PerBlock<Branch>),
+    Frequencies(PerBlock<f64>),
+    DefUse(Vec<ValueUses>),
+    Memory(Vec<MemoryAccess>),
+    Liveness(PerBlock<Live>),
+    Escapes(Vec<Escape>),
+    Candidates(Vec<SroaCandidate>),
+}
+
+impl Answer {
+    pub fn ask(snapshot: &Snapshot, function: FunctionId, fact: Fact) -> irdb::Result<Answer> {
+        match fact {
+            Fact::Cfg | Fact::All => snapshot.cfg(function).map(Answer::Successors),
+            Fact::Dom => snapshot.dominators(function).map(Answer::Parents),
+            Fact::Postdom => snapshot.post_dominators(function).map(Answer::Parents),
+            Fact::Loops => snapshot.loops(function).map(Answer::Loops),
+            Fact::BranchProb => snapshot.branch_probabilities(function).map(Answer::Branches),
+            Fact::Freq => snapshot.frequencies(function).map(Answer::Frequencies),
+            Fact::DefUse => snapshot.def_use(function).map(Answer::DefUse),
+            Fact::MemDefUse => snapshot.memory_def_use(function).map(Answer::Memory),
+            Fact::Liveness => snapshot.liveness(function).map(Answer::Liveness),
+            Fact::Escape => snapshot.escapes(function).map(Answer::Escapes),
+            Fact::Sroa => snapshot.sroa_candidates(function).map(Answer::Candidates),
+        }
+    }
+
+    pub fn rows(&self) -> Vec<Vec<String>> {
+        let source = |source: &Option<Source>| source.as_ref().map_or(String::new(), source_words);
+        match self {
+            Answer::Successors(blocks) => per_block(blocks, |to| {
+                vec![if to.is_empty() { "exit".into() } else { format!("-> {}", to.join(", ")) }]
+            }),
+            Answer::Parents(blocks) => per_block(blocks, |parent| {
+                vec![parent.as_ref().map_or("root".into(), |parent| format!("under {parent}"))]
+            }),
+            Answer::Loops(loops) => loops
+                .iter()
+                .map(|found| vec![found.header.clone(), format!("depth {}", found.depth), found.blocks.join(", ")])
+                .collect(),
+            Answer::Branches(blocks) => per_block(blocks, |branch| {
+                let edges: Vec<_> =
+                    branch.edges.iter().map(|edge| format!("{} {}", edge.to, percent(edge.probability))).collect();
+                vec![word(&branch.basis), format!("-> {}", edges.join(", "))]
+            }),
+            Answer::Frequencies(blocks) => per_block(blocks, |&runs| vec![short_number(runs)]),
+            Answer::DefUse(values) => {
+                let used =
+                    |value: &ValueUses| on_lines("used on", value.uses.iter().map(|span| span.start.line), "unused");
+                values
+                    .iter()
+                    .map(|value| {
+                        vec![format!("%{}", value.value), format!("line {}", value.span.start.line), used(value)]
+                    })
+                    .collect()
+            }
+            Answer::Memory(accesses) => {
+                let row = |access: &MemoryAccess| {
+                    vec![
+                        format!("line {}", access.span.start.line),
+                        word(&access.kind),
+                        accessed_place(access),
+                        source(&access.source),
+                        chain(access),
+                    ]
+                };
+                accesses.iter().map(row).collect()
+            }
+            Answer::Liveness(blocks) => {
+                per_block(blocks, |live| vec![values("in", &live.live_in), values("out", &live.live_out)])
+            }
+            Answer::Escapes(pointers) => pointers
+                .iter()
+                .map(|row| vec![format!("%{}", row.value), word(&row.kind), source(&row.source), escape_verdict(row)])
+                .collect(),
+            Answer::Candidates(objects) => objects
+                .iter()
+                .map(|row| vec![format!("%{}", row.value), source(&row.source), sroa_verdict(row)])
+                .collect(),
+        }
+    }
+}
+
+fn per_block<T>(blocks: &PerBlock<T>, cells: impl Fn(&T) -> Vec<String>) -> Vec<Vec<String>> {
+    blocks.iter().map(|(name, entry)| [vec![name.to_owned()], cells(entry)].concat()).collect()
+}
+
+/// The word that JSON uses for a variant.
+pub fn word(variant: &impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+pub fn percent(probability: f64) -> String {
+    format!("{}%", short_number(probability * 100.0))
+}
+
+fn values(label: &str, names: &[String]) -> String {
+    names.iter().fold(format!("{label}:"), |text, name| format!("{text} %{name}"))
+}
+
+pub fn on_lines(lead: &str, lines: impl Iterator<Item = u32>, otherwise: &str) -> String {
+    let mut lines: Vec<_> = lines.map(|line| line.to_string()).collect();
+    lines.dedup();
+    match lines.len() {
+        0 => otherwise.into(),
+        count => format!("{lead} line{} {}", if count == 1 { "" } else { "s" }, lines.join(", ")),
+    }
+}
+
+fn field_words(field: &Field) -> String {
+    match (&field.name, field.offset.zip(field.bytes)) {
+        (Some(name), _) => name.clone(),
+        (None, Some((offset, bytes))) => format!("{offset}..{}", offset + bytes),
+        (None, None) => "all".into(),
+    }
+}
+
+pub fn accessed_place(access: &MemoryAccess) -> String {
+    format!("%{}[{}]", access.object, access.field.as_ref().map_or("?".into(), field_words))
+}
+
+pub fn chain(access: &MemoryAccess) -> String {
+    let lines = access.chained.iter().copied();
+    let known = match access.written {
+        Some(Written::Never) => "never written".into(),
+        Some(Written::Sometimes) => on_lines("written on", lines, "") + ", or not at all",
+        Some(_) => on_lines("written on", lines, "no write here"),
+        None => on_lines("read on", lines, "no read here"),
+    };
+    if access.shared { known + "; other code may use it too" } else { known }
+}
+
+pub fn escape_verdict(row: &Escape) -> String {
+    row.why.as_ref().map_or("does not escape".into(), |why| format!("escapes: {why}"))
+}
+
+pub fn sroa_verdict(row: &SroaCandidate) -> String {
+    match &row.why {
+        Some(why) => format!("stays whole: {why}"),
+        None if row.fields.is_empty() => "can be removed: no data passes through it".into(),
+        None => format!("splits into {}", row.fields.iter().map(field_words).collect::<Vec<_>>().join(", ")),
+    }
+}

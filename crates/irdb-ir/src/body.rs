@@ -1,0 +1,284 @@
+//! One function, lowered.
+
+use std::borrow::Cow;
+use std::ops::Index;
+
+use la_arena::{Arena, Idx, RawIdx};
+
+use crate::*;
+
+pub type BlockId = Idx<Block>;
+pub type InstId = Idx<Inst>;
+pub type ValueId = Idx<Value>;
+pub type TypeId = Idx<Type>;
+pub type OperandId = Idx<Operand>;
+pub type EdgeId = Idx<Edge>;
+
+/// Blocks and instructions are in text order, and the first block is the entry.
+///
+/// Text that could not be parsed gives a body with one problem and no blocks.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Body {
+    pub blocks: Arena<Block>,
+    pub insts: Arena<Inst>,
+    pub values: Arena<Value>,
+    pub types: Arena<Type>,
+    pub operands: Table<OperandId, Operand>,
+    pub edges: Table<EdgeId, Edge>,
+    pub params: Vec<Param>,
+    /// Call arguments that are passed as a copy of what they point to, with the size.
+    pub copied_arguments: Vec<(OperandId, Option<u64>)>,
+    /// The text of every [`Name::Text`].
+    pub names: String,
+    pub header: Tokens,
+    pub traits: Traits,
+    pub byte_order: ByteOrder,
+    /// What goes before a block's name in the text.
+    pub block_sigil: &'static str,
+    pub problems: Vec<Problem>,
+}
+
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, names, problems);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ByteOrder {
+    #[default]
+    Little,
+    Big,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Param {
+    pub value: ValueId,
+    /// The most that the header allows the function to do with it.
+    pub access: Access,
+    pub is_pointer: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub name: Name,
+    pub label: Option<TokenId>,
+    /// Phis first, the terminator last; never empty.
+    pub insts: Run<InstId>,
+    pub edges: Run<EdgeId>,
+    /// Whether only an exception leads here.
+    pub is_handler: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub target: BlockId,
+    pub token: TokenId,
+    /// From a profile or a hint in the source.
+    pub weight: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inst {
+    pub op: Op,
+    pub block: BlockId,
+    pub operands: Run<OperandId>,
+    /// A terminator's results exist on its first edge only.
+    pub results: Run<ValueId>,
+    pub tokens: Tokens,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    pub value: ValueId,
+    pub token: TokenId,
+    pub access: Access,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Value {
+    pub def: Def,
+    pub name: Name,
+    pub ty: TypeId,
+    /// A constant's text or a definition's name; empty for a definition that the text leaves unnamed.
+    pub tokens: Tokens,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Def {
+    Param,
+    Inst(InstId),
+    Int(i64),
+    /// A null pointer, or all zeros.
+    Zero,
+    Undefined,
+    /// Any other constant, or a name that nothing defines.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Name {
+    None,
+    Number(u32),
+    Text { start: u32, end: u32 },
+}
+
+impl Body {
+    /// The first type of every body.
+    pub const UNKNOWN_TYPE: TypeId = Idx::from_raw(RawIdx::from_u32(0));
+    pub const ENTRY: BlockId = Idx::from_raw(RawIdx::from_u32(0));
+
+    /// An empty body with room for what `text_len` bytes of text usually hold.
+    pub fn for_text(text_len: usize) -> Self {
+        let insts = text_len / 48;
+        let mut types = Arena::with_capacity(8);
+        types.alloc(Type::Unknown);
+        Body {
+            blocks: Arena::with_capacity(insts / 6 + 1),
+            insts: Arena::with_capacity(insts),
+            values: Arena::with_capacity(insts),
+            operands: Vec::with_capacity(insts * 3 / 2).into(),
+            edges: Vec::with_capacity(insts / 4).into(),
+            names: String::with_capacity(insts * 4),
+            types,
+            ..Body::default()
+        }
+    }
+
+    pub fn unparsed(problem: Problem) -> Self {
+        Body { problems: vec![problem], ..Body::default() }
+    }
+
+    pub fn is_parsed(&self) -> bool {
+        !self.blocks.is_empty()
+    }
+
+    pub fn add_name(&mut self, name: &[u8]) -> Name {
+        let start = self.names.len() as u32;
+        self.names.push_str(&String::from_utf8_lossy(name));
+        Name::Text { start, end: self.names.len() as u32 }
+    }
+
+    /// A stand-in for a name that nothing defines.
+    pub fn add_missing_value(&mut self, token: TokenId) -> ValueId {
+        self.values.alloc(Value {
+            def: Def::Other,
+            name: Name::None,
+            ty: Body::UNKNOWN_TYPE,
+            tokens: Tokens::one(token),
+        })
+    }
+
+    /// A name without sigil, quotes or escapes.
+    pub fn name(&self, name: Name) -> Cow<'_, str> {
+        match name {
+            Name::None => "".into(),
+            Name::Number(number) => number.to_string().into(),
+            Name::Text { start, end } => self.names[start as usize..end as usize].into(),
+        }
+    }
+
+    /// A value's name as a message shows it.
+    pub fn quote(&self, value: ValueId) -> String {
+        format!("`%{}`", self.name(self[value].name))
+    }
+
+    pub fn quote_block(&self, block: BlockId) -> String {
+        format!("`{}{}`", self.block_sigil, self.name(self[block].name))
+    }
+
+    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone + use<> {
+        (0..self.blocks.len()).map(BlockId::at)
+    }
+
+    pub fn inst_ids(&self) -> impl DoubleEndedIterator<Item = InstId> + ExactSizeIterator + Clone + use<> {
+        (0..self.insts.len()).map(InstId::at)
+    }
+
+    #[inline]
+    pub fn operands_of(&self, inst: InstId) -> &[Operand] {
+        &self.operands[self[inst].operands]
+    }
+
+    /// The value of an operand that the instruction's [`Op`] promises.
+    #[inline]
+    pub fn operand(&self, inst: InstId, nth: usize) -> ValueId {
+        self.operands_of(inst)[nth].value
+    }
+
+    #[inline]
+    pub fn result(&self, inst: InstId) -> Option<ValueId> {
+        self[inst].results.first()
+    }
+
+    #[inline]
+    pub fn terminator(&self, block: BlockId) -> InstId {
+        InstId::at(self[block].insts.range().end - 1)
+    }
+
+    #[inline]
+    pub fn is_terminator(&self, inst: InstId) -> bool {
+        self.terminator(self[inst].block) == inst
+    }
+
+    #[inline]
+    pub fn successors(&self, block: BlockId) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone {
+        self.edges[self[block].edges].iter().map(|edge| edge.target)
+    }
+
+    #[inline]
+    pub fn defining_inst(&self, value: ValueId) -> Option<InstId> {
+        match self[value].def {
+            Def::Inst(inst) => Some(inst),
+            _ => None,
+        }
+    }
+
+    pub fn defining_op(&self, value: ValueId) -> Option<(InstId, Op)> {
+        self.defining_inst(value).map(|inst| (inst, self[inst].op))
+    }
+
+    #[inline]
+    pub fn is_local(&self, value: ValueId) -> bool {
+        matches!(self[value].def, Def::Param | Def::Inst(_))
+    }
+
+    pub fn type_of(&self, value: ValueId) -> &Type {
+        &self.types[self[value].ty]
+    }
+
+    /// Where an instruction's nth operand is used: for a phi, at the end of that predecessor.
+    #[inline]
+    pub fn use_site(&self, inst: InstId, nth: usize) -> InstId {
+        match self[inst].op {
+            Op::Phi { sources } => self.terminator(self.edges[sources][nth].target),
+            _ => inst,
+        }
+    }
+
+    /// The tokens to point at for a value's definition.
+    pub fn definition_tokens(&self, value: ValueId) -> Tokens {
+        match self[value].def {
+            Def::Inst(inst) if self[value].tokens.is_empty() => self[inst].tokens,
+            _ => self[value].tokens,
+        }
+    }
+
+    /// The tokens to point at for a block.
+    pub fn block_tokens(&self, block: BlockId) -> Tokens {
+        let first = InstId::at(self[block].insts.range().start);
+        self[block].label.map_or(self[first].tokens, Tokens::one)
+    }
+}
+
+macro_rules! index_by {
+    ($($id:ty => $field:ident: $item:ty),*) => {$(
+        impl Index<$id> for Body {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id]
+            }
+        }
+    )*};
+}
+
+index_by!(BlockId => blocks: Block, InstId => insts: Inst, ValueId => values: Value, TypeId => types: Type);
+index_by!(OperandId => operands: Operand);

@@ -1,0 +1,131 @@
+//! What an IR language provides, and what it may ask of the module around a function.
+
+use std::ops::{Range, RangeInclusive};
+
+use crate::*;
+
+/// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
+pub const MAX_ITEM_BYTES: usize = 1 << 30;
+
+/// Runs of declarations are cut at about this size, so that looking one up reads little.
+pub const DECLARATION_RUN_BYTES: usize = 4096;
+
+/// What may stand between top-level items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    /// Nothing: other text is an error.
+    Module,
+    /// Anything, as in a compiler's log.
+    Log,
+}
+
+/// One function with the comments above it, or a run of other items. Pieces tile their text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Piece {
+    pub len: usize,
+    pub function: Option<FunctionHead>,
+    /// For a function, its own symbol.
+    pub symbols: Vec<Symbol>,
+    pub nodes: Vec<RangeInclusive<u32>>,
+    /// Text that belongs to no item.
+    pub errors: Vec<TextError>,
+    /// Functions whose blocks this text names by number.
+    pub numbered_block_refs: Vec<SymbolKey>,
+    /// Whether splitting can start here without looking at earlier text.
+    pub restartable: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FunctionHead {
+    /// Where the function's first token stands in the piece.
+    pub start: u32,
+    pub closed: bool,
+    /// The name for people, where the text gives one.
+    pub readable_name: Option<Box<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TextError {
+    pub at: Range<u32>,
+    pub code: Code,
+    pub message: String,
+}
+
+/// An IR language.
+pub trait Dialect: Sync {
+    /// Whether a line, without its indentation, starts a top-level item whatever came before it.
+    fn starts_item(&self, line: &[u8]) -> bool;
+
+    /// What starts a comment.
+    fn comment_marker(&self) -> &'static [u8];
+
+    /// Cuts `text`, which starts between items, into pieces without reading function bodies.
+    fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece>;
+
+    /// Reads the module's [`Meaning::Definition`]s, given in text order.
+    fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked;
+
+    fn tokens(&self, text: &[u8]) -> Vec<Token>;
+
+    fn outline(&self, function: &[u8]) -> Outline;
+
+    /// The module-level name that a token would stand for.
+    fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey>;
+
+    /// The token that defines `node` in a piece that lists it, and the end of the definition.
+    fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)>;
+
+    fn demangle(&self, symbol: &str) -> Option<String>;
+
+    /// An instruction's text without the attachments that mean nothing to a reader.
+    fn abridge<'t>(&self, instruction: &'t str) -> &'t str;
+}
+
+pub struct Linked {
+    pub reader: Box<dyn Reader>,
+    /// Definitions that are wrong in themselves.
+    pub errors: Vec<(SymbolKey, String)>,
+}
+
+/// A function's text with its tokens.
+#[derive(Clone, Copy)]
+pub struct FunctionText<'a> {
+    pub text: &'a [u8],
+    pub map: &'a SourceMap,
+}
+
+impl<'a> FunctionText<'a> {
+    pub fn of(self, tokens: Tokens) -> &'a [u8] {
+        &self.text[self.map.bytes(tokens)]
+    }
+}
+
+/// A dialect together with one module's definitions.
+pub trait Reader: Send + Sync {
+    /// Never fails: what is wrong with the text is in [`Body::problems`].
+    fn lower(&self, function: &[u8], module: &dyn Module) -> Body;
+
+    /// A hash of all that lowering can learn from a name in [`Outline::mentions`].
+    fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64;
+
+    /// A hash of all that lowering learns without mentioning it.
+    fn settings_hash(&self) -> u64;
+
+    /// Where an instruction or header comes from, followed by the calls that it was inlined at.
+    fn source_frames(&self, function: FunctionText<'_>, at: Tokens, module: &dyn Module) -> Vec<SourceFrame>;
+
+    fn source_variable(
+        &self,
+        function: FunctionText<'_>,
+        part: VariablePart,
+        module: &dyn Module,
+    ) -> Option<SourceVariable>;
+}
+
+/// The declarations around a function. What the file lacks is `None`.
+pub trait Module {
+    fn signature(&self, function: SymbolKey) -> Option<&Signature>;
+    fn defines(&self, function: SymbolKey) -> bool;
+    /// The text of a node's definition, after its number.
+    fn node(&self, node: NodeId) -> Option<Vec<u8>>;
+}

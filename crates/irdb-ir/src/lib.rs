@@ -1,0 +1,25 @@
+//! **Internal to irdb, with no stable API.** Use the `irdb` crate.
+//!
+//! What the dialects and the analyses share: the [`Body`] of a function, and the [`Dialect`] that
+//! reads one from text. A body holds neither byte offsets nor module-numbered ids. It points into
+//! its text by [`TokenId`], which comments, white space and renumbered metadata leave unchanged.
+
+mod body;
+mod dialect;
+mod op;
+mod problem;
+mod source;
+mod symbol;
+mod table;
+mod token;
+mod types;
+
+pub use body::*;
+pub use dialect::*;
+pub use op::*;
+pub use problem::*;
+pub use source::*;
+pub use symbol::*;
+pub use table::*;
+pub use token::*;
+pub use types::*;

@@ -1,0 +1,214 @@
+//! What an instruction does, in terms that every dialect shares.
+
+use bitflags::bitflags;
+
+use crate::{EdgeId, Run, SymbolKey, TypeId};
+
+bitflags! {
+    /// What an instruction may do with an operand that is a pointer.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Access: u8 {
+        const READ = 1;
+        const WRITE = 1 << 1;
+        /// Keeps the pointer where later code can use it.
+        const CAPTURE = 1 << 2;
+        /// The result may hold the pointer.
+        const FLOW = 1 << 3;
+        /// The object that a lifetime marker, deallocation or hint is about.
+        const SUBJECT = 1 << 4;
+        const WORST = Self::READ.bits() | Self::WRITE.bits() | Self::CAPTURE.bits() | Self::FLOW.bits();
+    }
+}
+
+bitflags! {
+    /// Facts about a function or one call. The empty set promises nothing.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Traits: u32 {
+        const NO_RETURN = 1;
+        const COLD = 1 << 1;
+        const RETURNS_TWICE = 1 << 2;
+        const NO_UNWIND = 1 << 3;
+        const NO_ARGUMENT_READS = 1 << 4;
+        const NO_ARGUMENT_WRITES = 1 << 5;
+        const NO_OTHER_WRITES = 1 << 6;
+        const ALLOCATES = 1 << 7;
+        const ZEROES = 1 << 8;
+        const LEAVES_UNWRITTEN = 1 << 9;
+        const FREES = 1 << 10;
+        const BUILTIN = 1 << 11;
+        const NO_BUILTIN = 1 << 12;
+        /// Calls made from this function are not to be taken for library functions.
+        const CALLS_NO_BUILTINS = 1 << 13;
+        const OPT_NONE = 1 << 14;
+        /// The code that runs may differ from the body in the text.
+        const REPLACEABLE = 1 << 15;
+        /// Orders two byte strings, as `strcmp` does.
+        const COMPARES_BYTES = 1 << 16;
+        /// The function records the order of use lists, which any rewrite would upset.
+        const FIXED_USE_ORDER = 1 << 17;
+    }
+}
+
+/// The shape of an instruction. Operands not named here are described by their [`Access`] alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// One operand for each edge in `sources`, whose targets are the predecessors.
+    Phi {
+        sources: Run<EdgeId>,
+    },
+    /// `[condition, if true, if false]`.
+    Select,
+    /// `[pointer]`: the same address under another type.
+    Cast,
+    /// `[pointer, indexes..]`: `None` when the distance is known only at run time.
+    Offset {
+        bytes: Option<i64>,
+    },
+    Alloc(Allocation),
+    /// Ends the [`Access::SUBJECT`] operand's object.
+    Free,
+    /// `[address]`.
+    Load(Transfer),
+    /// `[value, address]`.
+    Store(Transfer),
+    /// `[destination, source, ..]`.
+    Copy(Bulk),
+    /// `[destination, byte, ..]`.
+    Fill(Bulk),
+    /// Makes the [`Access::SUBJECT`] operand's bytes unwritten; `None` means all of them.
+    Lifetime {
+        bytes: Option<u64>,
+    },
+    /// Says something about its [`Access::SUBJECT`] operands, and can go when they do.
+    Hint,
+    /// Tells the debugger about its operands.
+    Debug(DebugKind),
+    /// `[left, right]`.
+    Compare(Domain, Relation),
+    /// `[left, right]`: bitwise and.
+    And,
+    /// `[left, right]`: bitwise or.
+    Or,
+    /// `[left, right]`: other integer arithmetic that is simple to evaluate.
+    Arithmetic(Arithmetic),
+    /// Puts its operands into an aggregate.
+    Pack,
+    /// `[object, ..]`: adds a reference.
+    Retain,
+    /// `[object, ..]`: drops a reference.
+    Release,
+    /// `[arguments.., others.., callee]`.
+    Call(Call),
+    /// `[condition]`: takes the first edge if it holds, else the second.
+    Branch,
+    Return,
+    Unreachable,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    pub region: Region,
+    pub contents: Contents,
+    /// `u64::MAX` where unknown: see [`Allocation::size`].
+    bytes: u64,
+    /// The declared type, or [`crate::Body::UNKNOWN_TYPE`].
+    pub ty: TypeId,
+}
+
+impl Allocation {
+    pub fn new(region: Region, contents: Contents, size: Option<u64>, ty: TypeId) -> Self {
+        Allocation { region, contents, bytes: size.unwrap_or(u64::MAX), ty }
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        (self.bytes != u64::MAX).then_some(self.bytes)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Region {
+    Stack,
+    /// A stack slot that the calling convention gives a meaning.
+    PinnedStack,
+    /// Freed by hand, and by nothing else.
+    Heap,
+    /// A collector reads it unseen.
+    Collected,
+    /// The allocation, or the code run at its end, has effects of its own.
+    Observed,
+}
+
+impl Region {
+    pub fn is_stack(self) -> bool {
+        matches!(self, Region::Stack | Region::PinnedStack)
+    }
+}
+
+/// What a new object holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contents {
+    Unwritten,
+    Zeroed,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    pub ty: TypeId,
+    /// Volatile or atomic.
+    pub strict: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bulk {
+    pub bytes: Option<u64>,
+    /// Volatile or atomic.
+    pub strict: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// `None` for an indirect call.
+    pub callee: Option<SymbolKey>,
+    pub traits: Traits,
+    pub arguments: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DebugKind {
+    /// The first operand is the address of a variable.
+    Address,
+    Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Domain {
+    Pointer,
+    Signed,
+    Unsigned,
+    /// False if either side is not a number.
+    OrderedFloat,
+    /// True if either side is not a number.
+    UnorderedFloat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relation {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Xor,
+}

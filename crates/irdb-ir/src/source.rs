@@ -1,0 +1,19 @@
+//! What debug information says about the program that the IR came from.
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SourceFrame {
+    pub file: String,
+    /// From 1; 0 where the compiler gave no line.
+    pub line: u32,
+    pub column: u32,
+    pub function: Option<String>,
+    /// The directory that a relative `file` starts from.
+    pub directory: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SourceVariable {
+    pub name: String,
+    /// A path such as `header.flags[2]`.
+    pub field: Option<String>,
+}

@@ -1,0 +1,78 @@
+//! Names and declarations at module level.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{Access, Traits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Namespace {
+    /// Functions and global variables.
+    Global,
+    Type,
+    AttributeGroup,
+    /// Numbered debug and profile records.
+    Node,
+    /// Module-wide settings, such as the data layout.
+    Setting,
+}
+
+/// A module-level name, as a 64-bit hash. Numbered nodes keep their number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SymbolKey(u64);
+
+impl SymbolKey {
+    pub fn new(namespace: Namespace, name: &[u8]) -> Self {
+        SymbolKey(xxh3_64_with_seed(name, namespace as u64) | 1 << 63)
+    }
+
+    pub fn attribute_group(number: u32) -> Self {
+        SymbolKey(1 << 32 | u64::from(number))
+    }
+
+    pub fn node(node: NodeId) -> Self {
+        SymbolKey(node.0.into())
+    }
+
+    pub fn as_node(self) -> Option<NodeId> {
+        u32::try_from(self.0).ok().map(NodeId)
+    }
+}
+
+/// The number of a metadata node or a debug scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub u32);
+
+/// What a call may assume about a function, going by its header alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// The most that the function does with each parameter.
+    pub params: SmallVec<[Access; 16]>,
+    pub traits: Traits,
+    /// The parameters whose product is the size that an allocator returns.
+    pub size_params: [Option<u8>; 2],
+    /// Groups that hold more attributes.
+    pub groups: SmallVec<[u32; 2]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Function {
+        name: Box<str>,
+        signature: Signature,
+    },
+    /// Text that the dialect reads when it links the module: a type, attributes or a setting.
+    Definition(Namespace, Box<[u8]>),
+    /// Nothing about it affects a function.
+    Variable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub key: SymbolKey,
+    /// Where the name stands in its piece.
+    pub name: Range<u32>,
+    pub meaning: Meaning,
+}

@@ -1,0 +1,298 @@
+//! LLVM IR's tokens. A string ends at its line's end, so lexing can start at any line.
+
+use std::borrow::Cow;
+
+use irdb_ir::{Id, Token, TokenClass, TokenId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A keyword or type name.
+    Word,
+    Number,
+    String,
+    /// `%name`.
+    Local,
+    /// `@name`.
+    Global,
+    /// `name:`.
+    Label,
+    /// `!12`.
+    Node,
+    /// `!name`.
+    NamedNode,
+    /// `#12`.
+    Group,
+    /// `#dbg_value`.
+    Record,
+    /// `$name` or `^12`.
+    OtherName,
+    Punct(u8),
+    /// A byte that starts no token, or a string that does not end.
+    Invalid,
+    End,
+}
+
+const NAME_BYTES: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] = matches!(byte as u8, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_');
+        byte += 1;
+    }
+    table
+};
+
+pub fn is_name_byte(byte: u8) -> bool {
+    NAME_BYTES[byte as usize]
+}
+
+/// The current token of a text.
+#[derive(Clone)]
+pub struct Lexer<'t> {
+    pub text: &'t [u8],
+    pub kind: Kind,
+    pub start: usize,
+    pub end: usize,
+    /// Where the token before this one ended.
+    pub previous_end: usize,
+    /// How many tokens came before this one.
+    pub ordinal: usize,
+}
+
+impl<'t> Lexer<'t> {
+    pub fn new(text: &'t [u8]) -> Self {
+        Self::at(text, 0)
+    }
+
+    pub fn at(text: &'t [u8], offset: usize) -> Self {
+        let mut lexer = Lexer { text, kind: Kind::End, start: offset, end: offset, previous_end: offset, ordinal: 0 };
+        lexer.bump();
+        lexer.ordinal = 0;
+        lexer
+    }
+
+    #[inline]
+    pub fn id(&self) -> TokenId {
+        TokenId::at(self.ordinal)
+    }
+
+    #[inline]
+    pub fn slice(&self) -> &'t [u8] {
+        &self.text[self.start..self.end]
+    }
+
+    /// The current keyword, or nothing if the token is none.
+    #[inline]
+    pub fn word(&self) -> &'t [u8] {
+        if self.kind == Kind::Word { self.slice() } else { b"" }
+    }
+
+    pub fn starts_line(&self) -> bool {
+        self.previous_end == 0 || self.text[self.previous_end..self.start].contains(&b'\n')
+    }
+
+    #[inline]
+    pub fn is(&self, punct: u8) -> bool {
+        self.kind == Kind::Punct(punct)
+    }
+
+    #[inline]
+    pub fn eat(&mut self, punct: u8) -> bool {
+        let found = self.is(punct);
+        if found {
+            self.bump();
+        }
+        found
+    }
+
+    #[inline]
+    pub fn eat_word(&mut self, word: &[u8]) -> bool {
+        let found = self.word() == word;
+        if found {
+            self.bump();
+        }
+        found
+    }
+
+    pub fn peek(&self) -> Self {
+        let mut next = self.clone();
+        next.bump();
+        next
+    }
+
+    /// Takes an unsigned number.
+    pub fn eat_number(&mut self) -> Option<u64> {
+        let number = decimal(self.slice()).filter(|_| self.kind == Kind::Number)?;
+        self.bump();
+        Some(number)
+    }
+
+    /// The number of a `!12` or `#12` token.
+    pub fn id_number(&self) -> Option<u32> {
+        decimal(self.slice().get(1..)?)?.try_into().ok()
+    }
+
+    /// Steps over a bracketed group that starts here; false if it does not close.
+    pub fn skip_group(&mut self) -> bool {
+        let mut depth = 0usize;
+        loop {
+            match self.kind {
+                Kind::Punct(b'(' | b'[' | b'{' | b'<') => depth += 1,
+                Kind::Punct(b')' | b']' | b'}' | b'>') => depth = depth.saturating_sub(1),
+                Kind::End | Kind::Invalid => return false,
+                _ => {}
+            }
+            self.bump();
+            if depth == 0 {
+                return true;
+            }
+        }
+    }
+
+    pub fn bump(&mut self) {
+        let text = self.text;
+        let mut at = self.end;
+        self.previous_end = at;
+        self.ordinal += 1;
+        let first = loop {
+            match text.get(at) {
+                Some(b' ' | b'\n' | b'\t' | b'\r') => at += 1,
+                Some(b';') => at = line_end(text, at),
+                Some(b'/') if text.get(at + 1) == Some(&b'*') => match block_comment_end(text, at) {
+                    Some(end) => at = end,
+                    None => break b'/',
+                },
+                Some(0xEF) if text[at..].starts_with("\u{feff}".as_bytes()) => at += 3,
+                Some(&byte) => break byte,
+                None => {
+                    (self.kind, self.start, self.end) = (Kind::End, at, at);
+                    return;
+                }
+            }
+        };
+        self.start = at;
+        (self.kind, self.end) = match first {
+            b',' | b'=' | b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' | b'*' | b'|' | b':' => {
+                (Kind::Punct(first), at + 1)
+            }
+            b'%' => sigil_name(text, at, Kind::Local),
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => label_or(text, name_end(text, at), Kind::Word),
+            b'0'..=b'9' | b'-' | b'+' => {
+                let mut end = name_end(text, at + 1);
+                if text.get(end) == Some(&b'+') && matches!(text[end - 1], b'e' | b'E' | b'p' | b'P') {
+                    end = name_end(text, end + 1);
+                }
+                label_or(text, end, Kind::Number)
+            }
+            b'@' => sigil_name(text, at, Kind::Global),
+            b'!' => match text.get(at + 1) {
+                Some(b'0'..=b'9') => (Kind::Node, name_end(text, at + 1)),
+                Some(&next) if is_name_byte(next) || next == b'\\' => {
+                    let len = text[at + 1..].iter().take_while(|&&byte| is_name_byte(byte) || byte == b'\\').count();
+                    (Kind::NamedNode, at + 1 + len)
+                }
+                _ => (Kind::Punct(b'!'), at + 1),
+            },
+            b'#' if text.get(at + 1).is_some_and(u8::is_ascii_digit) => (Kind::Group, name_end(text, at + 1)),
+            b'#' => sigil_name(text, at, Kind::Record),
+            b'"' => match string_end(text, at) {
+                Ok(end) => label_or(text, end, Kind::String),
+                Err(end) => (Kind::Invalid, end),
+            },
+            b'$' | b'^' => match sigil_name(text, at, Kind::OtherName) {
+                (Kind::OtherName, end) => label_or(text, end, Kind::OtherName),
+                invalid => invalid,
+            },
+            _ => (Kind::Invalid, at + 1 + text[at + 1..].iter().take(3).take_while(|&&b| b & 0xC0 == 0x80).count()),
+        };
+    }
+}
+
+#[inline]
+fn name_end(text: &[u8], from: usize) -> usize {
+    let rest = &text[from..];
+    from + rest.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(rest.len())
+}
+
+#[inline]
+fn label_or(text: &[u8], end: usize, kind: Kind) -> (Kind, usize) {
+    if text.get(end) == Some(&b':') { (Kind::Label, end + 1) } else { (kind, end) }
+}
+
+#[inline]
+fn sigil_name(text: &[u8], at: usize, kind: Kind) -> (Kind, usize) {
+    if text.get(at + 1) == Some(&b'"') {
+        return string_end(text, at + 1).map_or_else(|end| (Kind::Invalid, end), |end| (kind, end));
+    }
+    let end = name_end(text, at + 1);
+    (if end == at + 1 { Kind::Invalid } else { kind }, end)
+}
+
+/// Past the closing quote, or else the end of the line.
+fn string_end(text: &[u8], quote: usize) -> Result<usize, usize> {
+    match memchr::memchr2(b'"', b'\n', &text[quote + 1..]).map(|len| quote + 1 + len) {
+        Some(end) if text[end] == b'"' => Ok(end + 1),
+        end => Err(end.unwrap_or(text.len())),
+    }
+}
+
+/// Only a comment within one line counts, so that every line start is outside comments.
+fn block_comment_end(text: &[u8], at: usize) -> Option<usize> {
+    let rest = &text[at + 2..];
+    let len = rest.windows(2).take(1024).position(|pair| pair == b"*/" || pair[0] == b'\n')?;
+    (rest[len] == b'*').then_some(at + len + 4)
+}
+
+pub fn line_end(text: &[u8], from: usize) -> usize {
+    memchr::memchr(b'\n', &text[from..]).map_or(text.len(), |len| from + len)
+}
+
+#[inline]
+pub fn decimal(digits: &[u8]) -> Option<u64> {
+    if digits.is_empty() {
+        return None;
+    }
+    digits.iter().try_fold(0u64, |sum, &digit| {
+        digit.is_ascii_digit().then_some(())?;
+        sum.checked_mul(10)?.checked_add(u64::from(digit - b'0'))
+    })
+}
+
+/// A name or string without its quotes and escapes.
+#[inline]
+pub fn unquote(spelled: &[u8]) -> Cow<'_, [u8]> {
+    let [b'"', inner @ .., b'"'] = spelled else { return spelled.into() };
+    if memchr::memchr(b'\\', inner).is_none() {
+        return inner.into();
+    }
+    let hex = |digit: &u8| char::from(*digit).to_digit(16);
+    let (mut plain, mut rest) = (Vec::with_capacity(inner.len()), inner);
+    while let Some(&first) = rest.first() {
+        let (byte, len) = match rest {
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [b'\\', high, low, ..] => hex(high).zip(hex(low)).map_or((first, 1), |(h, l)| ((h * 16 + l) as u8, 3)),
+            _ => (first, 1),
+        };
+        plain.push(byte);
+        rest = &rest[len..];
+    }
+    plain.into()
+}
+
+pub fn tokens(text: &[u8]) -> Vec<Token> {
+    let mut tokens = Vec::with_capacity(text.len() / 5);
+    let mut lexer = Lexer::new(text);
+    while lexer.kind != Kind::End {
+        let class = match lexer.kind {
+            Kind::Local => TokenClass::Local,
+            Kind::Label => TokenClass::Label,
+            Kind::Global => TokenClass::Global,
+            Kind::Node => TokenClass::Metadata,
+            Kind::Group => TokenClass::AttributeGroup,
+            _ => TokenClass::Other,
+        };
+        tokens.push(Token { start: lexer.start as u32, end: lexer.end as u32, class });
+        lexer.bump();
+    }
+    tokens
+}

@@ -1,0 +1,112 @@
+//! **Internal to irdb, with no stable API.** Use the `irdb` crate.
+//!
+//! Reads textual LLVM IR, versions 14 to 22, by tokens and without linking LLVM.
+
+mod attributes;
+mod keywords;
+mod layout;
+mod lexer;
+mod link;
+mod lower;
+mod metadata;
+mod outline;
+mod split;
+mod syntax;
+mod types;
+
+use std::ops::Range;
+
+use irdb_ir::*;
+
+use crate::link::{Definitions, hash_of};
+use crate::syntax::symbol_key;
+
+pub struct Llvm;
+
+impl Dialect for Llvm {
+    fn starts_item(&self, line: &[u8]) -> bool {
+        split::starts_item(line)
+    }
+
+    fn comment_marker(&self) -> &'static [u8] {
+        b";"
+    }
+
+    fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece> {
+        split::split(text, framing)
+    }
+
+    fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked {
+        let (definitions, errors) = Definitions::link(definitions);
+        Linked { reader: Box::new(definitions), errors }
+    }
+
+    fn tokens(&self, text: &[u8]) -> Vec<Token> {
+        lexer::tokens(text)
+    }
+
+    fn outline(&self, function: &[u8]) -> Outline {
+        outline::outline(function)
+    }
+
+    fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
+        let number = || lexer::decimal(&token[1..])?.try_into().ok();
+        match class {
+            TokenClass::Global => Some(symbol_key(Namespace::Global, token)),
+            TokenClass::Local => Some(symbol_key(Namespace::Type, token)),
+            TokenClass::Metadata => Some(SymbolKey::node(NodeId(number()?))),
+            TokenClass::AttributeGroup => Some(SymbolKey::attribute_group(number()?)),
+            TokenClass::Label | TokenClass::Other => None,
+        }
+    }
+
+    fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
+        split::find_node(piece, node)
+    }
+
+    fn demangle(&self, symbol: &str) -> Option<String> {
+        if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
+            return Some(format!("{rust:#}"));
+        }
+        symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
+    }
+
+    fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
+        let end = [", align ", ", !", "\n"].iter().filter_map(|tail| instruction.find(tail)).min();
+        let head = instruction[..end.unwrap_or(instruction.len())].trim_end();
+        head.rsplit_once(" #").filter(|(_, group)| group.parse::<u32>().is_ok()).map_or(head, |(call, _)| call)
+    }
+}
+
+impl Reader for Definitions {
+    fn lower(&self, function: &[u8], module: &dyn Module) -> Body {
+        lower::lower(function, self, module)
+    }
+
+    fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64 {
+        if let Some(node) = key.as_node() {
+            hash_of(module.node(node).and_then(|text| metadata::branch_weights(&text)))
+        } else if let Some(signature) = module.signature(key) {
+            hash_of((&signature.params, self.with_groups(signature), module.defines(key)))
+        } else {
+            hash_of((self.type_hashes.get(&key), self.groups.get(&key)))
+        }
+    }
+
+    fn settings_hash(&self) -> u64 {
+        hash_of((&self.types.layout, self.has_layout, self.fixed_use_order, self.exports_are_replaceable))
+    }
+
+    fn source_frames(&self, function: FunctionText<'_>, at: Tokens, module: &dyn Module) -> Vec<SourceFrame> {
+        metadata::source_frames(function.of(at), module)
+    }
+
+    fn source_variable(
+        &self,
+        function: FunctionText<'_>,
+        part: VariablePart,
+        module: &dyn Module,
+    ) -> Option<SourceVariable> {
+        metadata::source_variable(function.of(part.record), part.bytes, module)
+    }
+}

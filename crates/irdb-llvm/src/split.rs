@@ -1,0 +1,400 @@
+//! Cuts a module into functions and runs of other items, without lexing bodies or metadata.
+
+use std::ops::Range;
+
+use irdb_ir::*;
+use memchr::{memchr, memchr3, memmem};
+
+use crate::attributes::{parse_header_rest, parse_header_start};
+use crate::keywords;
+use crate::lexer::{Kind, Lexer, decimal, is_name_byte, line_end, unquote};
+use crate::syntax::symbol_key;
+use crate::types::Types;
+
+/// No valid function holds a line that starts this way, so an unclosed one ends before it.
+pub fn starts_item(line: &[u8]) -> bool {
+    let keyword =
+        |word: &[u8]| line.strip_prefix(word).is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace));
+    match line.first() {
+        Some(b'd') => keyword(b"define") || keyword(b"declare"),
+        Some(b'a') => line.starts_with(b"attributes #"),
+        Some(b'!' | b'@') => {
+            let line = &line[..line_end(line, 0)];
+            let name = Lexer::new(line);
+            matches!(name.kind, Kind::Node | Kind::NamedNode | Kind::Global) && name.peek().is(b'=')
+        }
+        _ => false,
+    }
+}
+
+pub fn split(text: &[u8], framing: Framing) -> Vec<Piece> {
+    let mut splitter = Splitter {
+        text,
+        framing,
+        types: Types::default(),
+        pieces: Vec::new(),
+        run: Piece::default(),
+        run_start: 0,
+        item_end: 0,
+    };
+    loop {
+        let lexer = Lexer::at(text, splitter.item_end);
+        if lexer.kind == Kind::End {
+            break;
+        }
+        splitter.item(lexer);
+    }
+    splitter.finish_run(text.len());
+    let mut pieces = splitter.pieces;
+    note_block_addresses(text, &mut pieces);
+    pieces
+}
+
+struct Splitter<'t> {
+    text: &'t [u8],
+    framing: Framing,
+    types: Types,
+    pieces: Vec<Piece>,
+    /// The piece being gathered.
+    run: Piece,
+    run_start: usize,
+    /// Past the last item, and past its line if only a comment follows on it.
+    item_end: usize,
+}
+
+impl<'t> Splitter<'t> {
+    fn finish_run(&mut self, end: usize) {
+        if end > self.run_start {
+            self.run.len = end - self.run_start;
+            self.pieces.push(std::mem::take(&mut self.run));
+            self.run_start = end;
+        }
+    }
+
+    fn relative(&self, range: Range<usize>) -> Range<u32> {
+        (range.start - self.run_start) as u32..(range.end - self.run_start) as u32
+    }
+
+    fn end_item(&mut self, end: usize) {
+        let rest = self.text[end..].iter().position(|byte| !matches!(byte, b' ' | b'\t' | b'\r')).map(|len| end + len);
+        self.item_end = match rest {
+            Some(at) if self.text[at] == b'\n' => at + 1,
+            Some(at) if self.text[at] == b';' => (line_end(self.text, at) + 1).min(self.text.len()),
+            Some(_) => end,
+            None => self.text.len(),
+        };
+    }
+
+    fn error(&mut self, at: Range<usize>, message: String) {
+        if self.framing == Framing::Module {
+            self.run.errors.push(TextError { at: self.relative(at), code: Code::Syntax, message });
+        }
+    }
+
+    fn item(&mut self, lexer: Lexer<'t>) {
+        if !is_item(&lexer) {
+            self.error(
+                lexer.start..lexer.end,
+                format!("expected a top-level item of LLVM IR, found {}", lexer.found()),
+            );
+            self.item_end = self.next_item_line(lexer.start);
+            return;
+        }
+        let is_function = lexer.word() == b"define";
+        if is_function || self.item_end - self.run_start >= DECLARATION_RUN_BYTES {
+            self.finish_run(self.item_end);
+        }
+        if self.run_start == self.item_end {
+            let at_line_start = self.item_end == 0 || self.text[self.item_end - 1] == b'\n';
+            self.run.restartable = at_line_start && starts_item(&self.text[lexer.start..]);
+        }
+        match (lexer.kind, lexer.slice()) {
+            _ if is_function => self.function(lexer),
+            (Kind::Word, b"declare") => self.declaration(lexer),
+            (Kind::Node, _) => self.node(lexer),
+            _ => self.other_item(lexer),
+        }
+    }
+
+    /// The start of the first later line that starts an item, before any comments that lead up to it.
+    fn next_item_line(&self, from: usize) -> usize {
+        let (mut at, mut after_code) = (from, None);
+        while let Some(len) = memchr(b'\n', &self.text[at..]) {
+            at += len + 1;
+            let line = indented(&self.text[at..]);
+            if starts_item(line) || (self.framing == Framing::Log && is_log_definition(line)) {
+                return after_code.unwrap_or(at);
+            }
+            after_code = matches!(line.first(), Some(b';' | b'\n' | b'\r')).then(|| after_code.unwrap_or(at));
+        }
+        self.text.len()
+    }
+
+    /// Records the function that a header names, and returns the lexer past the header if it is sound.
+    fn header(&mut self, mut lexer: Lexer<'t>) -> Result<Lexer<'t>, (Range<usize>, String)> {
+        let (keyword, mut signature) = (lexer.clone(), Signature::default());
+        let started = parse_header_start(&mut lexer, &self.types, &mut signature);
+        let mut name = lexer.clone();
+        let parsed = started.and_then(|()| parse_header_rest(&mut lexer, &self.types, &mut signature, |_| {}));
+        if parsed.is_err() {
+            signature = Signature { traits: Traits::REPLACEABLE, ..Signature::default() };
+            name = Lexer::at(&self.text[..line_end(self.text, keyword.start)], keyword.start);
+            while !matches!(name.kind, Kind::Global | Kind::End) {
+                name.bump();
+            }
+        }
+        let (token, at) = match name.kind {
+            Kind::Global => (name.slice(), name.start..name.end),
+            _ => (&b"@"[..], keyword.start..keyword.end),
+        };
+        let meaning = Meaning::Function { name: String::from_utf8_lossy(&unquote(&token[1..])).into(), signature };
+        self.run.symbols.push(Symbol { key: symbol_key(Namespace::Global, token), name: self.relative(at), meaning });
+        match parsed {
+            Ok(()) => Ok(lexer),
+            Err(error) => Err((keyword.start..keyword.end, format!("in this declaration: {}", error.message))),
+        }
+    }
+
+    fn declaration(&mut self, lexer: Lexer<'t>) {
+        let limit = self.next_item_line(lexer.start);
+        match self.header(Lexer::at(&self.text[..limit], lexer.start)) {
+            Ok(after) => self.end_item(after.previous_end),
+            Err((at, message)) => {
+                self.error(at, message);
+                self.item_end = limit;
+            }
+        }
+    }
+
+    fn function(&mut self, lexer: Lexer<'t>) {
+        let start = lexer.start;
+        let opening = self.header_brace(start);
+        let closing = opening.and_then(|opening| closing_brace(self.text, opening)).filter(|&end| {
+            // A brace that closes too early leaves instructions behind: they belong to the function.
+            let next = Lexer::at(self.text, end);
+            self.framing == Framing::Log || !is_statement(&next)
+        });
+        match closing {
+            Some(end) => self.end_item(end),
+            None => self.item_end = self.next_item_line(start),
+        }
+        let start = (start - self.run_start) as u32;
+        self.run.function = Some(FunctionHead { start, closed: closing.is_some(), readable_name: None });
+        self.finish_run(self.item_end);
+    }
+
+    /// Reads a definition's header, and finds the brace that opens its body.
+    fn header_brace(&mut self, start: usize) -> Option<usize> {
+        let first_line = line_end(self.text, start);
+        let on_one_line = self.text[start..first_line].trim_ascii_end().ends_with(b") {")
+            || memchr(b';', &self.text[start..first_line]).is_none() && self.text[..first_line].ends_with(b" {");
+        let limit = if on_one_line { first_line } else { self.header_limit(start) };
+        let after = self.header(Lexer::at(&self.text[..limit], start)).ok()?;
+        after.is(b'{').then_some(after.start)
+    }
+
+    fn header_limit(&self, start: usize) -> usize {
+        const MAX_HEADER_LINES: usize = 1024;
+        let mut lines = memchr::memchr_iter(b'\n', &self.text[start..]).map(|len| start + len).enumerate();
+        let ends =
+            |&(nth, end): &(usize, usize)| nth == MAX_HEADER_LINES || starts_item(indented(&self.text[end + 1..]));
+        lines.find(ends).map_or(self.text.len(), |(_, end)| end)
+    }
+
+    fn node(&mut self, lexer: Lexer<'t>) {
+        if let Some(number) = lexer.id_number() {
+            match self.run.nodes.last_mut() {
+                Some(run) if run.end().checked_add(1) == Some(number) => *run = *run.start()..=number,
+                _ => self.run.nodes.push(number..=number),
+            }
+        }
+        // Nearly always a node fills one line and the next line starts another, and then it is not lexed.
+        let after_equals = (lexer.end + 2).min(self.text.len());
+        let stop = memchr3(b'\n', b'=', b'@', &self.text[after_equals..]).map(|len| after_equals + len);
+        if let Some(end) = stop.filter(|&end| self.text[end..].starts_with(b"\n!"))
+            && matches!(self.text[..end].trim_ascii_end().last(), Some(b')' | b'}'))
+            && self.text.get(end + 2).is_some_and(u8::is_ascii_digit)
+            && !self.text[lexer.end..].starts_with(INTERPOSITION)
+        {
+            self.item_end = end + 1;
+        } else {
+            self.other_item(lexer);
+        }
+    }
+
+    fn other_item(&mut self, first: Lexer<'t>) {
+        let mut lexer = first.clone();
+        let second = first.peek();
+        let (mut depth, mut taken) = (0usize, 0);
+        // `attributes #0 = ..` and `%a = type %b` hold tokens that would otherwise start an item.
+        while taken < 3 && lexer.kind != Kind::End && (taken == 0 || !lexer.starts_line())
+            || !self.ends_item(&lexer, depth)
+        {
+            match lexer.kind {
+                Kind::Punct(b'(' | b'[' | b'{' | b'<') => depth += 1,
+                Kind::Punct(b')' | b']' | b'}' | b'>') => depth = depth.saturating_sub(1),
+                Kind::Invalid => {
+                    self.error(lexer.start..lexer.end, format!("expected LLVM IR, found {}", lexer.found()));
+                    self.item_end = self.next_item_line(lexer.start);
+                    return;
+                }
+                _ => {}
+            }
+            lexer.bump();
+            taken += 1;
+        }
+        let end = lexer.previous_end;
+        if depth > 0 || matches!(self.text[end - 1], b'=' | b',') {
+            self.error(first.start..first.end, "this item is cut short".into());
+        }
+        let definition = |namespace| Meaning::Definition(namespace, self.text[first.start..end].into());
+        let setting =
+            |name: &[u8]| Some((SymbolKey::new(Namespace::Setting, name), &first, definition(Namespace::Setting)));
+        let symbol = match (first.kind, first.slice()) {
+            (Kind::Global, name) => Some((symbol_key(Namespace::Global, name), &first, Meaning::Variable)),
+            (Kind::Local, name) => Some((symbol_key(Namespace::Type, name), &first, definition(Namespace::Type))),
+            (Kind::Word, b"attributes") => second
+                .id_number()
+                .map(|number| (SymbolKey::attribute_group(number), &second, definition(Namespace::AttributeGroup))),
+            (Kind::Word, b"target") if second.word() == b"datalayout" => setting(b"datalayout"),
+            (Kind::Word, b"uselistorder" | b"uselistorder_bb") => setting(b"uselistorder"),
+            (Kind::Node, _) if self.text[first.end..].starts_with(INTERPOSITION) => setting(b"interposition"),
+            _ => None,
+        };
+        if let Some((key, name, meaning)) = symbol {
+            self.run.symbols.push(Symbol { key, name: self.relative(name.start..name.end), meaning });
+        }
+        self.end_item(end);
+    }
+
+    fn ends_item(&self, lexer: &Lexer<'_>, depth: usize) -> bool {
+        match lexer.kind {
+            Kind::End => true,
+            _ if depth > 0 => lexer.starts_line() && starts_item(&self.text[lexer.start..]),
+            Kind::Punct(_) | Kind::Number | Kind::String if self.framing == Framing::Module => false,
+            _ if is_item(lexer) => true,
+            _ => {
+                lexer.starts_line()
+                    && (self.framing == Framing::Log || is_statement(lexer))
+                    && !self.is_continued(lexer)
+            }
+        }
+    }
+
+    fn is_continued(&self, lexer: &Lexer<'_>) -> bool {
+        self.framing == Framing::Module
+            && (self.text[lexer.previous_end - 1] == b',' || keywords::starts_constant(lexer.word()))
+    }
+}
+
+/// The module flag under which the dynamic linker may replace exported functions.
+const INTERPOSITION: &[u8] = b" = !{i32 1, !\"SemanticInterposition\", i32 1}";
+
+fn indented(line: &[u8]) -> &[u8] {
+    &line[line.iter().position(|byte| !matches!(byte, b' ' | b'\t')).unwrap_or(line.len())..]
+}
+
+fn is_item(lexer: &Lexer<'_>) -> bool {
+    match lexer.kind {
+        Kind::Word => keywords::starts_item(lexer.word()) && !lexer.text[lexer.end..].starts_with(b"("),
+        Kind::Node if lexer.text[lexer.end..].starts_with(b" =") => true,
+        Kind::Global | Kind::Node | Kind::NamedNode | Kind::OtherName => lexer.peek().is(b'='),
+        Kind::Local => {
+            let equals = lexer.peek();
+            equals.is(b'=') && equals.peek().word() == b"type"
+        }
+        _ => false,
+    }
+}
+
+/// Whether what starts here can only be part of a function's body.
+fn is_statement(lexer: &Lexer<'_>) -> bool {
+    match lexer.kind {
+        Kind::Word => keywords::opcode(lexer.word()).is_some(),
+        Kind::Local => lexer.peek().is(b'=') && !is_item(lexer),
+        Kind::Label | Kind::Record | Kind::Punct(b'}') => true,
+        _ => false,
+    }
+}
+
+/// In a log, a module's first lines follow text that is not IR.
+fn is_log_definition(line: &[u8]) -> bool {
+    matches!(line.first(), Some(b'%' | b't')) && is_item(&Lexer::new(&line[..line_end(line, 0)]))
+}
+
+/// Past the brace that matches the one at `opening`, unless an item starts first.
+fn closing_brace(text: &[u8], opening: usize) -> Option<usize> {
+    // Before `clear`, on the current line, no string or comment is open.
+    let (mut depth, mut clear, mut at) = (0usize, opening, opening);
+    loop {
+        at += memchr3(b'\n', b'{', b'}', &text[at..])?;
+        if text[at] == b'\n' {
+            at += 1;
+            clear = at;
+            if starts_item(indented(&text[at..])) {
+                return None;
+            }
+            continue;
+        }
+        match memchr::memchr2(b'"', b';', &text[clear..at]).map(|len| clear + len) {
+            Some(comment) if text[comment] == b';' => at = line_end(text, at),
+            Some(quote) => {
+                let end = quote + 1 + memchr::memchr2(b'"', b'\n', &text[quote + 1..])?;
+                clear = end + usize::from(text[end] == b'"');
+                at = at.max(clear);
+            }
+            None => {
+                depth = if text[at] == b'{' { depth + 1 } else { depth - 1 };
+                at += 1;
+                clear = at;
+                if depth == 0 {
+                    return Some(at);
+                }
+            }
+        }
+    }
+}
+
+/// Each `blockaddress(@f, %12)` in `text`: the function, and where the number lies.
+pub fn numbered_block_addresses(text: &[u8]) -> impl Iterator<Item = (SymbolKey, Range<usize>)> {
+    memmem::find_iter(text, b"blockaddress").filter_map(move |at| {
+        let mut lexer = Lexer::at(text, at);
+        let is_keyword = at == 0 || !is_name_byte(text[at - 1]);
+        (is_keyword && lexer.eat_word(b"blockaddress") && lexer.eat(b'(') && lexer.kind == Kind::Global)
+            .then_some(())?;
+        let function = symbol_key(Namespace::Global, lexer.slice());
+        lexer.bump();
+        (lexer.eat(b',') && lexer.kind == Kind::Local && decimal(&lexer.slice()[1..]).is_some()).then_some(())?;
+        Some((function, lexer.start + 1..lexer.end))
+    })
+}
+
+fn note_block_addresses(text: &[u8], pieces: &mut [Piece]) {
+    let (mut nth, mut start) = (0, 0);
+    for (function, number) in numbered_block_addresses(text) {
+        while number.start >= start + pieces[nth].len {
+            start += pieces[nth].len;
+            nth += 1;
+        }
+        if !pieces[nth].numbered_block_refs.contains(&function) {
+            pieces[nth].numbered_block_refs.push(function);
+        }
+    }
+}
+
+/// The `!12` that defines `node`, and the end of the line on which its definition ends.
+pub fn find_node(piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
+    let name = format!("!{}", node.0);
+    let mut lexer = memmem::find_iter(piece, name.as_bytes())
+        .map(|at| Lexer::at(piece, at))
+        .find(|lexer| lexer.slice() == name.as_bytes() && lexer.peek().is(b'='))?;
+    let name = lexer.start..lexer.end;
+    let end = line_end(piece, name.end);
+    if piece[end..].starts_with(b"\n!") {
+        return Some((name, end));
+    }
+    lexer.bump();
+    lexer.bump();
+    lexer.skip_metadata().ok()?;
+    Some((name, lexer.previous_end))
+}

@@ -1,0 +1,146 @@
+//! Syntax errors, and the small steps that every parser here takes.
+
+use irdb_ir::{Namespace, SymbolKey, TokenId};
+
+use crate::lexer::{Kind, Lexer, decimal, unquote};
+
+#[derive(Debug)]
+pub struct SyntaxError {
+    pub token: TokenId,
+    pub message: String,
+}
+
+pub type Parse<T> = Result<T, Box<SyntaxError>>;
+
+/// The key of a `@global` or `%type` token. `%1` and `%"1"` are different names.
+pub fn symbol_key(namespace: Namespace, token: &[u8]) -> SymbolKey {
+    let name = &token[1..];
+    if decimal(name).is_some() {
+        return SymbolKey::new(namespace, &[b"\0", name].concat());
+    }
+    SymbolKey::new(namespace, &unquote(name))
+}
+
+impl Lexer<'_> {
+    #[cold]
+    pub fn error(&self, message: impl Into<String>) -> Box<SyntaxError> {
+        Box::new(SyntaxError { token: self.id(), message: message.into() })
+    }
+
+    /// The current token as a message shows it. A body must not hold names that a recompile renumbers.
+    pub fn found(&self) -> String {
+        match self.kind {
+            Kind::End => "the end of the text".into(),
+            Kind::Node => "a metadata node".into(),
+            Kind::Group => "an attribute group".into(),
+            Kind::Global => "a global".into(),
+            Kind::Invalid if self.slice().contains(&b'"') => "a string that does not end on its line".into(),
+            _ => format!("`{}`", String::from_utf8_lossy(&self.slice()[..self.slice().len().min(40)])),
+        }
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> Box<SyntaxError> {
+        self.error(format!("expected {what}, found {}", self.found()))
+    }
+
+    #[inline]
+    pub fn expect(&mut self, punct: u8) -> Parse<()> {
+        if self.eat(punct) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(punct)))) }
+    }
+
+    #[inline]
+    pub fn expect_word(&mut self, word: &str) -> Parse<()> {
+        if self.eat_word(word.as_bytes()) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
+    }
+
+    pub fn expect_number(&mut self) -> Parse<u64> {
+        self.eat_number().ok_or_else(|| self.expected("a number"))
+    }
+
+    pub fn expect_kind(&mut self, kind: Kind, what: &str) -> Parse<()> {
+        if self.kind != kind {
+            return Err(self.expected(what));
+        }
+        self.bump();
+        Ok(())
+    }
+
+    /// Steps over the bracketed group that starts here.
+    pub fn expect_group(&mut self) -> Parse<()> {
+        let opening = self.id();
+        if !matches!(self.kind, Kind::Punct(b'(' | b'[' | b'{' | b'<')) {
+            return Err(self.expected("an opening bracket"));
+        }
+        if self.skip_group() {
+            return Ok(());
+        }
+        Err(match self.kind {
+            Kind::End => Box::new(SyntaxError { token: opening, message: "this bracket is never closed".into() }),
+            _ => self.expected("a closing bracket"),
+        })
+    }
+
+    /// Steps over a constant. Nothing inside one concerns the analyses, so brackets only have to match.
+    pub fn skip_constant(&mut self) -> Parse<()> {
+        match self.kind {
+            Kind::Number | Kind::Global => self.bump(),
+            Kind::Punct(b'[' | b'{' | b'<') => self.expect_group()?,
+            Kind::Word => match self.word() {
+                b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer" | b"none" => self.bump(),
+                [b'u' | b's' | b'f', b'0', b'x', ..] => self.bump(),
+                b"c" => {
+                    self.bump();
+                    self.expect_kind(Kind::String, "a string")?;
+                }
+                b"dso_local_equivalent" | b"no_cfi" => {
+                    self.bump();
+                    self.expect_kind(Kind::Global, "a function")?;
+                }
+                b"asm" => {
+                    while self.kind == Kind::Word {
+                        self.bump();
+                    }
+                    self.expect_kind(Kind::String, "assembly text")?;
+                    self.expect(b',')?;
+                    self.expect_kind(Kind::String, "constraints")?;
+                }
+                word if crate::keywords::starts_constant(word) => {
+                    let error = self.clone();
+                    while self.kind == Kind::Word {
+                        let has_range = self.word() == b"inrange";
+                        self.bump();
+                        if has_range {
+                            self.expect_group()?;
+                        }
+                    }
+                    if !self.is(b'(') {
+                        return Err(error.expected("a value"));
+                    }
+                    self.expect_group()?;
+                }
+                _ => return Err(self.expected("a value")),
+            },
+            _ => return Err(self.expected("a value")),
+        }
+        Ok(())
+    }
+
+    /// Steps over `!12`, `!{..}`, `!"text"` or `!Name(..)`.
+    pub fn skip_metadata(&mut self) -> Parse<()> {
+        self.eat_word(b"distinct");
+        match self.kind {
+            Kind::Node => self.bump(),
+            Kind::NamedNode => {
+                self.bump();
+                self.expect_group()?;
+            }
+            Kind::Punct(b'!') => {
+                self.bump();
+                if self.kind == Kind::String { self.bump() } else { self.expect_group()? }
+            }
+            _ => return Err(self.expected("metadata")),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,195 @@
+//! The one writer: files, edits and the memory budget.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use salsa::Database as _;
+
+use crate::input::Disk;
+use crate::queries::{Db, Evictable, Lifetime, World};
+use crate::store::{Content, File, Update};
+use crate::{Error, FileId, FunctionId, Position, Result, Snapshot, Statistics};
+
+/// Holds files and the facts computed about them.
+///
+/// Every method that takes `&mut self` may cancel the existing [`Snapshot`]s and wait until they are dropped.
+pub struct Database {
+    pub(crate) db: Db,
+    pub(crate) budget: usize,
+}
+
+/// Which answers a change to a file may have altered, apart from their positions.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// The functions that are new, or whose text differs, in file order.
+    pub changed: Vec<FunctionId>,
+    /// The functions that are gone.
+    pub removed: Vec<FunctionId>,
+    /// Whether something that other functions can see changed, so that their findings may differ too.
+    pub declarations_changed: bool,
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        Database::new()
+    }
+}
+
+impl Database {
+    /// The budget of a new database, in bytes.
+    pub const DEFAULT_BUDGET: usize = 256 << 20;
+
+    /// An empty database.
+    pub fn new() -> Self {
+        Database { db: Db::new(World::default(), Lifetime::Lasting), budget: Self::DEFAULT_BUDGET }
+    }
+
+    /// Indexes a file on disk. Its text is not kept: each function is read when it is needed.
+    pub fn open(&mut self, path: impl AsRef<Path>) -> Result<FileId> {
+        let name = path.as_ref().display().to_string();
+        let disk = Arc::new(Disk::open(&name, path.as_ref())?);
+        self.add(name, Some(path.as_ref().into()), Content::Disk(&disk))
+    }
+
+    /// Indexes a stream, such as standard input, through a temporary file.
+    pub fn add_reader(&mut self, name: &str, reader: impl Read) -> Result<FileId> {
+        self.add(name.into(), None, Content::Disk(&Arc::new(Disk::spool(name, reader)?)))
+    }
+
+    /// Adds text that is held in memory.
+    pub fn add_text(&mut self, name: &str, text: &str) -> Result<FileId> {
+        self.add(name.into(), None, Content::Memory(text.as_bytes()))
+    }
+
+    fn add(&mut self, name: String, path: Option<PathBuf>, content: Content<'_>) -> Result<FileId> {
+        let file = File::new(name, path, content)?;
+        Ok(FileId(self.db.store_mut().files.insert(file)))
+    }
+
+    /// Replaces a range of text. An edit inside one function costs what that function costs.
+    ///
+    /// A position past the end of its line, or of the file, means that end.
+    pub fn edit(&mut self, file: FileId, range: Range<Position>, text: &str) -> Result<Change> {
+        self.update(file, |file| file.edit(range, text))
+    }
+
+    /// Replaces the whole text. Facts are kept for each function that differs only in layout, comments,
+    /// and the numbers of metadata and attribute groups.
+    pub fn set_text(&mut self, file: FileId, text: &str) -> Result<Change> {
+        self.update(file, |file| file.replace_all(Content::Memory(text.as_bytes())))
+    }
+
+    /// Reads a file from its path again, keeping facts as [`Database::set_text`] does.
+    pub fn reload(&mut self, file: FileId) -> Result<Change> {
+        self.update(file, |file| {
+            let path = file.path.as_ref().ok_or_else(|| Error::Unsupported(format!("{} has no path", file.name)))?;
+            file.replace_all(Content::Disk(&Arc::new(Disk::open(&file.name, path)?)))
+        })
+    }
+
+    fn update(&mut self, file: FileId, change: impl FnOnce(&mut File) -> Result<Update>) -> Result<Change> {
+        let update = change(self.db.store_mut().files.get_mut(file.0).ok_or(Error::Stale)?)?;
+        self.db.apply(file, &update);
+        self.enforce_budget();
+        let ids = |keys: Vec<_>| keys.into_iter().map(|segment| FunctionId { file, segment }).collect();
+        Ok(Change {
+            changed: ids(update.changed),
+            removed: ids(update.removed),
+            declarations_changed: update.declarations_changed,
+        })
+    }
+
+    /// Removes a file, and frees what it used.
+    pub fn close(&mut self, file: FileId) {
+        if let Some(closed) = self.db.store_mut().files.remove(file.0) {
+            self.db.apply(file, &Update { removed: closed.order, ..Update::default() });
+            self.enforce_budget();
+        }
+    }
+
+    /// A handle that answers questions about the files as they are now, on any thread.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot { db: self.db.clone() }
+    }
+
+    /// Sets how many bytes of results may be kept.
+    pub fn set_budget(&mut self, bytes: usize) {
+        self.budget = bytes;
+        self.enforce_budget();
+    }
+
+    /// Whether [`Database::enforce_budget`] has anything to do.
+    pub fn is_over_budget(&self) -> bool {
+        self.db.world.totals.bytes.load(Relaxed) > self.budget
+    }
+
+    /// Evicts the least recently used results until the budget is kept.
+    ///
+    /// Snapshots can add results and cannot evict any, so call this between bursts of questions. Edits call it.
+    pub fn enforce_budget(&mut self) {
+        // Salsa frees an input's memos only with the whole database.
+        let (inputs, orphans) = self.db.input_counts();
+        if orphans > inputs / 2 {
+            self.db.trigger_cancellation();
+            self.db = Db::new(self.db.world.clone(), Lifetime::Lasting);
+        }
+        if self.is_over_budget() {
+            self.evict_to(self.budget / 4 * 3);
+        }
+    }
+
+    pub(crate) fn evict_to(&mut self, target: usize) {
+        let (meter, totals) = (Arc::clone(&self.db.meter), Arc::clone(&self.db.world.totals));
+        if totals.bytes.load(Relaxed) <= target {
+            return;
+        }
+        // This frees the results that newer ones replaced, which are no evictions.
+        self.db.trigger_lru_eviction();
+        let before = meter.results();
+        while let bytes = totals.bytes.load(Relaxed)
+            && bytes > target
+        {
+            let held = meter.results();
+            for &query in Evictable::ALL {
+                query.keep(&mut self.db, (meter.count(query) as f64 * target as f64 / bytes as f64) as usize);
+            }
+            self.db.trigger_lru_eviction();
+            if meter.results() == held {
+                break;
+            }
+        }
+        Evictable::ALL.iter().for_each(|query| query.keep(&mut self.db, usize::MAX));
+        totals.evicted.fetch_add(before - meter.results(), Relaxed);
+    }
+
+    /// What has been done since the database was made, or since [`Database::reset_statistics`].
+    pub fn statistics(&self) -> Statistics {
+        let World { store, totals, .. } = &self.db.world;
+        Statistics {
+            functions: store.files.values().map(|file| file.functions().count()).sum(),
+            analysed: totals.analysed.load(Relaxed),
+            evicted: totals.evicted.load(Relaxed),
+            peak_cache_bytes: totals.peak.load(Relaxed),
+            cache_bytes: totals.bytes.load(Relaxed),
+        }
+    }
+
+    /// Starts the counts again.
+    pub fn reset_statistics(&mut self) {
+        let totals = &self.db.world.totals;
+        totals.period.fetch_add(1, Relaxed);
+        totals.analysed.store(0, Relaxed);
+        totals.evicted.store(0, Relaxed);
+        totals.peak.store(totals.bytes.load(Relaxed), Relaxed);
+    }
+
+    /// Calls `observer` with a query's name and its function's name whenever a query runs, in snapshots
+    /// taken from now on. The queries' names are for reading, and may change.
+    pub fn observe_queries(&mut self, observer: impl Fn(&'static str, &str) + Send + Sync + 'static) {
+        self.db.world.observer = Some(Arc::new(observer));
+    }
+}

@@ -1,0 +1,107 @@
+//! Places in IR text, and in the program that it was compiled from.
+
+use serde::Serialize;
+
+/// A place in a file. Lines and columns count from 1, and columns count Unicode characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Position {
+    /// From 1.
+    pub line: u32,
+    /// From 1.
+    pub column: u32,
+}
+
+impl Position {
+    /// The position with this line and column.
+    pub fn new(line: u32, column: u32) -> Self {
+        Position { line, column }
+    }
+
+    /// The position after `text`, which starts here.
+    pub(crate) fn after(self, text: &[u8]) -> Position {
+        match memchr::memrchr(b'\n', text) {
+            Some(last) => Position::new(self.line + count_lines(text), 1 + count_characters(&text[last + 1..])),
+            None => Position::new(self.line, self.column + count_characters(text)),
+        }
+    }
+}
+
+pub(crate) fn count_lines(text: &[u8]) -> u32 {
+    memchr::memchr_iter(b'\n', text).count() as u32
+}
+
+pub(crate) fn count_characters(text: &[u8]) -> u32 {
+    String::from_utf8_lossy(text).chars().count() as u32
+}
+
+/// The text from `start` up to, but not including, `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Span {
+    /// The first character.
+    pub start: Position,
+    /// Just past the last character.
+    pub end: Position,
+}
+
+impl Span {
+    /// The span between two positions.
+    pub fn new(start: Position, end: Position) -> Self {
+        Span { start, end }
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (start, end) = (self.start, self.end);
+        serializer.collect_map([
+            ("line", start.line),
+            ("column", start.column),
+            ("end_line", end.line),
+            ("end_column", end.column),
+        ])
+    }
+}
+
+/// A place in the source program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Frame {
+    /// As the compiler recorded it.
+    pub file: String,
+    /// From 1, or 0 if the compiler gave none.
+    pub line: u32,
+    /// From 1, or 0 if the compiler gave none.
+    pub column: u32,
+    /// The source function around the place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// The directory that a relative `file` starts from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<String>,
+}
+
+impl From<irdb_ir::SourceFrame> for Frame {
+    fn from(irdb_ir::SourceFrame { file, line, column, function, directory }: irdb_ir::SourceFrame) -> Self {
+        Frame { file, line, column, function, directory }
+    }
+}
+
+/// What debug information says about an instruction or object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// Where it was written.
+    #[serde(flatten)]
+    pub frame: Option<Frame>,
+    /// The variable concerned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
+    /// The part of the variable, such as `header.flags[2]`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// The calls that it was inlined through, innermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inlined_at: Vec<Frame>,
+}

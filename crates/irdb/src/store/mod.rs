@@ -1,0 +1,196 @@
+//! Each file's index: its segments, lines and symbols. It lives outside salsa, and outlives any one salsa database.
+
+mod edit;
+mod lines;
+mod scan;
+mod segment;
+mod symbols;
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+pub(crate) use edit::Update;
+use irdb_ir::*;
+pub(crate) use scan::Content;
+pub(crate) use segment::Segment;
+use slotmap::SlotMap;
+
+use self::lines::LineTable;
+use self::symbols::Symbols;
+use crate::ids::{FileKey, SegmentKey};
+use crate::{Error, FileId, FunctionId, Language, Position, Result, Span};
+
+#[derive(Default)]
+pub(crate) struct Store {
+    pub files: SlotMap<FileKey, File>,
+}
+
+impl Store {
+    pub fn file(&self, file: FileId) -> Result<&File> {
+        self.files.get(file.0).ok_or(Error::Stale)
+    }
+
+    pub fn function(&self, function: FunctionId) -> Result<(&File, &Segment)> {
+        let file = self.file(function.file)?;
+        Ok((file, file.segments.get(function.segment).ok_or(Error::Stale)?))
+    }
+}
+
+pub(crate) struct File {
+    pub name: String,
+    pub path: Option<PathBuf>,
+    pub language: Language,
+    pub framing: Framing,
+    pub segments: SlotMap<SegmentKey, Segment>,
+    pub order: Vec<SegmentKey>,
+    lines: LineTable,
+    pub symbols: Symbols,
+    /// The segments that hold text errors.
+    pub faulty: rustc_hash::FxHashSet<SegmentKey>,
+}
+
+impl File {
+    pub fn new(name: String, path: Option<PathBuf>, content: Content<'_>) -> Result<File> {
+        let language = Language::Llvm;
+        let mut file = File {
+            name,
+            path,
+            language,
+            framing: Framing::Module,
+            segments: SlotMap::default(),
+            order: Vec::new(),
+            lines: LineTable::default(),
+            symbols: Symbols::new(language.dialect(), std::iter::empty()),
+            faulty: Default::default(),
+        };
+        file.replace_all(content)?;
+        Ok(file)
+    }
+
+    pub fn dialect(&self) -> &'static dyn Dialect {
+        self.language.dialect()
+    }
+
+    pub fn in_order(&self) -> impl DoubleEndedIterator<Item = (SegmentKey, &Segment)> + ExactSizeIterator {
+        self.order.iter().map(|&key| (key, &self.segments[key]))
+    }
+
+    pub fn functions(&self) -> impl DoubleEndedIterator<Item = (SegmentKey, &Segment)> {
+        self.in_order().filter(|(_, segment)| segment.piece.function.is_some())
+    }
+
+    pub fn symbol(&self, key: SymbolKey) -> Option<(SegmentKey, &Symbol)> {
+        let &(segment, nth) = self.symbols.by_key.get(&key)?;
+        Some((segment, &self.segments[segment].piece.symbols[nth as usize]))
+    }
+
+    /// The one body that a call of this name runs.
+    pub fn definition(&self, key: SymbolKey) -> Option<SegmentKey> {
+        let (segment, _) = self.symbol(key)?;
+        (self.segments[segment].piece.function.is_some() && !self.symbols.repeats.contains_key(&segment))
+            .then_some(segment)
+    }
+
+    /// A function's name for people.
+    pub fn readable_name(&self, segment: &Segment, symbol: &Symbol) -> String {
+        let given = segment.piece.function.as_ref().and_then(|head| head.readable_name.as_deref());
+        match (given, &symbol.meaning) {
+            (Some(given), _) => given.into(),
+            (None, Meaning::Function { name, .. }) => self.dialect().demangle(name).unwrap_or_else(|| name.to_string()),
+            (None, _) => String::new(),
+        }
+    }
+
+    /// Where the nth segment starts; past the last, the file's end.
+    pub fn start_of(&self, index: usize) -> Position {
+        let mut column = 1;
+        for segment in self.order[..index].iter().rev().map(|&key| &self.segments[key]) {
+            column += segment.tail;
+            if segment.newlines > 0 {
+                break;
+            }
+        }
+        Position::new(self.lines.first_line(index), column)
+    }
+
+    pub fn span_in(&self, segment: &Segment, text: &[u8], bytes: std::ops::Range<usize>) -> Span {
+        let start = self.start_of(segment.index).after(&text[..bytes.start]);
+        Span::new(start, start.after(&text[bytes]))
+    }
+
+    /// The segment that holds a position, with its text and the offset in it. Positions past a line's end mean that end.
+    pub fn locate(&self, position: Position) -> Result<Option<(SegmentKey, Cow<'_, [u8]>, usize)>> {
+        let after = self.order.partition_point(|&key| self.start_of(self.segments[key].index) <= position);
+        let Some(&key) = self.order.get(after.saturating_sub(1)) else { return Ok(None) };
+        let (text, start) = (self.segments[key].read()?, self.start_of(self.segments[key].index));
+        let (line_start, skipped) = match position.line.checked_sub(start.line + 1) {
+            Some(nth) => (memchr::memchr_iter(b'\n', &text).nth(nth as usize).map_or(text.len(), |end| end + 1), 1),
+            None => (0, start.column),
+        };
+        let line = &text[line_start..];
+        let line = &line[..memchr::memchr(b'\n', line).unwrap_or(line.len())];
+        let chunks = line.strip_suffix(b"\r").unwrap_or(line).utf8_chunks();
+        let widths = chunks.flat_map(|chunk| {
+            chunk.valid().chars().map(char::len_utf8).chain(Some(chunk.invalid().len()).filter(|&len| len > 0))
+        });
+        let offset = line_start + widths.take(position.column.saturating_sub(skipped) as usize).sum::<usize>();
+        Ok(Some((key, text, offset)))
+    }
+
+    /// The text between two positions, and the first and last segment that it touches.
+    pub fn text_between(&self, start: Position, end: Position) -> Result<Vec<u8>> {
+        let (Some((first, text, from)), Some((last, _, to))) = (self.locate(start)?, self.locate(end.max(start))?)
+        else {
+            return Ok(Vec::new());
+        };
+        if first == last {
+            return Ok(text[from..to.max(from)].to_vec());
+        }
+        let mut bytes = text[from..].to_vec();
+        for &key in &self.order[self.segments[first].index + 1..=self.segments[last].index] {
+            let text = self.segments[key].read()?;
+            bytes.extend_from_slice(if key == last { &text[..to] } else { &text });
+        }
+        Ok(bytes)
+    }
+
+    pub fn module(&self) -> ModuleView<'_> {
+        ModuleView { file: self, recent: RefCell::default() }
+    }
+}
+
+/// A file as its dialect sees it. Reading fails by [`Error::throw`].
+pub(crate) struct ModuleView<'a> {
+    file: &'a File,
+    /// Nodes that belong together lie together.
+    recent: RefCell<Vec<(SegmentKey, Cow<'a, [u8]>)>>,
+}
+
+impl Module for ModuleView<'_> {
+    fn signature(&self, function: SymbolKey) -> Option<&Signature> {
+        match &self.file.symbol(function)?.1.meaning {
+            Meaning::Function { signature, .. } => Some(signature),
+            _ => None,
+        }
+    }
+
+    fn defines(&self, function: SymbolKey) -> bool {
+        self.file.symbol(function).is_some_and(|(segment, _)| self.file.segments[segment].piece.function.is_some())
+    }
+
+    fn node(&self, node: NodeId) -> Option<Vec<u8>> {
+        const KEPT: usize = 32;
+        let key = self.file.symbols.node_segment(node)?;
+        let mut recent = self.recent.borrow_mut();
+        let nth = recent.iter().rposition(|(known, _)| *known == key).unwrap_or_else(|| {
+            if recent.len() == KEPT {
+                recent.remove(0);
+            }
+            recent.push((key, self.file.segments[key].read().unwrap_or_else(|error| error.throw())));
+            recent.len() - 1
+        });
+        let (name, end) = self.file.dialect().find_node(&recent[nth].1, node)?;
+        Some(recent[nth].1[name.end..end].to_vec())
+    }
+}
