@@ -38,21 +38,15 @@ impl Token {
     }
 }
 
-/// Where each token and line of one piece of text lies.
+/// Where each token of one piece of text lies.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct SourceMap {
     pub tokens: Table<TokenId, Token>,
-    line_starts: Vec<u32>,
 }
 
-footprint!(SourceMap: tokens, line_starts);
+footprint!(SourceMap: tokens);
 
 impl SourceMap {
-    pub fn new(text: &[u8], tokens: Vec<Token>) -> Self {
-        let later = memchr::memchr_iter(b'\n', text).map(|newline| newline as u32 + 1);
-        SourceMap { tokens: tokens.into(), line_starts: std::iter::once(0).chain(later).collect() }
-    }
-
     /// The bytes that `tokens` cover. Tokens past the last one stand for the end of the text.
     pub fn bytes(&self, tokens: Tokens) -> Range<usize> {
         let all = self.tokens.values();
@@ -61,12 +55,6 @@ impl SourceMap {
         let from = all.get(start).map_or(last, |token| token.start as usize);
         let to = end.checked_sub(1).and_then(|index| all.get(index)).map_or(last, |token| token.end as usize);
         from..to.max(from)
-    }
-
-    /// The line that holds `offset`, from 0, and the offset at which it starts.
-    pub fn line_of(&self, offset: usize) -> (u32, usize) {
-        let line = self.line_starts.partition_point(|&start| start as usize <= offset) - 1;
-        (line as u32, self.line_starts[line] as usize)
     }
 
     /// The name that holds `offset` or ends there.

@@ -80,7 +80,7 @@ impl Database {
         let work = || {
             let _stop_others_on_panic = line.guard();
             while let Some(nth) = line.take() {
-                let snapshot = Snapshot { db: Db::new(world.clone(), Lifetime::Passing) };
+                let snapshot = Snapshot::new(Db::new(world.clone(), Lifetime::Passing));
                 let results: Vec<_> =
                     chunks[nth].iter().map(|&function| (function, job(&snapshot, function))).collect();
                 world.totals.evicted.fetch_add(snapshot.db.meter.results(), Relaxed);

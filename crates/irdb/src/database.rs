@@ -74,7 +74,7 @@ impl Database {
     ///
     /// A position past the end of its line, or of the file, means that end.
     pub fn edit(&mut self, file: FileId, range: Range<Position>, text: &str) -> Result<Change> {
-        self.update(file, |file| file.edit(range, text))
+        self.update(file, |index| index.edit(file, range, text))
     }
 
     /// Replaces the whole text. Facts are kept for each function that differs only in layout, comments,
@@ -113,7 +113,7 @@ impl Database {
 
     /// A handle that answers questions about the files as they are now, on any thread.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { db: self.db.clone() }
+        Snapshot::new(self.db.clone())
     }
 
     /// Sets how many bytes of results may be kept.

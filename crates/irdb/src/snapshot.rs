@@ -1,12 +1,16 @@
 //! A reader's handle on the database: its files and functions.
 
+use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use salsa::Database as _;
 
 use crate::error::catch;
+use crate::ids::SegmentKey;
 use crate::queries::Db;
+use crate::store::Excerpt;
 use crate::report::View;
 use crate::{FileId, FunctionId, Language, Position, Result};
 
@@ -16,6 +20,8 @@ use crate::{FileId, FunctionId, Language, Position, Result};
 #[derive(Clone)]
 pub struct Snapshot {
     pub(crate) db: Db,
+    /// Questions about one function tend to come together, and it may be large.
+    last_read: RefCell<Option<Arc<Excerpt>>>,
 }
 
 /// Cancels the question that one [`Snapshot`] is answering, from another thread.
@@ -40,12 +46,32 @@ pub struct FunctionInfo {
 }
 
 impl Snapshot {
+    pub(crate) fn new(db: Db) -> Self {
+        Snapshot { db, last_read: RefCell::default() }
+    }
+
+    pub(crate) fn excerpt(&self, file: FileId, segment: SegmentKey) -> Result<Arc<Excerpt>> {
+        let mut last = self.last_read.borrow_mut();
+        if let Some(excerpt) = last.as_ref().filter(|excerpt| excerpt.of == (file, segment)) {
+            return Ok(Arc::clone(excerpt));
+        }
+        Ok(Arc::clone(last.insert(Arc::new(Excerpt::new(file, self.db.world.store.file(file)?, segment)?))))
+    }
+
+    /// The segment that holds a position, and the offset in it.
+    pub(crate) fn locate(&self, file: FileId, position: Position) -> Result<Option<(Arc<Excerpt>, usize)>> {
+        let Some(segment) = self.db.world.store.file(file)?.segment_at(position) else { return Ok(None) };
+        let excerpt = self.excerpt(file, segment)?;
+        let offset = excerpt.offset(position);
+        Ok(Some((excerpt, offset)))
+    }
+
     /// Runs a question about one function, and turns cancellation and failed reads into errors.
     pub(crate) fn ask<T>(&self, function: FunctionId, question: impl FnOnce(&View<'_>) -> Result<T>) -> Result<T> {
         catch(|| {
             self.db.attach(|db| {
                 db.unwind_if_revision_cancelled();
-                question(&View::new(db, function)?)
+                question(&View::new(self, function)?)
             })
         })
     }
@@ -67,7 +93,16 @@ impl Snapshot {
 
     /// The text between two positions. Bytes that are not UTF-8 become U+FFFD.
     pub fn text(&self, file: FileId, range: Range<Position>) -> Result<String> {
-        let bytes = self.db.world.store.file(file)?.text_between(range.start, range.end)?;
+        let index = self.db.world.store.file(file)?;
+        let (Some((first, from)), Some((last, to))) = (self.locate(file, range.start)?, self.locate(file, range.end.max(range.start))?) else {
+            return Ok(String::new());
+        };
+        let bytes = if first.of == last.of {
+            first.text[from..to.max(from)].to_vec()
+        } else {
+            let between = index.segments[first.of.1].index + 1..index.segments[last.of.1].index;
+            [&first.text[from..], &index.read_all(between)?, &last.text[..to]].concat()
+        };
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
@@ -99,7 +134,7 @@ impl Snapshot {
     pub fn function_at(&self, file: FileId, position: Position) -> Result<Option<FunctionId>> {
         let index = self.db.world.store.file(file)?;
         let segment =
-            index.locate(position)?.map(|(key, ..)| key).filter(|&key| index.segments[key].piece.function.is_some());
+            index.segment_at(position).filter(|&key| index.segments[key].piece.function.is_some());
         Ok(segment.map(|segment| FunctionId { file, segment }))
     }
 

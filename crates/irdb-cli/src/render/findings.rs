@@ -65,28 +65,21 @@ impl<'a> Subject<'a> {
         let excerpts: BTreeMap<_, _> =
             lines.iter().map(|(&number, line)| (number, Excerpt::new(line, number, &marks))).collect();
 
-        // The renderer folds the lines between marks, and only needs to count them.
-        let first = lines.keys().next().copied().unwrap_or(1);
-        let (mut source, mut starts, mut reached) = (String::new(), BTreeMap::new(), first);
-        for (&number, excerpt) in &excerpts {
-            let hidden = number - reached;
-            for between in reached + 1..number {
-                source += "\n";
-                source += &if hidden <= 3 {
-                    Excerpt::new(&self.snapshot.line(self.file, between)?, between, &marks).text
-                } else {
-                    String::new()
-                };
+        // Neighbouring lines share a snippet. The renderer would walk every line between distant ones.
+        let numbers: Vec<u32> = excerpts.keys().copied().collect();
+        let mut runs: Vec<_> = numbers.chunk_by(|above, below| below - above == 1).collect();
+        runs.sort_by_key(|run| !run.contains(&finding.span.start.line));
+        let snippets = runs.into_iter().map(|run| {
+            let (mut source, mut annotations) = (String::new(), Vec::new());
+            for number in run {
+                for (span, label) in marks.iter().filter(|(span, _)| span.start.line == *number) {
+                    let (start, within) = (source.len(), excerpts[number].bytes(*span));
+                    let kind = if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
+                    annotations.push(kind.span(start + within.start..start + within.end).label(label.as_deref()));
+                }
+                source.extend([&excerpts[number].text, "\n"]);
             }
-            source += if hidden > 0 { "\n" } else { "" };
-            starts.insert(number, source.len());
-            source += &excerpt.text;
-            reached = number;
-        }
-        let annotations = marks.iter().map(|(span, label)| {
-            let (start, within) = (starts[&span.start.line], excerpts[&span.start.line].bytes(*span));
-            let kind = if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
-            kind.span(start + within.start..start + within.end).label(label.as_deref())
+            Snippet::source(source).line_start(run[0] as usize).path(plain(self.file_name)).annotations(annotations)
         });
         let level = match finding.severity {
             Severity::Error => Level::ERROR,
@@ -96,12 +89,7 @@ impl<'a> Subject<'a> {
         let function = self.function.iter().map(|info| format!("in `{}`", info.demangled));
         let notes = function.chain(finding.source.iter().map(|source| format!("source: {}", source_words(source))));
         let group = Group::with_title(level.primary_title(plain(&finding.message)).id(finding.code.name()))
-            .element(
-                Snippet::source(&source)
-                    .line_start(first as usize)
-                    .path(plain(self.file_name))
-                    .annotations(annotations),
-            )
+            .elements(snippets)
             .elements(notes.map(|note| Level::NOTE.message(plain(&note).into_owned())));
         Ok(if styled { Renderer::styled() } else { Renderer::plain() }.render(&[group]) + "\n\n")
     }

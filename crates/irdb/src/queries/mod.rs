@@ -49,8 +49,7 @@ evictable! {
     Body: fn body(db, function) -> Body { lower(db, function) }
     SourceMap: fn source_map(db, function) -> SourceMap {
         function.text_hash(db);
-        let text = text(db, function);
-        SourceMap::new(&text, db.source(function).0.dialect().tokens(&text))
+        SourceMap { tokens: db.source(function).0.dialect().tokens(&text(db, function)).into() }
     }
     Cfg: fn cfg(db, function) -> Cfg { Cfg::new(body(db, function)) }
     PostDominators: fn post_dominators(db, function) -> DominatorTree { cfg(db, function).post_dominators(body(db, function)) }

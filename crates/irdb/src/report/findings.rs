@@ -3,9 +3,7 @@
 use irdb_ir::{Code, Framing, Problem};
 
 use super::View;
-use crate::error::catch;
 use crate::ids::SegmentKey;
-use crate::store::File;
 use crate::{FileId, Finding, FunctionId, Related, Result, Severity, Snapshot, Span, queries};
 
 impl Snapshot {
@@ -24,30 +22,24 @@ impl Snapshot {
 
     /// The errors in a file that lie outside every function, in text order.
     pub fn file_findings(&self, file: FileId) -> Result<Vec<Finding>> {
-        catch(|| {
-            let file = self.db.world.store.file(file)?;
-            let mut findings = Vec::new();
-            for segment in file.faulty.iter().map(|&key| &file.segments[key]) {
-                let text = segment.read()?;
-                for error in &segment.piece.errors {
-                    let span = file.span_in(segment, &text, error.at.start as usize..error.at.end as usize);
-                    findings.push(Finding::new(error.code, span, error.message.clone()));
-                }
+        let (index, mut findings) = (self.db.world.store.file(file)?, Vec::new());
+        for &key in &index.faulty {
+            for error in &index.segments[key].piece.errors {
+                findings.push(Finding::new(error.code, self.span_in(file, key, &error.at)?, error.message.clone()));
             }
-            for (key, message) in &file.symbols.link_errors {
-                if let Some((segment, symbol)) = file.symbol(*key) {
-                    findings.push(Finding::new(Code::Syntax, name_span(file, segment, symbol)?, message.clone()));
-                }
+        }
+        for (key, message) in &index.symbols.link_errors {
+            if let Some((segment, symbol)) = index.symbol(*key) {
+                findings.push(Finding::new(Code::Syntax, self.span_in(file, segment, &symbol.name)?, message.clone()));
             }
-            findings.sort_by_key(|finding| finding.span);
-            Ok(findings)
-        })
+        }
+        findings.sort_by_key(|finding| finding.span);
+        Ok(findings)
     }
-}
 
-pub(crate) fn name_span(file: &File, segment: SegmentKey, symbol: &irdb_ir::Symbol) -> Result<Span> {
-    let segment = &file.segments[segment];
-    Ok(file.span_in(segment, &segment.read()?, symbol.name.start as usize..symbol.name.end as usize))
+    pub(crate) fn span_in(&self, file: FileId, segment: SegmentKey, bytes: &std::ops::Range<u32>) -> Result<Span> {
+        Ok(self.excerpt(file, segment)?.span(bytes.start as usize..bytes.end as usize))
+    }
 }
 
 impl View<'_> {
@@ -64,7 +56,7 @@ impl View<'_> {
     fn repeated_definition(&self) -> Result<Option<Finding>> {
         let earlier = self.file.symbols.repeats.get(&self.id.segment).filter(|_| self.file.framing == Framing::Module);
         let Some(&earlier) = earlier.filter(|_| !self.segment.function_name().is_empty()) else { return Ok(None) };
-        let name = |key: SegmentKey| name_span(self.file, key, &self.file.segments[key].piece.symbols[0]);
+        let name = |key: SegmentKey| self.snapshot.span_in(self.id.file, key, &self.file.segments[key].piece.symbols[0].name);
         let message = format!("`@{}` is defined twice", self.segment.function_name());
         let related = vec![Related { span: name(earlier)?, message: "first defined here".into() }];
         Ok(Some(Finding { related, ..Finding::new(Code::Redefinition, name(self.id.segment)?, message) }))

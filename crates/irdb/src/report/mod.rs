@@ -5,31 +5,33 @@ mod escape;
 mod findings;
 mod memory;
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use irdb_ir::*;
 
 use crate::facts::PerBlock;
 use crate::queries::{self, Db, Function};
-use crate::store::{File, ModuleView, Segment};
-use crate::{Error, FunctionId, Position, Result, Source, Span};
+use crate::store::{Excerpt, File, ModuleView, Segment};
+use crate::{Error, FunctionId, Result, Snapshot, Source, Span};
 
 /// One function, for the length of one question. Its text is read only if a place is needed.
 pub(crate) struct View<'a> {
+    pub snapshot: &'a Snapshot,
     pub db: &'a Db,
     pub id: FunctionId,
     pub function: Function,
     pub file: &'a File,
     pub segment: &'a Segment,
     pub module: ModuleView<'a>,
-    text: OnceCell<(Cow<'a, [u8]>, &'a SourceMap, Position)>,
+    text: OnceCell<(Arc<Excerpt>, &'a SourceMap)>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(db: &'a Db, id: FunctionId) -> Result<Self> {
+    pub fn new(snapshot: &'a Snapshot, id: FunctionId) -> Result<Self> {
+        let db = &snapshot.db;
         let (file, segment) = db.world.store.function(id)?;
-        Ok(View { db, id, function: db.function(id)?, file, segment, module: file.module(), text: OnceCell::new() })
+        Ok(View { snapshot, db, id, function: db.function(id)?, file, segment, module: file.module(), text: OnceCell::new() })
     }
 
     /// The body, if facts can be computed on it.
@@ -37,32 +39,26 @@ impl<'a> View<'a> {
         Some(queries::body(self.db, self.function)).filter(|body| queries::has_graph(body)).ok_or(Error::Broken)
     }
 
-    fn loaded(&self) -> &(Cow<'a, [u8]>, &'a SourceMap, Position) {
-        let Self { db, function, .. } = *self;
+    fn loaded(&self) -> &(Arc<Excerpt>, &'a SourceMap) {
         self.text.get_or_init(|| {
-            (queries::text(db, function), queries::source_map(db, function), self.file.start_of(self.segment.index))
+            let excerpt = self.snapshot.excerpt(self.id.file, self.id.segment).unwrap_or_else(|error| error.throw());
+            (excerpt, queries::source_map(self.db, self.function))
         })
     }
 
     pub fn text(&self) -> FunctionText<'_> {
-        let (text, map, _) = self.loaded();
-        FunctionText { text, map }
-    }
-
-    pub fn position(&self, offset: usize) -> Position {
-        let (text, map, start) = self.loaded();
-        let (line, line_start) = map.line_of(offset);
-        Position::new(start.line + line, if line == 0 { start.column } else { 1 }).after(&text[line_start..offset])
+        let (excerpt, map) = self.loaded();
+        FunctionText { text: &excerpt.text, map }
     }
 
     pub fn span(&self, tokens: Tokens) -> Span {
-        let bytes = self.text().map.bytes(tokens);
-        Span::new(self.position(bytes.start), self.position(bytes.end))
+        let (excerpt, map) = self.loaded();
+        excerpt.span(map.bytes(tokens))
     }
 
     pub fn line(&self, tokens: Tokens) -> u32 {
-        let (_, map, start) = self.loaded();
-        start.line + map.line_of(map.bytes(tokens).start).0
+        let (excerpt, map) = self.loaded();
+        excerpt.line(map.bytes(tokens).start)
     }
 
     /// What debug information says of an instruction and the variable that it touches.

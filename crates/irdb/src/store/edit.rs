@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use super::lines::LineTable;
 use super::scan::{Content, scan};
 use super::symbols::Symbols;
-use super::{File, Segment};
+use super::{Excerpt, File, Segment};
 use crate::ids::SegmentKey;
-use crate::{Position, Result};
+use crate::{FileId, Position, Result};
 
 /// What a change did to a file's functions.
 #[derive(Default)]
@@ -27,8 +27,11 @@ impl File {
         Ok(self.splice(0..self.order.len(), segments))
     }
 
-    pub fn edit(&mut self, range: Range<Position>, inserted: &str) -> Result<Update> {
-        let place = |position| Ok(self.locate(position)?.map(|(key, _, offset)| (self.segments[key].index, offset)));
+    pub fn edit(&mut self, id: FileId, range: Range<Position>, inserted: &str) -> Result<Update> {
+        let place = |position| {
+            let offset = |key: SegmentKey| Ok::<_, crate::Error>((self.segments[key].index, Excerpt::new(id, self, key)?.offset(position)));
+            self.segment_at(position).map(offset).transpose()
+        };
         let (Some((first, from)), Some((last, to))) = (place(range.start)?, place(range.end.max(range.start))?) else {
             return self.replace_all(Content::Memory(inserted.as_bytes()));
         };
@@ -51,8 +54,7 @@ impl File {
         {
             let start = (0..first).rev().find(|&index| is_sealed(index)).unwrap_or(0);
             let end = (last + 2..).find(|&index| is_sealed(index)).unwrap_or(last).min(self.order.len());
-            let read = |indexes: Range<usize>| indexes.map(|index| segment(index).read()).collect::<Result<Vec<_>>>();
-            text = [read(start..first)?.concat(), text, read(last + 1..end)?.concat()].concat();
+            text = [self.read_all(start..first)?, text, self.read_all(last + 1..end)?].concat();
             region = start..end;
             segments = scan(&self.name, Content::Memory(&text), self.dialect(), self.framing)?;
         }

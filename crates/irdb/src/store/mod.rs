@@ -1,6 +1,7 @@
 //! Each file's index: its segments, lines and symbols. It lives outside salsa, and outlives any one salsa database.
 
 mod edit;
+mod excerpt;
 mod lines;
 mod scan;
 mod segment;
@@ -11,6 +12,7 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 
 pub(crate) use edit::Update;
+pub(crate) use excerpt::Excerpt;
 use irdb_ir::*;
 pub(crate) use scan::Content;
 pub(crate) use segment::Segment;
@@ -19,7 +21,7 @@ use slotmap::SlotMap;
 use self::lines::LineTable;
 use self::symbols::Symbols;
 use crate::ids::{FileKey, SegmentKey};
-use crate::{Error, FileId, FunctionId, Language, Position, Result, Span};
+use crate::{Error, FileId, FunctionId, Language, Position, Result};
 
 #[derive(Default)]
 pub(crate) struct Store {
@@ -114,45 +116,14 @@ impl File {
         Position::new(self.lines.first_line(index), column)
     }
 
-    pub fn span_in(&self, segment: &Segment, text: &[u8], bytes: std::ops::Range<usize>) -> Span {
-        let start = self.start_of(segment.index).after(&text[..bytes.start]);
-        Span::new(start, start.after(&text[bytes]))
-    }
-
-    /// The segment that holds a position, with its text and the offset in it. Positions past a line's end mean that end.
-    pub fn locate(&self, position: Position) -> Result<Option<(SegmentKey, Cow<'_, [u8]>, usize)>> {
+    /// The segment that holds a position; past the file's end, the last.
+    pub fn segment_at(&self, position: Position) -> Option<SegmentKey> {
         let after = self.order.partition_point(|&key| self.start_of(self.segments[key].index) <= position);
-        let Some(&key) = self.order.get(after.saturating_sub(1)) else { return Ok(None) };
-        let (text, start) = (self.segments[key].read()?, self.start_of(self.segments[key].index));
-        let (line_start, skipped) = match position.line.checked_sub(start.line + 1) {
-            Some(nth) => (memchr::memchr_iter(b'\n', &text).nth(nth as usize).map_or(text.len(), |end| end + 1), 1),
-            None => (0, start.column),
-        };
-        let line = &text[line_start..];
-        let line = &line[..memchr::memchr(b'\n', line).unwrap_or(line.len())];
-        let chunks = line.strip_suffix(b"\r").unwrap_or(line).utf8_chunks();
-        let widths = chunks.flat_map(|chunk| {
-            chunk.valid().chars().map(char::len_utf8).chain(Some(chunk.invalid().len()).filter(|&len| len > 0))
-        });
-        let offset = line_start + widths.take(position.column.saturating_sub(skipped) as usize).sum::<usize>();
-        Ok(Some((key, text, offset)))
+        self.order.get(after.saturating_sub(1)).copied()
     }
 
-    /// The text between two positions, and the first and last segment that it touches.
-    pub fn text_between(&self, start: Position, end: Position) -> Result<Vec<u8>> {
-        let (Some((first, text, from)), Some((last, _, to))) = (self.locate(start)?, self.locate(end.max(start))?)
-        else {
-            return Ok(Vec::new());
-        };
-        if first == last {
-            return Ok(text[from..to.max(from)].to_vec());
-        }
-        let mut bytes = text[from..].to_vec();
-        for &key in &self.order[self.segments[first].index + 1..=self.segments[last].index] {
-            let text = self.segments[key].read()?;
-            bytes.extend_from_slice(if key == last { &text[..to] } else { &text });
-        }
-        Ok(bytes)
+    pub fn read_all(&self, indexes: std::ops::Range<usize>) -> Result<Vec<u8>> {
+        Ok(self.order[indexes].iter().map(|&key| self.segments[key].read()).collect::<Result<Vec<_>>>()?.concat())
     }
 
     pub fn module(&self) -> ModuleView<'_> {
