@@ -1,0 +1,229 @@
+//! Whether pointers outlive the call.
+
+use expect_test::expect;
+
+use crate::support::*;
+
+#[test]
+fn ways_out() {
+    check(
+        &[escape],
+        r"
+        @g = global ptr null
+        define ptr @f(ptr %read, ptr %stored, ptr %number, ptr %unknown, ptr %promised, ptr %indirect, ptr %code, ptr %back) {
+          %v = load i8, ptr %read
+          store ptr %stored, ptr @g
+          %n = ptrtoint ptr %number to i64
+          call void @outside(ptr %unknown, ptr %promised, i64 %n)
+          call void %code(ptr %indirect)
+          ret ptr %back
+        }
+        declare void @outside(ptr, ptr nocapture, i64)
+        ",
+        expect![[r#"
+            f
+              Param %read stays
+              Param %stored escapes: `store ptr %stored, ptr @g` on line 4 stores it where other code can see it
+              Param %number escapes: `%n = ptrtoint ptr %number to i64` on line 5 turns it into an integer, or uses it in a way that cannot be followed
+              Param %unknown escapes: `call void @outside(ptr %unknown, ptr %promised, i64 %n)` on line 6 passes it to `outside`, whose body is not in this file
+              Param %promised stays
+              Param %indirect escapes: `call void %code(ptr %indirect)` on line 7 passes it to an indirect call
+              Param %code stays
+              Param %back escapes: returned by `ret ptr %back` on line 8
+        "#]],
+    );
+}
+
+#[test]
+fn spills_are_seen_through() {
+    check(
+        &[escape],
+        r"
+        define ptr @f(ptr %first, ptr %second) {
+          %slot = alloca ptr
+          store ptr %first, ptr %slot
+          %a = load ptr, ptr %slot
+          store i8 0, ptr %a
+          store ptr %second, ptr %slot
+          %b = load ptr, ptr %slot
+          ret ptr %b
+        }
+        ",
+        expect![[r#"
+            f
+              Param %first stays
+              Param %second escapes: returned by `ret ptr %b` on line 8
+              Stack %slot stays
+        "#]],
+    );
+}
+
+#[test]
+fn returning_to_the_caller_is_not_its_escape() {
+    check(
+        &[escape],
+        r"
+        define ptr @identity(ptr %p) {
+          ret ptr %p
+        }
+        define void @f() {
+          %x = alloca i8
+          %same = call ptr @identity(ptr %x)
+          store i8 0, ptr %same
+          ret void
+        }
+        ",
+        expect![[r#"
+            identity
+              Param %p escapes: returned by `ret ptr %p` on line 2
+            f
+              Stack %x stays
+        "#]],
+    );
+}
+
+#[test]
+fn recursion() {
+    check(
+        &[escape],
+        r"
+        @g = global ptr null
+        define void @ping(ptr %safe, ptr %lost) {
+          call void @pong(ptr %safe, ptr %lost)
+          ret void
+        }
+        define void @pong(ptr %safe, ptr %lost) {
+          call void @ping(ptr %safe, ptr %lost)
+          store ptr %lost, ptr @g
+          ret void
+        }
+        define void @swap(ptr %a, ptr %b) {
+          store ptr %a, ptr @g
+          call void @swap(ptr %b, ptr null)
+          ret void
+        }
+        ",
+        expect![[r#"
+            ping
+              Param %safe stays
+              Param %lost escapes: `call void @pong(ptr %safe, ptr %lost)` on line 3 passes it to `pong`, which stores it where other code can see it
+            pong
+              Param %safe stays
+              Param %lost escapes: `store ptr %lost, ptr @g` on line 8 stores it where other code can see it
+            swap
+              Param %a escapes: `store ptr %a, ptr @g` on line 12 stores it where other code can see it
+              Param %b escapes: `call void @swap(ptr %b, ptr null)` on line 13 passes it to `swap`, which stores it where other code can see it
+        "#]],
+    );
+}
+
+#[test]
+fn replaceable_bodies_are_not_trusted() {
+    check(
+        &[escape],
+        r"
+        define void @f(ptr %a, ptr %b) {
+          call void @replaceable(ptr %a)
+          call void @same_everywhere(ptr %b)
+          ret void
+        }
+        define weak void @replaceable(ptr %p) {
+          ret void
+        }
+        define linkonce_odr void @same_everywhere(ptr %p) {
+          ret void
+        }
+        ",
+        expect![[r#"
+            f
+              Param %a escapes: `call void @replaceable(ptr %a)` on line 2 passes it to `replaceable`, whose body cannot be relied on
+              Param %b stays
+            replaceable
+              Param %p stays
+            same_everywhere
+              Param %p stays
+        "#]],
+    );
+}
+
+#[test]
+fn c_and_cpp_allocators() {
+    check(
+        &[escape],
+        r"
+        define ptr @f() {
+          %freed = call ptr @malloc(i64 8)
+          call void @free(ptr %freed)
+          %deleted = call ptr @_Znwm(i64 8)
+          call void @_ZdlPv(ptr %deleted)
+          %given = call ptr @calloc(i64 2, i64 4)
+          ret ptr %given
+        }
+        declare ptr @malloc(i64)
+        declare ptr @calloc(i64, i64)
+        declare void @free(ptr)
+        declare ptr @_Znwm(i64)
+        declare void @_ZdlPv(ptr)
+        ",
+        expect![[r#"
+            f
+              Heap %freed stays
+              Heap %deleted stays
+              Heap %given escapes: returned by `ret ptr %given` on line 7
+        "#]],
+    );
+}
+
+#[test]
+fn julia_swift_and_rust_allocators() {
+    check(
+        &[escape, sroa],
+        r#"
+        define i64 @julia() {
+          %box = call ptr addrspace(10) @julia.gc_alloc_obj(ptr null, i64 16, ptr addrspace(10) null)
+          %inner = addrspacecast ptr addrspace(10) %box to ptr addrspace(11)
+          %at = getelementptr i8, ptr addrspace(11) %inner, i64 8
+          store i64 1, ptr addrspace(11) %at
+          %v = load i64, ptr addrspace(11) %at
+          ret i64 %v
+        }
+        define swiftcc void @swift() {
+          %object = call ptr @swift_allocObject(ptr null, i64 24, i64 7)
+          %again = call ptr @swift_retain(ptr returned %object)
+          ret void
+        }
+        define i32 @rust() {
+          %box = call ptr @_RNvCs1_7___rustc12___rust_alloc(i64 4, i64 4)
+          store i32 1, ptr %box
+          %v = load i32, ptr %box
+          call void @_RNvCs1_7___rustc14___rust_dealloc(ptr %box, i64 4, i64 4)
+          ret i32 %v
+        }
+        declare ptr addrspace(10) @julia.gc_alloc_obj(ptr, i64, ptr addrspace(10))
+        declare ptr @swift_allocObject(ptr, i64, i64)
+        declare ptr @swift_retain(ptr returned)
+        declare noalias ptr @_RNvCs1_7___rustc12___rust_alloc(i64, i64 allocalign) #0
+        declare void @_RNvCs1_7___rustc14___rust_dealloc(ptr allocptr, i64, i64) #1
+        attributes #0 = { allockind("alloc,uninitialized,aligned") allocsize(0) "alloc-family"="__rust_alloc" }
+        attributes #1 = { allockind("free") "alloc-family"="__rust_alloc" }
+        "#,
+        expect![[r#"
+            julia
+              Heap %box stays
+              %box splits [8..16]
+            swift
+              Heap %object stays
+              %object whole: `%object = call ptr @swift_allocObject(ptr null, i64 24, i64 7)` on line 10 has effects of its own, or a meaning to the calling convention
+            rust
+              Heap %box stays
+              %box splits [0..4]
+        "#]],
+    );
+}
+
+#[test]
+fn long_call_chain_needs_no_deep_stack() {
+    let link = |n| format!("define void @f{n}(ptr %p) {{\n  call void @f{}(ptr %p)\n  ret void\n}}\n", n + 1);
+    let fixture = Fixture::new(&(0..3000).map(link).collect::<String>());
+    expect!["Param %p escapes: `call void @f1(ptr %p)` on line 2 passes it to `f1`, which passes it to `f2`, which passes it to `f3`, which passes it to `f4`, which passes it to `f5`, which passes it to `f6`, which lets it out after 2993 more calls"].assert_eq(&escape(&fixture.db.snapshot(), fixture.function("f0"))[0]);
+}

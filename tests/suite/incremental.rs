@@ -1,0 +1,172 @@
+//! Which queries run again after an edit or an eviction.
+
+use expect_test::{Expect, expect};
+use irdb::Severity;
+
+use crate::support::*;
+
+const MODULE: &str = r#"
+    define void @leaf(ptr %p) {
+      store i32 1, ptr %p
+      ret void
+    }
+    define i32 @caller(i1 %c) {
+      %x = alloca i32
+      call void @leaf(ptr %x)
+      br i1 %c, label %a, label %b, !prof !0
+    a:
+      ret i32 1
+    b:
+      ret i32 2
+    }
+    define void @other() {
+      call void @outside() #0
+      ret void
+    }
+    declare void @outside()
+    attributes #0 = { nounwind }
+    !0 = !{!"branch_weights", i32 3, i32 1}
+"#;
+
+fn ask(fixture: &Fixture) -> String {
+    fixture.findings(Severity::Note) + &fixture.show(&[freq, escape])
+}
+
+/// Also checks the answers against those of a new database.
+fn check_reruns(change: impl FnOnce(&mut Fixture), expected: Expect) {
+    let mut fixture = Fixture::new(MODULE);
+    let log = fixture.log_queries();
+    ask(&fixture);
+    log.take();
+    change(&mut fixture);
+    assert_eq!(ask(&fixture), ask(&Fixture::new(&fixture.text())));
+    expected.assert_eq(&log.take());
+}
+
+fn check_edit(old: &str, new: &str, expected: Expect) {
+    check_reruns(|fixture| _ = fixture.replace(old, new), expected);
+}
+
+#[test]
+fn one_question_runs_only_what_it_needs() {
+    let mut fixture = Fixture::new(MODULE);
+    let log = fixture.log_queries();
+    dom(&fixture.db.snapshot(), fixture.function("caller"));
+    expect![[r#"
+        caller: body cfg outline shape
+    "#]]
+    .assert_eq(&log.take());
+}
+
+#[test]
+fn no_change() {
+    check_reruns(|_| {}, expect![[""]]);
+}
+
+#[test]
+fn comment() {
+    check_edit(
+        "store i32 1, ptr %p",
+        "; why\n  store i32 1, ptr %p",
+        expect![[r#"
+        leaf: outline source_map
+    "#]],
+    );
+}
+
+#[test]
+fn callee_body() {
+    check_edit(
+        "store i32 1, ptr %p",
+        "store ptr %p, ptr @g",
+        expect![[r#"
+        leaf: body cfg errors escape_graph frequencies lints loops memory outline probabilities shape source_map summary
+    "#]],
+    );
+}
+
+#[test]
+fn declaration() {
+    check_edit(
+        "declare void @outside()",
+        "declare void @outside() cold",
+        expect![[r#"
+        caller: shape
+        leaf: shape
+        other: body cfg errors frequencies lints loops memory probabilities shape
+    "#]],
+    );
+}
+
+#[test]
+fn profile_weights() {
+    check_edit(
+        "i32 3, i32 1",
+        "i32 1, i32 3",
+        expect![[r#"
+        caller: body cfg errors escape_graph frequencies lints loops memory probabilities shape
+        leaf: shape
+        other: shape
+    "#]],
+    );
+}
+
+#[test]
+fn new_function() {
+    check_edit(
+        "define void @other",
+        "define void @new() {\n  ret void\n}\ndefine void @other",
+        expect![[r#"
+        caller: shape
+        leaf: shape
+        new: body cfg errors frequencies lints loops memory outline probabilities shape
+        other: shape
+    "#]],
+    );
+}
+
+#[test]
+fn renumbering_lowers_nothing() {
+    let renumber = |fixture: &mut Fixture| {
+        let text = fixture.text().replace("!0", "!41").replace("#0", "#7");
+        fixture.db.set_text(fixture.file, &text).unwrap();
+    };
+    check_reruns(
+        renumber,
+        expect![[r#"
+        caller: outline shape source_map
+        leaf: shape
+        other: outline shape
+    "#]],
+    );
+}
+
+#[test]
+fn eviction() {
+    let evict = |fixture: &mut Fixture| {
+        fixture.db.set_budget(0);
+        assert!(fixture.db.statistics().evicted > 0);
+    };
+    check_reruns(
+        evict,
+        expect![[r#"
+        caller: body cfg frequencies loops memory probabilities
+        leaf: body cfg escape_graph frequencies loops memory probabilities source_map
+    "#]],
+    );
+}
+
+#[test]
+fn findings_outlive_an_eviction_and_an_edit_elsewhere() {
+    let mut fixture = Fixture::new(MODULE);
+    let log = fixture.log_queries();
+    fixture.findings(Severity::Note);
+    fixture.db.set_budget(0);
+    log.take();
+    fixture.replace("store i32 1", "store i32 2");
+    fixture.findings(Severity::Note);
+    expect![[r#"
+        leaf: body cfg errors lints memory outline shape
+    "#]]
+    .assert_eq(&log.take());
+}

@@ -1,0 +1,12 @@
+//! Tests of the library through its public API. `UPDATE_EXPECT=1` rewrites the snapshots.
+
+mod control;
+mod database;
+mod escape;
+mod findings;
+mod incremental;
+mod memory;
+mod properties;
+mod reader;
+mod sroa;
+mod support;
