@@ -5,6 +5,7 @@
 
 pub mod control;
 pub mod def_use;
+pub mod dse;
 pub mod escape;
 pub mod lints;
 pub mod liveness;

@@ -3,7 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use irdb::Pass;
 
 /// Checks, explains and rewrites LLVM IR and Swift SIL.
 #[derive(Parser)]
@@ -14,6 +16,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 Examples:
   irdb check --all build/
   irdb show escape,sroa app.ll --function parse_header
+  irdb opt --passes sroa,dse app.ll -o app.opt.ll
 
 Exit status: 0 no errors; 1 the input has errors; 2 irdb could not run."
 )]
@@ -60,6 +63,12 @@ Examples:
   irdb show all app.ll --format json
   irdb show cfg app.ll --function main --format dot | dot -Tsvg > main.svg")]
     Show(ShowArgs),
+    /// Rewrite a file, and keep all other text as it is
+    #[command(after_help = "\
+Examples:
+  irdb opt --passes sroa,dse app.ll -o app.opt.ll
+  irdb opt --passes sroa --ignore-optnone --diff app.ll")]
+    Opt(OptArgs),
 }
 
 #[derive(Args)]
@@ -142,4 +151,28 @@ pub enum ShowFormat {
     Text,
     Json,
     Dot,
+}
+
+#[derive(Args)]
+pub struct OptArgs {
+    /// Passes to run in order, separated by commas
+    #[arg(long, required = true, value_name = "PASS", value_delimiter = ',', value_parser = pass_parser())]
+    pub passes: Vec<Pass>,
+    /// A file, or - for standard input
+    pub path: PathBuf,
+    /// Write here, whole or not at all [default: standard output]
+    #[arg(long, short, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Print a unified diff instead of the rewritten file
+    #[arg(long)]
+    pub diff: bool,
+    /// Rewrite optnone functions too
+    #[arg(long)]
+    pub ignore_optnone: bool,
+}
+
+fn pass_parser() -> impl TypedValueParser<Value = Pass> {
+    let names =
+        PossibleValuesParser::new(Pass::ALL.iter().map(|pass| PossibleValue::new(pass.name()).help(pass.summary())));
+    names.try_map(|name| Pass::ALL.iter().copied().find(|pass| pass.name() == name).ok_or("no such pass"))
 }

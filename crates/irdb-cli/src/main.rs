@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod opt;
 mod render;
 mod run;
 mod show;
@@ -36,6 +37,7 @@ fn execute(cli: Cli) -> Result<Outcome, Failure> {
         .map_err(|error| Failure::Usage(error.to_string()))?;
     match cli.command {
         Command::Check(args) => check::run(&args, &cli.options),
+        Command::Opt(args) => opt::run(&args, &cli.options),
         Command::Show(args) => show::run(&args, &cli.options),
     }
 }

@@ -75,6 +75,9 @@ pub trait Dialect: Sync {
     /// The token that defines `node` in a piece that lists it, and the end of the definition.
     fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)>;
 
+    /// Each place where `text` names a block of some function by its number: the function, and the digits.
+    fn numbered_block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)>;
+
     fn demangle(&self, symbol: &str) -> Option<String>;
 
     /// An instruction's text without the attachments that mean nothing to a reader.
@@ -104,6 +107,9 @@ impl<'a> FunctionText<'a> {
 pub trait Reader: Send + Sync {
     /// Never fails: what is wrong with the text is in [`Body::problems`].
     fn lower(&self, function: &[u8], module: &dyn Module) -> Body;
+
+    /// The function's text after `plan`. What the plan does not touch stays byte for byte.
+    fn print(&self, function: FunctionText<'_>, body: &Body, plan: &Plan, module: &dyn Module) -> Printed;
 
     /// A hash of all that lowering can learn from a name in [`Outline::mentions`].
     fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64;

@@ -6,7 +6,9 @@
 
 mod body;
 mod dialect;
+mod editor;
 mod op;
+mod plan;
 mod problem;
 mod source;
 mod symbol;
@@ -16,7 +18,9 @@ mod types;
 
 pub use body::*;
 pub use dialect::*;
+pub use editor::*;
 pub use op::*;
+pub use plan::*;
 pub use problem::*;
 pub use source::*;
 pub use symbol::*;

@@ -10,6 +10,7 @@ mod link;
 mod lower;
 mod metadata;
 mod outline;
+mod print;
 mod split;
 mod syntax;
 mod types;
@@ -64,6 +65,10 @@ impl Dialect for Llvm {
         split::find_node(piece, node)
     }
 
+    fn numbered_block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
+        split::numbered_block_addresses(text).collect()
+    }
+
     fn demangle(&self, symbol: &str) -> Option<String> {
         if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
             return Some(format!("{rust:#}"));
@@ -83,6 +88,10 @@ impl Reader for Definitions {
         lower::lower(function, self, module)
     }
 
+    fn print(&self, function: FunctionText<'_>, body: &Body, plan: &Plan, module: &dyn Module) -> Printed {
+        print::print(function, body, plan, &self.types, module)
+    }
+
     fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64 {
         if let Some(node) = key.as_node() {
             hash_of(module.node(node).and_then(|text| metadata::branch_weights(&text)))
@@ -94,7 +103,7 @@ impl Reader for Definitions {
     }
 
     fn settings_hash(&self) -> u64 {
-        hash_of((&self.types.layout, self.has_layout, self.fixed_use_order, self.exports_are_replaceable))
+        hash_of((&self.types.layout, self.fixed_use_order, self.exports_are_replaceable))
     }
 
     fn source_frames(&self, function: FunctionText<'_>, at: Tokens, module: &dyn Module) -> Vec<SourceFrame> {

@@ -17,8 +17,6 @@ pub struct Definitions {
     /// Of each named type together with the types inside it.
     pub type_hashes: FxHashMap<SymbolKey, u64>,
     pub groups: FxHashMap<SymbolKey, Signature>,
-    /// Without a layout, offsets follow LLVM's defaults, which the real target may not share.
-    pub has_layout: bool,
     pub fixed_use_order: bool,
     pub exports_are_replaceable: bool,
 }
@@ -44,7 +42,6 @@ impl Definitions {
                 (Namespace::AttributeGroup, _) => _ = definitions.groups.insert(key, parse_group(lexer)),
                 (_, b"target") => {
                     definitions.types.layout = DataLayout::parse(&String::from_utf8_lossy(&unquote(lexer.slice())));
-                    definitions.has_layout = true;
                 }
                 (_, b"") => definitions.exports_are_replaceable = true,
                 _ => definitions.fixed_use_order = true,

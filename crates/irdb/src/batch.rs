@@ -67,7 +67,7 @@ impl Database {
     }
 
     /// Gives each chunk a salsa database of its own. Dropping it evicts everything, and stops no other thread.
-    fn sweep_apart<T: Send, E: From<Error> + Send>(
+    pub(crate) fn sweep_apart<T: Send, E: From<Error> + Send>(
         &self,
         functions: &[FunctionId],
         job: impl Fn(&Snapshot, FunctionId) -> Result<T, E> + Sync,

@@ -40,3 +40,11 @@ impl Language {
         }
     }
 }
+
+impl std::fmt::Display for Language {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Language::Llvm => "LLVM IR",
+        })
+    }
+}

@@ -37,6 +37,7 @@ mod input;
 mod place;
 mod queries;
 mod report;
+mod rewrite;
 mod snapshot;
 mod store;
 
@@ -47,4 +48,5 @@ pub use error::{Error, Result};
 pub use findings::{Code, Finding, Related, Severity};
 pub use ids::{FileId, FunctionId, Language};
 pub use place::{Frame, Position, Source, Span};
+pub use rewrite::{Pass, Refusal, Rewrite, RewriteOptions, RewrittenPart, TextEdit};
 pub use snapshot::{Canceller, FunctionInfo, Snapshot};

@@ -10,8 +10,8 @@ use salsa::Database as _;
 use crate::error::catch;
 use crate::ids::SegmentKey;
 use crate::queries::Db;
-use crate::store::Excerpt;
 use crate::report::View;
+use crate::store::Excerpt;
 use crate::{FileId, FunctionId, Language, Position, Result};
 
 /// Answers questions about the files as they were when it was taken.
@@ -94,7 +94,9 @@ impl Snapshot {
     /// The text between two positions. Bytes that are not UTF-8 become U+FFFD.
     pub fn text(&self, file: FileId, range: Range<Position>) -> Result<String> {
         let index = self.db.world.store.file(file)?;
-        let (Some((first, from)), Some((last, to))) = (self.locate(file, range.start)?, self.locate(file, range.end.max(range.start))?) else {
+        let (Some((first, from)), Some((last, to))) =
+            (self.locate(file, range.start)?, self.locate(file, range.end.max(range.start))?)
+        else {
             return Ok(String::new());
         };
         let bytes = if first.of == last.of {
@@ -133,8 +135,7 @@ impl Snapshot {
     /// The function whose text, with the comments above it, holds a position.
     pub fn function_at(&self, file: FileId, position: Position) -> Result<Option<FunctionId>> {
         let index = self.db.world.store.file(file)?;
-        let segment =
-            index.segment_at(position).filter(|&key| index.segments[key].piece.function.is_some());
+        let segment = index.segment_at(position).filter(|&key| index.segments[key].piece.function.is_some());
         Ok(segment.map(|segment| FunctionId { file, segment }))
     }
 

@@ -35,6 +35,13 @@ pub(super) fn lanes(ty: &Type) -> Option<(u64, u64)> {
     element.bits().filter(|bits| bits % 8 == 0).map(|bits| (count, bits / 8))
 }
 
+/// A vector of integers. It never lies in an aggregate, so its alignment does not matter.
+pub(super) fn vector_of(count: u64, element: Type) -> Type {
+    let size = element.size().map(|size| size * count);
+    let shape = Shape::Vector { count, scalable: false, element };
+    Type::Aggregate(Arc::new(Aggregate { shape, size, align: 1, depth: 1, has_pointers: false }))
+}
+
 /// Each member of a struct or array that overlaps `bytes`: its index, offset and type.
 pub(super) fn members_within(ty: &Type, bytes: Range<u64>) -> impl Iterator<Item = (u64, u64, &Type)> {
     let indexes = match ty.shape() {
@@ -308,20 +315,8 @@ fn carry(declared: &Type, bytes: Range<u64>, fields: &mut Vec<Field>, limit: usi
     let fill = |mut gap: Range<u64>, fields: &mut Vec<Field>| {
         while !gap.is_empty() && fields.len() <= limit {
             let len = 1 << (gap.end - gap.start).min(WIDEST).ilog2();
-            let shape = Shape::Vector { count: len, scalable: false, element: Type::Int(8) };
-            let vector = || {
-                Type::Aggregate(Arc::new(Aggregate {
-                    shape,
-                    size: Some(len),
-                    align: len as u32,
-                    depth: 1,
-                    has_pointers: false,
-                }))
-            };
-            fields.push(Field {
-                bytes: gap.start..gap.start + len,
-                ty: Some(if len == 1 { Type::Int(8) } else { vector() }),
-            });
+            let ty = if len == 1 { Type::Int(8) } else { vector_of(len, Type::Int(8)) };
+            fields.push(Field { bytes: gap.start..gap.start + len, ty: Some(ty) });
             gap.start += len;
         }
     };

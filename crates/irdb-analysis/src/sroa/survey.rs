@@ -302,6 +302,23 @@ impl Survey {
         Some(())
     }
 
+    /// `roots`, the slots that hold their addresses, and the objects that must split together with those.
+    pub(super) fn entangled(&self, roots: impl Iterator<Item = ObjectId>) -> FxHashSet<ObjectId> {
+        let links = self
+            .spills
+            .iter()
+            .map(|&(object, _, holder)| (object, holder))
+            .chain(self.needs.iter().map(|&(object, needed, _)| (object, needed)));
+        let links = Lists::group(self.blockers.len(), links);
+        let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(roots));
+        while let Some(object) = pending.pop() {
+            if found.insert(object) {
+                pending.extend(&links[object]);
+            }
+        }
+        found
+    }
+
     /// Blocks each object that needs a blocked one to split.
     pub(super) fn block_dependents<T>(&self, verdicts: &mut Table<ObjectId, Result<T, Blocker>>) {
         if self.needs.is_empty() {

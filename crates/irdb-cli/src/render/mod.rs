@@ -1,5 +1,6 @@
 //! Output formats.
 
+pub mod diff;
 pub mod dot;
 pub mod facts;
 pub mod findings;

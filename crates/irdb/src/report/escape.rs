@@ -28,7 +28,7 @@ impl Snapshot {
 }
 
 /// Explains one function's objects. Callees are looked into only when a reason needs them.
-pub(super) struct Explainer<'v, 'a> {
+pub(crate) struct Explainer<'v, 'a> {
     view: &'v View<'a>,
     body: &'a Body,
     solved: OnceCell<(&'a Graph, Table<NodeId, Fate>)>,

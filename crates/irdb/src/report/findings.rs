@@ -56,7 +56,8 @@ impl View<'_> {
     fn repeated_definition(&self) -> Result<Option<Finding>> {
         let earlier = self.file.symbols.repeats.get(&self.id.segment).filter(|_| self.file.framing == Framing::Module);
         let Some(&earlier) = earlier.filter(|_| !self.segment.function_name().is_empty()) else { return Ok(None) };
-        let name = |key: SegmentKey| self.snapshot.span_in(self.id.file, key, &self.file.segments[key].piece.symbols[0].name);
+        let name =
+            |key: SegmentKey| self.snapshot.span_in(self.id.file, key, &self.file.segments[key].piece.symbols[0].name);
         let message = format!("`@{}` is defined twice", self.segment.function_name());
         let related = vec![Related { span: name(earlier)?, message: "first defined here".into() }];
         Ok(Some(Finding { related, ..Finding::new(Code::Redefinition, name(self.id.segment)?, message) }))

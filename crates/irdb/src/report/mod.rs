@@ -31,7 +31,16 @@ impl<'a> View<'a> {
     pub fn new(snapshot: &'a Snapshot, id: FunctionId) -> Result<Self> {
         let db = &snapshot.db;
         let (file, segment) = db.world.store.function(id)?;
-        Ok(View { snapshot, db, id, function: db.function(id)?, file, segment, module: file.module(), text: OnceCell::new() })
+        Ok(View {
+            snapshot,
+            db,
+            id,
+            function: db.function(id)?,
+            file,
+            segment,
+            module: file.module(),
+            text: OnceCell::new(),
+        })
     }
 
     /// The body, if facts can be computed on it.
@@ -59,6 +68,15 @@ impl<'a> View<'a> {
     pub fn line(&self, tokens: Tokens) -> u32 {
         let (excerpt, map) = self.loaded();
         excerpt.line(map.bytes(tokens).start)
+    }
+
+    /// The instruction that holds a position, or else the first on its line.
+    pub fn instruction_at(&self, body: &Body, position: crate::Position) -> Option<InstId> {
+        let (excerpt, map) = self.loaded();
+        let offset = excerpt.offset(position);
+        let holds = |inst: &Inst| map.bytes(inst.tokens).contains(&offset);
+        let on_line = |inst: &Inst| self.line(inst.tokens) == position.line;
+        body.insts.values().position(holds).or_else(|| body.insts.values().position(on_line)).map(InstId::at)
     }
 
     /// What debug information says of an instruction and the variable that it touches.

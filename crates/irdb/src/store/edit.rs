@@ -29,7 +29,9 @@ impl File {
 
     pub fn edit(&mut self, id: FileId, range: Range<Position>, inserted: &str) -> Result<Update> {
         let place = |position| {
-            let offset = |key: SegmentKey| Ok::<_, crate::Error>((self.segments[key].index, Excerpt::new(id, self, key)?.offset(position)));
+            let offset = |key: SegmentKey| {
+                Ok::<_, crate::Error>((self.segments[key].index, Excerpt::new(id, self, key)?.offset(position)))
+            };
             self.segment_at(position).map(offset).transpose()
         };
         let (Some((first, from)), Some((last, to))) = (place(range.start)?, place(range.end.max(range.start))?) else {

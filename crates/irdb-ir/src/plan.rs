@@ -1,0 +1,97 @@
+//! A rewrite of one body, as an analysis plans it and a dialect prints it.
+
+use std::ops::Range;
+
+use crate::*;
+
+id_type! {
+    /// An instruction that a plan adds.
+    pub NewId
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// A use of one of their results that is not replaced must be unreachable, or a debug record.
+    pub removed: Vec<InstId>,
+    pub replaced: Vec<(ValueId, Arg)>,
+    /// Each comes after those that it uses, unless it is a phi.
+    pub added: Table<NewId, New>,
+    /// Whether running the pass on the result may achieve more.
+    pub may_continue: bool,
+}
+
+impl Plan {
+    pub fn is_empty(&self) -> bool {
+        self.removed.is_empty() && self.replaced.is_empty() && self.added.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arg {
+    Value(ValueId),
+    New(NewId),
+    Undefined,
+    Zero,
+    Int(i64),
+}
+
+#[derive(Clone, Debug)]
+pub struct New {
+    pub before: InstId,
+    pub op: NewOp,
+    /// Of the result, or of the value that is stored or described.
+    pub ty: Type,
+    pub named_after: Option<ValueId>,
+}
+
+#[derive(Clone, Debug)]
+pub enum NewOp {
+    Phi(Vec<(Arg, BlockId)>),
+    /// From the given type: a change of width between integers, or else of type alone.
+    Convert(Arg, Type),
+    ShiftLeft(Arg, u64),
+    ShiftRight(Arg, u64),
+    Or(Arg, Arg),
+    /// The nth member or element of a value of the given type.
+    Extract(Arg, Type, u64),
+    /// The first value with its nth member or element replaced by the second.
+    Insert(Arg, Arg, u64),
+    /// `[condition, if true, if false]`.
+    Select([Arg; 3]),
+    /// Whether a 32-bit integer has this value.
+    Equals(Arg, u32),
+    /// Reads at an offset from the source of the copy that it goes before.
+    LoadCopied {
+        base: Arg,
+        offset: u64,
+    },
+    /// Writes at an offset from the destination of the copy that it goes before.
+    StoreCopied {
+        value: Arg,
+        base: Arg,
+        offset: u64,
+    },
+    /// Gives the debugger some bytes of what `record` located, counted from the record's address.
+    Describe {
+        record: InstId,
+        value: Arg,
+        bytes: Range<u64>,
+        is_whole_object: bool,
+    },
+}
+
+/// A function's text after a plan.
+#[derive(Debug, Default)]
+pub struct Printed {
+    pub text: Vec<u8>,
+    /// The old and new number of each unnamed value and block that remains, in order.
+    pub renumbered: Vec<(u32, u32)>,
+    /// Declarations that the new text needs and the module lacks.
+    pub declarations: Vec<&'static str>,
+}
+
+impl Printed {
+    pub fn new_number(&self, old: u32) -> Option<u32> {
+        self.renumbered.binary_search_by_key(&old, |pair| pair.0).ok().map(|nth| self.renumbered[nth].1)
+    }
+}
