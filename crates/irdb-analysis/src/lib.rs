@@ -10,6 +10,7 @@ pub mod escape;
 pub mod lints;
 pub mod liveness;
 pub mod memory;
+pub mod ownership;
 pub mod sroa;
 mod ssa;
 pub mod verify;

@@ -23,7 +23,7 @@ pub fn lints<'a>(body: &Body, cfg: &Cfg, memory: &Memory, uses: impl FnOnce() ->
         {
             continue;
         }
-        let name = body.quote(memory.object(read).value);
+        let name = place_name(body, memory, read);
         problems.push(if written == Written::Never {
             problem(body, memory, read, Code::UninitRead, format!("this reads {name} before anything is written there"))
         } else {
@@ -41,11 +41,24 @@ pub fn lints<'a>(body: &Body, cfg: &Cfg, memory: &Memory, uses: impl FnOnce() ->
     for write in memory.dead_writes(body) {
         let object = memory.object(write);
         if is_read[write.object] || object.record.is_none() {
-            let message = format!("nothing reads this store to {}", body.quote(object.value));
+            let message = format!("nothing reads this store to {}", place_name(body, memory, write));
             problems.push(problem(body, memory, write, Code::DeadStore, message));
         }
     }
     problems
+}
+
+/// The object, or the part of it that an access touches.
+fn place_name(body: &Body, memory: &Memory, access: &MemoryAccess) -> String {
+    let (object, bytes) = (memory.object(access), &access.bytes);
+    let name = body.quote(object.value);
+    match &memory.addresses.paths {
+        Some(paths) => {
+            paths.name(body, access.object, bytes).map_or(name.clone(), |path| format!("`{path}` of {name}"))
+        }
+        None if *bytes == (0..object.extent()) => name,
+        None => format!("bytes {}..{} of {name}", bytes.start, bytes.end),
+    }
 }
 
 fn problem(body: &Body, memory: &Memory, access: &MemoryAccess, code: Code, message: String) -> Problem {

@@ -138,6 +138,8 @@ pub enum Fact {
     Escape,
     /// The fields that each object splits into, or what prevents it
     Sroa,
+    /// In SIL: each value's kind, uses and lifetime, and why each copy stays
+    Ownership,
 }
 
 impl Fact {
@@ -169,6 +171,9 @@ pub struct OptArgs {
     /// Rewrite optnone functions too
     #[arg(long)]
     pub ignore_optnone: bool,
+    /// Combine calls of closures, but delete no partial_apply
+    #[arg(long)]
+    pub keep_closures: bool,
 }
 
 fn pass_parser() -> impl TypedValueParser<Value = Pass> {

@@ -7,7 +7,7 @@ use irdb::{FileId, Finding, FunctionId, Severity, Snapshot};
 use crate::args::{CheckArgs, CheckFormat, Deny, Options};
 use crate::render::findings::{self, Subject};
 use crate::render::sarif::Sarif;
-use crate::run::{Failure, Outcome, Run, complain, counted, expand};
+use crate::run::{Failure, KEEP_OWNERSHIP, Outcome, Run, complain, counted, expand};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     let (mut run, mut report) = (Run::new(options), Report::new(args));
@@ -46,6 +46,7 @@ pub struct Report<'a> {
     warnings: usize,
     notes: usize,
     functions: usize,
+    without_ownership: usize,
     files: usize,
     is_incomplete: bool,
 }
@@ -59,6 +60,7 @@ impl<'a> Report<'a> {
             warnings: 0,
             notes: 0,
             functions: 0,
+            without_ownership: 0,
             files: 0,
             is_incomplete: false,
         }
@@ -97,13 +99,20 @@ impl<'a> Report<'a> {
         let snapshot = run.db.snapshot();
         let mut outside = entries(&snapshot, None, snapshot.file_findings(file)?)?.into_iter().peekable();
         let functions = snapshot.functions(file)?;
+        let is_sil = snapshot.language(file)? == irdb::Language::Sil;
         drop(snapshot);
         self.files += 1;
         self.functions += functions.len();
 
-        let job =
-            |snapshot: &Snapshot, function| entries(snapshot, Some(function), snapshot.findings(function, least)?);
-        run.sweep(&functions, job, |out, _, found| {
+        let job = |snapshot: &Snapshot, function| {
+            let found = snapshot.findings(function, least)?;
+            let is_unchecked = is_sil
+                && found.iter().all(|finding| finding.code != irdb::Code::Syntax)
+                && !snapshot.has_ownership(function)?;
+            Ok((entries(snapshot, Some(function), found)?, is_unchecked))
+        };
+        run.sweep(&functions, job, |out, _, (found, is_unchecked)| {
+            self.without_ownership += usize::from(is_unchecked);
             for entry in found {
                 while let Some(earlier) = outside.next_if(|earlier| earlier.line <= entry.line) {
                     self.emit(out, earlier)?;
@@ -145,8 +154,15 @@ impl<'a> Report<'a> {
     fn summary(&self) -> String {
         let notes =
             if self.args.all { format!(", {}", counted(self.notes, "note")) } else { " (--all adds notes)".into() };
+        let unchecked = match self.without_ownership {
+            0 => String::new(),
+            count => format!(
+                "\ncould not check the ownership of {}, which have none; {KEEP_OWNERSHIP}",
+                counted(count, "function")
+            ),
+        };
         format!(
-            "checked {} in {}: {}, {}{notes}",
+            "checked {} in {}: {}, {}{notes}{unchecked}",
             counted(self.functions, "function"),
             counted(self.files, "file"),
             counted(self.errors, "error"),

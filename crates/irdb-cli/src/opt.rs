@@ -12,7 +12,7 @@ use crate::args::{OptArgs, Options};
 use crate::render::diff::Diff;
 use crate::render::findings::report_errors;
 use crate::render::plain;
-use crate::run::{Failure, Outcome, Progress, Run, counted, say};
+use crate::run::{Failure, KEEP_OWNERSHIP, Outcome, Progress, Run, counted, say};
 
 #[derive(Default)]
 struct Tally {
@@ -26,7 +26,7 @@ pub fn run(args: &OptArgs, options: &Options) -> Result<Outcome, Failure> {
     let (mut run, started) = (Run::new(options), Instant::now());
     let file = run.open(&args.path)?;
     let mut rewrite = RewriteOptions::new(args.passes.iter().copied());
-    rewrite.ignore_optnone = args.ignore_optnone;
+    (rewrite.ignore_optnone, rewrite.keep_closures) = (args.ignore_optnone, args.keep_closures);
 
     let (snapshot, mut tally, mut broken) = (run.db.snapshot(), Tally::default(), Vec::new());
     let staged = Staged::new(args.output.as_deref().filter(|&path| path != "-"))?;
@@ -78,6 +78,7 @@ impl Tally {
         for (refusal, count) in &self.refusals {
             summary += &match refusal {
                 Refusal::OptNone => format!("\nskipped {count} marked optnone; --ignore-optnone rewrites them too"),
+                Refusal::NoOwnership => format!("\nskipped {count} without ownership; {KEEP_OWNERSHIP}"),
                 other => format!("\nskipped {count}: {}", plain(&other.to_string())),
             };
         }

@@ -39,6 +39,9 @@ impl From<serde_json::Error> for Failure {
     }
 }
 
+pub const KEEP_OWNERSHIP: &str =
+    "swiftc keeps it with -emit-silgen, or -Xfrontend -sil-stop-optzns-before-lowering-ownership";
+
 /// Writes a line to standard error. There is nowhere to report a failure to do so.
 pub fn say(line: &str) {
     _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());

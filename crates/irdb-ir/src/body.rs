@@ -33,12 +33,29 @@ pub struct Body {
     pub header: Tokens,
     pub traits: Traits,
     pub byte_order: ByteOrder,
+    pub places: Places,
+    pub closures: Vec<Closure>,
+    /// Calls of a local closure whose callee takes and gives the same types, with that closure. In text order.
+    pub direct_calls: Vec<(InstId, InstId)>,
+    /// Copies that the source asked for by name.
+    pub pinned_copies: Vec<InstId>,
+    /// The edges on which a switch on memory has found a case that needs cleanup. In text order.
+    pub full_cases: Vec<EdgeId>,
     /// What goes before a block's name in the text.
     pub block_sigil: &'static str,
     pub problems: Vec<Problem>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, names, problems);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, names, problems, closures, direct_calls, full_cases);
+
+/// How the parts of an object are told apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Places {
+    #[default]
+    Bytes,
+    /// By [`Op::Field`]s, with no sizes. Stack allocations must nest.
+    Paths,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum ByteOrder {
@@ -53,6 +70,7 @@ pub struct Param {
     /// The most that the header allows the function to do with it.
     pub access: Access,
     pub is_pointer: bool,
+    pub contract: Option<Contract>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +107,15 @@ pub struct Operand {
     pub value: ValueId,
     pub token: TokenId,
     pub access: Access,
+    pub role: Role,
+    pub holding: Holding,
+}
+
+impl Operand {
+    /// An operand in a function without ownership.
+    pub fn new(value: ValueId, token: TokenId, access: Access) -> Self {
+        Operand { value, token, access, role: Role::Unknown, holding: Holding::Unknown }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +125,14 @@ pub struct Value {
     pub ty: TypeId,
     /// A constant's text or a definition's name; empty for a definition that the text leaves unnamed.
     pub tokens: Tokens,
+    pub ownership: Ownership,
+}
+
+impl Value {
+    #[inline]
+    pub fn new(def: Def, name: Name, ty: TypeId, tokens: Tokens) -> Self {
+        Value { def, name, ty, tokens, ownership: Ownership::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -157,12 +192,7 @@ impl Body {
 
     /// A stand-in for a name that nothing defines.
     pub fn add_missing_value(&mut self, token: TokenId) -> ValueId {
-        self.values.alloc(Value {
-            def: Def::Other,
-            name: Name::None,
-            ty: Body::UNKNOWN_TYPE,
-            tokens: Tokens::one(token),
-        })
+        self.values.alloc(Value::new(Def::Other, Name::None, Body::UNKNOWN_TYPE, Tokens::one(token)))
     }
 
     /// A name without sigil, quotes or escapes.

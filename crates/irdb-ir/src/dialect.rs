@@ -35,13 +35,20 @@ pub struct Piece {
     pub restartable: bool,
 }
 
+impl Piece {
+    pub fn add_node(&mut self, NodeId(number): NodeId) {
+        match self.nodes.last_mut() {
+            Some(run) if run.end().checked_add(1) == Some(number) => *run = *run.start()..=number,
+            _ => self.nodes.push(number..=number),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FunctionHead {
     /// Where the function's first token stands in the piece.
     pub start: u32,
     pub closed: bool,
-    /// The name for people, where the text gives one.
-    pub readable_name: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +86,9 @@ pub trait Dialect: Sync {
     fn numbered_block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)>;
 
     fn demangle(&self, symbol: &str) -> Option<String>;
+
+    /// Whether a function's name shows that the text went through a demangler.
+    fn is_demangled(&self, symbol: &str) -> bool;
 
     /// An instruction's text without the attachments that mean nothing to a reader.
     fn abridge<'t>(&self, instruction: &'t str) -> &'t str;

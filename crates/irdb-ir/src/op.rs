@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use crate::{EdgeId, Run, SymbolKey, TypeId};
+use crate::{EdgeId, Name, Run, SymbolKey, TypeId};
 
 bitflags! {
     /// What an instruction may do with an operand that is a pointer.
@@ -46,6 +46,8 @@ bitflags! {
         const COMPARES_BYTES = 1 << 16;
         /// The function records the order of use lists, which any rewrite would upset.
         const FIXED_USE_ORDER = 1 << 17;
+        /// Every value has an owner, and every use says what it does about that.
+        const HAS_OWNERSHIP = 1 << 18;
     }
 }
 
@@ -64,7 +66,18 @@ pub enum Op {
     Offset {
         bytes: Option<i64>,
     },
+    /// `[base]`: the address of a named part.
+    Field {
+        step: Step,
+        name: Name,
+    },
     Alloc(Allocation),
+    /// `[captures.., callee]`.
+    Closure {
+        on_stack: bool,
+    },
+    /// `[buffer]`: tests that nothing else refers to it, so that it can be written without a copy.
+    Unshare,
     /// Ends the [`Access::SUBJECT`] operand's object.
     Free,
     /// `[address]`.
@@ -110,6 +123,8 @@ pub enum Op {
 pub struct Allocation {
     pub region: Region,
     pub contents: Contents,
+    /// Whether the instruction itself names a source variable.
+    pub is_named: bool,
     /// `u64::MAX` where unknown: see [`Allocation::size`].
     bytes: u64,
     /// The declared type, or [`crate::Body::UNKNOWN_TYPE`].
@@ -118,7 +133,11 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn new(region: Region, contents: Contents, size: Option<u64>, ty: TypeId) -> Self {
-        Allocation { region, contents, bytes: size.unwrap_or(u64::MAX), ty }
+        Allocation { region, contents, is_named: false, bytes: size.unwrap_or(u64::MAX), ty }
+    }
+
+    pub fn named(self, is_named: bool) -> Self {
+        Allocation { is_named, ..self }
     }
 
     pub fn size(&self) -> Option<u64> {
@@ -143,6 +162,16 @@ impl Region {
     pub fn is_stack(self) -> bool {
         matches!(self, Region::Stack | Region::PinnedStack)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Of a struct or tuple.
+    Member,
+    /// What an enum or existential holds. All cases overlap.
+    Payload,
+    /// Of the object behind a reference.
+    Pointee,
 }
 
 /// What a new object holds.

@@ -16,13 +16,16 @@ pub struct Plan {
     pub replaced: Vec<(ValueId, Arg)>,
     /// Each comes after those that it uses, unless it is a phi.
     pub added: Table<NewId, New>,
+    pub redirected: Vec<Redirect>,
+    /// Block arguments that were owned, and are now guaranteed.
+    pub now_borrowed: Vec<ValueId>,
     /// Whether running the pass on the result may achieve more.
     pub may_continue: bool,
 }
 
 impl Plan {
     pub fn is_empty(&self) -> bool {
-        self.removed.is_empty() && self.replaced.is_empty() && self.added.is_empty()
+        self.removed.is_empty() && self.replaced.is_empty() && self.added.is_empty() && self.redirected.is_empty()
     }
 }
 
@@ -46,6 +49,7 @@ pub struct New {
 
 #[derive(Clone, Debug)]
 pub enum NewOp {
+    Own(OwnOp),
     Phi(Vec<(Arg, BlockId)>),
     /// From the given type: a change of width between integers, or else of type alone.
     Convert(Arg, Type),
@@ -78,6 +82,31 @@ pub enum NewOp {
         bytes: Range<u64>,
         is_whole_object: bool,
     },
+}
+
+/// An instruction that manages ownership.
+#[derive(Clone, Copy, Debug)]
+pub enum OwnOp {
+    Copy(Arg),
+    Destroy(Arg),
+    /// Destroys the closure that the call it goes before used to consume.
+    DestroyCallee,
+    Slot,
+    Fill {
+        from: Arg,
+        to: Arg,
+        takes: bool,
+    },
+    Empty(Arg),
+    Free(Arg),
+}
+
+/// Makes a call of a closure call its callee, with the captures after its own arguments.
+#[derive(Clone, Debug)]
+pub struct Redirect {
+    pub call: InstId,
+    pub closure: InstId,
+    pub captures: Vec<Arg>,
 }
 
 /// A function's text after a plan.

@@ -61,6 +61,8 @@ pub struct Signature {
 pub enum Meaning {
     Function {
         name: Box<str>,
+        /// The name for people, where the text gives one.
+        readable: Option<Box<str>>,
         signature: Signature,
     },
     /// Text that the dialect reads when it links the module: a type, attributes or a setting.

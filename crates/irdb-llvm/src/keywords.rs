@@ -93,8 +93,7 @@ pub fn starts_type(word: &[u8]) -> bool {
     match word {
         [b'i', b'0'..=b'9', ..] => true,
         b"ptr" | b"void" | b"float" | b"double" | b"half" | b"bfloat" | b"fp128" | b"x86_fp80" | b"ppc_fp128" => true,
-        b"label" | b"metadata" | b"token" | b"x86_mmx" | b"x86_amx" | b"target" => true,
-        _ => false,
+        _ => matches!(word, b"label" | b"metadata" | b"token" | b"x86_mmx" | b"x86_amx" | b"target"),
     }
 }
 

@@ -76,6 +76,11 @@ impl Dialect for Llvm {
         symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
     }
 
+    /// Any name can be quoted, and a demangled one that is not quoted does not parse.
+    fn is_demangled(&self, _: &str) -> bool {
+        false
+    }
+
     fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
         let end = [", align ", ", !", "\n"].iter().filter_map(|tail| instruction.find(tail)).min();
         let head = instruction[..end.unwrap_or(instruction.len())].trim_end();

@@ -147,7 +147,11 @@ impl<'t> Splitter<'t> {
             Kind::Global => (name.slice(), name.start..name.end),
             _ => (&b"@"[..], keyword.start..keyword.end),
         };
-        let meaning = Meaning::Function { name: String::from_utf8_lossy(&unquote(&token[1..])).into(), signature };
+        let meaning = Meaning::Function {
+            name: String::from_utf8_lossy(&unquote(&token[1..])).into(),
+            readable: None,
+            signature,
+        };
         self.run.symbols.push(Symbol { key: symbol_key(Namespace::Global, token), name: self.relative(at), meaning });
         match parsed {
             Ok(()) => Ok(lexer),
@@ -179,7 +183,7 @@ impl<'t> Splitter<'t> {
             None => self.item_end = self.next_item_line(start),
         }
         let start = (start - self.run_start) as u32;
-        self.run.function = Some(FunctionHead { start, closed: closing.is_some(), readable_name: None });
+        self.run.function = Some(FunctionHead { start, closed: closing.is_some() });
         self.finish_run(self.item_end);
     }
 
@@ -202,12 +206,7 @@ impl<'t> Splitter<'t> {
     }
 
     fn node(&mut self, lexer: Lexer<'t>) {
-        if let Some(number) = lexer.id_number() {
-            match self.run.nodes.last_mut() {
-                Some(run) if run.end().checked_add(1) == Some(number) => *run = *run.start()..=number,
-                _ => self.run.nodes.push(number..=number),
-            }
-        }
+        lexer.id_number().into_iter().for_each(|number| self.run.add_node(NodeId(number)));
         // Nearly always a node fills one line and the next line starts another, and then it is not lexed.
         let after_equals = (lexer.end + 2).min(self.text.len());
         let stop = memchr3(b'\n', b'=', b'@', &self.text[after_equals..]).map(|len| after_equals + len);

@@ -30,7 +30,7 @@ impl Lexer<'_> {
     /// The current token as a message shows it. A body must not hold names that a recompile renumbers.
     pub fn found(&self) -> String {
         match self.kind {
-            Kind::End => "the end of the text".into(),
+            Kind::End => "the end of the item".into(),
             Kind::Node => "a metadata node".into(),
             Kind::Group => "an attribute group".into(),
             Kind::Global => "a global".into(),

@@ -219,3 +219,98 @@ pub struct SroaCandidate {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
 }
+
+/// The ownership of a SIL function's values and memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Ownership {
+    /// In text order.
+    pub values: Vec<ValueOwnership>,
+    /// What each stack slot and address parameter holds at each use, for those whose uses are all understood.
+    pub memory: Vec<Initialization>,
+}
+
+/// Who is responsible for one value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ValueOwnership {
+    /// Its name.
+    pub value: String,
+    /// Its definition.
+    #[serde(flatten)]
+    pub span: Span,
+    /// Its kind.
+    pub kind: OwnershipKind,
+    /// What each use does to it.
+    pub uses: Vec<OwnershipUse>,
+    /// The lines on which it is consumed, or on which its borrow scope ends.
+    pub ends: Vec<u32>,
+    /// The owned values and borrow scopes that must outlive it.
+    pub within: Vec<String>,
+    /// For a copy: whether `join-lifetimes` or `drop-copies` removes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removable: Option<bool>,
+    /// For a copy that stays: why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+}
+
+/// A value's ownership kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OwnershipKind {
+    /// It must be consumed once on every path.
+    Owned,
+    /// It is valid within a borrow scope, or for the whole call.
+    Guaranteed,
+    /// It must be copied before it is relied on.
+    Unowned,
+    /// It is trivial, or an address.
+    None,
+    /// The text does not say.
+    Unknown,
+}
+
+/// One use of a value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct OwnershipUse {
+    /// Where it is.
+    pub line: u32,
+    /// What it does.
+    pub effect: UseEffect,
+}
+
+/// What a use does to a value's lifetime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum UseEffect {
+    /// Ends it.
+    Consume,
+    /// Passes its ownership, or its guarantee, on to a result.
+    Forward,
+    /// Starts a scope that it must outlive.
+    Borrow,
+    /// Ends its scope.
+    EndBorrow,
+    /// Hands its scope on to a block argument.
+    Reborrow,
+    /// Needs it alive at that moment.
+    Use,
+    /// The instruction is not understood.
+    Unknown,
+}
+
+/// What memory holds just before an instruction uses it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Initialization {
+    /// The stack slot or address parameter.
+    pub object: String,
+    /// The instruction's line.
+    pub line: u32,
+    /// `None` if that holds only for some parts or paths, or is not known.
+    pub initialized: Option<bool>,
+}

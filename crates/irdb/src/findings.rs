@@ -57,6 +57,11 @@ codes! {
     UndefinedBlock, "undefined-block", Error, "A block is named and never defined.";
     Redefinition, "redefinition", Error, "A name is defined twice.";
     NotDominated, "not-dominated", Error, "A value is used where its definition may not have run.";
+    Leak, "leak", Error, "An owned value, borrow scope or initialized memory is not cleaned up on some path.";
+    DoubleConsume, "double-consume", Error, "A value or memory is consumed, or a borrow scope ended, twice.";
+    UseAfterConsume, "use-after-consume", Error, "A value or memory is used after it is consumed.";
+    OutsideBorrow, "outside-borrow", Error, "A borrowed value is used outside its scope, or its owner ends inside it.";
+    StackNesting, "stack-nesting", Error, "Stack allocations are not freed in the opposite order to their making.";
     UninitRead, "uninit-read", Warning, "A load of local memory, no byte of which any path has written.";
     MaybeUninitRead, "maybe-uninit-read", Note, "A load of local memory that some paths leave unwritten.";
     DeadStore, "dead-store", Note, "A store to local memory that no path reads.";

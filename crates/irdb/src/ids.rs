@@ -31,12 +31,15 @@ impl FunctionId {
 pub enum Language {
     /// Textual LLVM IR.
     Llvm,
+    /// Swift SIL.
+    Sil,
 }
 
 impl Language {
     pub(crate) fn dialect(self) -> &'static dyn Dialect {
         match self {
             Language::Llvm => &irdb_llvm::Llvm,
+            Language::Sil => &irdb_sil::Sil,
         }
     }
 }
@@ -45,6 +48,7 @@ impl std::fmt::Display for Language {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str(match self {
             Language::Llvm => "LLVM IR",
+            Language::Sil => "SIL",
         })
     }
 }

@@ -125,7 +125,7 @@ impl Snapshot {
         if found.is_empty() {
             let all: Vec<_> = index.functions().collect();
             let matches = |segment: &crate::store::Segment| {
-                segment.function().is_some_and(|symbol| index.readable_name(segment, symbol).contains(pattern))
+                segment.function().is_some_and(|symbol| index.readable_name(symbol).contains(pattern))
             };
             found = all.into_par_iter().filter(|(_, segment)| matches(segment)).collect();
         }
@@ -142,7 +142,7 @@ impl Snapshot {
     /// A function's names.
     pub fn function_info(&self, function: FunctionId) -> Result<FunctionInfo> {
         let (file, segment) = self.db.world.store.function(function)?;
-        let demangled = segment.function().map_or(String::new(), |symbol| file.readable_name(segment, symbol));
+        let demangled = segment.function().map_or(String::new(), |symbol| file.readable_name(symbol));
         Ok(FunctionInfo { name: segment.function_name().into(), demangled })
     }
 

@@ -195,6 +195,11 @@ fn value_steps(body: &Body, cfg: &Cfg, memory: &Memory) -> Vec<(NodeId, Step)> {
                 Op::Call(call) if keeps => {
                     push(Step::Leak(inst, call.callee.map_or(Leak::IndirectCall, Leak::UnknownCallee)))
                 }
+                _ if keeps
+                    && body.operands_of(inst).iter().any(|other| other.access == Access::READ | Access::WRITE) =>
+                {
+                    push(Step::Leak(inst, Leak::Stored))
+                }
                 _ if keeps => push(Step::Leak(inst, Leak::Converted)),
                 _ => body[inst].results.iter().for_each(|result| push(Step::Flow(of_value(result)))),
             }

@@ -127,13 +127,13 @@ impl Collector<'_> {
 
     fn other(&mut self, inst: InstId, op: Op) {
         let body = self.body;
-        let mut written = smallvec::SmallVec::<[ObjectId; 4]>::new();
+        let mut written = smallvec::SmallVec::<[(ObjectId, Option<Range<u64>>); 4]>::new();
         for (nth, operand) in body.operands_of(inst).iter().enumerate() {
             let Some(address) = self.addresses.of(operand.value) else { continue };
             let object = &mut self.addresses.objects[address.object];
             let whole = Some(0..object.extent());
             match op {
-                Op::Cast | Op::Offset { .. } | Op::Retain if nth == 0 => {}
+                Op::Cast | Op::Offset { .. } | Op::Field { .. } | Op::Retain if nth == 0 => {}
                 Op::Debug(_) => _ = object.record.get_or_insert(inst),
                 Op::Lifetime { bytes }
                     if address.offset == Some(0) && bytes.is_none_or(|len| len >= object.extent()) =>
@@ -147,17 +147,19 @@ impl Collector<'_> {
                     object.exposed_otherwise = true;
                     self.push(inst, address.object, Effect::Read, None);
                     self.exposures.push((Some(address.object), inst));
-                    written.push(address.object);
+                    written.push((address.object, None));
                 }
                 _ => {
+                    // A byte address leads to the whole object, and a path only to its own place.
+                    let reached = self.addresses.bytes(address, None);
                     if operand.access.contains(Access::READ) {
-                        self.push(inst, address.object, Effect::Read, None);
+                        self.push(inst, address.object, Effect::Read, reached.clone());
                     }
-                    written.extend(operand.access.contains(Access::WRITE).then_some(address.object));
+                    written.extend(operand.access.contains(Access::WRITE).then_some((address.object, reached)));
                 }
             }
         }
-        written.into_iter().for_each(|object| _ = self.push(inst, object, Effect::MayWrite, None));
+        written.into_iter().for_each(|(object, bytes)| _ = self.push(inst, object, Effect::MayWrite, bytes));
         match op {
             Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => self.exposures.push((None, inst)),
             Op::Alloc(allocation) => self.allocate(inst, allocation),

@@ -3,6 +3,7 @@
 use irdb_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::paths::Paths;
 use crate::control::Cfg;
 
 id_type! {
@@ -17,6 +18,8 @@ pub struct Object {
     pub allocation: Allocation,
     /// The first debug record that points into it.
     pub record: Option<InstId>,
+    /// Its size, a bound on that, or the number of its places.
+    extent: u64,
     /// Whether its address goes somewhere other than into memory.
     pub(super) exposed_otherwise: bool,
 }
@@ -30,16 +33,15 @@ impl Object {
         Some(VariablePart { record: body[record].tokens, bytes })
     }
 
-    /// The size, or else a bound on it.
     pub fn extent(&self) -> u64 {
-        self.allocation.size().unwrap_or(u64::MAX).min(i64::MAX as u64)
+        self.extent
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
     pub object: ObjectId,
-    /// `None` if it is known only at run time.
+    /// `None` if it is known only at run time. Where places are paths, it is a node of their tree, and 0 the root.
     pub offset: Option<i64>,
 }
 
@@ -58,6 +60,7 @@ pub struct Addresses {
     /// For each value, one more than its place in `found`, or 0.
     slots: Table<ValueId, u32>,
     found: Vec<Address>,
+    pub paths: Option<Paths>,
 }
 
 footprint!(Addresses: objects, slots, found);
@@ -70,15 +73,24 @@ impl Addresses {
 
     pub(super) fn through_spills(body: &Body, cfg: &Cfg, spills: &Spills) -> Self {
         let mut addresses = Addresses::default();
+        let mut paths = super::paths::Builder::default();
         for inst in cfg.insts(body) {
             let Some(value) = body.result(inst) else { continue };
             let base = || addresses.of(body.operand(inst, 0));
             let address = match body[inst].op {
                 Op::Alloc(allocation) => {
-                    let object = Object { inst, value, allocation, record: None, exposed_otherwise: false };
+                    let (record, extent) = (
+                        allocation.is_named.then_some(inst),
+                        allocation.size().unwrap_or(u64::MAX).min(i64::MAX as u64),
+                    );
+                    let object = Object { inst, value, allocation, record, extent, exposed_otherwise: false };
                     Some(Address { object: addresses.objects.push(object), offset: Some(0) })
                 }
                 Op::Cast | Op::Retain => base(),
+                Op::Field { name, .. } => base().map(|base| Address {
+                    offset: base.offset.map(|parent| paths.child(body, base.object, parent, name)),
+                    ..base
+                }),
                 Op::Offset { bytes } => base().map(|base| Address { offset: add(base.offset, bytes), ..base }),
                 Op::Load(_) if !spills.reloads.is_empty() => {
                     spills.reloads.get(&value).and_then(|&held| addresses.of(held))
@@ -93,6 +105,11 @@ impl Addresses {
                 addresses.slots[value] = addresses.found.len() as u32;
             }
         }
+        if body.places == Places::Paths {
+            let (paths, extents) = paths.finish(addresses.objects.len());
+            addresses.objects.values_mut().iter_mut().zip(extents).for_each(|(object, extent)| object.extent = extent);
+            addresses.paths = Some(paths);
+        }
         addresses
     }
 
@@ -102,9 +119,12 @@ impl Addresses {
         Some(self.found[slot as usize])
     }
 
-    /// The `len` bytes at `address`, if they are known and inside the object.
+    /// The `len` bytes at `address`, if they are known and inside the object; or else the cells of its path.
     #[inline]
     pub fn bytes(&self, address: Address, len: Option<u64>) -> Option<std::ops::Range<u64>> {
+        if let Some(paths) = &self.paths {
+            return Some(paths.cells(address.offset?).unwrap_or(0..self.objects[address.object].extent));
+        }
         let start = u64::try_from(address.offset?).ok()?;
         let end = start.checked_add(len?)?;
         (end <= self.objects[address.object].extent()).then_some(start..end)

@@ -48,7 +48,8 @@ pub(super) fn cut(addresses: &Addresses, accesses: &Table<AccessId, MemoryAccess
     }
     cuts.values_mut().iter_mut().for_each(tidy);
     let mut fuel = allowance(accesses.len());
-    for _ in 0..MAX_COPY_HOPS {
+    // The places of two objects are numbered apart, so a copy between them carries no cuts.
+    for _ in 0..if addresses.paths.is_some() { 0 } else { MAX_COPY_HOPS } {
         let mut added = Vec::new();
         for (write, read) in accesses.values().iter().filter_map(|write| Some((write, &accesses[write.source?]))) {
             let inner = cells_within(&cuts[read.object], &read.bytes);

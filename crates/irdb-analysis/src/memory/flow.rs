@@ -87,7 +87,7 @@ impl Memory {
     pub(crate) fn copied_events(&self, event: EventId) -> Run<EventId> {
         let write = &self.accesses[self.events[event].0];
         let Some(read) = write.source.map(|source| &self.accesses[source]) else { return Run::default() };
-        if !write.exact || !read.exact || read.events.len() == 1 {
+        if !write.exact || !read.exact || read.events.len() == 1 || self.addresses.paths.is_some() {
             return read.events;
         }
         let (to, from) = (&self.cuts[write.object], &self.cuts[read.object]);

@@ -14,6 +14,7 @@ mod access;
 mod address;
 mod cells;
 mod flow;
+mod paths;
 
 pub use access::{AccessId, Effect, MemoryAccess};
 pub use address::{Address, Addresses, Object, ObjectId};

@@ -335,3 +335,24 @@ fn carry(declared: &Type, bytes: Range<u64>, fields: &mut Vec<Field>, limit: usi
     fill(done..bytes.end, fields);
     (fields.len() <= limit).then_some(())
 }
+
+/// Where parts have names, the fields are the innermost places that are accessed.
+pub fn places(survey: &Survey) -> Verdicts<Vec<Field>> {
+    let slices = survey.slices.iter().filter(|slice| !matches!(slice.usage, Usage::Renew(_)));
+    let accessed =
+        Lists::group(survey.blockers.len(), slices.map(|slice| (slice.object, (slice.bytes.start, slice.bytes.end))));
+    let fields = |object: ObjectId| {
+        let mut places = accessed[object].to_vec();
+        places.sort_unstable();
+        places.dedup();
+        let is_innermost =
+            |&(nth, &(_, end)): &(usize, &(u64, u64))| places.get(nth + 1).is_none_or(|next| next.0 >= end);
+        places
+            .iter()
+            .enumerate()
+            .filter(is_innermost)
+            .map(|(_, &(start, end))| Field { bytes: start..end, ty: Some(Type::Unknown) })
+            .collect()
+    };
+    survey.blockers.iter().map(|(object, blocker)| blocker.map_or_else(|| Ok(fields(object)), Err)).collect()
+}

@@ -30,7 +30,10 @@ pub fn candidates(body: &Body, cfg: &Cfg, memory: &Memory) -> Candidates {
     let mut survey = Survey::new(body, cfg, &memory.addresses);
     survey.allow_spills(|store| memory.is_closed_spill(store));
     survey.allow_choices(body, cfg, &memory.addresses);
-    let mut verdicts = fields::fields(body, &memory.addresses, &survey);
+    let mut verdicts = match body.places {
+        Places::Bytes => fields::fields(body, &memory.addresses, &survey),
+        Places::Paths => fields::places(&survey),
+    };
     survey.block_dependents(&mut verdicts);
     Candidates { verdicts }
 }

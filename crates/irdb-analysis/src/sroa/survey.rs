@@ -134,6 +134,7 @@ impl Survey {
         let Some(Address { object, .. }) = body.result(inst).and_then(|value| addresses.of(value)) else { return };
         let is_pinned = matches!(allocation.region, Region::PinnedStack | Region::Observed);
         match allocation.size() {
+            _ if addresses.paths.is_some() => {}
             _ if is_pinned || allocation.contents == Contents::Unknown => self.block(object, inst, Reason::Pinned),
             Some(size) if size <= i64::MAX as u64 => {
                 self.incidentals.push((object, inst));
@@ -173,11 +174,15 @@ impl Survey {
             }
             (op, _) => {
                 match (op, nth) {
-                    (Op::Cast | Op::Offset { .. } | Op::Retain, 0) | (Op::Lifetime { .. }, _) => {
+                    (Op::Cast | Op::Offset { .. } | Op::Field { .. } | Op::Retain, 0) | (Op::Lifetime { .. }, _) => {
                         self.incidentals.push((object, inst))
                     }
                     (Op::Hint | Op::Free, _) if access == Access::SUBJECT => self.incidentals.push((object, inst)),
                     (Op::Debug(_), _) => self.records.push((address, inst)),
+                    // Only a class instance runs code of its own when it is released.
+                    (Op::Release, _)
+                        if addresses.paths.is_some()
+                            && addresses.objects[object].allocation.contents == Contents::Unwritten => {}
                     (Op::Store(_), _) => {
                         let holder = addresses.of(body.operand(inst, 1)).ok_or(Reason::AddressLeaves)?;
                         self.spills.push((object, inst, holder.object));
@@ -190,6 +195,7 @@ impl Survey {
                     }
                     (Op::Compare(..), _) => return Err(Reason::Compared),
                     (Op::Call(_) | Op::Alloc(_) | Op::Release | Op::Free | Op::Hint, _) => return Err(Reason::Call),
+                    _ if !access.intersects(Access::CAPTURE | Access::FLOW) => return Err(Reason::Call),
                     _ => return Err(Reason::AddressLeaves),
                 }
                 return Ok(());

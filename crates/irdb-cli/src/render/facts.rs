@@ -20,6 +20,7 @@ pub enum Answer {
     Liveness(PerBlock<Live>),
     Escapes(Vec<Escape>),
     Candidates(Vec<SroaCandidate>),
+    Ownership(Option<Ownership>),
 }
 
 impl Answer {
@@ -35,6 +36,7 @@ impl Answer {
             Fact::MemDefUse => snapshot.memory_def_use(function).map(Answer::Memory),
             Fact::Liveness => snapshot.liveness(function).map(Answer::Liveness),
             Fact::Escape => snapshot.escapes(function).map(Answer::Escapes),
+            Fact::Ownership => snapshot.ownership(function).map(Answer::Ownership),
             Fact::Sroa => snapshot.sroa_candidates(function).map(Answer::Candidates),
         }
     }
@@ -82,6 +84,19 @@ impl Answer {
             }
             Answer::Liveness(blocks) => {
                 per_block(blocks, |live| vec![values("in", &live.live_in), values("out", &live.live_out)])
+            }
+            Answer::Ownership(ownership) => {
+                let values = ownership.iter().flat_map(|all| &all.values).filter(|row| row.kind != OwnershipKind::None);
+                let memory = ownership.iter().flat_map(|all| &all.memory).map(|row| {
+                    let state = row.initialized.map_or("partly or perhaps initialized", |full| {
+                        if full { "initialized" } else { "uninitialized" }
+                    });
+                    vec![format!("%{}", row.object), "memory".into(), format!("{state} before line {}", row.line)]
+                });
+                values
+                    .map(|row| vec![format!("%{}", row.value), word(&row.kind), lifetime(row)])
+                    .chain(memory)
+                    .collect()
             }
             Answer::Escapes(pointers) => pointers
                 .iter()
@@ -154,4 +169,14 @@ pub fn sroa_verdict(row: &SroaCandidate) -> String {
         None if row.fields.is_empty() => "can be removed: no data passes through it".into(),
         None => format!("splits into {}", row.fields.iter().map(field_words).collect::<Vec<_>>().join(", ")),
     }
+}
+
+pub fn lifetime(row: &ValueOwnership) -> String {
+    let lead = if row.kind == OwnershipKind::Owned { "consumed on" } else { "scope ends on" };
+    let within = if row.within.is_empty() { String::new() } else { values("within", &row.within) };
+    let copy = row
+        .removable
+        .map(|_| row.why.as_ref().map_or("this copy can be removed".into(), |why| format!("this copy stays: {why}")));
+    let parts = [on_lines(lead, row.ends.iter().copied(), ""), within, copy.unwrap_or_default()];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
 }

@@ -87,9 +87,9 @@ impl<'t> Lowering<'t> {
     fn callee_operand(&mut self, callee: &Lexer<'t>, tokens: Tokens) {
         let value = match callee.kind {
             Kind::Local => self.scope.use_value(callee, OperandId::at(self.body.operands.len())),
-            _ => self.body.values.alloc(Value { def: Def::Other, name: Name::None, ty: Body::UNKNOWN_TYPE, tokens }),
+            _ => self.body.values.alloc(Value::new(Def::Other, Name::None, Body::UNKNOWN_TYPE, tokens)),
         };
-        self.body.operands.push(Operand { value, token: callee.id(), access: Access::READ });
+        self.body.operands.push(Operand::new(value, callee.id(), Access::READ));
     }
 
     fn bundle(&mut self) -> Parse<()> {

@@ -90,7 +90,7 @@ impl<'t> Lowering<'t> {
         for (param, &access) in params.into_iter().zip(&signature.params) {
             let is_pointer = param.ty.is_pointer();
             let value = self.define_value(Def::Param, param.ty, param.name);
-            self.body.params.push(Param { value, access, is_pointer });
+            self.body.params.push(Param { value, access, is_pointer, contract: None });
         }
         Ok(())
     }
@@ -205,7 +205,7 @@ impl<'t> Lowering<'t> {
     #[inline]
     fn define_value(&mut self, def: Def, ty: Type, spelled: Option<(TokenId, &'t [u8])>) -> ValueId {
         let (ty, tokens) = (self.intern(&ty), spelled.map_or(Tokens::default(), |(token, _)| Tokens::one(token)));
-        let value = self.body.values.alloc(Value { def, name: Name::None, ty, tokens });
+        let value = self.body.values.alloc(Value::new(def, Name::None, ty, tokens));
         let spelled = spelled.map(|(token, text)| (token, &text[1..]));
         self.body.values[value].name = self.scope.define(&mut self.body, spelled, Local::Value(value));
         value
@@ -222,9 +222,9 @@ impl<'t> Lowering<'t> {
         } else {
             let def = self.constant(ty)?;
             let (ty, tokens) = (self.intern(ty), Run::new(token.index()..self.lexer.ordinal));
-            self.body.values.alloc(Value { def, name: Name::None, ty, tokens })
+            self.body.values.alloc(Value::new(def, Name::None, ty, tokens))
         };
-        self.body.operands.push(Operand { value, token, access });
+        self.body.operands.push(Operand::new(value, token, access));
         Ok(())
     }
 

@@ -37,6 +37,7 @@ impl Printer<'_> {
             _ = write!(out, ", {}{nth}", if of.as_vector().is_some() { "i32 " } else { "" })
         };
         match *op {
+            NewOp::Own(_) => return,
             NewOp::Phi(ref inputs) => {
                 self.assign(out, id, "", "phi");
                 _ = write!(out, "{}", Spelled(ty));

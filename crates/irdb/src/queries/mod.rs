@@ -12,6 +12,7 @@ use irdb_analysis::def_use::DefUse;
 use irdb_analysis::escape::{Graph, Sources};
 use irdb_analysis::liveness::Liveness;
 use irdb_analysis::memory::Memory;
+use irdb_analysis::ownership::{Context, Summary};
 use irdb_analysis::sroa::Candidates;
 use irdb_ir::*;
 use xxhash_rust::xxh3::xxh3_128;
@@ -68,6 +69,7 @@ evictable! {
     EscapeGraph: fn escape_graph(db, function) -> Graph {
         Graph::new(body(db, function), cfg(db, function), memory(db, function), Sources::ParamsAndObjects)
     }
+    Ownership: fn ownership_summary(db, function) -> Summary { ownership(db, function).summary() }
     Candidates: fn sroa_candidates(db, function) -> Candidates {
         irdb_analysis::sroa::candidates(body(db, function), cfg(db, function), memory(db, function))
     }
@@ -118,6 +120,10 @@ pub(crate) fn has_graph(body: &Body) -> bool {
     body.is_parsed() && body.problems.iter().all(|problem| problem.code != Code::UndefinedBlock)
 }
 
+pub(crate) fn ownership(db: &Db, function: Function) -> Context<'_> {
+    Context::new(body(db, function), cfg(db, function), def_use(db, function))
+}
+
 /// Small, and never evicted, so that an edit elsewhere is answered without lowering again.
 #[salsa::tracked(returns(deref))]
 pub(crate) fn errors(queries: &dyn Queries, function: Function) -> Vec<Problem> {
@@ -125,11 +131,16 @@ pub(crate) fn errors(queries: &dyn Queries, function: Function) -> Vec<Problem> 
     db.observe("errors", function);
     let body = body(db, function);
     // Later checks would only trip over the same mistake.
-    if body.problems.is_empty() {
-        irdb_analysis::verify::undominated_uses(body, cfg(db, function))
-    } else {
-        body.problems.clone()
+    if !body.problems.is_empty() {
+        return body.problems.clone();
     }
+    let problems = irdb_analysis::verify::undominated_uses(body, cfg(db, function));
+    if problems.is_empty() && body.places == Places::Paths { ownership(db, function).errors() } else { problems }
+}
+
+#[salsa::tracked(returns(copy))]
+pub(crate) fn has_ownership(queries: &dyn Queries, function: Function) -> bool {
+    body(queries.db(), function).traits.contains(Traits::HAS_OWNERSHIP)
 }
 
 /// Warnings and notes, for a function without errors.

@@ -165,7 +165,7 @@ impl View<'_> {
             SroaCandidate {
                 value: value_name(body, object.value),
                 candidate: verdict.is_ok(),
-                fields: carried.map(|field| self.object_field(body, object, &field.bytes)).collect(),
+                fields: carried.map(|field| self.object_field(body, memory, id, &field.bytes)).collect(),
                 why: verdict.as_ref().err().map(|&blocker| explainer.obstacle(object, blocker)),
                 span: self.span(body.definition_tokens(object.value)),
                 source: self.object_source(body, object),

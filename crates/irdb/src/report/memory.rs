@@ -1,6 +1,8 @@
 //! Memory def-use chains.
 
-use irdb_analysis::memory::{self, Effect, Object};
+use std::ops::Range;
+
+use irdb_analysis::memory::{self, Effect, Memory, Object, ObjectId};
 use irdb_ir::*;
 
 use super::{View, value_name};
@@ -47,7 +49,15 @@ impl View<'_> {
                     Effect::Write | Effect::Reset => AccessKind::Write,
                 },
                 object: value_name(body, memory.object(access).value),
-                field: access.exact.then(|| field(&access.bytes, source.as_ref())),
+                field: access.exact.then(|| {
+                    field(
+                        body,
+                        memory,
+                        access.object,
+                        &access.bytes,
+                        source.as_ref().and_then(|source| source.field.clone()),
+                    )
+                }),
                 chained: lines,
                 written: (access.effect == Effect::Read).then(|| match writtenness.of(memory, access) {
                     memory::Written::Never => Written::Never,
@@ -65,18 +75,18 @@ impl View<'_> {
         self.source(Some(body[object.inst].tokens), object.variable(body, None))
     }
 
-    pub(super) fn object_field(&self, body: &Body, object: &Object, bytes: &std::ops::Range<u64>) -> Field {
+    pub(super) fn object_field(&self, body: &Body, memory: &Memory, id: ObjectId, bytes: &Range<u64>) -> Field {
+        let object = &memory.addresses.objects[id];
         let part =
             object.variable(body, Some((bytes.start, bytes.end - bytes.start))).filter(|part| part.bytes.is_some());
         let variable = part.and_then(|part| self.file.symbols.reader.source_variable(self.text(), part, &self.module));
-        Field { name: variable.and_then(|variable| variable.field), ..field(bytes, None) }
+        field(body, memory, id, bytes, variable.and_then(|variable| variable.field))
     }
 }
 
-fn field(bytes: &std::ops::Range<u64>, source: Option<&Source>) -> Field {
-    Field {
-        offset: Some(bytes.start),
-        bytes: Some(bytes.end - bytes.start),
-        name: source.and_then(|source| source.field.clone()),
+fn field(body: &Body, memory: &Memory, object: ObjectId, bytes: &Range<u64>, name: Option<String>) -> Field {
+    match &memory.addresses.paths {
+        Some(paths) => Field { offset: None, bytes: None, name: paths.name(body, object, bytes) },
+        None => Field { offset: Some(bytes.start), bytes: Some(bytes.end - bytes.start), name },
     }
 }

@@ -4,6 +4,7 @@ mod control;
 mod escape;
 mod findings;
 mod memory;
+pub(crate) mod ownership;
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -106,8 +107,8 @@ impl<'a> View<'a> {
     /// A callee as a sentence names it.
     pub fn callee_name(&self, callee: SymbolKey) -> String {
         match self.file.symbol(callee) {
-            Some((segment, symbol @ Symbol { meaning: Meaning::Function { .. }, .. })) => {
-                format!("`{}`", self.file.readable_name(&self.file.segments[segment], symbol))
+            Some((_, symbol @ Symbol { meaning: Meaning::Function { .. }, .. })) => {
+                format!("`{}`", self.file.readable_name(symbol))
             }
             _ => "a function".into(),
         }

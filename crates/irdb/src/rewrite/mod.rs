@@ -21,11 +21,17 @@ pub enum Pass {
     Sroa,
     /// Removes stores that nothing reads.
     Dse,
+    /// Removes a copy whose original is then destroyed.
+    JoinLifetimes,
+    /// Removes a copy that is only read while its original is alive.
+    DropCopies,
+    /// Turns calls of local closures into direct calls, and deletes dead closures.
+    CombinePartialApply,
 }
 
 impl Pass {
     /// Every pass.
-    pub const ALL: &[Pass] = &[Pass::Sroa, Pass::Dse];
+    pub const ALL: &[Pass] = &[Pass::Sroa, Pass::Dse, Pass::JoinLifetimes, Pass::DropCopies, Pass::CombinePartialApply];
 
     /// The name that `irdb opt --passes` takes.
     pub fn name(self) -> &'static str {
@@ -45,6 +51,9 @@ impl Pass {
     fn about(self) -> (&'static str, Language, &'static str) {
         match self {
             Pass::Sroa => ("sroa", Language::Llvm, "Split objects into SSA values"),
+            Pass::JoinLifetimes => ("join-lifetimes", Language::Sil, "Hand ownership over instead of copying"),
+            Pass::DropCopies => ("drop-copies", Language::Sil, "Use the original instead of a copy"),
+            Pass::CombinePartialApply => ("combine-partial-apply", Language::Sil, "Call local closures directly"),
             Pass::Dse => ("dse", Language::Llvm, "Remove stores that nothing reads"),
         }
     }
@@ -58,6 +67,8 @@ pub struct RewriteOptions {
     pub passes: Vec<Pass>,
     /// Whether to rewrite `optnone` functions too.
     pub ignore_optnone: bool,
+    /// Whether to keep closures that are dead once their calls are direct.
+    pub keep_closures: bool,
     /// Confines the first pass to the object, store, copy or closure made by the instruction at this position.
     pub only: Option<Position>,
 }
@@ -77,6 +88,8 @@ pub enum Refusal {
     Errors,
     /// The function is marked `optnone`.
     OptNone,
+    /// The SIL function is not in ownership SSA form.
+    NoOwnership,
     /// The text fixes the order of use lists, with `uselistorder`.
     FixedUseOrder,
     /// What stands in the way of the thing asked for.
@@ -88,6 +101,7 @@ impl fmt::Display for Refusal {
         out.write_str(match self {
             Refusal::Errors => "the function has errors",
             Refusal::OptNone => "the function is marked optnone",
+            Refusal::NoOwnership => "the function has no ownership",
             Refusal::FixedUseOrder => "the text has uselistorder directives",
             Refusal::Obstacle(why) => why,
         })

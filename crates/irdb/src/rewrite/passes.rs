@@ -1,13 +1,15 @@
 //! Runs passes on one function. Each round plans on a body, prints the plan, and lowers the new text if more is to come.
 
 use irdb_analysis::control::Cfg;
+use irdb_analysis::def_use::def_use;
 use irdb_analysis::memory::Memory;
+use irdb_analysis::ownership::{Context, closures};
 use irdb_analysis::{dse, sroa};
 use irdb_ir::*;
 
 use super::{Pass, Refusal, RewriteOptions};
 use crate::report::View;
-use crate::{Result, queries};
+use crate::{Language, Result, queries};
 
 /// Each round of SROA sees through one more level of pointers to pointers.
 const MAX_ROUNDS: usize = 64;
@@ -26,6 +28,9 @@ pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Op
     let (original, reader) = (view.body()?, &file.symbols.reader);
     if original.traits.contains(Traits::OPT_NONE) && !options.ignore_optnone {
         return Ok(Err(Refusal::OptNone));
+    }
+    if file.language == Language::Sil && !original.traits.contains(Traits::HAS_OWNERSHIP) {
+        return Ok(Err(Refusal::NoOwnership));
     }
     if original.traits.contains(Traits::FIXED_USE_ORDER) {
         return Ok(Err(Refusal::FixedUseOrder));
@@ -62,6 +67,11 @@ pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Op
             let plan = match pass {
                 Pass::Sroa => sroa::plan(body, cfg, only),
                 Pass::Dse => dse::plan(body, &Memory::new(body, cfg), only),
+                Pass::JoinLifetimes => Context::new(body, cfg, &def_use(body)).join_lifetimes(only),
+                Pass::DropCopies => Context::new(body, cfg, &def_use(body)).drop_copies(only),
+                Pass::CombinePartialApply => {
+                    Context::new(body, cfg, &def_use(body)).combine_closures(options.keep_closures, only).0
+                }
             };
             if plan.is_empty() {
                 break;
@@ -80,7 +90,7 @@ pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Op
         }
     }
     Ok(match (draft, target, options.passes.first()) {
-        (None, Some(inst), Some(&pass)) => Err(Refusal::Obstacle(obstacle(view, original, pass, inst)?)),
+        (None, Some(inst), Some(&pass)) => Err(Refusal::Obstacle(obstacle(view, original, pass, options, inst)?)),
         (draft, ..) => Ok(draft.map(|draft| draft.printed)),
     })
 }
@@ -108,13 +118,31 @@ fn follow(original: &Body, inst: InstId, printed: &Printed, body: &Body) -> Opti
     body.inst_ids().find(|&other| body.result(other).is_some_and(|result| is_same(body[result].name)))
 }
 
-fn obstacle(view: &View<'_>, body: &Body, pass: Pass, inst: InstId) -> Result<String> {
+fn obstacle(view: &View<'_>, body: &Body, pass: Pass, options: &RewriteOptions, inst: InstId) -> Result<String> {
     Ok(match pass {
         Pass::Sroa => {
             let verdict = view.sroa_candidates(|value| Some(value) == body.result(inst))?.pop();
             verdict.map_or("this is not an allocation".into(), |verdict| {
                 verdict.why.unwrap_or("its bytes cannot be carried in registers".into())
             })
+        }
+        Pass::JoinLifetimes | Pass::DropCopies if body[inst].op != Op::Retain => "this is not a copy".into(),
+        Pass::JoinLifetimes | Pass::DropCopies => {
+            let obstacle = queries::ownership(view.db, view.function).obstacle(inst);
+            obstacle.map_or("it is the other pass that removes this copy".into(), |obstacle| {
+                view.copy_obstacle(body, obstacle)
+            })
+        }
+        Pass::CombinePartialApply => {
+            match queries::ownership(view.db, view.function).combine_closures(options.keep_closures, Some(inst)).1 {
+                Some(closures::Obstacle::Capture) => {
+                    "a capture is noncopyable or not known to be copyable, or the callee is itself a closure"
+                }
+                Some(closures::Obstacle::NoCall) => "the closure is not called here with its callee's own types",
+                Some(closures::Obstacle::CriticalEdge) => "a capture would have to be destroyed on a critical edge",
+                None => "this is not a closure",
+            }
+            .into()
         }
         Pass::Dse => "the program or the debugger may read what is stored".into(),
     })

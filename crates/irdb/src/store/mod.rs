@@ -1,5 +1,6 @@
 //! Each file's index: its segments, lines and symbols. It lives outside salsa, and outlives any one salsa database.
 
+mod detect;
 mod edit;
 mod excerpt;
 mod lines;
@@ -54,7 +55,7 @@ pub(crate) struct File {
 
 impl File {
     pub fn new(name: String, path: Option<PathBuf>, content: Content<'_>) -> Result<File> {
-        let language = Language::Llvm;
+        let language = detect::language(&name, &content.read(0, detect::HEAD_BYTES)?);
         let mut file = File {
             name,
             path,
@@ -95,12 +96,11 @@ impl File {
     }
 
     /// A function's name for people.
-    pub fn readable_name(&self, segment: &Segment, symbol: &Symbol) -> String {
-        let given = segment.piece.function.as_ref().and_then(|head| head.readable_name.as_deref());
-        match (given, &symbol.meaning) {
-            (Some(given), _) => given.into(),
-            (None, Meaning::Function { name, .. }) => self.dialect().demangle(name).unwrap_or_else(|| name.to_string()),
-            (None, _) => String::new(),
+    pub fn readable_name(&self, symbol: &Symbol) -> String {
+        match &symbol.meaning {
+            Meaning::Function { readable: Some(given), .. } => given.to_string(),
+            Meaning::Function { name, .. } => self.dialect().demangle(name).unwrap_or_else(|| name.to_string()),
+            _ => String::new(),
         }
     }
 

@@ -1,0 +1,70 @@
+//! Numbers the places of objects whose parts have names and no offsets, so that they too are ranges.
+//!
+//! Each place takes one number for the parts that are never named, followed by its children's.
+
+use std::ops::Range;
+
+use irdb_ir::*;
+use rustc_hash::FxHashMap;
+
+use super::ObjectId;
+
+#[derive(Debug, PartialEq, Eq)]
+struct Place {
+    object: ObjectId,
+    /// 0 for the object itself.
+    parent: usize,
+    name: Name,
+    cells: Range<u64>,
+}
+
+/// Node `n` is the place at `n - 1`.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Paths(Vec<Place>);
+
+#[derive(Default)]
+pub(super) struct Builder {
+    paths: Paths,
+    known: FxHashMap<(ObjectId, i64, String), i64>,
+}
+
+impl Builder {
+    pub fn child(&mut self, body: &Body, object: ObjectId, parent: i64, name: Name) -> i64 {
+        *self.known.entry((object, parent, body.name(name).into_owned())).or_insert_with(|| {
+            self.paths.0.push(Place { object, parent: parent as usize, name, cells: 0..1 });
+            self.paths.0.len() as i64
+        })
+    }
+
+    /// The places, and the number of cells in each object.
+    pub fn finish(self, objects: usize) -> (Paths, Vec<u64>) {
+        let (mut places, mut extents) = (self.paths.0, vec![1; objects]);
+        for nth in (0..places.len()).rev() {
+            let Place { parent, cells: Range { end: size, .. }, .. } = places[nth];
+            parent.checked_sub(1).into_iter().for_each(|parent| places[parent].cells.end += size);
+        }
+        for nth in 0..places.len() {
+            let Place { object, parent, cells: Range { end: size, .. }, .. } = places[nth];
+            let next =
+                parent.checked_sub(1).map_or(&mut extents[object.index()], |parent| &mut places[parent].cells.end);
+            let start = std::mem::replace(next, *next + size);
+            places[nth].cells = start..start + 1;
+        }
+        (Paths(places), extents)
+    }
+}
+
+impl Paths {
+    /// `None` for the object itself.
+    pub(super) fn cells(&self, node: i64) -> Option<Range<u64>> {
+        Some(self.0[(node as usize).checked_sub(1)?].cells.clone())
+    }
+
+    /// The path of the innermost place that holds `cells`; `None` for the object itself.
+    pub fn name(&self, body: &Body, object: ObjectId, cells: &Range<u64>) -> Option<String> {
+        let holds =
+            |place: &&Place| place.object == object && place.cells.start <= cells.start && cells.end <= place.cells.end;
+        let steps: Vec<_> = self.0.iter().filter(holds).map(|place| body.name(place.name)).collect();
+        (!steps.is_empty()).then(|| steps.join("."))
+    }
+}

@@ -1,0 +1,46 @@
+//! Source locations, scopes and variable names.
+
+use std::ops::Range;
+
+use irdb_ir::*;
+
+use crate::lines::location_start;
+use crate::text::*;
+
+/// The string that follows `key`, and the text after it.
+fn quoted<'t>(text: &'t str, key: &str) -> Option<(&'t str, &'t str)> {
+    let rest = text.split_once(key)?.1.trim_start_matches([' ', '*']);
+    let end = string_end(rest.as_bytes(), 0);
+    Some((rest.get(..end)?.strip_prefix('"')?.strip_suffix('"')?, &rest[end..]))
+}
+
+fn number_after(text: &str, key: &str) -> Option<u32> {
+    leading_name(text.rsplit_once(key)?.1).parse().ok()
+}
+
+fn frame(text: &str) -> Option<SourceFrame> {
+    let (file, rest) = quoted(text, " loc ").filter(|(file, _)| *file != "<compiler-generated>")?;
+    let mut numbers = rest.split(':').skip(1).map(|number| leading_name(number).parse().ok());
+    Some(SourceFrame { file: file.into(), line: numbers.next()??, column: numbers.next()??, ..SourceFrame::default() })
+}
+
+pub fn source_frames(statement: &str, module: &dyn Module) -> Vec<SourceFrame> {
+    /// Scopes may form a cycle.
+    const MAX_CHAIN: usize = 256;
+    let location = &statement[location_start(statement)..];
+    let scope = |number: u32| module.node(NodeId(number)).map(|text| as_text(&text).into_owned());
+    let scopes = std::iter::successors(number_after(location, ", scope ").and_then(scope), |inner| {
+        scope(number_after(inner, " inlined_at ")?)
+    });
+    frame(location).into_iter().chain(scopes.take(MAX_CHAIN).skip(1).filter_map(|call| frame(&call))).collect()
+}
+
+pub fn source_variable(statement: &str) -> Option<SourceVariable> {
+    Some(SourceVariable { name: quoted(statement, "name ")?.0.into(), field: None })
+}
+
+pub fn find_scope(piece: &[u8], scope: NodeId) -> Option<(Range<usize>, usize)> {
+    let name = format!("sil_scope {} ", scope.0);
+    let start = memchr::memmem::find(piece, name.as_bytes())?;
+    Some((start..start + name.len() - 1, memchr::memchr(b'\n', &piece[start..]).map_or(piece.len(), |len| start + len)))
+}

@@ -1,0 +1,123 @@
+//! **Internal to irdb, with no stable API.** Use the `irdb` crate.
+//!
+//! Reads Swift SIL as Swift 6.0 to 6.3 print it, with or without operand types, ownership and declarations.
+
+mod debug;
+mod lines;
+mod lower;
+mod nominal;
+mod print;
+mod split;
+mod text;
+mod types;
+
+use std::ops::Range;
+
+use irdb_ir::*;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use crate::nominal::Nominals;
+use crate::text::as_text;
+
+pub struct Sil;
+
+impl Dialect for Sil {
+    fn starts_item(&self, line: &[u8]) -> bool {
+        split::starts_item(line)
+    }
+
+    fn comment_marker(&self) -> &'static [u8] {
+        b"//"
+    }
+
+    fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece> {
+        split::split(&as_text(text), framing)
+    }
+
+    fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked {
+        let texts = definitions.iter().filter_map(|(.., text)| std::str::from_utf8(text).ok());
+        let hash = xxh3_64(texts.clone().collect::<String>().as_bytes());
+        Linked { reader: Box::new(Declarations { nominals: Nominals::read(texts), hash }), errors: Vec::new() }
+    }
+
+    fn tokens(&self, text: &[u8]) -> Vec<Token> {
+        lines::tokens(&as_text(text))
+    }
+
+    fn outline(&self, function: &[u8]) -> Outline {
+        let (text, mut plain) = (as_text(function), String::with_capacity(function.len()));
+        for statement in lines::statements(&text) {
+            let code = &statement.code[..statement.code.len() - statement.location.len()];
+            plain.extend([code, if statement.location.is_empty() { "\n" } else { "\0\n" }]);
+        }
+        Outline { tokens_hash: xxh3_128(plain.as_bytes()), mentions: Vec::new() }
+    }
+
+    fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
+        match class {
+            TokenClass::Global => Some(SymbolKey::new(Namespace::Global, &token[1..])),
+            TokenClass::Metadata => {
+                Some(SymbolKey::node(NodeId(as_text(token).rsplit_once("scope ")?.1.parse().ok()?)))
+            }
+            _ => None,
+        }
+    }
+
+    fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
+        debug::find_scope(piece, node)
+    }
+
+    fn numbered_block_refs(&self, _: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
+        Vec::new()
+    }
+
+    fn demangle(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn is_demangled(&self, symbol: &str) -> bool {
+        symbol.contains([' ', '('])
+    }
+
+    fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
+        let code = &instruction[..lines::location_start(instruction)];
+        code.split_once(") : $").map_or(code, |(call, _)| &code[..=call.len()])
+    }
+}
+
+struct Declarations {
+    nominals: Nominals,
+    hash: u64,
+}
+
+impl Reader for Declarations {
+    fn lower(&self, function: &[u8], _: &dyn Module) -> Body {
+        lower::lower(&as_text(function), &self.nominals)
+    }
+
+    fn print(&self, function: FunctionText<'_>, body: &Body, plan: &Plan, _: &dyn Module) -> Printed {
+        Printed { text: print::print(function, body, plan), ..Printed::default() }
+    }
+
+    /// Every call spells its callee's conventions, so no name means anything to lowering.
+    fn meaning_hash(&self, _: SymbolKey, _: &dyn Module) -> u64 {
+        0
+    }
+
+    fn settings_hash(&self) -> u64 {
+        self.hash
+    }
+
+    fn source_frames(&self, function: FunctionText<'_>, at: Tokens, module: &dyn Module) -> Vec<SourceFrame> {
+        debug::source_frames(&as_text(function.of(at)), module)
+    }
+
+    fn source_variable(
+        &self,
+        function: FunctionText<'_>,
+        part: VariablePart,
+        _: &dyn Module,
+    ) -> Option<SourceVariable> {
+        debug::source_variable(&as_text(function.of(part.record)))
+    }
+}

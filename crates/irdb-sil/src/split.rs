@@ -1,0 +1,130 @@
+//! Cuts a SIL module into functions and runs of other items.
+
+use std::ops::Range;
+
+use irdb_ir::*;
+
+use crate::lines::{global_name, lines, location_start};
+use crate::nominal::is_layout_line;
+use crate::text::*;
+
+pub fn starts_item(line: &[u8]) -> bool {
+    const ITEMS: [&[u8]; 5] = [b"sil ", b"sil_scope ", b"sil_global ", b"sil_vtable ", b"sil_witness_table "];
+    line.starts_with(b"sil") && ITEMS.iter().any(|item| line.starts_with(item))
+}
+
+/// Whether a line outside all braces can start something in SIL or in Swift.
+fn starts_declaration(code: &str) -> bool {
+    const WORDS: &str = "import public private internal fileprivate package open final indirect nonisolated distributed \
+        struct enum class actor protocol extension typealias func var let infix prefix postfix operator precedencegroup \
+        macro static dynamic weak unowned lazy __consuming consuming borrowing mutating";
+    code.starts_with(['@', '#']) && !code.starts_with("#include")
+        || code.starts_with("sil")
+        || WORDS.split(' ').any(|word| word == leading_name(code))
+}
+
+#[derive(Default)]
+struct Splitter {
+    pieces: Vec<Piece>,
+    run: Piece,
+    run_start: usize,
+}
+
+impl Splitter {
+    fn finish_run(&mut self, end: usize) {
+        if end > self.run_start {
+            self.run.len = end - self.run_start;
+            self.pieces.push(std::mem::take(&mut self.run));
+            self.run_start = end;
+        }
+    }
+
+    fn relative(&self, range: Range<usize>) -> Range<u32> {
+        (range.start - self.run_start) as u32..(range.end - self.run_start) as u32
+    }
+}
+
+pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
+    let mut splitter = Splitter::default();
+    let mut lines = lines(text).filter(|(code, _)| !code.is_empty()).peekable();
+    let (mut item_end, mut in_stray_text) = (0, false);
+    while let Some((code, mut end)) = lines.next() {
+        let is_item = starts_item(code.as_bytes());
+        if !is_item && (in_stray_text || !starts_declaration(code) || framing == Framing::Log) {
+            if framing == Framing::Module && !std::mem::replace(&mut in_stray_text, true) {
+                let word: String = code.split(' ').next().unwrap_or(code).chars().take(40).collect();
+                let message = format!("expected a top-level item of SIL, found `{word}`");
+                splitter.run.errors.push(TextError {
+                    at: splitter.relative(range_in(text, code)),
+                    code: Code::Syntax,
+                    message,
+                });
+            }
+            item_end = end;
+            continue;
+        }
+        in_stray_text = false;
+        let (mut depth, mut has_code, mut layout) = (usize::from(code.ends_with('{')), false, String::new());
+        let is_function = code.starts_with("sil ");
+        while depth > 0
+            && let Some((line, line_end)) = lines.next_if(|(line, _)| !starts_item(line.as_bytes()))
+        {
+            depth = depth + usize::from(!is_function && line.ends_with('{')) - usize::from(line.starts_with('}'));
+            has_code |= !line.starts_with(['[', '}']);
+            end = line_end;
+            if !code.starts_with("sil") && is_layout_line(line) {
+                layout.extend(["\n", line]);
+            }
+        }
+        let defines = is_function && (has_code || depth > 0);
+        if defines || item_end - splitter.run_start >= DECLARATION_RUN_BYTES {
+            splitter.finish_run(item_end);
+        }
+        splitter.run.restartable |= splitter.run_start == item_end && is_item;
+        let at = splitter.relative(range_in(text, code));
+        if is_function || code.starts_with("sil_global ") {
+            let name = code.find('@').and_then(|sigil| global_name(&code[sigil..])).unwrap_or(&code[..1]);
+            let readable = readable_name(&text[item_end..range_in(text, code).start]).map(Into::into);
+            let meaning = match is_function {
+                true => Meaning::Function { name: name[1..].into(), readable, signature: Signature::default() },
+                false => Meaning::Variable,
+            };
+            let (key, name) =
+                (SymbolKey::new(Namespace::Global, &name.as_bytes()[1..]), splitter.relative(range_in(text, name)));
+            splitter.run.symbols.push(Symbol { key, name, meaning });
+        } else if let Some(number) = code.strip_prefix("sil_scope ").and_then(|rest| leading_name(rest).parse().ok()) {
+            splitter.run.add_node(NodeId(number));
+        } else if !code.starts_with("sil") && is_layout_line(code) {
+            let layout: Box<[u8]> = (code.to_owned() + &layout).into_bytes().into();
+            let key = SymbolKey::new(Namespace::Type, &layout);
+            splitter.run.symbols.push(Symbol {
+                key,
+                name: at.clone(),
+                meaning: Meaning::Definition(Namespace::Type, layout),
+            });
+        }
+        item_end = end;
+        if defines {
+            splitter.run.function = Some(FunctionHead { start: at.start, closed: depth == 0 });
+            splitter.finish_run(end);
+        } else if depth > 0 && framing == Framing::Module {
+            splitter.run.errors.push(TextError {
+                at,
+                code: Code::Syntax,
+                message: "this item's brace is never closed".into(),
+            });
+        }
+    }
+    splitter.finish_run(text.len());
+    splitter.pieces
+}
+
+/// Swift prints a function's demangled name in the first of the comments directly above it.
+fn readable_name(above: &str) -> Option<&str> {
+    let comments =
+        above.trim_end_matches([' ', '\t']).lines().rev().map_while(|line| line.trim_ascii().strip_prefix("// "));
+    let first = comments.filter(|comment| !comment.starts_with("Isolation:")).last()?;
+    // Prose above a hand-written function is no name.
+    Some(first[..location_start(first)].trim_ascii())
+        .filter(|name| !name.is_empty() && !name.ends_with('.') && !name.contains(". "))
+}

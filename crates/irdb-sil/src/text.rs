@@ -1,0 +1,95 @@
+//! Slicing the text of one statement or type, minding brackets and strings.
+
+use std::ops::Range;
+
+pub fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80
+}
+
+/// The name at the start of `text`.
+pub fn leading_name(text: &str) -> &str {
+    &text[..text.bytes().position(|byte| !is_name_byte(byte)).unwrap_or(text.len())]
+}
+
+/// Past the string that opens at `quote`, or the end of the text.
+pub fn string_end(bytes: &[u8], quote: usize) -> usize {
+    let mut at = quote + 1;
+    while let Some(len) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        if bytes[at + len] == b'"' {
+            return at + len + 1;
+        }
+        at += len + 2;
+    }
+    bytes.len()
+}
+
+/// The first offset outside all brackets and strings where `stops` holds, or that of a bracket that closes too many.
+#[inline]
+pub fn find_outside(text: &str, mut stops: impl FnMut(&[u8]) -> bool) -> Option<usize> {
+    let (bytes, mut depth, mut at) = (text.as_bytes(), 0usize, 0);
+    while let Some(&byte) = bytes.get(at) {
+        if depth == 0 && !is_name_byte(byte) && stops(&bytes[at..]) {
+            return Some(at);
+        }
+        match byte {
+            b'(' | b'[' | b'{' | b'<' => depth += 1,
+            b'>' if at > 0 && bytes[at - 1] == b'-' => {}
+            b')' | b']' | b'}' | b'>' if depth == 0 => return Some(at),
+            b')' | b']' | b'}' | b'>' => depth -= 1,
+            b'"' => at = string_end(bytes, at) - 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    None
+}
+
+/// The text before and after the first `separator` outside all brackets.
+pub fn split_outside<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t str)> {
+    let at = find_outside(text, |rest| rest.starts_with(separator.as_bytes()))?;
+    Some((&text[..at], text[at..].strip_prefix(separator)?))
+}
+
+/// The comma-separated items of `text`, trimmed.
+pub fn items(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text).filter(|text| !text.trim_ascii().is_empty());
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = find_outside(text, |rest| rest[0] == b',');
+        rest = end.map(|end| &text[end + 1..]);
+        Some(text[..end.unwrap_or(text.len())].trim_ascii())
+    })
+}
+
+/// The inside of the bracketed group that starts `text` with `opening`, and what follows it.
+pub fn group(text: &str, opening: char) -> Option<(&str, &str)> {
+    let inside = text.strip_prefix(opening)?;
+    let end = find_outside(inside, |_| false)?;
+    Some((&inside[..end], inside[end + 1..].trim_ascii_start()))
+}
+
+/// The flags such as `[take]` that start `text`, and what follows them.
+pub fn split_flags(text: &str) -> (&str, &str) {
+    let mut rest = text.trim_ascii_start();
+    while let Some((_, after)) = group(rest, '[') {
+        rest = after;
+    }
+    text.split_at(text.len() - rest.len())
+}
+
+/// Where `part`, a slice of `whole`, lies in it.
+pub fn range_in(whole: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
+}
+
+/// A function's text as UTF-8 of the same length, so that offsets hold.
+pub fn as_text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    std::str::from_utf8(bytes).map(Into::into).unwrap_or_else(|_| {
+        bytes
+            .utf8_chunks()
+            .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|_| '?')))
+            .collect::<String>()
+            .into()
+    })
+}

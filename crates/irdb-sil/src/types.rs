@@ -1,0 +1,208 @@
+//! Function types and substitution, on the text of types.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use crate::text::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Convention {
+    /// Trivial, or unowned.
+    Plain,
+    Owned,
+    Guaranteed,
+    In,
+    InGuaranteed,
+    Inout,
+    /// Inout, but perhaps not yet initialized.
+    Aliasable,
+    Out,
+    Other,
+}
+
+#[derive(Clone, Copy)]
+pub struct Parameter<'t> {
+    pub convention: Convention,
+    pub ty: &'t str,
+}
+
+type Parameters<'t> = SmallVec<[Parameter<'t>; 4]>;
+
+#[derive(Default)]
+pub struct FunctionType<'t> {
+    /// Such as `@convention(thin) @async`.
+    pub attributes: &'t str,
+    pub generics: &'t str,
+    /// The generic parameters of an `@substituted` type, and what they stand for.
+    pub pattern: (&'t str, &'t str),
+    pub parameters: Parameters<'t>,
+    pub results: Parameters<'t>,
+    pub yields: Parameters<'t>,
+    pub error: Option<Parameter<'t>>,
+}
+
+/// An attribute's name, and the text after it and its arguments.
+pub fn attribute(text: &str) -> Option<(&str, &str)> {
+    let (name, rest) = text.strip_prefix('@').map(|rest| rest.split_at(leading_name(rest).len()))?;
+    Some((name, group(rest, '(').map_or(rest.trim_ascii_start(), |(_, after)| after)))
+}
+
+fn parameter(mut text: &str) -> Parameter<'_> {
+    while let Some((name, ty)) = attribute(text) {
+        let convention = match name {
+            "owned" | "autoreleased" => Convention::Owned,
+            "guaranteed" => Convention::Guaranteed,
+            "in" | "in_constant" => Convention::In,
+            "in_guaranteed" => Convention::InGuaranteed,
+            "inout" => Convention::Inout,
+            "inout_aliasable" => Convention::Aliasable,
+            "out" | "error_indirect" => Convention::Out,
+            "in_cxx" | "guaranteed_address" | "unowned_inner_pointer" => Convention::Other,
+            _ if name.starts_with("pack_") && name != "pack_element" => Convention::Other,
+            "sil_isolated" | "sil_sending" | "sil_implicit_leading_param" | "noDerivative" | "sil_addressable" => {
+                text = ty;
+                continue;
+            }
+            _ => break,
+        };
+        return Parameter { convention, ty };
+    }
+    Parameter { convention: Convention::Plain, ty: text }
+}
+
+impl<'t> FunctionType<'t> {
+    pub fn parse(text: &'t str) -> Option<Self> {
+        let (mut function, mut rest) = (FunctionType::default(), text);
+        loop {
+            if let Some((name, after)) = attribute(rest) {
+                rest = after;
+                if name == "substituted" {
+                    (function.pattern.0, rest) = group(rest, '<')?;
+                }
+            } else if let Some((generics, after)) = group(rest, '<') {
+                let first = if function.generics.is_empty() { generics } else { function.generics };
+                (function.generics, rest) = (&text[range_in(text, first).start..range_in(text, generics).end], after);
+            } else {
+                break;
+            }
+        }
+        function.attributes = &text[..text.len() - rest.len()];
+        let (parameters, rest) = group(rest, '(')?;
+        let mut results = rest.strip_prefix("->")?.trim_ascii_start();
+        if !function.pattern.0.is_empty() {
+            let (mut before, mut after) = split_outside(results, " for ")?;
+            while let Some((_, later)) = split_outside(after, " for ") {
+                (before, after) = (&results[..results.len() - later.len() - " for ".len()], later);
+            }
+            (results, function.pattern.1) = (before, group(after, '<')?.0);
+        }
+        while let Some(("lifetime", after)) = attribute(results) {
+            results = after;
+        }
+        function.parameters = items(parameters).map(parameter).collect();
+        for result in items(group(results, '(').filter(|(_, after)| after.is_empty()).map_or(results, |(list, _)| list))
+        {
+            match attribute(result) {
+                Some(("yields", ty)) => function.yields.push(parameter(ty)),
+                Some(("error", ty)) => function.error = Some(Parameter { convention: Convention::Owned, ty }),
+                Some(("error_indirect" | "error_unowned", _)) => function.error = Some(parameter(result)),
+                _ => function.results.push(parameter(result)),
+            }
+        }
+        Some(function)
+    }
+
+    /// A call's arguments in order: addresses for results and for an error, then the parameters.
+    pub fn arguments(&self) -> impl Iterator<Item = &Parameter<'t>> {
+        let indirect = self.results.iter().chain(&self.error).filter(|result| result.is_indirect_result());
+        indirect.chain(&self.parameters)
+    }
+
+    pub fn direct_results(&self) -> impl Iterator<Item = &Parameter<'t>> + Clone {
+        self.results.iter().filter(|result| !result.is_indirect_result())
+    }
+
+    /// Foreign conventions pass references with no mark, as Swift's pass trivial values.
+    pub fn is_foreign(&self) -> bool {
+        ["(c", "(objc", "(block", "(cxx"].iter().any(|convention| self.attributes.contains(convention))
+    }
+
+    /// The type of a parameter or result when the function is called with these generic arguments.
+    pub fn instantiate(&self, ty: &str, arguments: &str) -> String {
+        substitute(
+            &substitute(ty, generic_names(self.pattern.0), items(self.pattern.1)),
+            generic_names(self.generics),
+            items(arguments),
+        )
+        .into_owned()
+    }
+}
+
+impl Parameter<'_> {
+    fn is_indirect_result(&self) -> bool {
+        matches!(self.convention, Convention::Out | Convention::Other)
+    }
+}
+
+/// The parameters that a generic signature declares. Nested contexts print as `<A><B>`.
+pub fn generic_names(signature: &str) -> impl Iterator<Item = &str> {
+    let declared =
+        signature.split("><").map(|level| level.split_once(" where ").map_or(level, |(declared, _)| declared));
+    declared.flat_map(items).map(|item| leading_name(item.trim_start_matches("each ").trim_start_matches("let ")))
+}
+
+/// Each name in a type that is neither a member nor an attribute, with its offset.
+pub fn free_names(ty: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (bytes, mut at) = (ty.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        loop {
+            let start = at + bytes[at..].iter().position(|&byte| is_name_byte(byte))?;
+            at = start + leading_name(&ty[start..]).len();
+            if start == 0 || !matches!(bytes[start - 1], b'.' | b'@') {
+                return Some((start, &ty[start..at]));
+            }
+        }
+    })
+}
+
+pub fn replace_names<'t, 'r>(ty: &'t str, mut replacement: impl FnMut(&str) -> Option<Cow<'r, str>>) -> Cow<'t, str> {
+    let (mut replaced, mut done) = (String::new(), 0);
+    for (start, name) in free_names(ty) {
+        if let Some(new) = replacement(name) {
+            replaced.extend([&ty[done..start], &new]);
+            done = start + name.len();
+        }
+    }
+    if done == 0 { ty.into() } else { (replaced + &ty[done..]).into() }
+}
+
+/// What stands for a type that cannot be worked out.
+pub const UNKNOWN: &str = "_";
+
+pub fn substitute<'t, 'a>(
+    ty: &'t str,
+    names: impl Iterator<Item = &'a str>,
+    arguments: impl Iterator<Item = &'a str>,
+) -> Cow<'t, str> {
+    /// Substitution can double a type's length each time.
+    const MAX_LEN: usize = 4096;
+    let (names, arguments): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) = (names.collect(), arguments.collect());
+    if names.is_empty() {
+        return ty.into();
+    }
+    // An inner signature binds the same names again.
+    if names.len() != arguments.len() || ty.contains("@substituted") || ty.len() > MAX_LEN {
+        return if free_names(ty).any(|(_, name)| names.contains(&name)) { UNKNOWN.into() } else { ty.into() };
+    }
+    replace_names(ty, |name| names.iter().position(|known| *known == name).map(|nth| arguments[nth].into()))
+}
+
+/// The type at the start of `text`, which follows a `$`.
+pub fn leading_type(text: &str) -> &str {
+    let ends = |rest: &[u8]| {
+        rest[0] == b','
+            || [" to ", " on ", " in ", " with ", " : "].iter().any(|word| rest.starts_with(word.as_bytes()))
+    };
+    text[..find_outside(text, ends).unwrap_or(text.len())].trim_ascii_end()
+}
