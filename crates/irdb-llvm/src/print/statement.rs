@@ -133,6 +133,13 @@ impl Printer<'_> {
             address.extend_from_slice(suffix.as_bytes());
         };
         if offset > 0 {
+            // A copy may take any typed pointers, and the offset is in bytes.
+            if let Type::Pointer(Pointer { pointee: Some(pointee), .. }) = &mut pointer
+                && pointee.as_str() != "i8"
+            {
+                *pointee = String::from("i8").into();
+                step(&mut address, ".bytes", "bitcast", format!(" to {}", Spelled(&pointer)), &pointer);
+            }
             step(&mut address, ".at", "getelementptr inbounds i8,", format!(", i64 {offset}"), &pointer);
             align = align.min(1 << offset.trailing_zeros());
         }
