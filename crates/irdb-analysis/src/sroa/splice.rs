@@ -61,7 +61,7 @@ impl Splicer<'_> {
             None if is_composite(from) => Arg::Undefined,
             None if len == total => self.reinterpret(value, from, to),
             None => {
-                let (whole, shift) = (self.to_bits(value, from), self.shift(total, offset, len));
+                let (whole, shift) = (self.bits_of(value, from), self.shift(total, offset, len));
                 let low = match whole {
                     Arg::Int(bits) => Arg::Int(bits >> shift.min(63)),
                     _ if shift == 0 => whole,
@@ -82,7 +82,7 @@ impl Splicer<'_> {
         if is_cast {
             return self.add(to.clone(), NewOp::Convert(value, from.clone()));
         }
-        let bits = self.to_bits(value, from);
+        let bits = self.bits_of(value, from);
         self.with_type(bits, to)
     }
 
@@ -110,7 +110,7 @@ impl Splicer<'_> {
     }
 
     /// A scalar as the integer that fills its bytes.
-    fn to_bits(&mut self, value: Arg, ty: &Type) -> Arg {
+    fn bits_of(&mut self, value: Arg, ty: &Type) -> Arg {
         let route = self.route(ty);
         let bits = route
             .windows(2)
