@@ -8,5 +8,6 @@ mod incremental;
 mod memory;
 mod properties;
 mod reader;
+mod rewrite;
 mod sroa;
 mod support;
