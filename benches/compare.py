@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
-"""Compares `irdb check --all` with LLVM's `opt`, as whole processes, in time and peak memory.
+"""Compares `irdb check --all` and `irdb opt --passes sroa` with LLVM's `opt`, in time and peak memory.
 
 Without files, it compiles SQLite and ripgrep from their published crates. That needs cargo, clang and
-llvm-link, from an LLVM at least as new as rustc's. Runs on Linux and macOS.
+llvm-link, from an LLVM at least as new as rustc's. Runs on Linux and macOS, with /usr/bin/time.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -23,6 +24,7 @@ OPT_PASSES = "-passes=function(require<domtree>,require<memoryssa>)"
 # What the front end hands to the optimizer: lifetime markers, and nothing promoted yet.
 UNOPTIMIZED = ["-O2", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-w"]
 MEGABYTE = 1 << 20
+TIME = "/usr/bin/time"
 
 
 @dataclass(frozen=True)
@@ -80,13 +82,17 @@ def build_irdb() -> Path:
 
 
 def measure_once(command: list[str]) -> Cost:
+    """A child's peak starts at its parent's size, so the small `time` is the parent and not Python."""
+    if sys.platform == "darwin":
+        flags, pattern, unit = ["-l"], r"(\d+) +maximum resident set size", 1
+    else:
+        flags, pattern, unit = ["-f", "peak %M"], r"peak (\d+)", 1024
     started = time.perf_counter()
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ, file_actions=quiet), 0)
+    done = subprocess.run([TIME, *flags, *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     seconds = time.perf_counter() - started
-    if status != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / MEGABYTE)
+    if done.returncode != 0:
+        sys.exit(f"failed: {' '.join(command)}\n{done.stderr}")
+    return Cost(seconds, int(re.findall(pattern, done.stderr)[-1]) * unit / MEGABYTE)
 
 
 def measure(commands: list[list[str]], runs: int) -> list[Cost]:
@@ -96,6 +102,19 @@ def measure(commands: list[list[str]], runs: int) -> list[Cost]:
         Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
         for costs in zip(*rounds)
     ]
+
+
+def table(title: str, irdb: list[str], opt: list[str], files: list[Path], runs: int) -> None:
+    print(f"\n`irdb {title}`\n")
+    print("| file | MB | irdb s | opt s | times as fast | irdb peak MB | opt peak MB |")
+    print("|---|---:|---:|---:|---:|---:|---:|")
+    for file in files:
+        ours, theirs = measure([[*irdb, str(file)], [*opt, str(file)]], runs)
+        print(
+            f"| `{file.name}` | {file.stat().st_size / MEGABYTE:.0f} | {ours.seconds:.2f} | {theirs.seconds:.2f} "
+            f"| {theirs.seconds / ours.seconds:.1f} | {ours.megabytes:.0f} | {theirs.megabytes:.0f} |",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -109,21 +128,20 @@ def main() -> None:
     args = parser.parse_args()
     if args.runs < 1:
         parser.error("--runs must be at least 1")
+    if not shutil.which(TIME):
+        sys.exit(f"{TIME} is missing; on Debian it is in the package `time`")
 
     opt = llvm_tool("opt", args.llvm)
     irdb = args.irdb.resolve() if args.irdb else build_irdb()
     files: list[Path] = args.files or build_corpus(args.corpus or target_directory() / "corpus", args.llvm)
-    print(f"{run(opt, '--version').strip().splitlines()[0]}; {os.cpu_count()} cores; median of {args.runs}\n")
-    print("| file | MB | irdb s | opt s | times as fast | irdb peak MB | opt peak MB |")
-    print("|---|---:|---:|---:|---:|---:|---:|")
-    for file in files:
-        check = [str(irdb), "check", "--all", "--format", "json", "--memory", args.memory, str(file)]
-        ours, theirs = measure([check, [opt, OPT_PASSES, "-disable-output", str(file)]], args.runs)
-        print(
-            f"| `{file.name}` | {file.stat().st_size / MEGABYTE:.0f} | {ours.seconds:.2f} | {theirs.seconds:.2f} "
-            f"| {theirs.seconds / ours.seconds:.1f} | {ours.megabytes:.0f} | {theirs.megabytes:.0f} |",
-            flush=True,
-        )
+    print(f"{run(opt, '--version').strip().splitlines()[0]}; {os.cpu_count()} cores; median of {args.runs}")
+    irdb_with = [str(irdb), "--memory", args.memory]
+    check = ["check", "--all", "--format", "json"]
+    table("check --all", irdb_with + check, [opt, OPT_PASSES, "-disable-output"], files, args.runs)
+    with tempfile.TemporaryDirectory() as scratch:
+        output = ["-o", str(Path(scratch) / "out.ll")]
+        sroa = ["opt", "--passes", "sroa", *output]
+        table("opt --passes sroa", irdb_with + sroa, [opt, "-passes=sroa", "-S", *output], files, args.runs)
 
 
 if __name__ == "__main__":
