@@ -236,6 +236,7 @@ pub fn tuple_elements(ty: &str) -> Option<impl Iterator<Item = &str>> {
 /// Judges types within one function, whose generic parameters shadow the module's names.
 pub struct Judge<'a> {
     pub nominals: &'a Nominals,
+    signature: &'a str,
     generics: Vec<&'a str>,
     /// Whether a generic parameter is known to be copyable and to need cleanup.
     has_plain_generics: bool,
@@ -256,10 +257,10 @@ fn all_of(parts: impl Iterator<Item = Cleanup>) -> Cleanup {
 
 impl<'a> Judge<'a> {
     pub fn new(nominals: &'a Nominals, signature: &'a str) -> Self {
-        let has_plain_generics =
-            !["BitwiseCopyable", "_Trivial", "~", "=="].iter().any(|mark| signature.contains(mark));
+        let has_plain_generics = !["BitwiseCopyable", "_Trivial", "~"].iter().any(|mark| signature.contains(mark));
         Judge {
             nominals,
+            signature,
             generics: generic_names(signature).collect(),
             has_plain_generics,
             known: FxHashMap::default(),
@@ -328,7 +329,8 @@ impl<'a> Judge<'a> {
         }
         let Some((path, arguments)) = nominal_path(ty) else { return Cleanup::Unknown };
         if self.generics.contains(&leading_name(&path)) {
-            return if self.has_plain_generics { Cleanup::Needed } else { Cleanup::Unknown };
+            let is_equated = Nominals::enclosing(&path).any(|part| self.signature.contains(&format!(" {part} == ")));
+            return if self.has_plain_generics && !is_equated { Cleanup::Needed } else { Cleanup::Unknown };
         }
         let nominals = self.nominals;
         match nominals.0.get(&*path).map(|nominal| (nominal.form, &nominal.members)) {

@@ -50,6 +50,16 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
     let (mut item_end, mut in_stray_text) = (0, false);
     while let Some((code, mut end)) = lines.next() {
         let is_item = starts_item(code.as_bytes());
+        if code.starts_with("/*") {
+            let mut last = code;
+            while !last.contains("*/")
+                && let Some((next, next_end)) = lines.next_if(|(line, _)| !starts_item(line.as_bytes()))
+            {
+                (last, end) = (next, next_end);
+            }
+            item_end = end;
+            continue;
+        }
         if !is_item && (in_stray_text || !starts_declaration(code) || framing == Framing::Log) {
             if framing == Framing::Module && !std::mem::replace(&mut in_stray_text, true) {
                 let word: String = code.split(' ').next().unwrap_or(code).chars().take(40).collect();
@@ -64,15 +74,15 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
             continue;
         }
         in_stray_text = false;
-        let (mut depth, mut has_code, mut layout) = (usize::from(code.ends_with('{')), false, String::new());
-        let is_function = code.starts_with("sil ");
+        let (is_function, mut has_code, mut layout) = (code.starts_with("sil "), false, String::new());
+        let mut depth = if code.starts_with("sil") { usize::from(code.ends_with('{')) } else { depth_after(0, code) };
         while depth > 0
             && let Some((line, line_end)) = lines.next_if(|(line, _)| !starts_item(line.as_bytes()))
         {
-            depth = depth + usize::from(!is_function && line.ends_with('{')) - usize::from(line.starts_with('}'));
+            depth = if is_function { usize::from(!line.starts_with('}')) } else { depth_after(depth, line) };
             has_code |= !line.starts_with(['[', '}']);
             end = line_end;
-            if !code.starts_with("sil") && is_layout_line(line) {
+            if !code.starts_with("sil") && is_layout_line(line) && !line.starts_with("})") {
                 layout.extend(["\n", line]);
             }
         }
@@ -117,6 +127,19 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
     }
     splitter.finish_run(text.len());
     splitter.pieces
+}
+
+/// How many braces are open after a line of Swift.
+fn depth_after(mut depth: usize, line: &str) -> usize {
+    let (bytes, mut at) = (line.as_bytes(), 0);
+    while let Some(found) = memchr::memchr3(b'{', b'}', b'"', &bytes[at..]).map(|len| at + len) {
+        (depth, at) = match bytes[found] {
+            b'{' => (depth + 1, found + 1),
+            b'}' => (depth.saturating_sub(1), found + 1),
+            _ => (depth, string_end(bytes, found)),
+        };
+    }
+    depth
 }
 
 /// Swift prints a function's demangled name in the first of the comments directly above it.

@@ -126,7 +126,13 @@ impl<'a> Location<'a> {
                 };
                 match (holding, body[inst].op, body.result(inst)) {
                     (Holding::Unknown, ..) => return None,
-                    (_, Op::Field { step: Step::Payload, .. }, Some(inner)) => pending.push((inner, place, true)),
+                    (_, Op::Field { step: Step::Payload, .. }, Some(inner)) => {
+                        // From here on the enum needs only the cleanup that this case does.
+                        if body[inner].ownership.cleanup != Cleanup::Needed {
+                            touch(Holding::Blurs, inner);
+                        }
+                        pending.push((inner, place, true));
+                    }
                     (_, Op::Field { .. }, Some(_))
                         if is_payload && body[address].ownership.cleanup == Cleanup::Unknown =>
                     {
