@@ -69,6 +69,12 @@ Examples:
   irdb opt --passes sroa,dse app.ll -o app.opt.ll
   irdb opt --passes sroa --ignore-optnone --diff app.ll")]
     Opt(OptArgs),
+    /// Run a language server on standard input and output
+    Lsp {
+        /// Some editors pass this. There is no other transport.
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
 }
 
 #[derive(Args)]
@@ -79,6 +85,9 @@ pub struct CheckArgs {
     /// Also report the notes: maybe-uninit-read and dead-store
     #[arg(long)]
     pub all: bool,
+    /// Run again whenever a file is rewritten or replaced
+    #[arg(long)]
+    pub watch: bool,
     /// Fail on these too
     #[arg(long, value_name = "WHAT")]
     pub deny: Option<Deny>,

@@ -2,10 +2,12 @@
 
 mod args;
 mod check;
+mod lsp;
 mod opt;
 mod render;
 mod run;
 mod show;
+mod watch;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -36,6 +38,8 @@ fn execute(cli: Cli) -> Result<Outcome, Failure> {
         .build_global()
         .map_err(|error| Failure::Usage(error.to_string()))?;
     match cli.command {
+        Command::Check(args) if args.watch => watch::run(&args, &cli.options),
+        Command::Lsp { .. } => lsp::run(&cli.options),
         Command::Check(args) => check::run(&args, &cli.options),
         Command::Opt(args) => opt::run(&args, &cli.options),
         Command::Show(args) => show::run(&args, &cli.options),

@@ -56,6 +56,10 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+pub fn is_ir_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "ll" || extension == "sil")
+}
+
 /// Replaces each folder with the IR files under it, in name order.
 pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     let mut files = Vec::new();
@@ -67,7 +71,7 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
         let before = files.len();
         for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
             let found = entry.map_err(|error| Failure::Usage(error.to_string()))?.into_path();
-            if found.extension().is_some_and(|extension| extension == "ll" || extension == "sil") && found.is_file() {
+            if is_ir_file(&found) && found.is_file() {
                 files.push(found);
             }
         }
@@ -100,6 +104,11 @@ impl Run {
             started: Instant::now(),
             closed_functions: 0,
         }
+    }
+
+    pub fn restart(&mut self) {
+        self.db.reset_statistics();
+        self.started = Instant::now();
     }
 
     pub fn open(&mut self, path: &Path) -> Result<FileId, Failure> {

@@ -82,8 +82,11 @@ pub trait Dialect: Sync {
     /// The token that defines `node` in a piece that lists it, and the end of the definition.
     fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)>;
 
-    /// Each place where `text` names a block of some function by its number: the function, and the digits.
-    fn numbered_block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)>;
+    /// Each place where `text` names a block from outside its code: the function, and the name without its sigil.
+    fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)>;
+
+    /// How a token of this class spells a name, after any sigil; `None` if it cannot.
+    fn spell(&self, name: &str, class: TokenClass) -> Option<String>;
 
     fn demangle(&self, symbol: &str) -> Option<String>;
 

@@ -65,8 +65,27 @@ impl Dialect for Llvm {
         split::find_node(piece, node)
     }
 
-    fn numbered_block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
-        split::numbered_block_addresses(text).collect()
+    fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
+        split::block_addresses(text).collect()
+    }
+
+    fn spell(&self, name: &str, class: TokenClass) -> Option<String> {
+        let is_number = name.parse::<u32>().is_ok() && !name.starts_with('+');
+        let escaped = |byte: u8| {
+            if byte == b' ' || byte.is_ascii_graphic() && !b"\"\\".contains(&byte) {
+                char::from(byte).into()
+            } else {
+                format!("\\{byte:02X}")
+            }
+        };
+        match class {
+            TokenClass::Metadata | TokenClass::AttributeGroup => is_number.then(|| name.into()),
+            _ if is_number || name.is_empty() => None,
+            _ if name.bytes().all(lexer::is_name_byte) && !name.starts_with(|c: char| c.is_ascii_digit()) => {
+                Some(name.into())
+            }
+            _ => Some(format!("\"{}\"", name.bytes().map(escaped).collect::<String>())),
+        }
     }
 
     fn demangle(&self, symbol: &str) -> Option<String> {

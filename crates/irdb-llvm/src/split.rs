@@ -354,8 +354,8 @@ fn closing_brace(text: &[u8], opening: usize) -> Option<usize> {
     }
 }
 
-/// Each `blockaddress(@f, %12)` in `text`: the function, and where the number lies.
-pub fn numbered_block_addresses(text: &[u8]) -> impl Iterator<Item = (SymbolKey, Range<usize>)> {
+/// Each `blockaddress(@f, %b)` in `text`: the function, and where the block's name lies.
+pub fn block_addresses(text: &[u8]) -> impl Iterator<Item = (SymbolKey, Range<usize>)> {
     memmem::find_iter(text, b"blockaddress").filter_map(move |at| {
         let mut lexer = Lexer::at(text, at);
         let is_keyword = at == 0 || !is_name_byte(text[at - 1]);
@@ -363,14 +363,14 @@ pub fn numbered_block_addresses(text: &[u8]) -> impl Iterator<Item = (SymbolKey,
             .then_some(())?;
         let function = symbol_key(Namespace::Global, lexer.slice());
         lexer.bump();
-        (lexer.eat(b',') && lexer.kind == Kind::Local && decimal(&lexer.slice()[1..]).is_some()).then_some(())?;
+        (lexer.eat(b',') && lexer.kind == Kind::Local).then_some(())?;
         Some((function, lexer.start + 1..lexer.end))
     })
 }
 
 fn note_block_addresses(text: &[u8], pieces: &mut [Piece]) {
     let (mut nth, mut start) = (0, 0);
-    for (function, number) in numbered_block_addresses(text) {
+    for (function, number) in block_addresses(text).filter(|(_, name)| decimal(&text[name.clone()]).is_some()) {
         while number.start >= start + pieces[nth].len {
             start += pieces[nth].len;
             nth += 1;

@@ -67,8 +67,14 @@ impl Dialect for Sil {
         debug::find_scope(piece, node)
     }
 
-    fn numbered_block_refs(&self, _: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
+    fn block_refs(&self, _: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
         Vec::new()
+    }
+
+    fn spell(&self, name: &str, class: TokenClass) -> Option<String> {
+        let is_name = !name.is_empty()
+            && name.bytes().all(|byte| text::is_name_byte(byte) || byte == b'$' && class == TokenClass::Global);
+        (is_name && class != TokenClass::Metadata).then(|| name.into())
     }
 
     fn demangle(&self, _: &str) -> Option<String> {

@@ -9,6 +9,10 @@ pub mod sarif;
 use std::borrow::Cow;
 
 use irdb::{Frame, Source};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+
+/// What a path must have escaped to be part of a URI.
+pub const PATH_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// Text from the input with its control characters escaped, so that it cannot steer a terminal.
 pub fn plain(text: &str) -> Cow<'_, str> {

@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use irdb::{Code, Finding, Severity, Span};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde_sarif::sarif::*;
 
 use super::findings::Subject;
-use super::source_words;
+use super::{PATH_ESCAPES, source_words};
 use crate::run::Failure;
 
 #[derive(Default)]
@@ -93,8 +93,7 @@ fn region(Span { start, end, .. }: Span) -> Region {
 }
 
 fn location(path: &str, region: Region, text: Option<&str>) -> Location {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    let artifact = ArtifactLocation::builder().uri(utf8_percent_encode(path, RESERVED).to_string()).build();
+    let artifact = ArtifactLocation::builder().uri(utf8_percent_encode(path, PATH_ESCAPES).to_string()).build();
     let physical = PhysicalLocation::builder().artifact_location(artifact).region(region).build();
     Location { message: text.map(message), ..Location::builder().physical_location(physical).build() }
 }

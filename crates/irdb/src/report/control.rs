@@ -119,6 +119,6 @@ fn parents(body: &Body, tree: &DominatorTree) -> PerBlock<Option<String>> {
 }
 
 /// An estimate has no use for more digits, and the last ones would depend on the order of additions.
-pub(super) fn rounded(estimate: f64) -> f64 {
+pub(crate) fn rounded(estimate: f64) -> f64 {
     format!("{estimate:.5e}").parse().unwrap_or(estimate)
 }

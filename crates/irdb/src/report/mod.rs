@@ -9,6 +9,7 @@ pub(crate) mod ownership;
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+pub(crate) use control::rounded;
 use irdb_ir::*;
 
 use crate::facts::PerBlock;
@@ -54,6 +55,10 @@ impl<'a> View<'a> {
             let excerpt = self.snapshot.excerpt(self.id.file, self.id.segment).unwrap_or_else(|error| error.throw());
             (excerpt, queries::source_map(self.db, self.function))
         })
+    }
+
+    pub fn excerpt(&self) -> &Excerpt {
+        &self.loaded().0
     }
 
     pub fn text(&self) -> FunctionText<'_> {
@@ -119,7 +124,7 @@ fn value_name(body: &Body, value: ValueId) -> String {
     body.name(body[value].name).into_owned()
 }
 
-fn block_name(body: &Body, block: BlockId) -> String {
+pub(crate) fn block_name(body: &Body, block: BlockId) -> String {
     body.name(body[block].name).into_owned()
 }
 

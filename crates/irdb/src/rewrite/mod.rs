@@ -156,7 +156,7 @@ fn check_applies(file: &File, options: &RewriteOptions) -> Result<()> {
 /// `text` with each block number that it takes from a rewritten function brought up to date.
 fn follow_blocks(file: &File, text: &[u8], rewritten: &FxHashMap<SymbolKey, Printed>) -> Vec<u8> {
     let mut editor = irdb_ir::TextEditor::new(text, b"");
-    for (function, digits) in file.dialect().numbered_block_refs(text) {
+    for (function, digits) in file.dialect().block_refs(text) {
         let old = std::str::from_utf8(&text[digits.clone()]).ok().and_then(|digits| digits.parse().ok());
         if let Some(new) = rewritten.get(&function).zip(old).and_then(|(printed, old)| printed.new_number(old)) {
             editor.replace(digits).extend(new.to_string().bytes());
