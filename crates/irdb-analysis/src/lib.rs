@@ -4,6 +4,7 @@
 //! nothing recurses over a graph.
 
 pub mod control;
+pub mod costs;
 pub mod def_use;
 pub mod dse;
 pub mod escape;

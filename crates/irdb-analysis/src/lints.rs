@@ -18,7 +18,7 @@ pub fn lints<'a>(body: &Body, cfg: &Cfg, memory: &Memory, uses: impl FnOnce() ->
         is_read[read.object] = true;
         let written = writtenness.of(memory, read);
         if written == Written::Always
-            || !matches!(body[read.inst].op, Op::Load(_))
+            || !matches!(body[read.inst].op, Op::Load(load) if body[load.ty] != Type::Void)
             || !is_inspected(body, memory, &uses, read)
         {
             continue;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use irdb::Pass;
+use irdb::facts::CostKind;
 
 /// Checks, explains and rewrites LLVM IR and Swift SIL.
 #[derive(Parser)]
@@ -17,6 +18,7 @@ Examples:
   irdb check --all build/
   irdb show escape,sroa app.ll --function parse_header
   irdb opt --passes sroa,dse app.ll -o app.opt.ll
+  irdb top --kind copy --by bytes app.ll
 
 Exit status: 0 no errors; 1 the input has errors; 2 irdb could not run."
 )]
@@ -69,6 +71,22 @@ Examples:
   irdb opt --passes sroa,dse app.ll -o app.opt.ll
   irdb opt --passes sroa --ignore-optnone --diff app.ll")]
     Opt(OptArgs),
+    /// Rank stack slots, heap allocations, copies and retains, and say why each remains
+    #[command(after_help = "\
+Examples:
+  irdb top --kind copy --by bytes target/release/deps/
+  irdb top --kind heap --limit 5 app.sil")]
+    Top(TopArgs),
+    /// Show what each pass in a compiler's pass log changed
+    #[command(after_help = "\
+Examples:
+  clang -O2 -c -mllvm -print-after-all app.c 2> passes.log
+  irdb history passes.log --function parse_header
+  irdb show costs passes.log --function parse_header --at SROAPass")]
+    History(HistoryArgs),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  irdb completions bash > ~/.local/share/bash-completion/completions/irdb")]
+    Completions { shell: clap_complete::Shell },
     /// Run a language server on standard input and output
     Lsp {
         /// Some editors pass this. There is no other transport.
@@ -114,9 +132,11 @@ pub struct ShowArgs {
     pub facts: Vec<Fact>,
     /// A file, or - for standard input
     pub path: PathBuf,
-    /// Only the function with this symbol, or else those with this in their demangled name
-    #[arg(long, value_name = "NAME")]
-    pub function: Option<String>,
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Only the functions with code from this source line, and only its costs
+    #[arg(long, value_name = "FILE:LINE", value_parser = parse_source_line)]
+    pub source: Option<SourceLine>,
     #[arg(long, default_value = "text")]
     pub format: ShowFormat,
 }
@@ -149,6 +169,8 @@ pub enum Fact {
     Sroa,
     /// In SIL: each value's kind, uses and lifetime, and why each copy stays
     Ownership,
+    /// Stack slots, heap allocations, copies and retains, and why each remains
+    Costs,
 }
 
 impl Fact {
@@ -189,4 +211,78 @@ fn pass_parser() -> impl TypedValueParser<Value = Pass> {
     let names =
         PossibleValuesParser::new(Pass::ALL.iter().map(|pass| PossibleValue::new(pass.name()).help(pass.summary())));
     names.try_map(|name| Pass::ALL.iter().copied().find(|pass| pass.name() == name).ok_or("no such pass"))
+}
+
+#[derive(Args, Default)]
+pub struct Selection {
+    /// Only the function with this symbol, or else those with this in their demangled name
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// In a pass log, the last dump after this pass [default: each function's last dump]
+    #[arg(long, value_name = "PASS")]
+    pub at: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct SourceLine {
+    pub file: String,
+    pub line: u32,
+}
+
+fn parse_source_line(text: &str) -> Result<SourceLine, &'static str> {
+    let parts =
+        text.rsplit_once(':').and_then(|(file, line)| Some(SourceLine { file: file.into(), line: line.parse().ok()? }));
+    parts.ok_or("expected a file and a line, such as main.c:12")
+}
+
+#[derive(Args)]
+pub struct TopArgs {
+    /// Files, folders to search for .ll and .sil, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Only costs of this kind
+    #[arg(long, value_parser = kind_parser())]
+    pub kind: Option<CostKind>,
+    /// What to rank by
+    #[arg(long, default_value = "weight")]
+    pub by: Measure,
+    /// How many to show
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub limit: usize,
+    #[arg(long, default_value = "text")]
+    pub format: TableFormat,
+}
+
+pub const COST_KINDS: [(&str, CostKind); 4] =
+    [("stack", CostKind::Stack), ("heap", CostKind::Heap), ("copy", CostKind::Copy), ("retain", CostKind::Retain)];
+
+fn kind_parser() -> impl TypedValueParser<Value = CostKind> {
+    let kind =
+        |name: String| COST_KINDS.into_iter().find(|known| known.0 == name).map(|known| known.1).ok_or("no such kind");
+    PossibleValuesParser::new(COST_KINDS.map(|(name, _)| name)).try_map(kind)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Measure {
+    /// Size alone
+    Bytes,
+    /// Runs per call times size, or runs alone where the size is not known
+    Weight,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum TableFormat {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct HistoryArgs {
+    /// What the compiler printed, or - for standard input
+    pub log: PathBuf,
+    /// Only the function with this symbol, or else those with this in their demangled name
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    #[arg(long, default_value = "text")]
+    pub format: TableFormat,
 }

@@ -1,5 +1,6 @@
 //! `irdb check`.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use irdb::{FileId, Finding, FunctionId, Severity, Snapshot};
@@ -29,13 +30,13 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
 /// A finding ready for output.
 struct Entry {
     line: u32,
-    severity: Severity,
+    code: irdb::Code,
     rendered: Rendered,
 }
 
 enum Rendered {
     Bytes(Vec<u8>),
-    Sarif(irdb::Code, Box<serde_sarif::sarif::Result>),
+    Sarif(Box<serde_sarif::sarif::Result>),
 }
 
 /// The findings of one run, over any number of files.
@@ -81,24 +82,29 @@ impl<'a> Report<'a> {
     pub fn check(&mut self, run: &mut Run, file: FileId) -> Result<(), Failure> {
         let (format, least) = (self.args.format, if self.args.all { Severity::Note } else { Severity::Warning });
         let styled = findings::wants_colour(&std::io::stdout());
+        let dumps = run.db.snapshot().dumps(file)?;
+        let passes: HashMap<_, _> =
+            dumps.iter().flatten().filter(|dump| dump.is_change).map(|dump| (dump.function, dump.pass())).collect();
         let entries = |snapshot: &Snapshot, function: Option<FunctionId>, found: Vec<Finding>| {
             if found.is_empty() {
                 return Ok(Vec::new());
             }
-            let subject = Subject::new(snapshot, file, function)?;
+            let mut subject = Subject::new(snapshot, file, function)?;
+            subject.pass = function.and_then(|function| passes.get(&function)?.clone());
             let entry = |finding: &Finding| {
                 let rendered = match format {
                     CheckFormat::Text => Rendered::Bytes(subject.text(finding, styled)?.into()),
                     CheckFormat::Json => Rendered::Bytes(subject.json(finding)?),
-                    CheckFormat::Sarif => Rendered::Sarif(finding.code, Box::new(Sarif::result(&subject, finding))),
+                    CheckFormat::Sarif => Rendered::Sarif(Box::new(Sarif::result(&subject, finding))),
                 };
-                Ok(Entry { line: finding.span.start.line, severity: finding.severity, rendered })
+                Ok(Entry { line: finding.span.start.line, code: finding.code, rendered })
             };
             found.iter().map(entry).collect::<Result<Vec<_>, Failure>>()
         };
         let snapshot = run.db.snapshot();
         let mut outside = entries(&snapshot, None, snapshot.file_findings(file)?)?.into_iter().peekable();
-        let functions = snapshot.functions(file)?;
+        let mut functions = snapshot.functions(file)?;
+        functions.retain(|function| dumps.is_none() || passes.contains_key(function));
         let is_sil = snapshot.language(file)? == irdb::Language::Sil;
         drop(snapshot);
         self.files += 1;
@@ -109,9 +115,15 @@ impl<'a> Report<'a> {
             let is_unchecked = is_sil
                 && found.iter().all(|finding| finding.code != irdb::Code::Syntax)
                 && !snapshot.has_ownership(function)?;
-            Ok((entries(snapshot, Some(function), found)?, is_unchecked))
+            let name = dumps.as_ref().map(|_| snapshot.function_info(function)).transpose()?.map(|info| info.name);
+            Ok((entries(snapshot, Some(function), found)?, is_unchecked, name))
         };
-        run.sweep(&functions, job, |out, _, (found, is_unchecked)| {
+        let mut earlier_codes = HashMap::<String, Vec<irdb::Code>>::new();
+        run.sweep(&functions, job, |out, _, (mut found, is_unchecked, dumped)| {
+            // In a log, a kind of fault is reported at the dump that brings it, and not at each that still has it.
+            let earlier =
+                dumped.and_then(|name| earlier_codes.insert(name, found.iter().map(|entry| entry.code).collect()));
+            found.retain(|entry| earlier.as_ref().is_none_or(|codes| !codes.contains(&entry.code)));
             self.without_ownership += usize::from(is_unchecked);
             for entry in found {
                 while let Some(earlier) = outside.next_if(|earlier| earlier.line <= entry.line) {
@@ -125,14 +137,14 @@ impl<'a> Report<'a> {
     }
 
     fn emit(&mut self, out: &mut dyn Write, entry: Entry) -> Result<(), Failure> {
-        *match entry.severity {
+        *match entry.code.severity() {
             Severity::Error => &mut self.errors,
             Severity::Warning => &mut self.warnings,
             _ => &mut self.notes,
         } += 1;
         match entry.rendered {
             Rendered::Bytes(bytes) => out.write_all(&bytes)?,
-            Rendered::Sarif(code, result) => self.sarif.add(code, *result),
+            Rendered::Sarif(result) => self.sarif.add(entry.code, *result),
         }
         Ok(())
     }
@@ -156,10 +168,9 @@ impl<'a> Report<'a> {
             if self.args.all { format!(", {}", counted(self.notes, "note")) } else { " (--all adds notes)".into() };
         let unchecked = match self.without_ownership {
             0 => String::new(),
-            count => format!(
-                "\ncould not check the ownership of {}, which have none; {KEEP_OWNERSHIP}",
-                counted(count, "function")
-            ),
+            count => {
+                format!("\ncould not check ownership in {} without it; {KEEP_OWNERSHIP}", counted(count, "function"))
+            }
         };
         format!(
             "checked {} in {}: {}, {}{notes}{unchecked}",

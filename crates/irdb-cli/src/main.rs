@@ -2,17 +2,19 @@
 
 mod args;
 mod check;
+mod history;
 mod lsp;
 mod opt;
 mod render;
 mod run;
 mod show;
+mod top;
 mod watch;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::args::{Cli, Command};
 use crate::run::{Failure, Outcome};
@@ -39,6 +41,13 @@ fn execute(cli: Cli) -> Result<Outcome, Failure> {
         .map_err(|error| Failure::Usage(error.to_string()))?;
     match cli.command {
         Command::Check(args) if args.watch => watch::run(&args, &cli.options),
+        Command::Top(args) => top::run(&args, &cli.options),
+        Command::History(args) => history::run(&args, &cli.options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "irdb", &mut script);
+            Ok(std::io::stdout().write_all(&script).map(|()| Outcome::Clean)?)
+        }
         Command::Lsp { .. } => lsp::run(&cli.options),
         Command::Check(args) => check::run(&args, &cli.options),
         Command::Opt(args) => opt::run(&args, &cli.options),

@@ -1,5 +1,6 @@
 //! What every command shares: inputs, output, progress and statistics.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -8,7 +9,8 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use irdb::{Database, FileId, FunctionId, Retention, Snapshot, Statistics};
 use serde::Serialize;
 
-use crate::args::Options;
+use crate::args::{Options, Selection};
+use crate::render::findings::report_errors;
 use crate::render::plain;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,7 +124,7 @@ impl Run {
     }
 
     /// The functions that `--function` picks, or else all.
-    pub fn select(&self, file: FileId, pattern: Option<&str>) -> Result<Vec<FunctionId>, Failure> {
+    pub fn named(&self, file: FileId, pattern: Option<&str>) -> Result<Vec<FunctionId>, Failure> {
         let snapshot = self.db.snapshot();
         let Some(pattern) = pattern else { return Ok(snapshot.functions(file)?) };
         let found = snapshot.find_functions(file, pattern)?;
@@ -133,6 +135,41 @@ impl Run {
             )));
         }
         Ok(found)
+    }
+
+    /// The same, and in a log only one dump of each.
+    pub fn select(&self, file: FileId, Selection { function, at }: &Selection) -> Result<Vec<FunctionId>, Failure> {
+        let (snapshot, mut functions) = (self.db.snapshot(), self.named(file, function.as_deref())?);
+        let refuse = |why: String| Err(Failure::Usage(format!("{}: {why}", snapshot.file_name(file)?)));
+        let Some(dumps) = snapshot.dumps(file)? else {
+            return if at.is_some() {
+                refuse("--at needs a pass log, and this is a module".into())
+            } else {
+                Ok(functions)
+            };
+        };
+        let mut last = HashMap::new();
+        for dump in dumps.iter().filter(|dump| at.as_ref().is_none_or(|pass| dump.is_after(pass))) {
+            last.insert(snapshot.function_info(dump.function)?.name, dump.function);
+        }
+        let last: HashSet<_> = last.into_values().collect();
+        functions.retain(|function| last.contains(function));
+        match at {
+            Some(pass) if functions.is_empty() => {
+                refuse(format!("no dump after `{pass}`; `irdb history` lists the passes"))
+            }
+            _ => Ok(functions),
+        }
+    }
+
+    /// Prints the errors outside all functions, and says whether there were any.
+    pub fn report_file_errors(&self, file: FileId) -> Result<bool, Failure> {
+        Ok(report_errors(&self.db.snapshot(), file, None)?.inspect(|errors| say(errors)).is_some())
+    }
+
+    pub fn write_json(&mut self, row: &impl Serialize) -> Result<(), Failure> {
+        serde_json::to_writer(&mut self.out, row)?;
+        Ok(writeln!(self.out)?)
     }
 
     /// Runs `job` on all cores and hands its results to `sink` in order, with progress on a terminal.

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use irdb::{FunctionId, Severity, Snapshot};
 
-use crate::args::{Fact, Options, ShowArgs, ShowFormat};
+use crate::args::{Fact, Options, ShowArgs, ShowFormat, SourceLine};
 use crate::render::facts::Answer;
 use crate::render::findings::report_errors;
 use crate::render::{dot, plain};
@@ -13,14 +13,15 @@ pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
     let facts = chosen_facts(args)?;
     let mut run = Run::new(options);
     let file = run.open(&args.path)?;
-    let functions = run.select(file, args.function.as_deref())?;
-    let outside = report_errors(&run.db.snapshot(), file, None)?;
-    let (mut has_errors, mut shown, mut skipped) = (outside.is_some(), 0, 0);
-    outside.iter().for_each(|errors| say(errors));
+    let (mut has_errors, mut shown, mut skipped) = (run.report_file_errors(file)?, 0, 0);
+    let mut functions = run.select(file, &args.selection)?;
+    if let Some(source) = &args.source {
+        functions = compiled_from(&mut run, &functions, source)?;
+    }
     let job = |snapshot: &Snapshot, function| {
         let is_sound = snapshot.findings(function, Severity::Error)?.is_empty();
         let errors = if is_sound { None } else { report_errors(snapshot, file, Some(function))? };
-        match describe(snapshot, function, &facts, args.format) {
+        match describe(snapshot, function, &facts, args) {
             Err(Failure::Irdb(irdb::Error::Broken)) => Ok((errors, None)),
             described => Ok((errors, Some(described?))),
         }
@@ -34,6 +35,28 @@ pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
     let left_out = if skipped > 0 { format!("; left out {skipped} with errors") } else { String::new() };
     run.finish((args.format == ShowFormat::Text).then(|| format!("showed {}{left_out}", counted(shown, "function"))))?;
     Ok(if has_errors { Outcome::InputHasErrors } else { Outcome::Clean })
+}
+
+fn compiled_from(
+    run: &mut Run,
+    functions: &[FunctionId],
+    SourceLine { file, line }: &SourceLine,
+) -> Result<Vec<FunctionId>, Failure> {
+    let job = |snapshot: &Snapshot, function| match snapshot.compiled_from(function, file, *line) {
+        Err(irdb::Error::Broken) => Ok(false),
+        spans => Ok(!spans?.is_empty()),
+    };
+    let mut found = Vec::new();
+    run.sweep(functions, job, |_, function, is_match| {
+        found.extend(is_match.then_some(function));
+        Ok(())
+    })?;
+    if found.is_empty() {
+        return Err(Failure::Usage(format!(
+            "no code comes from {file}:{line}; the IR needs debug information, from -g"
+        )));
+    }
+    Ok(found)
 }
 
 fn chosen_facts(args: &ShowArgs) -> Result<Vec<Fact>, Failure> {
@@ -51,10 +74,12 @@ fn chosen_facts(args: &ShowArgs) -> Result<Vec<Fact>, Failure> {
     Ok(facts)
 }
 
-fn describe(snapshot: &Snapshot, function: FunctionId, facts: &[Fact], format: ShowFormat) -> Result<Vec<u8>, Failure> {
+fn describe(snapshot: &Snapshot, function: FunctionId, facts: &[Fact], args: &ShowArgs) -> Result<Vec<u8>, Failure> {
     let info = snapshot.function_info(function)?;
-    let answers = facts.iter().map(|&fact| Ok::<_, Failure>((fact.name(), Answer::ask(snapshot, function, fact)?)));
-    match format {
+    let answers = facts.iter().map(|&fact| {
+        Ok::<_, Failure>((fact.name(), Answer::ask(snapshot, function, fact)?.on_line(args.source.as_ref())))
+    });
+    match args.format {
         ShowFormat::Dot => facts
             .iter()
             .map(|&fact| dot::draw(snapshot, function, &info, fact))

@@ -29,6 +29,8 @@ pub struct Piece {
     pub nodes: Vec<RangeInclusive<u32>>,
     /// Text that belongs to no item.
     pub errors: Vec<TextError>,
+    /// A sign that the whole text is ambiguous.
+    pub fatal: Option<Box<TextError>>,
     /// Functions whose blocks this text names by number.
     pub numbered_block_refs: Vec<SymbolKey>,
     /// Whether splitting can start here without looking at earlier text.

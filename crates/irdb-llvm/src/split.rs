@@ -85,7 +85,31 @@ impl<'t> Splitter<'t> {
         };
     }
 
+    /// Looks for a demangler's work on the line of something that did not parse.
+    fn suspect_demangler(&mut self, at: usize) {
+        let start = memchr::memrchr(b'\n', &self.text[self.run_start..at])
+            .map_or(self.run_start, |newline| self.run_start + newline + 1);
+        let mut name = Lexer::at(&self.text[..line_end(self.text, at)], start);
+        let starts_item =
+            matches!(name.kind, Kind::Global | Kind::OtherName) || matches!(name.word(), b"define" | b"declare");
+        while !matches!(name.kind, Kind::Global | Kind::End) && !name.slice().starts_with(b"$") {
+            name.bump();
+        }
+        if starts_item
+            && self.run.fatal.is_none()
+            && name.kind != Kind::End
+            && looks_demangled(&name.text[name.start..])
+        {
+            let message = "this text went through a demangler such as c++filt, which makes its names ambiguous; \
+                give irdb the original, which it demangles itself"
+                .into();
+            self.run.fatal =
+                Some(Box::new(TextError { at: self.relative(name.start..name.end), code: Code::Syntax, message }));
+        }
+    }
+
     fn error(&mut self, at: Range<usize>, message: String) {
+        self.suspect_demangler(at.start);
         if self.framing == Framing::Module {
             self.run.errors.push(TextError { at: self.relative(at), code: Code::Syntax, message });
         }
@@ -173,6 +197,9 @@ impl<'t> Splitter<'t> {
     fn function(&mut self, lexer: Lexer<'t>) {
         let start = lexer.start;
         let opening = self.header_brace(start);
+        if opening.is_none() {
+            self.suspect_demangler(start);
+        }
         let closing = opening.and_then(|opening| closing_brace(self.text, opening)).filter(|&end| {
             // A brace that closes too early leaves instructions behind: they belong to the function.
             let next = Lexer::at(self.text, end);
@@ -291,6 +318,14 @@ const INTERPOSITION: &[u8] = b" = !{i32 1, !\"SemanticInterposition\", i32 1}";
 
 fn indented(line: &[u8]) -> &[u8] {
     &line[line.iter().position(|byte| !matches!(byte, b' ' | b'\t')).unwrap_or(line.len())..]
+}
+
+/// Whether an unquoted name has a scope, a template argument, a parameter list of its own or words in it.
+fn looks_demangled(from_name: &[u8]) -> bool {
+    let unquoted = &from_name[..memchr::memchr2(b'"', b';', from_name).unwrap_or(from_name.len())];
+    let name = &unquoted[..memchr(b'=', unquoted).unwrap_or(unquoted.len())];
+    [&b"::"[..], b")(", b") const(", b" for "].iter().any(|mark| memmem::find(name, mark).is_some())
+        || name.len() < unquoted.len() && name.ends_with(b") ")
 }
 
 fn is_item(lexer: &Lexer<'_>) -> bool {

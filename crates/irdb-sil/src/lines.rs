@@ -115,7 +115,7 @@ pub fn targets<'t>(statement: &Statement<'t>) -> impl Iterator<Item = (&'t str, 
 
 /// The `@name` in a function's header or a reference to a global. A demangled name runs up to ` : $`.
 pub fn global_name(rest: &str) -> Option<&str> {
-    let name = Some(split_flags(rest).1).filter(|name| name.starts_with('@'))?;
+    let name = Some(&rest[find_outside(rest, |rest| rest[0] == b'@')?..]).filter(|name| name.starts_with('@'))?;
     let end = name.find(" : $").or_else(|| name.find(':')).unwrap_or(name.len());
     Some(name[..end].trim_ascii_end())
 }

@@ -438,3 +438,19 @@ impl<'a> Judge<'a> {
         }
     }
 }
+
+impl Judge<'_> {
+    /// Whether a value of the type certainly has bytes. Swift loads one that has none without storing it first.
+    pub fn has_bytes(&mut self, ty: &str) -> bool {
+        let members = self.nominals.members(ty).map(|members| members.map(|(_, member)| member).collect::<Vec<_>>());
+        let is_scalar = |judge: &mut Self, ty: &str| {
+            !ty.contains(['(', '<', '@'])
+                && !["Void", "Never"].contains(&ty)
+                && !judge.nominals.0.contains_key(ty)
+                && judge.cleanup(ty) == Cleanup::NotNeeded
+        };
+        self.cleanup(ty) == Cleanup::Needed
+            || is_scalar(self, ty)
+            || members.is_some_and(|members| members.iter().any(|member| is_scalar(self, member)))
+    }
+}

@@ -93,7 +93,7 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
         splitter.run.restartable |= splitter.run_start == item_end && is_item;
         let at = splitter.relative(range_in(text, code));
         if is_function || code.starts_with("sil_global ") {
-            let name = code.find('@').and_then(|sigil| global_name(&code[sigil..])).unwrap_or(&code[..1]);
+            let name = global_name(code).unwrap_or(&code[..1]);
             let readable = readable_name(&text[item_end..range_in(text, code).start]).map(Into::into);
             let meaning = match is_function {
                 true => Meaning::Function { name: name[1..].into(), readable, signature: Signature::default() },

@@ -5,7 +5,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::{Source, Span};
+use crate::{Frame, Source, Span};
 
 /// Something about each block, in text order. It serializes as an object keyed by block name.
 #[derive(Clone, Debug, PartialEq)]
@@ -313,4 +313,60 @@ pub struct Initialization {
     pub line: u32,
     /// `None` if that holds only for some parts or paths, or is not known.
     pub initialized: Option<bool>,
+}
+
+/// What a cost is spent on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CostKind {
+    /// A stack slot.
+    Stack,
+    /// A heap allocation, or a closure's context.
+    Heap,
+    /// A copy of memory.
+    Copy,
+    /// A new reference.
+    Retain,
+}
+
+/// The figures of one cost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CostEstimate {
+    /// What it is spent on.
+    pub kind: CostKind,
+    /// Its size, where that is known.
+    pub bytes: Option<u64>,
+    /// Its block's runs per call.
+    pub freq: f64,
+}
+
+impl CostEstimate {
+    /// `freq` times `bytes`, or `freq` alone.
+    pub fn weight(&self) -> f64 {
+        self.freq * self.bytes.map_or(1.0, |bytes| bytes as f64)
+    }
+}
+
+/// A stack slot, heap allocation, copy or retain, and why it remains.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Its kind, size and frequency.
+    #[serde(flatten)]
+    pub estimate: CostEstimate,
+    /// The instruction.
+    #[serde(flatten)]
+    pub span: Span,
+    /// The object that is allocated or copied from, or the value that is retained.
+    pub object: Option<String>,
+    /// What keeps it there.
+    pub why: String,
+    /// The variable, and the line in this function's own source, past all inlining.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+    /// The places inside the code that was inlined at that line, innermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inlined_from: Vec<Frame>,
 }

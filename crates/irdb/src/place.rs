@@ -82,6 +82,16 @@ pub struct Frame {
     pub directory: Option<String>,
 }
 
+impl Frame {
+    /// Whether it is on this line of a file whose path ends with `file`.
+    pub fn is_at(&self, file: &str, line: u32) -> bool {
+        self.line == line
+            && std::path::Path::new(self.directory.as_deref().unwrap_or(""))
+                .join(&self.file)
+                .ends_with(file.trim_start_matches("./"))
+    }
+}
+
 impl From<irdb_ir::SourceFrame> for Frame {
     fn from(irdb_ir::SourceFrame { file, line, column, function, directory }: irdb_ir::SourceFrame) -> Self {
         Frame { file, line, column, function, directory }

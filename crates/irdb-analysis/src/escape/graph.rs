@@ -69,7 +69,12 @@ footprint!(Graph: params, objects, steps);
 impl Graph {
     pub fn new(body: &Body, cfg: &Cfg, memory: &Memory, sources: Sources) -> Graph {
         let holds_pointer = |param: &Param| body.type_of(param.value).may_hold_pointer();
-        let objects = if sources == Sources::Params { &[][..] } else { memory.addresses.objects.values() };
+        let closures = body
+            .inst_ids()
+            .filter(|&inst| matches!(body[inst].op, Op::Closure { .. }))
+            .filter_map(|inst| body.result(inst));
+        let made = memory.addresses.objects.values().iter().map(|object| object.value).chain(closures);
+        let objects: Vec<_> = if sources == Sources::Params { Vec::new() } else { made.collect() };
         let mut graph = Graph { is_exact: !body.traits.contains(Traits::REPLACEABLE), ..Graph::default() };
         if objects.is_empty() && !body.params.iter().any(holds_pointer) {
             graph.params.resize(body.params.len(), None);
@@ -84,17 +89,13 @@ impl Graph {
         let is_followed =
             |param: &&Param| holds_pointer(param) && param.access.intersects(Access::CAPTURE | Access::FLOW);
         let roots = body.params.iter().filter(is_followed).map(|param| param.value);
-        let roots: Vec<_> = roots.chain(objects.iter().map(|object| object.value)).map(of_value).collect();
+        let roots: Vec<_> = roots.chain(objects.iter().copied()).map(of_value).collect();
         let nodes = graph.condense(&roots, &steps);
         for param in &body.params {
             let node = holds_pointer(param).then(|| nodes[of_value(param.value)].unwrap_or_else(|| graph.add_node()));
             graph.params.push(node.map(|node| Source { value: param.value, node }));
         }
-        graph.objects.extend(
-            objects
-                .iter()
-                .filter_map(|object| Some(Source { value: object.value, node: nodes[of_value(object.value)]? })),
-        );
+        graph.objects.extend(objects.iter().filter_map(|&value| Some(Source { value, node: nodes[of_value(value)]? })));
         graph.objects.sort_unstable_by_key(|source| source.value);
         graph
     }

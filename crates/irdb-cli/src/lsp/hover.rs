@@ -1,4 +1,4 @@
-//! Facts shown in place: hover and inlay hints.
+//! Facts shown in place: hover, inlay hints and code lenses.
 
 use irdb::facts::OwnershipKind;
 use irdb::{Explanation, FunctionId, NameKind};
@@ -6,7 +6,8 @@ use lsp_types::*;
 
 use super::convert::Reader;
 use super::requests::{Answer, Context};
-use crate::render::facts::{accessed_place, chain, escape_verdict, lifetime, sroa_verdict, word};
+use crate::args::COST_KINDS;
+use crate::render::facts::{accessed_place, chain, cost_figures, escape_verdict, lifetime, sroa_verdict, word};
 use crate::render::{plain, short_number, source_words};
 
 /// Text as Markdown that shows as it is, since names from the input can hold anything.
@@ -15,7 +16,7 @@ fn literal(text: &str) -> String {
 }
 
 fn facts(explanation: &Explanation) -> Vec<(&'static str, String)> {
-    let Explanation { block, accesses, escape, sroa, ownership, source, .. } = explanation;
+    let Explanation { block, accesses, escape, sroa, ownership, costs, source, .. } = explanation;
     let mut lines: Vec<_> = accesses
         .iter()
         .map(|access| ("Memory", format!("{} of {}: {}", word(&access.kind), accessed_place(access), chain(access))))
@@ -28,6 +29,7 @@ fn facts(explanation: &Explanation) -> Vec<(&'static str, String)> {
             format!("%{} is {}; {}", row.value, word(&row.kind), lifetime(row)).trim_end_matches("; ").to_owned(),
         )
     }));
+    lines.extend(costs.iter().map(|cost| ("Cost", format!("{}: {}", cost_figures(&cost.estimate), cost.why))));
     lines.extend(
         block.iter().map(|(name, runs)| ("Block", format!("{name} runs {} times per call", short_number(*runs)))),
     );
@@ -84,6 +86,43 @@ impl Context {
         };
         let within = starting_by(range.start.line).saturating_sub(1)..starting_by(range.end.line);
         Ok(functions.drain(within.start..within.end.max(within.start)).collect())
+    }
+
+    /// A lens is only a place until it comes into view, so that a large file lowers nothing for it.
+    pub fn lenses(&self, CodeLensParams { text_document, .. }: CodeLensParams) -> Answer<Vec<CodeLens>> {
+        let reader = self.reader(&text_document.uri)?;
+        let lens = |function| {
+            let range = reader.range(self.snapshot.function_spans(function)?.name)?;
+            Ok(Some(CodeLens { range, command: None, data: serde_json::to_value(&text_document).ok() }))
+        };
+        self.snapshot.functions(reader.file)?.into_iter().map(lens).collect()
+    }
+
+    pub fn resolve_lens(&self, lens: CodeLens) -> irdb::Result<CodeLens> {
+        let document =
+            lens.data.clone().and_then(|data| serde_json::from_value(data).ok()).ok_or(irdb::Error::Stale)?;
+        let (reader, position) = self.at(&TextDocumentPositionParams::new(document, lens.range.start))?;
+        let title = match self
+            .snapshot
+            .cost_estimates(self.snapshot.function_at(reader.file, position)?.ok_or(irdb::Error::Cancelled)?)
+        {
+            Err(irdb::Error::Broken) => "has errors".into(),
+            Ok(costs) if costs.is_empty() => "no allocation, copy or retain".into(),
+            costs => {
+                let costs = costs?;
+                let totals = COST_KINDS.into_iter().filter_map(|(name, kind)| {
+                    let same = costs.iter().filter(|cost| cost.kind == kind);
+                    let bytes = same
+                        .clone()
+                        .filter_map(|cost| cost.bytes)
+                        .reduce(u64::saturating_add)
+                        .map_or(String::new(), |bytes| format!(" ({bytes} B)"));
+                    Some(same.count()).filter(|&count| count > 0).map(|count| format!("{count} {name}{bytes}"))
+                });
+                totals.collect::<Vec<_>>().join(", ")
+            }
+        };
+        Ok(CodeLens { command: Some(Command::new(title, String::new(), None)), ..lens })
     }
 
     pub fn inlay_hints(&self, params: InlayHintParams) -> Answer<Vec<InlayHint>> {

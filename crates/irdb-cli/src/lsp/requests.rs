@@ -44,6 +44,7 @@ pub fn capabilities(encoding: Encoding) -> ServerCapabilities {
         call_hierarchy_provider: Some(true.into()),
         hover_provider: Some(true.into()),
         inlay_hint_provider: Some(OneOf::Left(true)),
+        code_lens_provider: Some(CodeLensOptions { resolve_provider: Some(true) }),
         code_action_provider: Some(actions.into()),
         ..Default::default()
     }
@@ -80,6 +81,8 @@ impl Context {
             CallHierarchyIncomingCalls => Self::callers,
             CallHierarchyOutgoingCalls => Self::callees,
             HoverRequest => Self::hover,
+            CodeLensRequest => Self::lenses,
+            CodeLensResolve => Self::resolve_lens,
             InlayHintRequest => Self::inlay_hints,
             CodeActionRequest => Self::code_actions,
             CodeActionResolveRequest => Self::resolve_action,

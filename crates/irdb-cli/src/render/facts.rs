@@ -5,7 +5,7 @@ use irdb::{FunctionId, Snapshot, Source};
 use serde::Serialize;
 
 use super::{short_number, source_words};
-use crate::args::Fact;
+use crate::args::{Fact, SourceLine};
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -21,6 +21,7 @@ pub enum Answer {
     Escapes(Vec<Escape>),
     Candidates(Vec<SroaCandidate>),
     Ownership(Option<Ownership>),
+    Costs(Vec<Cost>),
 }
 
 impl Answer {
@@ -37,8 +38,23 @@ impl Answer {
             Fact::Liveness => snapshot.liveness(function).map(Answer::Liveness),
             Fact::Escape => snapshot.escapes(function).map(Answer::Escapes),
             Fact::Ownership => snapshot.ownership(function).map(Answer::Ownership),
+            Fact::Costs => snapshot.costs(function).map(Answer::Costs),
             Fact::Sroa => snapshot.sroa_candidates(function).map(Answer::Candidates),
         }
+    }
+
+    /// Keeps only the costs of one source line.
+    pub fn on_line(mut self, wanted: Option<&SourceLine>) -> Answer {
+        if let (Answer::Costs(costs), Some(SourceLine { file, line })) = (&mut self, wanted) {
+            costs.retain(|cost| {
+                cost.source
+                    .iter()
+                    .flat_map(|source| &source.frame)
+                    .chain(&cost.inlined_from)
+                    .any(|frame| frame.is_at(file, *line))
+            });
+        }
+        self
     }
 
     pub fn rows(&self) -> Vec<Vec<String>> {
@@ -98,6 +114,17 @@ impl Answer {
                     .chain(memory)
                     .collect()
             }
+            Answer::Costs(costs) => costs
+                .iter()
+                .map(|cost| {
+                    vec![
+                        format!("line {}", cost.span.start.line),
+                        cost_figures(&cost.estimate),
+                        cost_place(cost),
+                        cost.why.clone(),
+                    ]
+                })
+                .collect(),
             Answer::Escapes(pointers) => pointers
                 .iter()
                 .map(|row| vec![format!("%{}", row.value), word(&row.kind), source(&row.source), escape_verdict(row)])
@@ -179,4 +206,20 @@ pub fn lifetime(row: &ValueOwnership) -> String {
         .map(|_| row.why.as_ref().map_or("this copy can be removed".into(), |why| format!("this copy stays: {why}")));
     let parts = [on_lines(lead, row.ends.iter().copied(), ""), within, copy.unwrap_or_default()];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
+}
+
+pub fn cost_figures(cost: &CostEstimate) -> String {
+    format!(
+        "{}{} x{}",
+        word(&cost.kind),
+        cost.bytes.map_or(String::new(), |bytes| format!(" {bytes} B")),
+        short_number(cost.freq)
+    )
+}
+
+/// The variable and source line or, without debug information, the value.
+pub fn cost_place(cost: &Cost) -> String {
+    let is_named = cost.source.as_ref().is_some_and(|source| source.variable.is_some());
+    let object = cost.object.iter().filter(|_| !is_named).map(|object| format!("%{object}"));
+    object.chain(cost.source.iter().map(source_words)).collect::<Vec<_>>().join(" at ")
 }

@@ -32,12 +32,14 @@ pub struct Subject<'a> {
     file: FileId,
     pub file_name: &'a str,
     pub function: Option<FunctionInfo>,
+    /// In a log, the pass that the dump follows.
+    pub pass: Option<String>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(snapshot: &'a Snapshot, file: FileId, function: Option<FunctionId>) -> Result<Self, Failure> {
         let function = function.map(|function| snapshot.function_info(function)).transpose()?;
-        Ok(Subject { snapshot, file, file_name: snapshot.file_name(file)?, function })
+        Ok(Subject { snapshot, file, file_name: snapshot.file_name(file)?, function, pass: None })
     }
 
     pub fn json(&self, finding: &Finding) -> Result<Vec<u8>, Failure> {
@@ -46,11 +48,19 @@ impl<'a> Subject<'a> {
             file: &'a str,
             function: Option<&'a str>,
             demangled: Option<&'a str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pass: Option<&'a str>,
             #[serde(flatten)]
             finding: &'a Finding,
         }
         let (function, demangled) = self.function.as_ref().map(|info| (&*info.name, &*info.demangled)).unzip();
-        let mut line = serde_json::to_vec(&Row { file: self.file_name, function, demangled, finding })?;
+        let mut line = serde_json::to_vec(&Row {
+            file: self.file_name,
+            function,
+            demangled,
+            pass: self.pass.as_deref(),
+            finding,
+        })?;
         line.push(b'\n');
         Ok(line)
     }
@@ -86,7 +96,11 @@ impl<'a> Subject<'a> {
             Severity::Warning => Level::WARNING,
             _ => Level::NOTE,
         };
-        let function = self.function.iter().map(|info| format!("in `{}`", info.demangled));
+        let function = self
+            .function
+            .iter()
+            .map(|info| format!("in `{}`", info.demangled))
+            .chain(self.pass.iter().map(|pass| format!("first seen at this pass: {pass}")));
         let notes = function.chain(finding.source.iter().map(|source| format!("source: {}", source_words(source))));
         let group = Group::with_title(level.primary_title(plain(&finding.message)).id(finding.code.name()))
             .elements(snippets)

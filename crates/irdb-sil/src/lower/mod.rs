@@ -44,6 +44,7 @@ pub fn lower(text: &str, nominals: &Nominals) -> Body {
                 lowering.infer_kinds();
                 lowering.add_closures();
             }
+            lowering.mark_empty_loads();
             lowering.body
         }
         Err(problem) => Body::unparsed(*problem),
@@ -382,6 +383,20 @@ impl<'t> Lowering<'t> {
             }
         }
         Ok(())
+    }
+
+    /// Gives the type `Void` to loads from slots that may have no bytes.
+    fn mark_empty_loads(&mut self) {
+        let void = self.body.types.alloc(Type::Void);
+        for inst in self.body.inst_ids() {
+            let Op::Load(transfer) = self.body[inst].op else { continue };
+            let address = self.body.operand(inst, 0);
+            if matches!(self.body.defining_op(address), Some((_, Op::Alloc(_) | Op::Field { .. } | Op::Cast)))
+                && !self.type_of(address).is_some_and(|ty| self.judge.has_bytes(&ty))
+            {
+                self.body.insts[inst].op = Op::Load(Transfer { ty: void, ..transfer });
+            }
+        }
     }
 
     fn spelled_type(&self, value: ValueId) -> Option<&'t str> {

@@ -3,7 +3,7 @@
 use irdb_ir::{Body, Op, TokenClass};
 
 use super::locals;
-use crate::facts::{Escape, MemoryAccess, SroaCandidate, ValueOwnership};
+use crate::facts::{Cost, Escape, MemoryAccess, SroaCandidate, ValueOwnership};
 use crate::report::{View, block_name, rounded};
 use crate::{FunctionId, Position, Result, Snapshot, Source, queries};
 
@@ -21,6 +21,8 @@ pub struct Explanation {
     pub sroa: Option<SroaCandidate>,
     /// For a value in a function with ownership.
     pub ownership: Option<ValueOwnership>,
+    /// What the instruction allocates, copies or retains.
+    pub costs: Vec<Cost>,
     /// Where the instruction, or else the function, is in the source program.
     pub source: Option<Source>,
 }
@@ -62,5 +64,6 @@ fn explain(view: &View<'_>, body: &Body, position: Position) -> Result<Explanati
             Some(inst.map_or(body.header, |inst| body[inst].tokens)),
             object.and_then(|object| object.variable(body, None)),
         ),
+        costs: view.costs(|_, other| Some(other) == inst)?,
     })
 }

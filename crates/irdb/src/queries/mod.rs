@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use db::{Db, Function, Lifetime, Queries, World};
 use irdb_analysis::control::{self, Cfg, DominatorTree, Frequencies, Loops, Probabilities};
+use irdb_analysis::costs::Site;
 use irdb_analysis::def_use::DefUse;
 use irdb_analysis::escape::{Graph, Sources};
 use irdb_analysis::liveness::Liveness;
@@ -69,6 +70,7 @@ evictable! {
     EscapeGraph: fn escape_graph(db, function) -> Graph {
         Graph::new(body(db, function), cfg(db, function), memory(db, function), Sources::ParamsAndObjects)
     }
+    Costs: fn costs(db, function) -> Vec<Site> { irdb_analysis::costs::sites(body(db, function), frequencies(db, function)) }
     Ownership: fn ownership_summary(db, function) -> Summary { ownership(db, function).summary() }
     Candidates: fn sroa_candidates(db, function) -> Candidates {
         irdb_analysis::sroa::candidates(body(db, function), cfg(db, function), memory(db, function))

@@ -54,7 +54,12 @@ impl View<'_> {
     }
 
     fn repeated_definition(&self) -> Result<Option<Finding>> {
-        let earlier = self.file.symbols.repeats.get(&self.id.segment).filter(|_| self.file.framing == Framing::Module);
+        let earlier = self
+            .file
+            .symbols
+            .repeats
+            .get(&self.id.segment)
+            .filter(|_| self.file.framing == Framing::Module && !self.file.symbols.is_demangled);
         let Some(&earlier) = earlier.filter(|_| !self.segment.function_name().is_empty()) else { return Ok(None) };
         let name =
             |key: SegmentKey| self.snapshot.span_in(self.id.file, key, &self.file.segments[key].piece.symbols[0].name);

@@ -1,12 +1,13 @@
 //! Turns query results, which hold only ids and token numbers, into names, lines and sentences.
 
 mod control;
+mod costs;
 mod escape;
 mod findings;
 mod memory;
 pub(crate) mod ownership;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 pub(crate) use control::rounded;
@@ -26,6 +27,8 @@ pub(crate) struct View<'a> {
     pub file: &'a File,
     pub segment: &'a Segment,
     pub module: ModuleView<'a>,
+    /// Whether [`View::cite`] adds the source line.
+    cites_source: Cell<bool>,
     text: OnceCell<(Arc<Excerpt>, &'a SourceMap)>,
 }
 
@@ -41,6 +44,7 @@ impl<'a> View<'a> {
             file,
             segment,
             module: file.module(),
+            cites_source: Cell::new(false),
             text: OnceCell::new(),
         })
     }
@@ -100,13 +104,21 @@ impl<'a> View<'a> {
             .filter(|source| *source != Source::default())
     }
 
+    /// The places with a line among where an instruction was written and the calls that it was inlined at.
+    pub fn frames(&self, instruction: Tokens) -> Vec<crate::Frame> {
+        let frames = self.file.symbols.reader.source_frames(self.text(), instruction, &self.module);
+        frames.into_iter().filter(|frame| frame.line > 0).map(Into::into).collect()
+    }
+
     /// An instruction as a sentence names it.
     pub fn cite(&self, inst: &Inst) -> String {
         const MAX_CHARACTERS: usize = 72;
         let text = String::from_utf8_lossy(self.text().of(inst.tokens));
         let text = self.file.dialect().abridge(&text);
         let (head, rest) = text.split_at(text.char_indices().nth(MAX_CHARACTERS).map_or(text.len(), |(at, _)| at));
-        format!("`{head}{}` on line {}", if rest.is_empty() { "" } else { "…" }, self.line(inst.tokens))
+        let own = self.cites_source.get().then(|| self.frames(inst.tokens).pop()).flatten();
+        let source = own.map_or(String::new(), |frame| format!(" ({}:{})", frame.file, frame.line));
+        format!("`{head}{}` on line {}{source}", if rest.is_empty() { "" } else { "…" }, self.line(inst.tokens))
     }
 
     /// A callee as a sentence names it.

@@ -147,6 +147,9 @@ fn check_applies(file: &File, options: &RewriteOptions) -> Result<()> {
         _ if file.framing == Framing::Log => {
             "this is a compiler's log, not a module: it holds other text, and may hold a function many times".into()
         }
+        _ if file.symbols.is_demangled => {
+            "this text went through a demangler, so no compiler could read the result; use the original".into()
+        }
         Some(pass) => format!("`{}` is a pass for {}, and this is {}", pass.name(), pass.language(), file.language),
         None => return Ok(()),
     };

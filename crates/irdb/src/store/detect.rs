@@ -1,8 +1,11 @@
-//! Which IR a file holds.
+//! Which IR a file holds, and whether it is a module or a log.
 
 use std::path::Path;
 
+use irdb_ir::Framing;
+
 use crate::Language;
+use crate::log::Banner;
 
 /// How much of a file's start is looked at.
 pub(crate) const HEAD_BYTES: u64 = 256 << 10;
@@ -21,4 +24,19 @@ pub(crate) fn language(name: &str, head: &[u8]) -> Language {
         Some("sil") => Language::Sil,
         _ => head.split(|&byte| byte == b'\n').find_map(by_line).unwrap_or(Language::Llvm),
     }
+}
+
+pub(crate) fn framing(head: &[u8]) -> Framing {
+    const CRASH_MARKS: [&[u8]; 5] = [
+        b"SIL verification failed",
+        b"SIL memory lifetime failure",
+        b"Begin Error in Function",
+        b"In function:",
+        b"Stack dump:",
+    ];
+    let is_log_line =
+        |line: &[u8]| Banner::parse(line).is_some() || CRASH_MARKS.iter().any(|mark| line.starts_with(mark));
+    let marked = memchr::memmem::find(head, b"*** ").is_some()
+        || CRASH_MARKS.iter().any(|mark| memchr::memmem::find(head, mark).is_some());
+    if marked && head.split(|&byte| byte == b'\n').any(is_log_line) { Framing::Log } else { Framing::Module }
 }

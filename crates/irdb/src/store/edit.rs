@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use irdb_ir::{Framing, Piece};
 use rustc_hash::FxHashMap;
 
 use super::lines::LineTable;
 use super::scan::{Content, scan};
 use super::symbols::Symbols;
-use super::{Excerpt, File, Segment};
+use super::{Excerpt, File, Segment, detect};
 use crate::ids::SegmentKey;
 use crate::{FileId, Position, Result};
 
@@ -23,8 +24,20 @@ pub(crate) struct Update {
 
 impl File {
     pub fn replace_all(&mut self, content: Content<'_>) -> Result<Update> {
-        let segments = scan(&self.name, content, self.dialect(), self.framing)?;
-        Ok(self.splice(0..self.order.len(), segments))
+        let head = content.read(0, detect::HEAD_BYTES)?;
+        let (language, framing) = (detect::language(&self.name, &head), detect::framing(&head));
+        let mut segments = scan(&self.name, content, language.dialect(), framing)?;
+        if framing == Framing::Module {
+            keep_only_fatal_error(&mut segments);
+        }
+        let mut update = Update::default();
+        if (language, framing) != (self.language, self.framing) {
+            (self.language, self.framing) = (language, framing);
+            update = self.splice(0..self.order.len(), Vec::new());
+        }
+        let mut replaced = self.splice(0..self.order.len(), segments);
+        replaced.removed.extend(update.removed);
+        Ok(replaced)
     }
 
     pub fn edit(&mut self, id: FileId, range: Range<Position>, inserted: &str) -> Result<Update> {
@@ -65,7 +78,8 @@ impl File {
 
     /// Which old segment each new one continues: the same place if the shape is unchanged, else the same name.
     fn match_up(&self, old: &[SegmentKey], new: &[Segment]) -> (Vec<Option<SegmentKey>>, bool) {
-        if old.len() == new.len()
+        if !old.is_empty()
+            && old.len() == new.len()
             && old.iter().zip(new).all(|(&key, segment)| self.segments[key].declares_same(segment))
         {
             return (old.iter().copied().map(Some).collect(), true);
@@ -119,5 +133,17 @@ impl File {
             self.symbols = Symbols::new(self.dialect(), self.in_order());
         }
         update
+    }
+}
+
+/// Where one cause makes all of a text unreadable, it is reported once and nothing else is.
+fn keep_only_fatal_error(segments: &mut [Segment]) {
+    let Some(first) = segments.iter().position(|segment| segment.piece.fatal.is_some()) else { return };
+    for (nth, Segment { piece, .. }) in segments.iter_mut().enumerate() {
+        *piece = Piece {
+            len: piece.len,
+            errors: piece.fatal.take().filter(|_| nth == first).map(|error| *error).into_iter().collect(),
+            ..Piece::default()
+        };
     }
 }

@@ -55,7 +55,7 @@ pub(crate) struct File {
 
 impl File {
     pub fn new(name: String, path: Option<PathBuf>, content: Content<'_>) -> Result<File> {
-        let language = detect::language(&name, &content.read(0, detect::HEAD_BYTES)?);
+        let language = Language::Llvm;
         let mut file = File {
             name,
             path,

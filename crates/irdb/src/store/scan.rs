@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::segment::{Segment, Text};
 use crate::input::Disk;
+use crate::log::Banner;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -61,13 +62,20 @@ pub(crate) fn scan(name: &str, content: Content<'_>, dialect: &dyn Dialect, fram
                 Content::Disk(disk) => Text::Disk(Arc::clone(disk), span[0] + start as u64),
             };
             start += piece.len;
-            Segment::new(piece, own, text)
+            let before_code = &own[..piece.function.as_ref().map_or(own.len(), |head| head.start as usize)];
+            Segment {
+                banner: (framing == Framing::Log).then(|| Banner::last_in(before_code)).flatten(),
+                ..Segment::new(piece, own, text)
+            }
         };
         Ok(dialect.split(&bytes, framing).into_iter().map(segment).collect::<Vec<_>>())
     };
     let parts: Vec<_> = cuts.par_windows(2).with_max_len(1).map(split).collect::<Result<_>>()?;
-    let mut segments = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    let mut segments: Vec<Segment> = Vec::with_capacity(parts.iter().map(Vec::len).sum());
     parts.into_iter().for_each(|part| segments.extend(part));
+    for nth in (1..segments.len()).filter(|_| framing == Framing::Log) {
+        segments[nth].banner = segments[nth].banner.take().or_else(|| segments[nth - 1].banner.clone());
+    }
     Ok(segments)
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Segment {
     pub piece: Piece,
     pub text: Text,
     pub hash: u64,
+    /// In a log, the last banner before it.
+    pub banner: Option<Arc<crate::log::Banner>>,
     pub newlines: u32,
     /// The characters after the last newline.
     pub tail: u32,
@@ -38,6 +40,7 @@ impl Segment {
             piece,
             text,
             hash: xxh3_64(bytes),
+            banner: None,
             newlines: count_lines(bytes),
             tail,
             index: 0,

@@ -17,6 +17,8 @@ pub(crate) struct Symbols {
     /// Runs of node numbers, sorted.
     nodes: Vec<(u32, u32, SegmentKey)>,
     pub reader: Box<dyn Reader>,
+    /// Whether the names went through a demangler, so that different functions may share one.
+    pub is_demangled: bool,
     pub link_errors: Vec<(SymbolKey, String)>,
     /// Each function definition that repeats a name, with the one before it.
     pub repeats: FxHashMap<SegmentKey, SegmentKey>,
@@ -26,10 +28,12 @@ impl Symbols {
     pub fn new<'a>(dialect: &dyn Dialect, segments: impl ExactSizeIterator<Item = (SegmentKey, &'a Segment)>) -> Self {
         let mut by_key = FxHashMap::with_capacity_and_hasher(segments.len(), Default::default());
         let (mut nodes, mut definitions, mut repeats) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let mut is_demangled = false;
         let mut bodies = rustc_hash::FxHashSet::with_capacity_and_hasher(segments.len(), Default::default());
         for (key, segment) in segments {
             nodes.extend(segment.piece.nodes.iter().map(|run| (*run.start(), *run.end(), key)));
             let is_body = segment.piece.function.is_some();
+            is_demangled |= is_body && dialect.is_demangled(segment.function_name());
             bodies.extend(is_body.then_some(key));
             for (symbol, nth) in segment.piece.symbols.iter().zip(0..) {
                 if let Meaning::Definition(namespace, text) = &symbol.meaning {
@@ -49,7 +53,7 @@ impl Symbols {
         }
         nodes.sort_by_key(|&(first, ..)| first);
         let Linked { reader, errors } = dialect.link(&definitions);
-        Symbols { by_key, nodes, reader, link_errors: errors, repeats }
+        Symbols { by_key, nodes, reader, is_demangled, link_errors: errors, repeats }
     }
 
     pub fn node_segment(&self, node: NodeId) -> Option<SegmentKey> {
