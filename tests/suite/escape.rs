@@ -227,3 +227,23 @@ fn long_call_chain_needs_no_deep_stack() {
     let fixture = Fixture::new(&(0..3000).map(link).collect::<String>());
     expect!["Param %p escapes: `call void @f1(ptr %p)` on line 2 passes it to `f1`, which passes it to `f2`, which passes it to `f3`, which passes it to `f4`, which passes it to `f5`, which passes it to `f6`, which lets it out after 2993 more calls"].assert_eq(&escape(&fixture.db.snapshot(), fixture.function("f0"))[0]);
 }
+
+#[test]
+fn an_atomic_exchange_is_explained_as_a_store() {
+    check(
+        &[escape],
+        r"
+        define void @f(ptr %place, ptr %swapped, ptr %compared) {
+          %a = atomicrmw xchg ptr %place, ptr %swapped seq_cst
+          %b = cmpxchg ptr %place, ptr null, ptr %compared seq_cst seq_cst
+          ret void
+        }
+        ",
+        expect![[r#"
+            f
+              Param %place stays
+              Param %swapped escapes: `%a = atomicrmw xchg ptr %place, ptr %swapped seq_cst` on line 2 stores it where other code can see it
+              Param %compared escapes: `%b = cmpxchg ptr %place, ptr null, ptr %compared seq_cst seq_cst` on line 3 stores it where other code can see it
+        "#]],
+    );
+}

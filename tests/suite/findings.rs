@@ -17,7 +17,7 @@ fn syntax() {
         ",
         expect![[r#"
             2:8 Error syntax: expected an instruction, found `frobnicate`
-            6:18 Error syntax: expected a value, found the end of the text
+            6:18 Error syntax: expected a value, found the end of the item
         "#]],
     );
 }
@@ -186,12 +186,12 @@ fn sample() {
     check_findings(
         SAMPLE,
         expect![[r#"
-        40:3 Note maybe-uninit-read: on some paths this reads `%header` before anything is written there <header length packet.c:24>
-          14: allocated here
-          27: this branch reaches `%if.end` without a store
-        42:3 Warning uninit-read: this reads `%header` before anything is written there <header checksum packet.c:24>
-          14: allocated here
-    "#]],
+            40:3 Note maybe-uninit-read: on some paths this reads bytes 4..8 of `%header` before anything is written there <header length packet.c:24>
+              14: allocated here
+              27: this branch reaches `%if.end` without a store
+            42:3 Warning uninit-read: this reads bytes 8..12 of `%header` before anything is written there <header checksum packet.c:24>
+              14: allocated here
+        "#]],
     );
 }
 
@@ -209,7 +209,7 @@ fn broken_function_leaves_its_neighbour_answered() {
     );
     let snapshot = fixture.db.snapshot();
     expect![[r#"
-        2:12 Error syntax: expected a value, found the end of the text
+        2:12 Error syntax: expected a value, found the end of the item
     "#]]
     .assert_eq(&fixture.findings(irdb::Severity::Note));
     assert!(matches!(snapshot.cfg(fixture.function("broken")), Err(irdb::Error::Broken)));
