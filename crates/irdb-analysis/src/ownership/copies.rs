@@ -90,6 +90,9 @@ impl Context<'_> {
             return Err(Obstacle::Unclear);
         }
         let def = body.defining_inst(original);
+        if self.may_have_unseen_borrow(original) {
+            return Err(Obstacle::Unclear);
+        }
         let (needs, ends) = (theirs.needs.iter().map(|need| need.site), theirs.ends.iter().map(|&(end, _)| end));
         let (needed, alive) =
             (Region::new(self, def, needs.clone()), Region::new(self, def, needs.clone().chain(ends)));
@@ -124,12 +127,25 @@ impl Context<'_> {
         Ok(Removal { destroys, ..Removal::default() })
     }
 
+    /// Older text does not say which owned block argument a reborrow beside it borrows from.
+    fn may_have_unseen_borrow(&self, value: ValueId) -> bool {
+        let body = self.body;
+        let Some((phi, Op::Phi { .. })) = body.defining_op(value) else { return false };
+        let arguments = body[body[phi].block].insts.iter().take_while(|&inst| matches!(body[inst].op, Op::Phi { .. }));
+        arguments.filter_map(|inst| body.result(inst)).any(|other| {
+            body[other].ownership.opens_scope
+                && !self.uses[other].iter().any(|usage| body[usage.operand].role == Role::Rename)
+        })
+    }
+
     fn try_drop(&self, copy: ValueId, original: ValueId) -> Result<Removal, Obstacle> {
         let body = self.body;
         let Ownership { kind, cleanup, .. } = body[original].ownership;
         let (mut removal, mut sites, mut pending) = (Removal::default(), Vec::new(), vec![copy]);
+        let mut has_unseen_uses = false;
         while let Some(value) = pending.pop() {
-            let Reach { ends, needs, is_obscure, .. } = self.reach(value);
+            let Reach { ends, needs, is_obscure, leaks } = self.reach(value);
+            has_unseen_uses |= leaks;
             if is_obscure || body[value].ownership.cleanup != Cleanup::Needed {
                 return Err(Obstacle::Unclear);
             }
@@ -175,7 +191,10 @@ impl Context<'_> {
             let Reach { ends, is_obscure, .. } = self.reach(owner);
             let copy_inst = body.defining_inst(copy).filter(|_| !is_obscure).ok_or(Obstacle::Unclear)?;
             let is_inside = |end: InstId| {
-                self.cfg.precedes(body, copy_inst, end) && (wanted.is_live_after(body, end) || sites.contains(&end))
+                // In a dead end, no destroy need mark how long a pointer into the copy is used.
+                let is_unbounded = has_unseen_uses && !self.leaves[body[end].block];
+                self.cfg.precedes(body, copy_inst, end)
+                    && (is_unbounded || wanted.is_live_after(body, end) || sites.contains(&end))
             };
             if let Some(&(end, _)) = ends.iter().find(|&&(end, _)| is_inside(end)) {
                 return Err(Obstacle::OutlivesOriginal(end));

@@ -310,7 +310,8 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "moveonlywrapper_to_copyable_box"
         | "ref_to_bridge_object" => one(Op::Other, Gives::Same, CONSUMES),
         "upcast" | "unchecked_ref_cast" | "convert_function" => one(Op::Cast, Gives::Same, FORWARDS),
-        "open_existential_ref" | "init_existential_ref" | "bridge_object_to_ref" | "unconditional_checked_cast" => {
+        "unconditional_checked_cast" => one(Op::Other, Gives::Same, CONSUMES),
+        "open_existential_ref" | "init_existential_ref" | "bridge_object_to_ref" => {
             one(Op::Other, Gives::Same, FORWARDS)
         }
         "convert_escape_to_noescape" => one(Op::Cast, Gives::Owned, (Access::FLOW, Role::Leak, Holding::Unknown)),
@@ -330,7 +331,9 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "assign_or_init"
         | "return_borrow" => all(Op::Other, Gives::Unclear, WORST),
 
-        "switch_enum" | "checked_cast_br" => one(Op::Other, Gives::Trivial, (NONE, Role::Forward, Holding::Unknown)),
+        // A checked cast may wrap or unwrap what can be `AnyObject`, which it cannot do to a borrowed value.
+        "checked_cast_br" => one(Op::Other, Gives::Trivial, (NONE, Role::Consume, Holding::Unknown)),
+        "switch_enum" => one(Op::Other, Gives::Trivial, (NONE, Role::Forward, Holding::Unknown)),
         "cond_br" => one(Op::Branch, Gives::Trivial, INERT),
         "return" => one(Op::Return, Gives::Trivial, (Access::CAPTURE, Role::Consume, Holding::Unknown)),
         "throw" => one(Op::Other, Gives::Trivial, (Access::CAPTURE, Role::Consume, Holding::Unknown)),
