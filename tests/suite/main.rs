@@ -9,5 +9,6 @@ mod memory;
 mod properties;
 mod reader;
 mod rewrite;
+mod sil;
 mod sroa;
 mod support;

@@ -146,7 +146,7 @@ fn per_block<T>(blocks: PerBlock<T>, describe: impl Fn(&T) -> String) -> Vec<Str
 }
 
 pub const EVERY_FACT: &[Render] =
-    &[cfg, dom, postdom, loops, branch_prob, freq, def_use, liveness, mem_def_use, escape, sroa];
+    &[cfg, dom, postdom, loops, branch_prob, freq, def_use, liveness, mem_def_use, escape, sroa, ownership];
 
 pub fn cfg(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
     per_block(snapshot.cfg(function).unwrap(), |to| format!("-> {}", to.join(" ")))
@@ -235,4 +235,16 @@ pub fn sroa(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
             format!("%{}{} {verdict}", row.value, source(&row.source))
         })
         .collect()
+}
+
+pub fn ownership(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
+    let Some(facts) = snapshot.ownership(function).unwrap() else { return Vec::new() };
+    let values = facts.values.into_iter().map(|row| {
+        let uses: Vec<_> = row.uses.iter().map(|usage| format!("{:?}@{}", usage.effect, usage.line)).collect();
+        let copy = row.why.or(row.removable.map(|_| "removable".into())).unwrap_or_default();
+        let (uses, within) = (uses.join(" "), row.within.join(" "));
+        format!("%{} {:?} [{uses}] ends {:?} within [{within}] {copy}", row.value, row.kind, row.ends)
+    });
+    let memory = facts.memory.iter().map(|row| format!("{}: %{} full {:?}", row.line, row.object, row.initialized));
+    values.chain(memory).collect()
 }

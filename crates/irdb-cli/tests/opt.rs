@@ -98,3 +98,18 @@ fn optnone_is_skipped_and_said() {
     assert_eq!(folder.opt(""), (0, before, summary.into()));
     assert_eq!(folder.opt("--ignore-optnone").1, after);
 }
+
+#[test]
+fn sil_without_ownership_is_skipped_and_said() {
+    let plain = "sil @f : $@convention(thin) () -> () {\nbb0:\n  %0 = tuple ()\n  return %0\n}\n";
+    let folder = Folder::new(BEFORE);
+    folder.write("in.sil", plain);
+    let run = |arguments| folder.run(env!("CARGO_BIN_EXE_irdb"), arguments);
+    for (arguments, expected) in [("check in.sil", ""), ("opt --passes drop-copies in.sil", plain)] {
+        let (status, stdout, stderr) = run(arguments);
+        assert_eq!((status, stdout.as_str()), (0, expected));
+        assert!(stderr.contains("ownership") && stderr.contains("-emit-silgen"), "{stderr}");
+    }
+    assert_eq!(run("opt --passes sroa in.sil").0, 2);
+    assert_eq!(run("opt --passes drop-copies in.ll").0, 2);
+}
