@@ -65,6 +65,7 @@ fn declaration(line: &str) -> (&str, &str, &str) {
 /// Whether a line of a Swift declaration bears on what its type holds.
 pub fn is_layout_line(line: &str) -> bool {
     line.ends_with('{')
+        || line.ends_with("{}")
         || line.starts_with('}')
         || line.contains("@_hasStorage")
         || matches!(declaration(line).0, "case" | "typealias")

@@ -368,3 +368,21 @@ fn a_same_type_requirement_binds_only_its_own_member() {
         "#]],
     );
 }
+
+#[test]
+fn a_declaration_on_one_line_counts() {
+    check_errors(
+        r"
+        class Empty {}
+        sil [ossa] @f : $@convention(thin) (@in Empty) -> () {
+        bb0(%p : $*Empty):
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+        expect![[r#"
+            5:3 Error leak: `%p` may still hold a value when the function ends
+              3: defined here
+        "#]],
+    );
+}
