@@ -19,6 +19,10 @@ use clap::{CommandFactory, Parser};
 use crate::args::{Cli, Command};
 use crate::run::{Failure, Outcome};
 
+/// Lowering makes many small, short-lived allocations, which this serves faster than the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match execute(Cli::parse()) {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,

@@ -7,9 +7,6 @@ use crate::*;
 /// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
 pub const MAX_ITEM_BYTES: usize = 1 << 30;
 
-/// Runs of declarations are cut at about this size, so that looking one up reads little.
-pub const DECLARATION_RUN_BYTES: usize = 4096;
-
 /// What may stand between top-level items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {

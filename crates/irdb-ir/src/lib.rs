@@ -14,6 +14,7 @@ mod problem;
 mod source;
 mod symbol;
 mod table;
+mod tiler;
 mod token;
 mod types;
 
@@ -27,5 +28,6 @@ pub use problem::*;
 pub use source::*;
 pub use symbol::*;
 pub use table::*;
+pub use tiler::*;
 pub use token::*;
 pub use types::*;

@@ -132,6 +132,32 @@ impl<'t> Lexer<'t> {
         decimal(self.slice().get(1..)?)?.try_into().ok()
     }
 
+    /// From a comma, steps over `, align 8` and `, !dbg !12` as LLVM spaces them, without making their tokens.
+    /// They are a third of all tokens. Returns whether there were any.
+    #[inline]
+    pub fn skip_plain_attachments(&mut self) -> bool {
+        let (mut at, mut tokens) = (self.start, 0);
+        loop {
+            let number = match &self.text[at..] {
+                [b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', b'1'..=b'9', ..] => at + 8,
+                [b',', b' ', b'!', b'd', b'b', b'g', b' ', b'!', b'0'..=b'9', ..] => at + 8,
+                [b',', b' ', b'!', b't', b'b', b'a', b'a', b' ', b'!', b'0'..=b'9', ..] => at + 9,
+                _ => break,
+            };
+            let end = name_end(self.text, number);
+            let is_odd_alignment = self.text[at + 2] == b'a' && decimal(&self.text[number..end]).is_none();
+            if is_odd_alignment || !matches!(self.text.get(end), Some(b',' | b'\n' | b'\r')) {
+                break;
+            }
+            (at, tokens) = (end, tokens + 3);
+        }
+        if tokens > 0 {
+            (self.end, self.ordinal) = (at, self.ordinal + tokens - 1);
+            self.bump();
+        }
+        tokens > 0
+    }
+
     /// Steps over a bracketed group that starts here; false if it does not close.
     pub fn skip_group(&mut self) -> bool {
         let mut depth = 0usize;
@@ -154,9 +180,14 @@ impl<'t> Lexer<'t> {
         let mut at = self.end;
         self.previous_end = at;
         self.ordinal += 1;
+        // One space or none is a coin toss, so it is stepped over without a branch.
+        at += usize::from(text.get(at) == Some(&b' '));
         let first = loop {
             match text.get(at) {
-                Some(b' ' | b'\n' | b'\t' | b'\r') => at += 1,
+                Some(&byte) if byte > b';' && byte < 0x80 || (b'!'..=b'.').contains(&byte) || byte.is_ascii_digit() => {
+                    break byte;
+                }
+                Some(b' ' | b'\n' | b'\t' | b'\r') => at = spaces_end(text, at + 1),
                 Some(b';') => at = line_end(text, at),
                 Some(b'/') if text.get(at + 1) == Some(&b'*') => match block_comment_end(text, at) {
                     Some(end) => at = end,
@@ -210,8 +241,46 @@ impl<'t> Lexer<'t> {
 
 #[inline]
 fn name_end(text: &[u8], from: usize) -> usize {
-    let rest = &text[from..];
-    from + rest.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(rest.len())
+    let mut at = from;
+    while let Some(word) = text[at..].first_chunk() {
+        let others = !name_lanes(u64::from_le_bytes(*word)) & HIGH_BITS;
+        if others != 0 {
+            return at + others.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    at + text[at..].iter().take_while(|&&byte| is_name_byte(byte)).count()
+}
+
+const LOW_BITS: u64 = u64::from_ne_bytes([1; 8]);
+const HIGH_BITS: u64 = LOW_BITS << 7;
+
+/// [`is_name_byte`] for eight bytes at once, in each one's high bit. A loop would mispredict at every name's end.
+#[inline]
+fn name_lanes(word: u64) -> u64 {
+    let within = |lanes: u64, first: u8, last: u8| {
+        (lanes + LOW_BITS * u64::from(0x80 - first)) & !(lanes + LOW_BITS * u64::from(0x7F - last))
+    };
+    let ascii = word & !HIGH_BITS;
+    let letters = within(ascii | (LOW_BITS * 0x20), b'a', b'z');
+    (letters
+        | within(ascii, b'0', b'9')
+        | within(ascii, b'-', b'.')
+        | within(ascii, b'$', b'$')
+        | within(ascii, b'_', b'_'))
+        & !word
+}
+
+#[inline]
+fn spaces_end(text: &[u8], mut at: usize) -> usize {
+    while let Some(word) = text[at..].first_chunk() {
+        let others = u64::from_le_bytes(*word) ^ (LOW_BITS * u64::from(b' '));
+        if others != 0 {
+            return at + others.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    at
 }
 
 #[inline]
@@ -295,4 +364,18 @@ pub fn tokens(text: &[u8]) -> Vec<Token> {
         lexer.bump();
     }
     tokens
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eight_bytes_at_once_agree_with_one_at_a_time() {
+        for (byte, place) in (0..=u8::MAX).flat_map(|byte| (0..8).map(move |place| (byte, place))) {
+            let mut text = *b"aZ0-$._9 ";
+            text[place] = byte;
+            assert_eq!(name_end(&text, 0), if is_name_byte(byte) { 8 } else { place }, "byte {byte} at {place}");
+        }
+    }
 }

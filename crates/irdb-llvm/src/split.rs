@@ -28,15 +28,7 @@ pub fn starts_item(line: &[u8]) -> bool {
 }
 
 pub fn split(text: &[u8], framing: Framing) -> Vec<Piece> {
-    let mut splitter = Splitter {
-        text,
-        framing,
-        types: Types::default(),
-        pieces: Vec::new(),
-        run: Piece::default(),
-        run_start: 0,
-        item_end: 0,
-    };
+    let mut splitter = Splitter { text, framing, types: Types::default(), tiler: Tiler::default(), item_end: 0 };
     loop {
         let lexer = Lexer::at(text, splitter.item_end);
         if lexer.kind == Kind::End {
@@ -44,8 +36,7 @@ pub fn split(text: &[u8], framing: Framing) -> Vec<Piece> {
         }
         splitter.item(lexer);
     }
-    splitter.finish_run(text.len());
-    let mut pieces = splitter.pieces;
+    let mut pieces = splitter.tiler.finish(text.len());
     note_block_addresses(text, &mut pieces);
     pieces
 }
@@ -54,27 +45,12 @@ struct Splitter<'t> {
     text: &'t [u8],
     framing: Framing,
     types: Types,
-    pieces: Vec<Piece>,
-    /// The piece being gathered.
-    run: Piece,
-    run_start: usize,
+    tiler: Tiler,
     /// Past the last item, and past its line if only a comment follows on it.
     item_end: usize,
 }
 
 impl<'t> Splitter<'t> {
-    fn finish_run(&mut self, end: usize) {
-        if end > self.run_start {
-            self.run.len = end - self.run_start;
-            self.pieces.push(std::mem::take(&mut self.run));
-            self.run_start = end;
-        }
-    }
-
-    fn relative(&self, range: Range<usize>) -> Range<u32> {
-        (range.start - self.run_start) as u32..(range.end - self.run_start) as u32
-    }
-
     fn end_item(&mut self, end: usize) {
         let rest = self.text[end..].iter().position(|byte| !matches!(byte, b' ' | b'\t' | b'\r')).map(|len| end + len);
         self.item_end = match rest {
@@ -87,8 +63,8 @@ impl<'t> Splitter<'t> {
 
     /// Looks for a demangler's work on the line of something that did not parse.
     fn suspect_demangler(&mut self, at: usize) {
-        let start = memchr::memrchr(b'\n', &self.text[self.run_start..at])
-            .map_or(self.run_start, |newline| self.run_start + newline + 1);
+        let start = memchr::memrchr(b'\n', &self.text[self.tiler.start..at])
+            .map_or(self.tiler.start, |newline| self.tiler.start + newline + 1);
         let mut name = Lexer::at(&self.text[..line_end(self.text, at)], start);
         let starts_item =
             matches!(name.kind, Kind::Global | Kind::OtherName) || matches!(name.word(), b"define" | b"declare");
@@ -96,22 +72,21 @@ impl<'t> Splitter<'t> {
             name.bump();
         }
         if starts_item
-            && self.run.fatal.is_none()
+            && self.tiler.piece.fatal.is_none()
             && name.kind != Kind::End
             && looks_demangled(&name.text[name.start..])
         {
             let message = "this text went through a demangler such as c++filt, which makes its names ambiguous; \
                 give irdb the original, which it demangles itself"
                 .into();
-            self.run.fatal =
-                Some(Box::new(TextError { at: self.relative(name.start..name.end), code: Code::Syntax, message }));
+            self.tiler.piece.fatal = Some(Box::new(self.tiler.syntax_error(name.start..name.end, message)));
         }
     }
 
     fn error(&mut self, at: Range<usize>, message: String) {
         self.suspect_demangler(at.start);
         if self.framing == Framing::Module {
-            self.run.errors.push(TextError { at: self.relative(at), code: Code::Syntax, message });
+            self.tiler.piece.errors.push(self.tiler.syntax_error(at, message));
         }
     }
 
@@ -125,12 +100,10 @@ impl<'t> Splitter<'t> {
             return;
         }
         let is_function = lexer.word() == b"define";
-        if is_function || self.item_end - self.run_start >= DECLARATION_RUN_BYTES {
-            self.finish_run(self.item_end);
-        }
-        if self.run_start == self.item_end {
+        self.tiler.begin_item(self.item_end, is_function);
+        if self.tiler.start == self.item_end {
             let at_line_start = self.item_end == 0 || self.text[self.item_end - 1] == b'\n';
-            self.run.restartable = at_line_start && starts_item(&self.text[lexer.start..]);
+            self.tiler.piece.restartable = at_line_start && starts_item(&self.text[lexer.start..]);
         }
         match (lexer.kind, lexer.slice()) {
             _ if is_function => self.function(lexer),
@@ -176,7 +149,11 @@ impl<'t> Splitter<'t> {
             readable: None,
             signature,
         };
-        self.run.symbols.push(Symbol { key: symbol_key(Namespace::Global, token), name: self.relative(at), meaning });
+        self.tiler.piece.symbols.push(Symbol {
+            key: symbol_key(Namespace::Global, token),
+            name: self.tiler.relative(at),
+            meaning,
+        });
         match parsed {
             Ok(()) => Ok(lexer),
             Err(error) => Err((keyword.start..keyword.end, format!("in this declaration: {}", error.message))),
@@ -209,9 +186,9 @@ impl<'t> Splitter<'t> {
             Some(end) => self.end_item(end),
             None => self.item_end = self.next_item_line(start),
         }
-        let start = (start - self.run_start) as u32;
-        self.run.function = Some(FunctionHead { start, closed: closing.is_some() });
-        self.finish_run(self.item_end);
+        let start = (start - self.tiler.start) as u32;
+        self.tiler.piece.function = Some(FunctionHead { start, closed: closing.is_some() });
+        self.tiler.cut(self.item_end);
     }
 
     /// Reads a definition's header, and finds the brace that opens its body.
@@ -233,7 +210,7 @@ impl<'t> Splitter<'t> {
     }
 
     fn node(&mut self, lexer: Lexer<'t>) {
-        lexer.id_number().into_iter().for_each(|number| self.run.add_node(NodeId(number)));
+        lexer.id_number().into_iter().for_each(|number| self.tiler.piece.add_node(NodeId(number)));
         // Nearly always a node fills one line and the next line starts another, and then it is not lexed.
         let after_equals = (lexer.end + 2).min(self.text.len());
         let stop = memchr3(b'\n', b'=', b'@', &self.text[after_equals..]).map(|len| after_equals + len);
@@ -288,7 +265,7 @@ impl<'t> Splitter<'t> {
             _ => None,
         };
         if let Some((key, name, meaning)) = symbol {
-            self.run.symbols.push(Symbol { key, name: self.relative(name.start..name.end), meaning });
+            self.tiler.piece.symbols.push(Symbol { key, name: self.tiler.relative(name.start..name.end), meaning });
         }
         self.end_item(end);
     }

@@ -3,6 +3,7 @@
 //! Reads Swift SIL as Swift 6.0 to 6.3 print it, with or without operand types, ownership and declarations.
 
 mod debug;
+mod judge;
 mod lines;
 mod lower;
 mod nominal;

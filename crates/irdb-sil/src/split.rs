@@ -1,7 +1,5 @@
 //! Cuts a SIL module into functions and runs of other items.
 
-use std::ops::Range;
-
 use irdb_ir::*;
 
 use crate::lines::{global_name, lines, location_start};
@@ -23,29 +21,8 @@ fn starts_declaration(code: &str) -> bool {
         || WORDS.split(' ').any(|word| word == leading_name(code))
 }
 
-#[derive(Default)]
-struct Splitter {
-    pieces: Vec<Piece>,
-    run: Piece,
-    run_start: usize,
-}
-
-impl Splitter {
-    fn finish_run(&mut self, end: usize) {
-        if end > self.run_start {
-            self.run.len = end - self.run_start;
-            self.pieces.push(std::mem::take(&mut self.run));
-            self.run_start = end;
-        }
-    }
-
-    fn relative(&self, range: Range<usize>) -> Range<u32> {
-        (range.start - self.run_start) as u32..(range.end - self.run_start) as u32
-    }
-}
-
 pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
-    let mut splitter = Splitter::default();
+    let mut tiler = Tiler::default();
     let mut lines = lines(text).filter(|(code, _)| !code.is_empty()).peekable();
     let (mut item_end, mut in_stray_text) = (0, false);
     while let Some((code, mut end)) = lines.next() {
@@ -64,8 +41,8 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
             if framing == Framing::Module && !std::mem::replace(&mut in_stray_text, true) {
                 let word: String = code.split(' ').next().unwrap_or(code).chars().take(40).collect();
                 let message = format!("expected a top-level item of SIL, found `{word}`");
-                splitter.run.errors.push(TextError {
-                    at: splitter.relative(range_in(text, code)),
+                tiler.piece.errors.push(TextError {
+                    at: tiler.relative(range_in(text, code)),
                     code: Code::Syntax,
                     message,
                 });
@@ -87,11 +64,9 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
             }
         }
         let defines = is_function && (has_code || depth > 0);
-        if defines || item_end - splitter.run_start >= DECLARATION_RUN_BYTES {
-            splitter.finish_run(item_end);
-        }
-        splitter.run.restartable |= splitter.run_start == item_end && is_item;
-        let at = splitter.relative(range_in(text, code));
+        tiler.begin_item(item_end, defines);
+        tiler.piece.restartable |= tiler.start == item_end && is_item;
+        let at = tiler.relative(range_in(text, code));
         if is_function || code.starts_with("sil_global ") {
             let name = global_name(code).unwrap_or(&code[..1]);
             let readable = readable_name(&text[item_end..range_in(text, code).start]).map(Into::into);
@@ -100,14 +75,14 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
                 false => Meaning::Variable,
             };
             let (key, name) =
-                (SymbolKey::new(Namespace::Global, &name.as_bytes()[1..]), splitter.relative(range_in(text, name)));
-            splitter.run.symbols.push(Symbol { key, name, meaning });
+                (SymbolKey::new(Namespace::Global, &name.as_bytes()[1..]), tiler.relative(range_in(text, name)));
+            tiler.piece.symbols.push(Symbol { key, name, meaning });
         } else if let Some(number) = code.strip_prefix("sil_scope ").and_then(|rest| leading_name(rest).parse().ok()) {
-            splitter.run.add_node(NodeId(number));
+            tiler.piece.add_node(NodeId(number));
         } else if !code.starts_with("sil") && is_layout_line(code) {
             let layout: Box<[u8]> = (code.to_owned() + &layout).into_bytes().into();
             let key = SymbolKey::new(Namespace::Type, &layout);
-            splitter.run.symbols.push(Symbol {
+            tiler.piece.symbols.push(Symbol {
                 key,
                 name: at.clone(),
                 meaning: Meaning::Definition(Namespace::Type, layout),
@@ -115,18 +90,17 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
         }
         item_end = end;
         if defines {
-            splitter.run.function = Some(FunctionHead { start: at.start, closed: depth == 0 });
-            splitter.finish_run(end);
+            tiler.piece.function = Some(FunctionHead { start: at.start, closed: depth == 0 });
+            tiler.cut(end);
         } else if depth > 0 && framing == Framing::Module {
-            splitter.run.errors.push(TextError {
+            tiler.piece.errors.push(TextError {
                 at,
                 code: Code::Syntax,
                 message: "this item's brace is never closed".into(),
             });
         }
     }
-    splitter.finish_run(text.len());
-    splitter.pieces
+    tiler.finish(text.len())
 }
 
 /// How many braces are open after a line of Swift.

@@ -1,5 +1,8 @@
 //! Removes copies: by joining a copy's lifetime to its original's, or by using the original in its place.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
+
 use irdb_ir::*;
 use rustc_hash::FxHashSet;
 
@@ -32,7 +35,31 @@ struct Removal {
     now_borrowed: Vec<ValueId>,
 }
 
+/// What is known of an original. One value may have thousands of copies, so it is worked out once.
+pub(super) struct Life {
+    reach: Reach,
+    regions: OnceCell<(Region, Region)>,
+}
+
+impl Life {
+    /// Where something still needs it, and where it is alive.
+    fn regions(&self, context: &Context<'_>, value: ValueId) -> &(Region, Region) {
+        self.regions.get_or_init(|| {
+            let (def, needs) = (context.body.defining_inst(value), self.reach.needs.iter().map(|need| need.site));
+            let ends = self.reach.ends.iter().map(|&(end, _)| end);
+            (Region::new(context, def, needs.clone()), Region::new(context, def, needs.chain(ends)))
+        })
+    }
+}
+
 impl Context<'_> {
+    fn life(&self, value: ValueId) -> Rc<Life> {
+        let mut lives = self.lives.borrow_mut();
+        Rc::clone(
+            lives.entry(value).or_insert_with(|| Rc::new(Life { reach: self.reach(value), regions: OnceCell::new() })),
+        )
+    }
+
     /// Each reachable copy: its instruction, its result and its original.
     fn copies(&self) -> impl Iterator<Item = (InstId, ValueId, ValueId)> {
         let body = self.body;
@@ -85,17 +112,19 @@ impl Context<'_> {
 
     fn try_join(&self, inst: InstId, copy: ValueId, original: ValueId) -> Result<Removal, Obstacle> {
         let body = self.body;
-        let (theirs, ours) = (self.reach(original), self.reach(copy));
+        let (life, ours) = (self.life(original), self.reach(copy));
+        let theirs = &life.reach;
         if !body[original].ownership.is_certainly(Kind::Owned) || theirs.is_obscure || ours.is_obscure {
             return Err(Obstacle::Unclear);
         }
-        let def = body.defining_inst(original);
         if self.may_have_unseen_borrow(original) {
             return Err(Obstacle::Unclear);
         }
-        let (needs, ends) = (theirs.needs.iter().map(|need| need.site), theirs.ends.iter().map(|&(end, _)| end));
-        let (needed, alive) =
-            (Region::new(self, def, needs.clone()), Region::new(self, def, needs.clone().chain(ends)));
+        let (needed, alive) = life.regions(self, original);
+        let is_needed_at = |end: InstId| needed.is_live_after(body, end) || needed.dies_at(body, end);
+        if let Some(&(end, _)) = ours.ends.iter().find(|&&(end, _)| is_needed_at(end)) {
+            return Err(Obstacle::OriginalNeeded(end));
+        }
         let mut destroys = Vec::new();
         let obstacle = alive.walk_from(body, inst, |later| match theirs.ends.iter().find(|&&(end, _)| end == later) {
             _ if later == inst => Some(Obstacle::NotHandedOver(theirs.ends.first().map_or(inst, |&(end, _)| end))),
@@ -109,9 +138,6 @@ impl Context<'_> {
         });
         obstacle.map_or(Ok(()), Err)?;
         for &(end, role) in &ours.ends {
-            if needed.is_live_after(body, end) || needs.clone().any(|need| need == end) {
-                return Err(Obstacle::OriginalNeeded(end));
-            }
             // The joined value ends where the copy did, which may be before the original did.
             if alive.is_live_after(body, end) || destroys.is_empty() {
                 let is_lexical = body[original].ownership.is_lexical;
@@ -188,7 +214,7 @@ impl Context<'_> {
         };
         let wanted = Region::new(self, body.defining_inst(copy), sites.iter().copied());
         for owner in owners {
-            let Reach { ends, is_obscure, .. } = self.reach(owner);
+            let Reach { ends, is_obscure, .. } = &self.life(owner).reach;
             let copy_inst = body.defining_inst(copy).filter(|_| !is_obscure).ok_or(Obstacle::Unclear)?;
             let is_inside = |end: InstId| {
                 // In a dead end, no destroy need mark how long a pointer into the copy is used.

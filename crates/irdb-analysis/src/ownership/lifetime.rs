@@ -148,6 +148,11 @@ impl Region {
         self.blocks.get(&body[inst].block).is_some_and(|life| life.is_live_out || life.last_site > Some(inst))
     }
 
+    /// Whether `inst` is the last site in its block.
+    pub fn dies_at(&self, body: &Body, inst: InstId) -> bool {
+        self.blocks.get(&body[inst].block).is_some_and(|life| life.last_site == Some(inst))
+    }
+
     /// Each block that it is alive in, in text order, with the site at which it dies there.
     pub fn blocks(&self) -> Vec<(BlockId, Option<InstId>)> {
         let mut blocks: Vec<_> =

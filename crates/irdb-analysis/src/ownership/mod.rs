@@ -7,8 +7,12 @@ mod lifetime;
 mod nesting;
 mod values;
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 pub use initialization::{Contents, MemoryState};
 use irdb_ir::*;
+use rustc_hash::FxHashMap;
 
 use crate::control::Cfg;
 use crate::def_use::DefUse;
@@ -34,6 +38,7 @@ pub struct Context<'a> {
     pub uses: &'a DefUse,
     /// Whether some path from each block leaves the function. Where none does, nothing need be cleaned up.
     leaves: Table<BlockId, bool>,
+    lives: RefCell<FxHashMap<ValueId, Rc<copies::Life>>>,
 }
 
 impl<'a> Context<'a> {
@@ -45,7 +50,7 @@ impl<'a> Context<'a> {
                 pending.extend(&cfg.predecessors[block]);
             }
         }
-        Context { body, cfg, uses, leaves }
+        Context { body, cfg, uses, leaves, lives: RefCell::default() }
     }
 
     /// Every error of ownership and stack nesting: at most one for each value and each object.

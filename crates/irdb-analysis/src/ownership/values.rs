@@ -58,6 +58,10 @@ fn check_linear(context: &Context<'_>, value: ValueId, reach: &Reach) -> Option<
             continue;
         };
         return Some(match later {
+            Err(again) if again == end => {
+                let how = if is_repeated { "by one instruction" } else { "by going round a loop" };
+                problem(body, Code::DoubleConsume, again, format!("{name} is {ended} twice, {how}"), value)
+            }
             Err(again) => problem(body, Code::DoubleConsume, again, format!("{name} is {ended} twice"), value)
                 .with_related(body[end].tokens, format!("first {ended} here")),
             Ok(need) if need.in_borrow => {

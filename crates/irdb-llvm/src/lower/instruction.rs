@@ -132,7 +132,11 @@ impl Lowering<'_> {
         let ty = self.parse_type()?;
         let types = &self.definitions.types;
         let (mut size, mut space) = (types.layout.stride(&ty), 0);
-        while self.lexer.eat(b',') {
+        while self.lexer.is(b',') {
+            if self.lexer.skip_plain_attachments() {
+                continue;
+            }
+            self.lexer.bump();
             if let Some(given) = types.address_space(&mut self.lexer)? {
                 space = given;
             } else if self.lexer.kind == Kind::NamedNode || self.lexer.word() == b"align" {

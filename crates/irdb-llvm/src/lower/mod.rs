@@ -144,8 +144,11 @@ impl<'t> Lowering<'t> {
     /// What follows an instruction after commas: alignment, address space and metadata.
     #[inline]
     fn attachments(&mut self) -> Parse<()> {
-        while self.lexer.eat(b',') {
-            self.attachment()?;
+        while self.lexer.is(b',') {
+            if !self.lexer.skip_plain_attachments() {
+                self.lexer.bump();
+                self.attachment()?;
+            }
         }
         Ok(())
     }
@@ -175,9 +178,10 @@ impl<'t> Lowering<'t> {
     /// Whether a comma follows that continues the operands, and does not start the attachments.
     #[inline]
     fn eat_operand_comma(&mut self) -> Parse<bool> {
-        if !self.lexer.eat(b',') {
+        if !self.lexer.is(b',') || self.lexer.skip_plain_attachments() {
             return Ok(false);
         }
+        self.lexer.bump();
         if self.lexer.kind == Kind::NamedNode || self.lexer.word() == b"align" {
             self.attachment()?;
             return Ok(false);

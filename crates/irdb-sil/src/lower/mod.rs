@@ -11,8 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::calls::CallText;
 use self::effects::Gives;
+use crate::judge::Judge;
 use crate::lines::{Statement, global_name, has_targets, statements, targets, tokenize};
-use crate::nominal::{Judge, Nominals};
+use crate::nominal::Nominals;
 use crate::text::*;
 use crate::types::{FunctionType, leading_type};
 
