@@ -191,11 +191,16 @@ impl View<'_> {
         let named = object
             .and_then(|value| body.defining_op(value))
             .filter(|(_, op)| matches!(op, Op::Alloc(allocation) if allocation.is_named));
-        let records = named
+        let mut records = named
             .map(|(inst, _)| inst)
             .into_iter()
             .chain(near.iter().copied().filter(|&inst| matches!(body[inst].op, Op::Debug(_))));
-        let record = records.take(1).next();
+        // A variable of inlined library code would pass for one of the user's, beside the user's line.
+        let is_own = |&record: &InstId| {
+            let frames = self.frames(body[record].tokens);
+            frames.first().map(|frame| &frame.file) == frames.last().map(|frame| &frame.file)
+        };
+        let record = records.find(is_own);
         let variable = record.and_then(|record| {
             self.file.symbols.reader.source_variable(
                 self.text(),
