@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::{FileId, FunctionId, Result, Snapshot};
+use crate::{Error, FileId, FunctionId, Result, Snapshot};
 
 /// The line above a dump.
 #[derive(Debug, PartialEq, Eq)]
@@ -41,6 +41,11 @@ impl Banner {
     }
 }
 
+/// Whether an instruction is added or removed, as `-print-changed=diff` prints it.
+fn holds_diff(text: &[u8]) -> bool {
+    [b"\n-  %", b"\n+  %"].iter().any(|mark| memchr::memmem::find(text, *mark).is_some())
+}
+
 /// One printing of a function in a compiler's log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -73,6 +78,15 @@ impl Snapshot {
         let file = self.db.world.store.file(id)?;
         if file.framing != irdb_ir::Framing::Log {
             return Ok(None);
+        }
+        // Only the first dump of such a log is whole, so the passes would seem to have changed nothing.
+        for (_, segment) in file.in_order().filter(|(_, segment)| segment.piece.function.is_none()) {
+            if holds_diff(&segment.read()?) {
+                return Err(Error::Unsupported(format!(
+                    "{}: this log holds diffs, not functions; make it with plain -print-changed",
+                    file.name
+                )));
+            }
         }
         let functions: Vec<_> = file.functions().collect();
         let hash =
