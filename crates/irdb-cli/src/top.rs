@@ -76,8 +76,9 @@ pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
     } else {
         String::new()
     };
+    let more = if rows.len() < tally.costs { " (--limit shows more)" } else { "" };
     let summary = format!(
-        "showed {} of {} in {} (--limit shows more){broken}",
+        "showed {} of {} in {}{more}{broken}",
         rows.len(),
         counted(tally.costs, "cost"),
         counted(tally.functions, "function")

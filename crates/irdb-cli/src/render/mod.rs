@@ -65,8 +65,11 @@ pub fn source_words(source: &Source) -> String {
     source.inlined_at.iter().fold(place, |words, call| format!("{words}, inlined at {}", frame_place(call)))
 }
 
-/// Three significant digits, without an exponent where that is short enough.
+/// Three significant digits or the whole part, without an exponent where that is short enough.
 pub fn short_number(number: f64) -> String {
+    if (1e3..1e7).contains(&number) {
+        return format!("{number:.0}");
+    }
     let rounded: f64 = format!("{number:.2e}").parse().unwrap_or(number);
     if rounded == 0.0 || (1e-3..1e7).contains(&rounded) { rounded.to_string() } else { format!("{rounded:e}") }
 }
