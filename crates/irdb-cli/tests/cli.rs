@@ -125,7 +125,7 @@ fn json_facts() {
     assert_eq!(facts["dom"], json!({"entry": null, "done": "entry"}));
     assert_eq!(facts["postdom"], json!({"entry": "done", "done": null}));
     assert_eq!(facts["freq"], json!({"entry": 1.0, "done": 1.0}));
-    for fact in ["loops", "branch-prob", "def-use", "mem-def-use", "liveness", "escape", "sroa"] {
+    for fact in ["loops", "branch-prob", "def-use", "mem-def-use", "liveness", "escape", "sroa", "costs"] {
         assert!(facts.get(fact).is_some(), "{fact}");
     }
 
