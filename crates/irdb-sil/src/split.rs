@@ -69,7 +69,9 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
         let at = tiler.relative(range_in(text, code));
         if is_function || code.starts_with("sil_global ") {
             let name = global_name(code).unwrap_or(&code[..1]);
-            let readable = readable_name(&text[item_end..range_in(text, code).start]).map(Into::into);
+            // Only a mangled name has another; a comment above any other function is just a comment.
+            let above = Some(&text[item_end..range_in(text, code).start]).filter(|_| name.starts_with("@$"));
+            let readable = above.and_then(readable_name).map(Into::into);
             let meaning = match is_function {
                 true => Meaning::Function { name: name[1..].into(), readable, signature: Signature::default() },
                 false => Meaning::Variable,
@@ -121,7 +123,5 @@ fn readable_name(above: &str) -> Option<&str> {
     let comments =
         above.trim_end_matches([' ', '\t']).lines().rev().map_while(|line| line.trim_ascii().strip_prefix("// "));
     let first = comments.filter(|comment| !comment.starts_with("Isolation:")).last()?;
-    // Prose above a hand-written function is no name.
-    Some(first[..location_start(first)].trim_ascii())
-        .filter(|name| !name.is_empty() && !name.ends_with('.') && !name.contains(". "))
+    Some(first[..location_start(first)].trim_ascii()).filter(|name| !name.is_empty())
 }

@@ -208,3 +208,25 @@ fn completions() {
     let output = irdb("completions bash");
     assert!(output.status == 0 && output.stdout.contains("--ignore-optnone"));
 }
+
+#[test]
+fn unreadable_forms_are_named() {
+    for (name, text) in [("input.ll", LLVM), ("input.sil", SIL)] {
+        for (bytes, cause) in
+            [(text.replace('\n', "\r"), "carriage return alone"), (format!("\x7FELF\0{text}"), "binary data")]
+        {
+            let output = Folder::new().with(name, bytes.as_bytes()).run(&format!("check --format json {name}"));
+            assert_eq!((output.status, output.rows("code")), (1, vec!["syntax".into()]), "{name}: {output:?}");
+            assert!(output.stdout.contains(cause), "{name}: {output:?}");
+        }
+    }
+}
+
+#[test]
+fn a_comment_is_a_name_only_above_a_mangled_function() {
+    let function = |name| format!("// note\nsil @{name} : $@convention(thin) () -> () {{\nbb0:\n  unreachable\n}}\n");
+    let output = Folder::new()
+        .with("names.sil", (function("plain") + &function("$s1a4noteyyF")).as_bytes())
+        .run("show cfg --format json names.sil");
+    assert_eq!(output.rows("demangled"), ["plain", "note"]);
+}

@@ -101,7 +101,7 @@ impl<'v, 'a> Explainer<'v, 'a> {
         let at = self.view.cite(&self.body[inst]);
         match reason {
             Reason::Call => match self.body[inst].op {
-                Op::Call(Call { callee: Some(callee), .. }) => {
+                Op::Call(Call { callee: Some(callee), .. }) if self.view.module.defines(callee) => {
                     format!(
                         "it does not escape, but {at} needs its address; inlining {} would remove that",
                         self.view.callee_name(callee)

@@ -40,3 +40,14 @@ pub(crate) fn framing(head: &[u8]) -> Framing {
         || CRASH_MARKS.iter().any(|mark| memchr::memmem::find(head, mark).is_some());
     if marked && head.split(|&byte| byte == b'\n').any(is_log_line) { Framing::Log } else { Framing::Module }
 }
+
+/// Why a file that starts this way cannot be read as IR at all.
+pub(crate) fn unreadable(head: &[u8]) -> Option<&'static str> {
+    let start = head[..head.len().min(4096)].trim_ascii_end();
+    if start.contains(&0) {
+        Some("this is binary data, such as an object file or UTF-16 without a byte-order mark, and not the text of IR")
+    } else {
+        (start.contains(&b'\r') && !head.contains(&b'\n'))
+            .then_some("the lines of this file end with a carriage return alone; convert them to LF or CRLF")
+    }
+}

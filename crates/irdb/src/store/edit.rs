@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use irdb_ir::{Framing, Piece};
+use irdb_ir::{Code, Framing, Piece, TextError};
 use rustc_hash::FxHashMap;
 
 use super::lines::LineTable;
@@ -27,6 +27,9 @@ impl File {
         let head = content.read(0, detect::HEAD_BYTES)?;
         let (language, framing) = (detect::language(&self.name, &head), detect::framing(&head));
         let mut segments = scan(&self.name, content, language.dialect(), framing)?;
+        if let Some((first, message)) = segments.first_mut().zip(detect::unreadable(&head)) {
+            first.piece.fatal = Some(Box::new(TextError { at: 0..0, code: Code::Syntax, message: message.into() }));
+        }
         if framing == Framing::Module {
             keep_only_fatal_error(&mut segments);
         }
