@@ -68,6 +68,13 @@ pub(super) fn resolve(view: &View<'_>, token: TokenId) -> Option<Local> {
     ))
 }
 
+/// The block with this label, for a mention from outside its instructions.
+pub(super) fn block_named(view: &View<'_>, name: &[u8]) -> Option<Local> {
+    let FunctionText { text, map } = view.text();
+    let is_label = |token: Token| token.class == TokenClass::Label && bare(&text[name_bytes(text, token)]) == name;
+    resolve(view, map.tokens.iter().find(|(_, token)| is_label(**token))?.0)
+}
+
 /// Half-typed text has no body to go by.
 fn by_spelling(view: &View<'_>, token: TokenId) -> Option<Local> {
     let FunctionText { text, map } = view.text();

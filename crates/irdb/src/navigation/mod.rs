@@ -93,6 +93,13 @@ impl Snapshot {
     fn find(&self, id: FileId, position: Position) -> Result<Option<Found>> {
         let file = self.db.world.store.file(id)?;
         let Some((excerpt, offset)) = self.locate(id, position)? else { return Ok(None) };
+        let mut addresses = file.dialect().block_refs(&excerpt.text).into_iter();
+        if let Some((owner, name)) = addresses.find(|(_, name)| (name.start - 1..=name.end).contains(&offset)) {
+            let Some(segment) = file.definition(owner) else { return Ok(None) };
+            let (function, span) = (FunctionId { file: id, segment }, excerpt.span(name.start - 1..name.end));
+            let block = self.ask(function, |view| Ok(locals::block_named(view, bare(&excerpt.text[name.clone()]))))?;
+            return Ok(block.map(|local| Found { span, kind: local.kind, target: Target::Local(function, local) }));
+        }
         let function = FunctionId { file: id, segment: excerpt.of.1 };
         let token = if file.segments[function.segment].piece.function.is_some() {
             let hit = self.ask(function, |view| {
@@ -199,7 +206,9 @@ impl Snapshot {
             Target::Module(key, needle) => {
                 let hits = search(id, file, segments, needle, |text| {
                     let is_hit = |token: &Token| file.dialect().key_of(&text[token.range()], token.class) == Some(*key);
-                    file.dialect().tokens(text).into_iter().filter(is_hit).map(Token::range).collect()
+                    let blocks = file.dialect().block_refs(text);
+                    let hits = file.dialect().tokens(text).into_iter().filter(is_hit).map(Token::range);
+                    hits.filter(|hit| blocks.binary_search_by_key(&hit.end, |(_, name)| name.end).is_err()).collect()
                 })?;
                 // A value may share a type's name.
                 let is_type = |(segment, span): &(SegmentKey, Span)| {
@@ -244,9 +253,12 @@ impl Snapshot {
             edits.push(TextEdit { span, text: sigil + &name });
         }
         match found.target {
-            Target::Module(..) => {
+            Target::Module(old, _) => {
+                if self.symbol_span(id, old)?.is_some_and(|span| edits.iter().all(|edit| edit.span != span)) {
+                    return Err(refuse("its definition would keep the old name"));
+                }
                 let key = edits.first().and_then(|edit| file.dialect().key_of(edit.text.as_bytes(), class));
-                if key.map(|key| self.symbol_span(id, key)).transpose()?.flatten().is_some() {
+                if key.filter(|&key| key != old).map(|key| self.symbol_span(id, key)).transpose()?.flatten().is_some() {
                     return Err(refuse("that name is taken"));
                 }
             }
