@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::mpsc;
 
-use irdb::{Database, Error, Retention, Severity, Snapshot};
+use irdb::{Database, Error, Position, Retention, Severity, Snapshot};
 
 use crate::support::*;
 
@@ -134,4 +134,42 @@ fn eviction_changes_no_answer() {
     let before = fixture.show(EVERY_FACT);
     fixture.db.set_budget(0);
     assert_eq!(fixture.show(EVERY_FACT), before);
+}
+
+#[test]
+fn a_thousand_edits_keep_the_budget_and_closing_frees_it() {
+    const BUDGET: usize = 32 << 10;
+    let mut fixture = many(50);
+    fixture.db.set_budget(BUDGET);
+    for nth in 0..1000 {
+        let index = nth * 7 % 50;
+        // Every third edit renames its function, which leaves the old one's results behind.
+        let (line, text) = match nth % 3 {
+            0 => (1, format!("define i32 @g{nth}() {{")),
+            _ => (2, format!("  %x = alloca [{nth} x i32]")),
+        };
+        let line = 5 * index as u32 + line;
+        fixture.db.edit(fixture.file, Position::new(line, 1)..Position::new(line, u32::MAX), &text).unwrap();
+        assert!(fixture.db.statistics().cache_bytes <= BUDGET, "after edit {nth}");
+        assert_eq!(fixture.db.snapshot().findings(fixture.functions()[index], Severity::Warning).unwrap().len(), 1);
+    }
+    let statistics = fixture.db.statistics();
+    assert!(statistics.evicted > 0 && statistics.cache_bytes > 0, "{statistics:?}");
+    fixture.db.close(fixture.file);
+    assert_eq!(fixture.db.statistics().cache_bytes, 0);
+}
+
+#[test]
+fn closed_files_do_not_pile_up_beside_an_open_one() {
+    let mut fixture = many(10);
+    let (text, mut most) = (fixture.text(), 0);
+    fixture.findings(Severity::Note);
+    let alone = fixture.db.statistics().cache_bytes;
+    for _ in 0..100 {
+        fixture.file = fixture.db.add_text("small.ll", &text[..=text.find('}').unwrap()]).unwrap();
+        fixture.findings(Severity::Note);
+        fixture.db.close(fixture.file);
+        most = most.max(fixture.db.statistics().cache_bytes);
+    }
+    assert!(most < 2 * alone, "{most} bytes, and {alone} for the open file");
 }

@@ -32,9 +32,13 @@ fn ask(fixture: &Fixture) -> String {
     fixture.findings(Severity::Note) + &fixture.show(&[freq, escape])
 }
 
-/// Also checks the answers against those of a new database.
 fn check_reruns(change: impl FnOnce(&mut Fixture), expected: Expect) {
-    let mut fixture = Fixture::new(MODULE);
+    check_reruns_in(MODULE, change, expected);
+}
+
+/// Also checks the answers against those of a new database.
+fn check_reruns_in(text: &str, change: impl FnOnce(&mut Fixture), expected: Expect) {
+    let mut fixture = Fixture::new(text);
     let log = fixture.log_queries();
     ask(&fixture);
     log.take();
@@ -75,7 +79,32 @@ fn comment() {
 }
 
 #[test]
-fn callee_body() {
+fn body() {
+    check_edit(
+        "ret i32 2",
+        "ret i32 3",
+        expect![[r#"
+        caller: body cfg errors escape_graph frequencies lints loops memory outline probabilities shape source_map
+    "#]],
+    );
+}
+
+#[test]
+fn changed_type() {
+    let typed = dedent(MODULE).replace("alloca i32", "alloca %cell") + "%cell = type { i32 }\n";
+    check_reruns_in(
+        &typed,
+        |fixture| _ = fixture.replace("{ i32 }", "{ i32, i64 }"),
+        expect![[r#"
+        caller: body cfg errors escape_graph frequencies lints loops memory probabilities shape
+        leaf: shape
+        other: shape
+    "#]],
+    );
+}
+
+#[test]
+fn callee_starts_to_capture() {
     check_edit(
         "store i32 1, ptr %p",
         "store ptr %p, ptr @g",

@@ -1,11 +1,13 @@
 //! Tests of the library through its public API. `UPDATE_EXPECT=1` rewrites the snapshots.
 
+mod concurrency;
 mod control;
 mod database;
 mod escape;
 mod findings;
 mod incremental;
 mod memory;
+mod navigation;
 mod properties;
 mod reader;
 mod rewrite;

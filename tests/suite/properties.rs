@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use irdb::facts::Written;
-use irdb::{Code, Severity};
+use irdb::{Code, Database, Severity};
 use proptest::collection::vec;
 use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use crate::support::*;
@@ -226,41 +227,159 @@ proptest! {
     }
 
     #[test]
-    fn edited_file_answers_as_a_new_one(
-        edits in vec((any::<prop::sample::Index>(), 0..40usize, prop::sample::select(SCRAPS)), 1..4)
-    ) {
-        let mut text = dedent(EDITED);
-        let mut fixture = Fixture::new(EDITED);
-        for (start, len, scrap) in edits {
-            fixture.findings(Severity::Note);
-            let start = start.index(text.len() + 1);
-            let end = text.len().min(start + len);
-            fixture.db.edit(fixture.file, position(&text, start)..position(&text, end), scrap).unwrap();
-            text.replace_range(start..end, scrap);
-            prop_assert_eq!(&fixture.text(), &text);
-            let file = fixture.db.add_text("new.ll", &text).unwrap();
-            let edited = std::mem::replace(&mut fixture.file, file);
-            let expected = fixture.findings(Severity::Note);
-            fixture.file = edited;
-            prop_assert_eq!(fixture.findings(Severity::Note), expected, "in\n{}", text);
-        }
+    fn edited_llvm_answers_as_a_new_file(steps in steps()) {
+        check_steps("test.ll", EDITED_LLVM, &steps);
+    }
+
+    #[test]
+    fn edited_sil_answers_as_a_new_file(steps in steps()) {
+        check_steps("test.sil", EDITED_SIL, &steps);
     }
 }
 
-const SCRAPS: &[&str] = &["", "\n", "}\n", "{", "\"", ";", "define void @g() {\n", "  ret void\n", "%x"];
+#[derive(Clone, Debug)]
+enum Step {
+    /// Replaces some characters, which may lie in several functions.
+    Type(Index, usize, &'static str),
+    /// Deletes one of the places that read so.
+    Delete(Index, &'static str),
+    /// Copies one line above another.
+    CopyLine(Index, Index),
+    /// Sets the whole text back to what it was at first.
+    Restore,
+    Evict,
+}
 
-const EDITED: &str = r"
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let (index, len) = (any::<Index>, prop_oneof![Just(0), 0..8usize, 0..200usize]);
+    let step = prop_oneof![
+        4 => (index(), len, select(SCRAPS)).prop_map(|(at, len, scrap)| Step::Type(at, len, scrap)),
+        2 => (index(), select(DELETED)).prop_map(|(nth, word)| Step::Delete(nth, word)),
+        2 => (index(), index()).prop_map(|(from, to)| Step::CopyLine(from, to)),
+        1 => Just(Step::Restore),
+        1 => Just(Step::Evict),
+    ];
+    vec(step, 1..7)
+}
+
+fn answers(fixture: &Fixture) -> String {
+    let facts: Render = |snapshot, it| {
+        let (escapes, costs) = (snapshot.escapes(it), snapshot.costs(it));
+        vec![format!("{:?} {:?} {escapes:?} {costs:?}", snapshot.function_spans(it), snapshot.frequencies(it))]
+    };
+    fixture.findings(Severity::Note) + &fixture.show(&[facts])
+}
+
+fn check_steps(name: &str, original: &str, steps: &[Step]) {
+    let (mut text, mut fixture) = (dedent(original), Fixture::named(name, original));
+    answers(&fixture);
+    for step in steps {
+        let edit = match *step {
+            Step::Type(at, len, scrap) => {
+                let start = text.floor_char_boundary(at.index(text.len() + 1));
+                Some((start..text.floor_char_boundary(start + len), scrap.to_owned()))
+            }
+            Step::Delete(nth, word) => {
+                let places: Vec<_> = text.match_indices(word).map(|(at, _)| at..at + word.len()).collect();
+                (!places.is_empty()).then(|| (nth.get(&places).clone(), String::new()))
+            }
+            Step::CopyLine(from, to) => {
+                let lines: Vec<_> = text.split('\n').collect();
+                let at = lines[..to.index(lines.len())].iter().map(|line| line.len() + 1).sum();
+                Some((at..at, format!("{}\n", from.get(&lines))))
+            }
+            Step::Restore => {
+                text = dedent(original);
+                fixture.db.set_text(fixture.file, &text).unwrap();
+                None
+            }
+            Step::Evict => {
+                fixture.db.set_budget(0);
+                fixture.db.set_budget(Database::DEFAULT_BUDGET);
+                None
+            }
+        };
+        if let Some((range, new)) = edit {
+            fixture.db.edit(fixture.file, position(&text, range.start)..position(&text, range.end), &new).unwrap();
+            text.replace_range(range, &new);
+        }
+        assert_eq!(fixture.text(), text);
+        let mut db = Database::new();
+        let file = db.add_text(name, &text).unwrap();
+        assert_eq!(answers(&fixture), answers(&Fixture { db, file }), "in\n{text}");
+    }
+}
+
+const SCRAPS: &[&str] = &[
+    "",
+    "\n",
+    "}\n",
+    "{",
+    "\"",
+    ";",
+    "//",
+    "/*",
+    "é",
+    "define void @g() {\n",
+    "sil @g : $() -> () {\n",
+    "  ret void\n",
+    "%x",
+];
+
+const DELETED: &[&str] = &["define", "sil ", "}", "{", "\"", "\n", "nocapture", "@owned", "[ossa]"];
+
+const EDITED_LLVM: &str = r#"
     %pair = type { i32, i32 }
-    define i32 @f() {
+    @text = constant [2 x i8] c"a}"
+    define i32 @f(i1 %c) {
       %x = alloca %pair
       call void @peek(ptr %x) #0
+      br i1 %c, label %a, label %b, !prof !0
+    a:
+      call void @g(ptr %x)
+      br label %b
+    b:
       %v = load i32, ptr %x
       ret i32 %v
     }
     declare void @peek(ptr readonly nocapture)
     ; A comment.
-    define void @g() {
+    define void @g(ptr %p) {
+      call void @peek(ptr %p)
+      ret void
+    }
+    define void @"h h"() {
       ret void
     }
     attributes #0 = { nounwind }
-";
+    !0 = !{!"branch_weights", i32 3, i32 1}
+"#;
+
+const EDITED_SIL: &str = r#"
+    sil_stage canonical
+    class C {}
+    struct S {
+      @_hasStorage var c: C
+    }
+    sil @take : $@convention(thin) (@owned C) -> ()
+    sil_scope 1 { loc "a.swift":1:6 parent @f : $@convention(thin) (@owned C) -> () }
+    // f(_:)
+    sil [ossa] @f : $@convention(thin) (@owned C) -> () {
+    bb0(%0 : @owned $C):
+      %1 = function_ref @take : $@convention(thin) (@owned C) -> (), scope 1
+      %2 = copy_value %0 : $C, loc "a.swift":2:3, scope 1
+      %3 = apply %1(%2) : $@convention(thin) (@owned C) -> ()
+      destroy_value %0 : $C
+      return %3 : $()
+    }
+    sil [ossa] @g : $@convention(thin) (@owned S) -> @owned S {
+    bb0(%0 : @owned $S):
+      %1 = alloc_stack $S
+      dealloc_stack %1 : $*S
+      return %0 : $S
+    }
+    sil @h : $@convention(thin) () -> () {
+    bb0:
+      unreachable
+    }
+"#;

@@ -103,7 +103,7 @@ impl Database {
         })
     }
 
-    /// Removes a file, and frees what it used.
+    /// Removes a file, and frees its text and index. Beside much larger files, its results wait to be evicted.
     pub fn close(&mut self, file: FileId) {
         if let Some(closed) = self.db.store_mut().files.remove(file.0) {
             self.db.apply(file, &Update { removed: closed.order, ..Update::default() });
