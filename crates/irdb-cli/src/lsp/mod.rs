@@ -8,6 +8,7 @@ mod convert;
 mod diagnostics;
 mod hover;
 mod requests;
+mod transport;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use crossbeam_channel::{Sender, select_biased};
 use irdb::{Canceller, Database};
-use lsp_server::{Connection, ErrorCode, Message, Notification, Request, RequestId, Response};
+use lsp_server::{ErrorCode, Message, Notification, Request, RequestId, Response};
 use lsp_types::notification::{self as note, Notification as _};
 use lsp_types::*;
 
@@ -53,7 +54,7 @@ struct Server {
 
 pub fn run(options: &Options) -> Result<Outcome, Failure> {
     let broken = |error: &dyn std::fmt::Display| Failure::Usage(format!("language server: {error}"));
-    let (connection, threads) = Connection::stdio();
+    let (connection, writer) = transport::connect();
     let (id, params) = connection.initialize_start().map_err(|error| broken(&error))?;
     let client = Client::new(&params);
     let info = ServerInfo { name: "irdb".into(), version: Some(env!("CARGO_PKG_VERSION").into()) };
@@ -93,8 +94,12 @@ pub fn run(options: &Options) -> Result<Outcome, Failure> {
         server.keep_going();
     }
     drop((server, connection));
-    threads.join().map_err(|error| broken(&error))?;
+    writer.join().map_err(|_| broken(&"the writer failed"))??;
     Ok(if is_shut_down { Outcome::Clean } else { Outcome::InputHasErrors })
+}
+
+fn parse<T: serde::de::DeserializeOwned>(params: serde_json::Value) -> Result<T, Failure> {
+    serde_json::from_value(params).map_err(|error| Failure::Usage(format!("bad parameters: {error}")))
 }
 
 impl Client {
@@ -148,14 +153,14 @@ impl Server {
 
     fn notification(&mut self, Notification { method, params }: Notification) {
         let handled = catch_unwind(AssertUnwindSafe(|| match method.as_str() {
-            note::DidOpenTextDocument::METHOD => self.open(serde_json::from_value(params)?),
-            note::DidChangeTextDocument::METHOD => self.change(serde_json::from_value(params)?),
+            note::DidOpenTextDocument::METHOD => self.open(parse(params)?),
+            note::DidChangeTextDocument::METHOD => self.change(parse(params)?),
             note::DidCloseTextDocument::METHOD => {
-                self.close(&serde_json::from_value::<DidCloseTextDocumentParams>(params)?.text_document.uri);
+                self.close(&parse::<DidCloseTextDocumentParams>(params)?.text_document.uri);
                 Ok(())
             }
             note::Cancel::METHOD => {
-                let id: RequestId = serde_json::from_value(params["id"].clone())?;
+                let id: RequestId = parse(params["id"].clone())?;
                 if let Some(canceller) = self.running.remove(&id) {
                     canceller.cancel();
                     self.refuse(id, ErrorCode::RequestCanceled, "cancelled");
