@@ -35,9 +35,10 @@ fn wide(criterion: &mut Criterion) {
     group.finish();
 }
 
+/// One edit and its function's findings, in a module and in one ten times as large.
 fn edit(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("edit");
-    for functions in [100, 10_000] {
+    for functions in [1000, 10_000] {
         group.bench_function(BenchmarkId::from_parameter(functions), |bencher| {
             let mut workload = Workload::new(&many_functions(functions));
             workload.sweep(Retention::Keep, CHECK);
