@@ -21,6 +21,9 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(200);
 /// A function's diagnostics, with the line on which it started when they were made.
 type Found = (u32, Vec<Diagnostic>);
 
+/// The diagnostics outside all functions, and those of each function that was checked.
+type Results = (Vec<Diagnostic>, Vec<(FunctionId, Found)>);
+
 pub struct Document {
     pub uri: Uri,
     pub file: FileId,
@@ -48,7 +51,7 @@ pub struct Batch {
     pub file: FileId,
     pub epoch: u64,
     /// `None` if it was cancelled.
-    results: Option<(Vec<Diagnostic>, Vec<(FunctionId, Found)>)>,
+    results: Option<Results>,
 }
 
 impl Job {
