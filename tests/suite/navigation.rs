@@ -162,7 +162,6 @@ fn sil_mentions() {
 }
 
 #[test]
-#[ignore = "SIL's tokens leave out the names in sil_global, sil_scope and table entries"]
 fn sil_mentions_outside_functions() {
     let places = ["global_addr |@shared", "] |@f"];
     check_mentions(
@@ -310,7 +309,9 @@ fn sil_renames() {
             |@take
               sil @$s4sink : $@convention(thin) (@owned C) -> ()
               %1 = function_ref @$s4sink : $@convention(thin) (@owned C) -> (), scope 1 // user: %4
-            global_addr |@shared: cannot rename to `one`: its definition would keep the old name
+            global_addr |@shared
+              sil_global @one : $C
+              %2 = global_addr @one : $*C
         "#]],
     );
 }

@@ -82,7 +82,7 @@ fn obstacles() {
               %filled whole: `call void @llvm.memset.p0.i64(ptr %filled, i8 0, i64 %n, i1 false)` on line 11 has a length known only at run time
               %small whole: `store i64 0, ptr %small` on line 12 reaches outside it
               %volatile whole: `store volatile i8 0, ptr %volatile` on line 13 is volatile or atomic
-              %lent whole: it does not escape, but `call void @borrow(ptr %lent)` on line 14 needs its address; inlining `borrow` would remove that
+              %lent whole: it does not escape, but `call void @borrow(ptr %lent)` on line 14 needs its address
               %lost whole: it escapes: `call void @keep(ptr %lost)` on line 15 passes it to `keep`, whose body is not in this file
         "#]],
     );

@@ -122,7 +122,16 @@ pub fn global_name(rest: &str) -> Option<&str> {
 
 pub fn names_global(opcode: &str) -> bool {
     matches!(opcode, "sil" | "function_ref" | "dynamic_function_ref" | "prev_dynamic_function_ref")
-        || matches!(opcode, "global_addr" | "global_value" | "alloc_global")
+        || matches!(opcode, "sil_global" | "global_addr" | "global_value" | "alloc_global")
+}
+
+/// The functions that a scope, key path or table entry names. Unlike an attribute, each comes last or before its type.
+fn listed_functions(rest: &str) -> impl Iterator<Item = &str> {
+    rest.match_indices(" @").filter_map(|(space, _)| {
+        let name = &rest[space + 1..];
+        let (name, after) = name.split_at(1 + name.bytes().skip(1).take_while(|&byte| is_name_byte(byte) || byte == b'$').count());
+        (name.len() > 1 && (after.is_empty() || after.starts_with(" : $") || after.starts_with(" [") && after.ends_with(']'))).then_some(name)
+    })
 }
 
 /// Appends a statement's tokens.
@@ -147,6 +156,9 @@ pub fn tokenize(text: &str, statement: &Statement<'_>, tokens: &mut Vec<Token>) 
         others.extend(targets(statement).map(|(block, _)| (range_in(text, block), TokenClass::Local)));
     } else if names_global(statement.opcode) {
         others.extend(global_name(statement.rest).map(|global| (range_in(text, global), TokenClass::Global)));
+    }
+    if matches!(statement.opcode, "sil_scope" | "sil_property" | "keypath" | "method") || statement.code.starts_with('#') {
+        others.extend(listed_functions(statement.rest).map(|function| (range_in(text, function), TokenClass::Global)));
     }
     let (mut at, end) = (code.start, code.end - statement.location.len());
     for (other, class) in others.into_iter().chain([(end..code.end, TokenClass::Metadata)]) {

@@ -80,9 +80,8 @@ fn double_consumes() {
               3: first consumed here
             10:3 Error double-consume: this consumes `%x`, which is only borrowed
               9: defined here
-            18:3 Error double-consume: `%x` is consumed twice
+            18:3 Error double-consume: `%x` is consumed twice, by going round a loop
               15: defined here
-              18: first consumed here
         "#]],
     );
 }
