@@ -129,8 +129,11 @@ pub fn names_global(opcode: &str) -> bool {
 fn listed_functions(rest: &str) -> impl Iterator<Item = &str> {
     rest.match_indices(" @").filter_map(|(space, _)| {
         let name = &rest[space + 1..];
-        let (name, after) = name.split_at(1 + name.bytes().skip(1).take_while(|&byte| is_name_byte(byte) || byte == b'$').count());
-        (name.len() > 1 && (after.is_empty() || after.starts_with(" : $") || after.starts_with(" [") && after.ends_with(']'))).then_some(name)
+        let (name, after) =
+            name.split_at(1 + name.bytes().skip(1).take_while(|&byte| is_name_byte(byte) || byte == b'$').count());
+        (name.len() > 1
+            && (after.is_empty() || after.starts_with(" : $") || after.starts_with(" [") && after.ends_with(']')))
+        .then_some(name)
     })
 }
 
@@ -157,7 +160,9 @@ pub fn tokenize(text: &str, statement: &Statement<'_>, tokens: &mut Vec<Token>) 
     } else if names_global(statement.opcode) {
         others.extend(global_name(statement.rest).map(|global| (range_in(text, global), TokenClass::Global)));
     }
-    if matches!(statement.opcode, "sil_scope" | "sil_property" | "keypath" | "method") || statement.code.starts_with('#') {
+    if matches!(statement.opcode, "sil_scope" | "sil_property" | "keypath" | "method")
+        || statement.code.starts_with('#')
+    {
         others.extend(listed_functions(statement.rest).map(|function| (range_in(text, function), TokenClass::Global)));
     }
     let (mut at, end) = (code.start, code.end - statement.location.len());

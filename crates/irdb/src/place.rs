@@ -90,10 +90,8 @@ impl Frame {
                 .join(&self.file)
                 .ends_with(file.trim_start_matches("./"))
     }
-}
 
-impl From<irdb_ir::SourceFrame> for Frame {
-    fn from(irdb_ir::SourceFrame { file, line, column, function, directory }: irdb_ir::SourceFrame) -> Self {
+    pub(crate) fn of(irdb_ir::SourceFrame { file, line, column, function, directory }: irdb_ir::SourceFrame) -> Self {
         Frame { file, line, column, function, directory }
     }
 }

@@ -39,7 +39,7 @@ impl Snapshot {
                         .reader
                         .source_frames(text, tokens, &view.module)
                         .into_iter()
-                        .any(|frame| crate::Frame::from(frame).is_at(file, line))
+                        .any(|frame| crate::Frame::of(frame).is_at(file, line))
                 };
                 // Neighbours share their location, and it is spelled in their metadata tokens.
                 let ids: Vec<_> = text.map.tokens[tokens]
@@ -191,16 +191,17 @@ impl View<'_> {
         let named = object
             .and_then(|value| body.defining_op(value))
             .filter(|(_, op)| matches!(op, Op::Alloc(allocation) if allocation.is_named));
-        let mut records = named
+        let records = named
             .map(|(inst, _)| inst)
             .into_iter()
             .chain(near.iter().copied().filter(|&inst| matches!(body[inst].op, Op::Debug(_))));
         // A variable of inlined library code would pass for one of the user's, beside the user's line.
-        let is_own = |&record: &InstId| {
+        let inlining_depth = |record: InstId| {
             let frames = self.frames(body[record].tokens);
-            frames.first().map(|frame| &frame.file) == frames.last().map(|frame| &frame.file)
+            let is_own = frames.first().map(|frame| &frame.file) == frames.last().map(|frame| &frame.file);
+            is_own.then_some((frames.len().max(1), record))
         };
-        let record = records.find(is_own);
+        let record = records.filter_map(inlining_depth).min_by_key(|&(depth, _)| depth).map(|(_, record)| record);
         let variable = record.and_then(|record| {
             self.file.symbols.reader.source_variable(
                 self.text(),

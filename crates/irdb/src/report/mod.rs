@@ -95,7 +95,7 @@ impl<'a> View<'a> {
         let places = instruction.into_iter().chain(variable.map(|part| part.record));
         let frames =
             places.map(|at| reader.source_frames(self.text(), at, &self.module)).find(|frames| !frames.is_empty());
-        let mut frames = frames.into_iter().flatten().map(Into::into);
+        let mut frames = frames.into_iter().flatten().map(crate::Frame::of);
         let (variable, field) = variable
             .and_then(|part| reader.source_variable(self.text(), part, &self.module))
             .map(|found| (found.name, found.field))
@@ -107,7 +107,7 @@ impl<'a> View<'a> {
     /// The places with a line among where an instruction was written and the calls that it was inlined at.
     pub fn frames(&self, instruction: Tokens) -> Vec<crate::Frame> {
         let frames = self.file.symbols.reader.source_frames(self.text(), instruction, &self.module);
-        frames.into_iter().filter(|frame| frame.line > 0).map(Into::into).collect()
+        frames.into_iter().filter(|frame| frame.line > 0).map(crate::Frame::of).collect()
     }
 
     /// An instruction as a sentence names it.
