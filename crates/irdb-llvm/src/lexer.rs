@@ -152,10 +152,41 @@ impl<'t> Lexer<'t> {
             (at, tokens) = (end, tokens + 3);
         }
         if tokens > 0 {
-            (self.end, self.ordinal) = (at, self.ordinal + tokens - 1);
-            self.bump();
+            self.skip_to(at, tokens);
         }
         tokens > 0
+    }
+
+    /// Steps over this many tokens, from the current one up to `end`.
+    #[inline]
+    fn skip_to(&mut self, end: usize, tokens: usize) {
+        (self.end, self.ordinal) = (end, self.ordinal + tokens - 1);
+        self.bump();
+    }
+
+    /// Past `before`, a run of digits and `after`, if the text at `at` has that form.
+    #[inline]
+    fn number_between(&self, at: usize, before: &[u8], after: &[u8]) -> Option<(u64, usize)> {
+        let start = self.text[at..].starts_with(before).then_some(at + before.len())?;
+        let end = name_end(self.text, start);
+        decimal(&self.text[start..end]).zip(self.text[end..].starts_with(after).then_some(end + after.len()))
+    }
+
+    /// Takes `[24 x i8]`, the type of each of rustc's stack slots, at once.
+    #[inline]
+    pub fn eat_byte_array(&mut self) -> Option<u64> {
+        let (count, end) = self.number_between(self.start, b"[", b" x i8]")?;
+        self.skip_to(end, 5);
+        Some(count)
+    }
+
+    /// Takes `, !12, !DIExpression(), !34)`, which ends most debug records, at once.
+    #[inline]
+    pub fn eat_plain_record_end(&mut self) -> bool {
+        let end = self
+            .number_between(self.start, b", !", b", !DIExpression()")
+            .and_then(|(_, at)| self.number_between(at, b", !", b")"));
+        end.map(|(_, end)| self.skip_to(end, 9)).is_some()
     }
 
     /// Steps over a bracketed group that starts here; false if it does not close.
@@ -176,6 +207,12 @@ impl<'t> Lexer<'t> {
     }
 
     pub fn bump(&mut self) {
+        self.advance();
+    }
+
+    /// [`Lexer::bump`], for a loop tight enough to keep the lexer in registers.
+    #[inline(always)]
+    fn advance(&mut self) {
         let text = self.text;
         let mut at = self.end;
         self.previous_end = at;
@@ -239,7 +276,7 @@ impl<'t> Lexer<'t> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn name_end(text: &[u8], from: usize) -> usize {
     let mut at = from;
     while let Some(word) = text[at..].first_chunk() {
@@ -288,7 +325,7 @@ fn label_or(text: &[u8], end: usize, kind: Kind) -> (Kind, usize) {
     if text.get(end) == Some(&b':') { (Kind::Label, end + 1) } else { (kind, end) }
 }
 
-#[inline]
+#[inline(always)]
 fn sigil_name(text: &[u8], at: usize, kind: Kind) -> (Kind, usize) {
     if text.get(at + 1) == Some(&b'"') {
         return string_end(text, at + 1).map_or_else(|end| (Kind::Invalid, end), |end| (kind, end));
@@ -361,7 +398,7 @@ pub fn tokens(text: &[u8]) -> Vec<Token> {
             _ => TokenClass::Other,
         };
         tokens.push(Token { start: lexer.start as u32, end: lexer.end as u32, class });
-        lexer.bump();
+        lexer.advance();
     }
     tokens
 }

@@ -113,6 +113,9 @@ impl Types {
         if depth > MAX_TYPE_DEPTH {
             return Err(too_deep(lexer));
         }
+        if let Some(count) = lexer.eat_byte_array() {
+            return Ok(self.layout.array(count, Type::Int(8)));
+        }
         if lexer.eat(b'[') {
             let count = lexer.expect_number()?;
             lexer.expect_word("x")?;

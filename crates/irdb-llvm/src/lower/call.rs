@@ -141,7 +141,13 @@ impl<'t> Lowering<'t> {
         };
         self.lexer.bump();
         self.lexer.expect(b'(')?;
-        self.list(b')', Self::metadata_operand)?;
+        self.metadata_operand()?;
+        if !self.lexer.eat_plain_record_end() {
+            while self.lexer.eat(b',') {
+                self.metadata_operand()?;
+            }
+            self.lexer.expect(b')')?;
+        }
         Ok((Op::Debug(kind), Type::Void))
     }
 }
