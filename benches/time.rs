@@ -39,9 +39,14 @@ fn wide(criterion: &mut Criterion) {
 fn edit(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("edit");
     for functions in [1000, 10_000] {
+        // Criterion calls the closure for every sample, and not at all if the benchmark is filtered out.
+        let mut warm = None;
         group.bench_function(BenchmarkId::from_parameter(functions), |bencher| {
-            let mut workload = Workload::new(&many_functions(functions));
-            workload.sweep(Retention::Keep, CHECK);
+            let workload = warm.get_or_insert_with(|| {
+                let mut workload = Workload::new(&many_functions(functions));
+                workload.sweep(Retention::Keep, CHECK);
+                workload
+            });
             bencher.iter(|| workload.edit_and_check());
         });
     }
