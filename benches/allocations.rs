@@ -21,13 +21,17 @@ fn table() {
     row("module/index", FUNCTIONS, "function", || drop(Workload::new(&text)));
     for &(name, question) in QUESTIONS {
         let mut workload = Workload::new(&text);
-        row(&format!("module/{name}"), FUNCTIONS, "function", || workload.sweep(Retention::Discard, question));
+        row(&format!("module/{name}"), FUNCTIONS, "function", || {
+            workload.sweep(Retention::Discard, question)
+        });
     }
     for fields in [100, 1000, 10_000] {
         let text = wide_function(fields);
         Workload::assert_sound(&text);
         let mut workload = Workload::new(&text);
-        row(&format!("wide/{fields}"), fields, "field", || workload.sweep(Retention::Discard, CHECK));
+        row(&format!("wide/{fields}"), fields, "field", || {
+            workload.sweep(Retention::Discard, CHECK)
+        });
     }
     let mut workload = Workload::new(&text);
     workload.sweep(Retention::Keep, CHECK);

@@ -11,7 +11,9 @@ fn module(criterion: &mut Criterion) {
     group.throughput(Throughput::Bytes(text.len() as u64));
     group.bench_function("index", |bencher| bencher.iter_with_large_drop(|| Workload::new(&text)));
     let discarding = QUESTIONS.iter().map(|&(name, question)| (name, Retention::Discard, question));
-    for (name, retention, question) in discarding.chain([("check-and-keep", Retention::Keep, CHECK)]) {
+    for (name, retention, question) in
+        discarding.chain([("check-and-keep", Retention::Keep, CHECK)])
+    {
         group.bench_function(name, |bencher| {
             let sweep = |workload: &mut Workload| workload.sweep(retention, question);
             bencher.iter_batched_ref(|| Workload::new(&text), sweep, BatchSize::PerIteration);

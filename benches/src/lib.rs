@@ -5,7 +5,8 @@ use irdb::{Database, FileId, FunctionId, Position, Result, Retention, Severity, 
 /// Asks one question and drops the answer.
 pub type Question = fn(&Snapshot, FunctionId) -> Result<()>;
 
-pub const CHECK: Question = |snapshot, function| snapshot.findings(function, Severity::Note).map(drop);
+pub const CHECK: Question =
+    |snapshot, function| snapshot.findings(function, Severity::Note).map(drop);
 
 pub const QUESTIONS: &[(&str, Question)] = &[
     ("check", CHECK),
@@ -75,7 +76,10 @@ next{n}:
 "
         );
     }
-    text.extend((0..fields).map(|n| format!("  %v{n} = load i32, ptr %p{n}\n  call void @use(i32 %v{n})\n")));
+    text.extend(
+        (0..fields)
+            .map(|n| format!("  %v{n} = load i32, ptr %p{n}\n  call void @use(i32 %v{n})\n")),
+    );
     text + "  ret void\n}\ndeclare void @use(i32)\n"
 }
 
@@ -113,7 +117,9 @@ impl Workload {
     pub fn edit_and_check(&mut self) {
         self.edits += 1;
         let line = Position::new(3, 1)..Position::new(3, u32::MAX);
-        self.db.edit(self.file, line, &format!("  %limit = add i32 %len, {}", 2 + self.edits % 2)).unwrap();
+        self.db
+            .edit(self.file, line, &format!("  %limit = add i32 %len, {}", 2 + self.edits % 2))
+            .unwrap();
         CHECK(&self.db.snapshot(), self.functions[0]).unwrap();
     }
 }

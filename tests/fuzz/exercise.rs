@@ -8,12 +8,25 @@ pub fn exercise(name: &str, bytes: &[u8]) {
     let snapshot = db.snapshot();
     snapshot.file_findings(file).unwrap();
     let language = snapshot.language(file).unwrap();
-    let passes = RewriteOptions::new(Pass::ALL.iter().copied().filter(|pass| pass.language() == language));
+    let passes =
+        RewriteOptions::new(Pass::ALL.iter().copied().filter(|pass| pass.language() == language));
     for function in snapshot.functions(file).unwrap() {
         snapshot.findings(function, Severity::Note).unwrap();
-        _ = (snapshot.post_dominators(function), snapshot.loops(function), snapshot.liveness(function));
-        _ = (snapshot.def_use(function), snapshot.memory_def_use(function), snapshot.ownership(function));
-        _ = (snapshot.escapes(function), snapshot.sroa_candidates(function), snapshot.costs(function));
+        _ = (
+            snapshot.post_dominators(function),
+            snapshot.loops(function),
+            snapshot.liveness(function),
+        );
+        _ = (
+            snapshot.def_use(function),
+            snapshot.memory_def_use(function),
+            snapshot.ownership(function),
+        );
+        _ = (
+            snapshot.escapes(function),
+            snapshot.sroa_candidates(function),
+            snapshot.costs(function),
+        );
         let inside = Position::new(snapshot.function_start(function).unwrap().line + 3, 4);
         _ = (snapshot.explain(function, inside), snapshot.definition(file, inside));
         _ = snapshot.rewrite(function, &passes);

@@ -17,7 +17,10 @@ fn module(version: usize) -> String {
             "define i32 @f{n}(ptr %p) {{\n  %x = alloca i32\n  %v = load i32, ptr %x\n  call i32 @f{next}(ptr %p)\n  ret i32 %v\n}}\n"
         )
     };
-    let last = format!("define i32 @f12(ptr %p) {{\n  {}\n  ret i32 0\n}}\n@g = global ptr null\n", store(version));
+    let last = format!(
+        "define i32 @f12(ptr %p) {{\n  {}\n  ret i32 0\n}}\n@g = global ptr null\n",
+        store(version)
+    );
     (0..12).map(caller).collect::<String>() + &last
 }
 
@@ -26,14 +29,20 @@ fn store(version: usize) -> &'static str {
 }
 
 fn answer(snapshot: &Snapshot, function: FunctionId) -> Result<String> {
-    Ok(format!("{:?} {:?}", snapshot.findings(function, Severity::Note)?, snapshot.escapes(function)?))
+    Ok(format!(
+        "{:?} {:?}",
+        snapshot.findings(function, Severity::Note)?,
+        snapshot.escapes(function)?
+    ))
 }
 
 #[test]
 fn readers_see_their_own_version_or_are_cancelled() {
     let expected = [0, 1].map(|version| {
         let fixture = Fixture::sound(&module(version));
-        Vec::from_iter(fixture.functions().into_iter().map(|it| answer(&fixture.db.snapshot(), it).unwrap()))
+        Vec::from_iter(
+            fixture.functions().into_iter().map(|it| answer(&fixture.db.snapshot(), it).unwrap()),
+        )
     });
     assert_ne!(expected[0][0], expected[1][0]);
     let mut fixture = Fixture::new(&module(0));
@@ -44,7 +53,8 @@ fn readers_see_their_own_version_or_are_cancelled() {
         std::thread::scope(|scope| {
             for reader in 0..READERS {
                 let (snapshot, answered) = (fixture.db.snapshot(), answered.clone());
-                let questions = functions.iter().zip(&expected[version % 2]).cycle().skip(2 * reader);
+                let questions =
+                    functions.iter().zip(&expected[version % 2]).cycle().skip(2 * reader);
                 scope.spawn(move || {
                     for (&function, expected) in questions {
                         match answer(&snapshot, function) {

@@ -10,7 +10,11 @@ use crate::support::*;
 const ONE: &str = "define i32 @f() {\n  ret i32 1\n}\n";
 
 fn many(count: usize) -> Fixture {
-    let function = |n| format!("define i32 @f{n}() {{\n  %x = alloca i32\n  %v = load i32, ptr %x\n  ret i32 %v\n}}\n");
+    let function = |n| {
+        format!(
+            "define i32 @f{n}() {{\n  %x = alloca i32\n  %v = load i32, ptr %x\n  ret i32 %v\n}}\n"
+        )
+    };
     Fixture::new(&(0..count).map(function).collect::<String>())
 }
 
@@ -38,7 +42,8 @@ fn missing_file_is_a_read_error() {
 
 #[test]
 fn utf_16_is_decoded() {
-    let bytes: Vec<_> = format!("\u{feff}{ONE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let bytes: Vec<_> =
+        format!("\u{feff}{ONE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let mut db = Database::new();
     let file = db.add_reader("a.ll", &bytes[..]).unwrap();
     assert_eq!(Fixture { db, file }.text(), ONE);
@@ -56,8 +61,11 @@ fn handles_go_stale() {
 
 #[test]
 fn functions_are_found_by_symbol_then_by_demangled_name() {
-    let fixture = Fixture::new(&["_ZN2ns5parseEi", "par"].map(|name| ONE.replace("@f", &format!("@{name}"))).concat());
-    let demangled = |pattern| fixture.db.snapshot().function_info(fixture.function(pattern)).unwrap().demangled;
+    let fixture = Fixture::new(
+        &["_ZN2ns5parseEi", "par"].map(|name| ONE.replace("@f", &format!("@{name}"))).concat(),
+    );
+    let demangled =
+        |pattern| fixture.db.snapshot().function_info(fixture.function(pattern)).unwrap().demangled;
     assert_eq!(demangled("par"), "par");
     assert_eq!(demangled("ns::par"), "ns::parse(int)");
 }
@@ -109,7 +117,10 @@ fn sweeps_keep_order_and_budget() {
         assert_eq!(lines, Vec::from_iter((0..400).map(|n| 5 * n + 3)));
         let statistics = db.statistics();
         assert_eq!((statistics.functions, statistics.analysed), (400, 400));
-        assert!(statistics.evicted > 0 && statistics.cache_bytes <= BUDGET, "{retention:?}: {statistics:?}");
+        assert!(
+            statistics.evicted > 0 && statistics.cache_bytes <= BUDGET,
+            "{retention:?}: {statistics:?}"
+        );
     }
 }
 
@@ -118,7 +129,9 @@ fn first_error_ends_a_sweep() {
     for retention in [Retention::Keep, Retention::Discard] {
         let mut fixture = many(50);
         let (functions, mut delivered) = (fixture.functions(), 0);
-        let job = |_: &Snapshot, function| if function == functions[20] { Err(Error::Broken) } else { Ok(()) };
+        let job = |_: &Snapshot, function| {
+            if function == functions[20] { Err(Error::Broken) } else { Ok(()) }
+        };
         let outcome = fixture.db.sweep(&functions, retention, job, |_, ()| {
             delivered += 1;
             Ok(())
@@ -149,9 +162,20 @@ fn a_thousand_edits_keep_the_budget_and_closing_frees_it() {
             _ => (2, format!("  %x = alloca [{nth} x i32]")),
         };
         let line = 5 * index as u32 + line;
-        fixture.db.edit(fixture.file, Position::new(line, 1)..Position::new(line, u32::MAX), &text).unwrap();
+        fixture
+            .db
+            .edit(fixture.file, Position::new(line, 1)..Position::new(line, u32::MAX), &text)
+            .unwrap();
         assert!(fixture.db.statistics().cache_bytes <= BUDGET, "after edit {nth}");
-        assert_eq!(fixture.db.snapshot().findings(fixture.functions()[index], Severity::Warning).unwrap().len(), 1);
+        assert_eq!(
+            fixture
+                .db
+                .snapshot()
+                .findings(fixture.functions()[index], Severity::Warning)
+                .unwrap()
+                .len(),
+            1
+        );
     }
     let statistics = fixture.db.statistics();
     assert!(statistics.evicted > 0 && statistics.cache_bytes > 0, "{statistics:?}");

@@ -223,7 +223,9 @@ fn julia_swift_and_rust_allocators() {
 
 #[test]
 fn long_call_chain_needs_no_deep_stack() {
-    let link = |n| format!("define void @f{n}(ptr %p) {{\n  call void @f{}(ptr %p)\n  ret void\n}}\n", n + 1);
+    let link = |n| {
+        format!("define void @f{n}(ptr %p) {{\n  call void @f{}(ptr %p)\n  ret void\n}}\n", n + 1)
+    };
     let fixture = Fixture::new(&(0..3000).map(link).collect::<String>());
     expect!["Param %p escapes: `call void @f1(ptr %p)` on line 2 passes it to `f1`, which passes it to `f2`, which passes it to `f3`, which passes it to `f4`, which passes it to `f5`, which passes it to `f6`, which lets it out after 2993 more calls"].assert_eq(&escape(&fixture.db.snapshot(), fixture.function("f0"))[0]);
 }

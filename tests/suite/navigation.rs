@@ -66,12 +66,21 @@ fn check_mentions(fixture: &Fixture, places: &[&str], expected: Expect) {
     let (snapshot, file) = (fixture.db.snapshot(), fixture.file);
     let row = |place: &&str| {
         let mentions = snapshot.references(file, cursor(fixture, place), Reach::File).unwrap();
-        let definition = mentions.iter().find(|mention| mention.is_definition).map(|mention| mention.span);
+        let definition =
+            mentions.iter().find(|mention| mention.is_definition).map(|mention| mention.span);
         let mut row = format!("{place}: {:?}", mentions.first().map(|mention| mention.kind));
         for mention in &mentions {
             let Span { start, end, .. } = mention.span;
-            assert_eq!(snapshot.definition(file, start).unwrap(), definition, "{place} at {start:?}");
-            assert_eq!(snapshot.references(file, start, Reach::File).unwrap(), mentions, "{place} at {start:?}");
+            assert_eq!(
+                snapshot.definition(file, start).unwrap(),
+                definition,
+                "{place} at {start:?}"
+            );
+            assert_eq!(
+                snapshot.references(file, start, Reach::File).unwrap(),
+                mentions,
+                "{place} at {start:?}"
+            );
             let star = if mention.is_definition { "*" } else { "" };
             row += &format!(" {star}{}:{}", start.line, snapshot.text(file, start..end).unwrap());
         }
@@ -84,8 +93,10 @@ fn check_mentions(fixture: &Fixture, places: &[&str], expected: Expect) {
 fn check_renames(text: &str, renames: &[(&str, &str)], expected: Expect) {
     let row = |&(place, name): &(&str, &str)| {
         let mut fixture = fixture(text);
-        let (before, edits) =
-            (fixture.text(), fixture.db.snapshot().rename(fixture.file, cursor(&fixture, place), name));
+        let (before, edits) = (
+            fixture.text(),
+            fixture.db.snapshot().rename(fixture.file, cursor(&fixture, place), name),
+        );
         if let Err(Error::Unsupported(why)) = edits {
             return format!("{place}: {why}\n");
         }
@@ -102,7 +113,17 @@ fn check_renames(text: &str, renames: &[(&str, &str)], expected: Expect) {
 
 #[test]
 fn llvm_mentions() {
-    let places = ["[ |%n", "i32 |%pair", "alloca |%pair", "label |%more", "|entry:", "|@g(", "|@count", "|!1", "|#0"];
+    let places = [
+        "[ |%n",
+        "i32 |%pair",
+        "alloca |%pair",
+        "label |%more",
+        "|entry:",
+        "|@g(",
+        "|@count",
+        "|!1",
+        "|#0",
+    ];
     check_mentions(
         &fixture(LLVM),
         &places,
@@ -177,7 +198,8 @@ fn sil_mentions_outside_functions() {
 #[test]
 fn sil_scope_has_a_definition() {
     let fixture = fixture(SIL);
-    let definition = fixture.db.snapshot().definition(fixture.file, cursor(&fixture, ", |scope 1")).unwrap();
+    let definition =
+        fixture.db.snapshot().definition(fixture.file, cursor(&fixture, ", |scope 1")).unwrap();
     assert_eq!(definition.unwrap().start, Position::new(5, 1));
 }
 
@@ -200,8 +222,15 @@ fn half_typed_function_goes_by_spelling() {
 #[test]
 fn nearby_stays_in_one_function() {
     let fixture = fixture(LLVM);
-    let mentions = fixture.db.snapshot().references(fixture.file, cursor(&fixture, "define i32 |@g"), Reach::Nearby);
-    assert_eq!(Vec::from_iter(mentions.unwrap().iter().map(|mention| mention.span.start.line)), [16, 18]);
+    let mentions = fixture.db.snapshot().references(
+        fixture.file,
+        cursor(&fixture, "define i32 |@g"),
+        Reach::Nearby,
+    );
+    assert_eq!(
+        Vec::from_iter(mentions.unwrap().iter().map(|mention| mention.span.start.line)),
+        [16, 18]
+    );
 }
 
 #[test]
@@ -295,7 +324,12 @@ fn llvm_refusals() {
 
 #[test]
 fn sil_renames() {
-    let renames = [("bb1(|%0", "object"), ("br |bb1", "next"), ("|@take", "$s4sink"), ("global_addr |@shared", "one")];
+    let renames = [
+        ("bb1(|%0", "object"),
+        ("br |bb1", "next"),
+        ("|@take", "$s4sink"),
+        ("global_addr |@shared", "one"),
+    ];
     check_renames(
         SIL,
         &renames,
@@ -318,7 +352,13 @@ fn sil_renames() {
 
 #[test]
 fn sil_refusals() {
-    let renames = [("bb1(|%0", "3"), ("bb1(|%0", "a b"), ("br |bb1", "bb0"), ("|@take", "f"), (", |scope 1", "2")];
+    let renames = [
+        ("bb1(|%0", "3"),
+        ("bb1(|%0", "a b"),
+        ("br |bb1", "bb0"),
+        ("|@take", "f"),
+        (", |scope 1", "2"),
+    ];
     check_renames(
         SIL,
         &renames,

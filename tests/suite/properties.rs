@@ -16,16 +16,25 @@ use crate::support::*;
 type Graph = Vec<Vec<usize>>;
 
 fn graphs() -> impl Strategy<Value = Graph> {
-    (2..10usize).prop_flat_map(|count| vec(prop_oneof![1 => Just(vec![]), 5 => vec(1..count, 1..4)], count))
+    (2..10usize)
+        .prop_flat_map(|count| vec(prop_oneof![1 => Just(vec![]), 5 => vec(1..count, 1..4)], count))
 }
 
 /// A graph with a few instructions in each block.
-fn filled<S: Strategy + Clone>(instruction: S) -> impl Strategy<Value = (Graph, Vec<Vec<S::Value>>)> {
-    graphs().prop_flat_map(move |graph| (Just(graph.clone()), vec(vec(instruction.clone(), 0..4), graph.len())))
+fn filled<S: Strategy + Clone>(
+    instruction: S,
+) -> impl Strategy<Value = (Graph, Vec<Vec<S::Value>>)> {
+    graphs().prop_flat_map(move |graph| {
+        (Just(graph.clone()), vec(vec(instruction.clone(), 0..4), graph.len()))
+    })
 }
 
 /// The function's text, and the line of each block's first instruction. `prologue` starts the entry.
-fn print(graph: &Graph, prologue: &[String], body: impl Fn(usize) -> Vec<String>) -> (String, Vec<u32>) {
+fn print(
+    graph: &Graph,
+    prologue: &[String],
+    body: impl Fn(usize) -> Vec<String>,
+) -> (String, Vec<u32>) {
     let (mut lines, mut starts) = (vec!["define void @f(i32 %n) {".to_owned()], Vec::new());
     for (block, successors) in graph.iter().enumerate() {
         lines.push(format!("b{block}:"));
@@ -38,7 +47,11 @@ fn print(graph: &Graph, prologue: &[String], body: impl Fn(usize) -> Vec<String>
             [] => "ret void".into(),
             [only] => format!("br label %b{only}"),
             [default, cases @ ..] => {
-                let cases: String = cases.iter().zip(0..).map(|(to, n)| format!(" i32 {n}, label %b{to}")).collect();
+                let cases: String = cases
+                    .iter()
+                    .zip(0..)
+                    .map(|(to, n)| format!(" i32 {n}, label %b{to}"))
+                    .collect();
                 format!("switch i32 %n, label %b{default} [{cases} ]")
             }
         });
@@ -61,8 +74,12 @@ fn dominates(graph: &Graph, root: usize, upper: usize, lower: usize) -> bool {
 }
 
 fn immediate_dominator(graph: &Graph, root: usize, block: usize) -> Option<usize> {
-    let strict: Vec<_> = (0..graph.len()).filter(|&up| up != block && dominates(graph, root, up, block)).collect();
-    strict.iter().copied().find(|&lowest| strict.iter().all(|&other| dominates(graph, root, other, lowest)))
+    let strict: Vec<_> =
+        (0..graph.len()).filter(|&up| up != block && dominates(graph, root, up, block)).collect();
+    strict
+        .iter()
+        .copied()
+        .find(|&lowest| strict.iter().all(|&other| dominates(graph, root, other, lowest)))
 }
 
 fn name(block: Option<usize>) -> String {
@@ -78,8 +95,10 @@ struct Access {
 const OBJECT_BYTES: u64 = 8;
 
 fn accesses() -> impl Strategy<Value = Access> + Clone {
-    (any::<bool>(), 0..OBJECT_BYTES, 1..5u64)
-        .prop_map(|(is_store, start, len)| Access { is_store, bytes: start..OBJECT_BYTES.min(start + len) })
+    (any::<bool>(), 0..OBJECT_BYTES, 1..5u64).prop_map(|(is_store, start, len)| Access {
+        is_store,
+        bytes: start..OBJECT_BYTES.min(start + len),
+    })
 }
 
 /// Each store that is the last to write `byte` on some path to an instruction; `None` for a path without one.
@@ -92,12 +111,16 @@ fn last_stores(
     let live = reachable(graph, 0, None);
     let (mut found, mut seen, mut pending) = (BTreeSet::new(), BTreeSet::new(), vec![from]);
     while let Some((block, end)) = pending.pop() {
-        if let Some(nth) = blocks[block][..end].iter().rposition(|it| it.is_store && it.bytes.contains(&byte)) {
+        if let Some(nth) =
+            blocks[block][..end].iter().rposition(|it| it.is_store && it.bytes.contains(&byte))
+        {
             found.insert(Some((block, nth)));
         } else if block == 0 {
             found.insert(None);
         } else {
-            let before = live.iter().filter(|&&before| graph[before].contains(&block) && seen.insert(before));
+            let before = live
+                .iter()
+                .filter(|&&before| graph[before].contains(&block) && seen.insert(before));
             pending.extend(before.map(|&before| (before, blocks[before].len())));
         }
     }
@@ -265,7 +288,11 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 fn answers(fixture: &Fixture) -> String {
     let facts: Render = |snapshot, it| {
         let (escapes, costs) = (snapshot.escapes(it), snapshot.costs(it));
-        vec![format!("{:?} {:?} {escapes:?} {costs:?}", snapshot.function_spans(it), snapshot.frequencies(it))]
+        vec![format!(
+            "{:?} {:?} {escapes:?} {costs:?}",
+            snapshot.function_spans(it),
+            snapshot.frequencies(it)
+        )]
     };
     fixture.findings(Severity::Note) + &fixture.show(&[facts])
 }
@@ -280,7 +307,8 @@ fn check_steps(name: &str, original: &str, steps: &[Step]) {
                 Some((start..text.floor_char_boundary(start + len), scrap.to_owned()))
             }
             Step::Delete(nth, word) => {
-                let places: Vec<_> = text.match_indices(word).map(|(at, _)| at..at + word.len()).collect();
+                let places: Vec<_> =
+                    text.match_indices(word).map(|(at, _)| at..at + word.len()).collect();
                 (!places.is_empty()).then(|| (nth.get(&places).clone(), String::new()))
             }
             Step::CopyLine(from, to) => {
@@ -300,7 +328,10 @@ fn check_steps(name: &str, original: &str, steps: &[Step]) {
             }
         };
         if let Some((range, new)) = edit {
-            fixture.db.edit(fixture.file, position(&text, range.start)..position(&text, range.end), &new).unwrap();
+            fixture
+                .db
+                .edit(fixture.file, position(&text, range.start)..position(&text, range.end), &new)
+                .unwrap();
             text.replace_range(range, &new);
         }
         assert_eq!(fixture.text(), text);

@@ -47,7 +47,10 @@ impl Fixture {
     }
 
     pub fn text(&self) -> String {
-        self.db.snapshot().text(self.file, Position::new(1, 1)..Position::new(u32::MAX, u32::MAX)).unwrap()
+        self.db
+            .snapshot()
+            .text(self.file, Position::new(1, 1)..Position::new(u32::MAX, u32::MAX))
+            .unwrap()
     }
 
     /// Edits the one place that reads `old`.
@@ -55,21 +58,33 @@ impl Fixture {
         let text = self.text();
         assert_eq!(text.matches(old).count(), 1, "places that read {old:?}");
         let start = text.find(old).unwrap();
-        self.db.edit(self.file, position(&text, start)..position(&text, start + old.len()), new).unwrap()
+        self.db
+            .edit(self.file, position(&text, start)..position(&text, start + old.len()), new)
+            .unwrap()
     }
 
     /// The file's own findings, then each function's.
     pub fn findings(&self, least: Severity) -> String {
         let snapshot = self.db.snapshot();
-        let inside = self.functions().into_iter().flat_map(|function| snapshot.findings(function, least).unwrap());
-        snapshot.file_findings(self.file).unwrap().into_iter().chain(inside).map(|found| finding(&found)).collect()
+        let inside = self
+            .functions()
+            .into_iter()
+            .flat_map(|function| snapshot.findings(function, least).unwrap());
+        snapshot
+            .file_findings(self.file)
+            .unwrap()
+            .into_iter()
+            .chain(inside)
+            .map(|found| finding(&found))
+            .collect()
     }
 
     /// Each function that has something to show, under its name.
     pub fn show(&self, renders: &[Render]) -> String {
         let (snapshot, mut text) = (self.db.snapshot(), String::new());
         for function in self.functions() {
-            let lines: Vec<_> = renders.iter().flat_map(|render| render(&snapshot, function)).collect();
+            let lines: Vec<_> =
+                renders.iter().flat_map(|render| render(&snapshot, function)).collect();
             if !lines.is_empty() {
                 text += &format!("{}\n", snapshot.function_info(function).unwrap().name);
                 text.extend(lines.iter().map(|line| format!("  {}\n", line.trim_end())));
@@ -81,7 +96,9 @@ impl Fixture {
     pub fn log_queries(&mut self) -> QueryLog {
         let log = QueryLog::default();
         let entries = Arc::clone(&log.0);
-        self.db.observe_queries(move |query, function| entries.lock().unwrap().push((function.into(), query)));
+        self.db.observe_queries(move |query, function| {
+            entries.lock().unwrap().push((function.into(), query))
+        });
         log
     }
 }
@@ -95,7 +112,11 @@ impl QueryLog {
         let mut entries = std::mem::take(&mut *self.0.lock().unwrap());
         entries.sort();
         let line = |run: &[(String, &str)]| {
-            format!("{}: {}\n", run[0].0, run.iter().map(|entry| entry.1).collect::<Vec<_>>().join(" "))
+            format!(
+                "{}: {}\n",
+                run[0].0,
+                run.iter().map(|entry| entry.1).collect::<Vec<_>>().join(" ")
+            )
         };
         entries.chunk_by(|a, b| a.0 == b.0).map(line).collect()
     }
@@ -123,21 +144,34 @@ pub fn position(text: &str, offset: usize) -> Position {
 
 fn finding(found: &Finding) -> String {
     let Position { line, column, .. } = found.span.start;
-    let mut text = format!("{line}:{column} {:?} {}: {}", found.severity, found.code, found.message);
+    let mut text =
+        format!("{line}:{column} {:?} {}: {}", found.severity, found.code, found.message);
     text += &source(&found.source);
-    text.extend(found.related.iter().map(|related| format!("\n  {}: {}", related.span.start.line, related.message)));
+    text.extend(
+        found
+            .related
+            .iter()
+            .map(|related| format!("\n  {}: {}", related.span.start.line, related.message)),
+    );
     text + "\n"
 }
 
 fn source(source: &Option<Source>) -> String {
     let Some(source) = source else { return String::new() };
     let names = source.variable.iter().chain(&source.field).cloned();
-    let frames = source.frame.iter().chain(&source.inlined_at).map(|frame| format!("{}:{}", frame.file, frame.line));
+    let frames = source
+        .frame
+        .iter()
+        .chain(&source.inlined_at)
+        .map(|frame| format!("{}:{}", frame.file, frame.line));
     format!(" <{}>", names.chain(frames).collect::<Vec<_>>().join(" "))
 }
 
 fn field(field: &Field) -> String {
-    let bytes = field.offset.zip(field.bytes).map(|(offset, bytes)| format!("{offset}..{}", offset + bytes));
+    let bytes = field
+        .offset
+        .zip(field.bytes)
+        .map(|(offset, bytes)| format!("{offset}..{}", offset + bytes));
     field.name.iter().cloned().chain(bytes).collect::<Vec<_>>().join("@")
 }
 
@@ -145,32 +179,54 @@ fn per_block<T>(blocks: PerBlock<T>, describe: impl Fn(&T) -> String) -> Vec<Str
     blocks.iter().map(|(block, entry)| format!("{block} {}", describe(entry))).collect()
 }
 
-pub const EVERY_FACT: &[Render] =
-    &[cfg, dom, postdom, loops, branch_prob, freq, def_use, liveness, mem_def_use, escape, sroa, ownership];
+pub const EVERY_FACT: &[Render] = &[
+    cfg,
+    dom,
+    postdom,
+    loops,
+    branch_prob,
+    freq,
+    def_use,
+    liveness,
+    mem_def_use,
+    escape,
+    sroa,
+    ownership,
+];
 
 pub fn cfg(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
     per_block(snapshot.cfg(function).unwrap(), |to| format!("-> {}", to.join(" ")))
 }
 
 pub fn dom(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
-    per_block(snapshot.dominators(function).unwrap(), |up| format!("idom {}", up.as_deref().unwrap_or("-")))
+    per_block(snapshot.dominators(function).unwrap(), |up| {
+        format!("idom {}", up.as_deref().unwrap_or("-"))
+    })
 }
 
 pub fn postdom(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
-    per_block(snapshot.post_dominators(function).unwrap(), |up| format!("ipdom {}", up.as_deref().unwrap_or("-")))
+    per_block(snapshot.post_dominators(function).unwrap(), |up| {
+        format!("ipdom {}", up.as_deref().unwrap_or("-"))
+    })
 }
 
 pub fn loops(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
     let loops = snapshot.loops(function).unwrap();
     loops
         .iter()
-        .map(|found| format!("loop {} depth {}: {}", found.header, found.depth, found.blocks.join(" ")))
+        .map(|found| {
+            format!("loop {} depth {}: {}", found.header, found.depth, found.blocks.join(" "))
+        })
         .collect()
 }
 
 pub fn branch_prob(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
     per_block(snapshot.branch_probabilities(function).unwrap(), |branch| {
-        let edges: String = branch.edges.iter().map(|edge| format!(" {}={:.4}", edge.to, edge.probability)).collect();
+        let edges: String = branch
+            .edges
+            .iter()
+            .map(|edge| format!(" {}={:.4}", edge.to, edge.probability))
+            .collect();
         format!("{:?}{edges}", branch.basis)
     })
 }
@@ -231,7 +287,9 @@ pub fn sroa(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
         .map(|row| {
             assert_eq!(row.candidate, row.why.is_none());
             let fields: Vec<_> = row.fields.iter().map(field).collect();
-            let verdict = row.why.map_or(format!("splits [{}]", fields.join(" ")), |why| format!("whole: {why}"));
+            let verdict = row
+                .why
+                .map_or(format!("splits [{}]", fields.join(" ")), |why| format!("whole: {why}"));
             format!("%{}{} {verdict}", row.value, source(&row.source))
         })
         .collect()
@@ -240,11 +298,18 @@ pub fn sroa(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
 pub fn ownership(snapshot: &Snapshot, function: FunctionId) -> Vec<String> {
     let Some(facts) = snapshot.ownership(function).unwrap() else { return Vec::new() };
     let values = facts.values.into_iter().map(|row| {
-        let uses: Vec<_> = row.uses.iter().map(|usage| format!("{:?}@{}", usage.effect, usage.line)).collect();
+        let uses: Vec<_> =
+            row.uses.iter().map(|usage| format!("{:?}@{}", usage.effect, usage.line)).collect();
         let copy = row.why.or(row.removable.map(|_| "removable".into())).unwrap_or_default();
         let (uses, within) = (uses.join(" "), row.within.join(" "));
-        format!("%{} {:?} [{uses}] ends {:?} within [{within}] {copy}", row.value, row.kind, row.ends)
+        format!(
+            "%{} {:?} [{uses}] ends {:?} within [{within}] {copy}",
+            row.value, row.kind, row.ends
+        )
     });
-    let memory = facts.memory.iter().map(|row| format!("{}: %{} full {:?}", row.line, row.object, row.initialized));
+    let memory = facts
+        .memory
+        .iter()
+        .map(|row| format!("{}: %{} full {:?}", row.line, row.object, row.initialized));
     values.chain(memory).collect()
 }

@@ -27,26 +27,33 @@ pub struct Site {
 pub fn sites(body: &Body, frequencies: &Frequencies) -> Vec<Site> {
     let (mut sites, mut copied) = (Vec::new(), body.copied_arguments.iter().peekable());
     for (inst, Inst { op, block, operands, .. }) in body.insts.iter() {
-        let mut add =
-            |kind, bytes, subject| sites.push(Site { inst, kind, bytes, frequency: frequencies[*block], subject });
+        let mut add = |kind, bytes, subject| {
+            sites.push(Site { inst, kind, bytes, frequency: frequencies[*block], subject })
+        };
         let (result, first) = (body.result(inst), body.operands_of(inst).first());
         match *op {
-            Op::Alloc(allocation) => {
-                add(if allocation.region.is_stack() { Kind::Stack } else { Kind::Heap }, allocation.size(), result)
-            }
+            Op::Alloc(allocation) => add(
+                if allocation.region.is_stack() { Kind::Stack } else { Kind::Heap },
+                allocation.size(),
+                result,
+            ),
             // The captures, if there are any, live in a context on the heap.
             Op::Closure { on_stack: false } if operands.len() > 1 => add(Kind::Heap, None, result),
             Op::Copy(bulk) => add(Kind::Copy, bulk.bytes, Some(body.operand(inst, 1))),
             Op::Retain => add(Kind::Retain, None, first.map(|operand| operand.value)),
             Op::Load(_)
                 if first.is_some_and(|from| from.holding == Holding::Keeps)
-                    && result.is_some_and(|value| body[value].ownership.kind == irdb_ir::Kind::Owned) =>
+                    && result.is_some_and(|value| {
+                        body[value].ownership.kind == irdb_ir::Kind::Owned
+                    }) =>
             {
                 add(Kind::Retain, None, result);
             }
             _ => {}
         }
-        while let Some(&(argument, bytes)) = copied.next_if(|(argument, _)| operands.contains(*argument)) {
+        while let Some(&(argument, bytes)) =
+            copied.next_if(|(argument, _)| operands.contains(*argument))
+        {
             add(Kind::Copy, bytes, Some(body[argument].value));
         }
     }
@@ -63,7 +70,12 @@ pub fn nearby_uses(body: &Body, uses: &DefUse, value: ValueId) -> Vec<InstId> {
             found.push(usage.inst);
             if matches!(
                 body[usage.inst].op,
-                Op::Cast | Op::Offset { .. } | Op::Field { .. } | Op::Retain | Op::Pack | Op::Unshare
+                Op::Cast
+                    | Op::Offset { .. }
+                    | Op::Field { .. }
+                    | Op::Retain
+                    | Op::Pack
+                    | Op::Unshare
             ) {
                 values.extend(body[usage.inst].results.iter());
             }
@@ -73,12 +85,18 @@ pub fn nearby_uses(body: &Body, uses: &DefUse, value: ValueId) -> Vec<InstId> {
 }
 
 /// The test for uniqueness that a retain makes fail, so that the buffer is copied.
-pub fn defeated_uniqueness_test(body: &Body, cfg: &Cfg, uses: &DefUse, site: &Site) -> Option<InstId> {
+pub fn defeated_uniqueness_test(
+    body: &Body,
+    cfg: &Cfg,
+    uses: &DefUse,
+    site: &Site,
+) -> Option<InstId> {
     let later: Vec<_> = nearby_uses(body, uses, site.subject?)
         .into_iter()
         .filter(|&inst| cfg.precedes(body, site.inst, inst))
         .collect();
-    let is_released_before =
-        |test: InstId| later.iter().any(|&inst| body[inst].op == Op::Release && cfg.precedes(body, inst, test));
+    let is_released_before = |test: InstId| {
+        later.iter().any(|&inst| body[inst].op == Op::Release && cfg.precedes(body, inst, test))
+    };
     later.iter().copied().find(|&inst| body[inst].op == Op::Unshare && !is_released_before(inst))
 }

@@ -24,6 +24,8 @@ impl Use {
 pub type DefUse = Lists<ValueId, Use>;
 
 pub fn def_use(body: &Body) -> DefUse {
-    let uses = body.inst_ids().flat_map(|inst| body[inst].operands.iter().map(move |operand| Use { inst, operand }));
+    let uses = body
+        .inst_ids()
+        .flat_map(|inst| body[inst].operands.iter().map(move |operand| Use { inst, operand }));
     Lists::group(body.values.len(), uses.map(|usage| (body[usage.operand].value, usage)))
 }

@@ -16,7 +16,9 @@ pub fn plan(body: &Body, memory: &Memory, only: Option<InstId>) -> Plan {
             && only.is_none_or(|inst| inst == object.inst || inst == write.inst)
         {
             plan.removed.push(write.inst);
-            plan.may_continue |= only.is_none() && matches!(body[write.inst].op, Op::Copy(_)) && write.source.is_some();
+            plan.may_continue |= only.is_none()
+                && matches!(body[write.inst].op, Op::Copy(_))
+                && write.source.is_some();
         }
     }
     if plan.is_empty() {

@@ -60,8 +60,10 @@ impl Ssa {
     /// `events` are in the order of [`Cfg::insts`].
     pub fn build(body: &Body, cfg: &Cfg, variables: usize, events: &Table<EventId, Event>) -> Ssa {
         let ssa = Ssa { reaching: Table::filled(events.len(), Version::at(0)), ..Ssa::default() };
-        let mut builder = Builder { body, cfg, events, ssa, frontiers: None, scratch: Scratch::default() };
-        let by_variable = Lists::group(variables, events.iter().map(|(id, event)| (event.variable, id)));
+        let mut builder =
+            Builder { body, cfg, events, ssa, frontiers: None, scratch: Scratch::default() };
+        let by_variable =
+            Lists::group(variables, events.iter().map(|(id, event)| (event.variable, id)));
         for variable in (0..variables).map(VariableId::at) {
             builder.solve(variable, &by_variable[variable]);
         }
@@ -141,7 +143,9 @@ impl Builder<'_> {
             }
             match here {
                 Some(site) if writes => site.last_write = Some(id),
-                None if writes => sites.push(Site { block, last_write: Some(id), merges: false, phi: None }),
+                None if writes => {
+                    sites.push(Site { block, last_write: Some(id), merges: false, phi: None })
+                }
                 _ => {}
             }
         }
@@ -151,10 +155,13 @@ impl Builder<'_> {
         // One write above all reads is the usual case, and needs no phi.
         if let [Site { block, last_write: Some(write), .. }] = sites[..] {
             let is_below = |&read: &EventId| {
-                self.events[read].block != block && self.cfg.dominators.dominates(block, self.events[read].block)
+                self.events[read].block != block
+                    && self.cfg.dominators.dominates(block, self.events[read].block)
             };
             if exposed.iter().all(is_below) {
-                exposed.iter().for_each(|&read| self.ssa.reaching[read] = self.ssa.written_by(write));
+                exposed
+                    .iter()
+                    .for_each(|&read| self.ssa.reaching[read] = self.ssa.written_by(write));
                 return;
             }
         }
@@ -207,7 +214,8 @@ impl Builder<'_> {
         intervals.clear();
         intervals.push((0, None));
         for next in sorted.iter().map(Some).chain([None]) {
-            while let Some(closed) = open.pop_if(|&mut site| next.is_none_or(|&(start, _)| subtree(site).end <= start))
+            while let Some(closed) =
+                open.pop_if(|&mut site| next.is_none_or(|&(start, _)| subtree(site).end <= start))
             {
                 intervals.push((subtree(closed).end, open.last().copied()));
             }
@@ -220,16 +228,24 @@ impl Builder<'_> {
 
     fn at_start(&mut self, variable: VariableId, block: BlockId) -> Version {
         match self.scratch.site_of[block] {
-            Some((owner, site)) if owner == variable && self.scratch.sites[site as usize].merges => {
+            Some((owner, site))
+                if owner == variable && self.scratch.sites[site as usize].merges =>
+            {
                 self.phi(variable, site)
             }
-            _ => self.cfg.dominators.parent(block).map_or(Version::at(0), |above| self.at_end(variable, above)),
+            _ => self
+                .cfg
+                .dominators
+                .parent(block)
+                .map_or(Version::at(0), |above| self.at_end(variable, above)),
         }
     }
 
     fn at_end(&mut self, variable: VariableId, block: BlockId) -> Version {
-        let (place, intervals) = (self.cfg.dominators.subtree(block).start, &self.scratch.intervals);
-        let Some(site) = intervals[intervals.partition_point(|&(start, _)| start <= place) - 1].1 else {
+        let (place, intervals) =
+            (self.cfg.dominators.subtree(block).start, &self.scratch.intervals);
+        let Some(site) = intervals[intervals.partition_point(|&(start, _)| start <= place) - 1].1
+        else {
             return Version::at(0);
         };
         match self.scratch.sites[site as usize].last_write {
@@ -241,8 +257,9 @@ impl Builder<'_> {
     fn phi(&mut self, variable: VariableId, site: u32) -> Version {
         let Site { block, phi, .. } = &mut self.scratch.sites[site as usize];
         let inputs = self.cfg.predecessors[*block].len() as u32;
-        let phi =
-            *phi.get_or_insert_with(|| self.ssa.phis.push(Phi { variable, block: *block, first_input: 0, inputs }));
+        let phi = *phi.get_or_insert_with(|| {
+            self.ssa.phis.push(Phi { variable, block: *block, first_input: 0, inputs })
+        });
         self.ssa.merged_by(phi)
     }
 }
@@ -254,7 +271,9 @@ fn frontiers(body: &Body, cfg: &Cfg) -> Lists<BlockId, BlockId> {
         let stop = cfg.dominators.parent(join);
         for &before in cfg.predecessors[join].iter().filter(|&&before| cfg.is_reachable(before)) {
             let mut runner = Some(before);
-            while let Some(block) = runner.filter(|&block| Some(block) != stop && latest[block] != Some(join)) {
+            while let Some(block) =
+                runner.filter(|&block| Some(block) != stop && latest[block] != Some(join))
+            {
                 latest[block] = Some(join);
                 pairs.push((block, join));
                 runner = cfg.dominators.parent(block);

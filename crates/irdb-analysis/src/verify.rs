@@ -16,11 +16,16 @@ pub fn undominated_uses(body: &Body, cfg: &Cfg) -> Vec<Problem> {
         for (nth, operand) in body.operands[inst.operands].iter().enumerate() {
             let Def::Inst(def) = body[operand.value].def else { continue };
             let site = body.use_site(id, nth);
-            if body[def].block == body[site].block && def < site || !cfg.is_reachable(body[site].block) {
+            if body[def].block == body[site].block && def < site
+                || !cfg.is_reachable(body[site].block)
+            {
                 continue;
             }
             if !is_available(body, cfg, def, site, id) && reported.insert(operand.value) {
-                let message = format!("{} is used where its definition may not have run", body.quote(operand.value));
+                let message = format!(
+                    "{} is used where its definition may not have run",
+                    body.quote(operand.value)
+                );
                 let problem = Problem::new(Code::NotDominated, Tokens::one(operand.token), message);
                 problems.push(
                     problem
@@ -35,7 +40,8 @@ pub fn undominated_uses(body: &Body, cfg: &Cfg) -> Vec<Problem> {
 
 fn is_available(body: &Body, cfg: &Cfg, def: InstId, site: InstId, user: InstId) -> bool {
     let (home, block) = (body[def].block, body[site].block);
-    if !matches!(body[def].op, Op::Call(_) | Op::Alloc(_) | Op::Retain) || !body.is_terminator(def) {
+    if !matches!(body[def].op, Op::Call(_) | Op::Alloc(_) | Op::Retain) || !body.is_terminator(def)
+    {
         return def == site && site != user || cfg.precedes(body, def, site);
     }
     // A call that ends its block has a result only where it returns, and not where it unwinds.
@@ -44,8 +50,9 @@ fn is_available(body: &Body, cfg: &Cfg, def: InstId, site: InstId, user: InstId)
         return returns.any(|to| to == body[user].block);
     }
     returns.any(|to| {
-        let only_from_home =
-            |&before: &BlockId| before == home || !cfg.is_reachable(before) || cfg.dominators.dominates(to, before);
+        let only_from_home = |&before: &BlockId| {
+            before == home || !cfg.is_reachable(before) || cfg.dominators.dominates(to, before)
+        };
         cfg.dominators.dominates(to, block) && cfg.predecessors[to].iter().all(only_from_home)
     })
 }

@@ -44,8 +44,10 @@ pub struct Options {
 }
 
 fn parse_size(text: &str) -> Result<usize, String> {
-    let bytes =
-        parse_size::Config::new().with_binary().parse_size(text).map_err(|_| "expected a size such as 64M or 2G")?;
+    let bytes = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .map_err(|_| "expected a size such as 64M or 2G")?;
     Ok(bytes.try_into().unwrap_or(usize::MAX))
 }
 
@@ -85,7 +87,9 @@ Examples:
   irdb show costs passes.log --function parse_header --at SROAPass")]
     History(HistoryArgs),
     /// Print a completion script for a shell
-    #[command(after_help = "Example:\n  irdb completions bash > ~/.local/share/bash-completion/completions/irdb")]
+    #[command(
+        after_help = "Example:\n  irdb completions bash > ~/.local/share/bash-completion/completions/irdb"
+    )]
     Completions { shell: clap_complete::Shell },
     /// Run a language server on standard input and output
     Lsp {
@@ -208,9 +212,12 @@ pub struct OptArgs {
 }
 
 fn pass_parser() -> impl TypedValueParser<Value = Pass> {
-    let names =
-        PossibleValuesParser::new(Pass::ALL.iter().map(|pass| PossibleValue::new(pass.name()).help(pass.summary())));
-    names.try_map(|name| Pass::ALL.iter().copied().find(|pass| pass.name() == name).ok_or("no such pass"))
+    let names = PossibleValuesParser::new(
+        Pass::ALL.iter().map(|pass| PossibleValue::new(pass.name()).help(pass.summary())),
+    );
+    names.try_map(|name| {
+        Pass::ALL.iter().copied().find(|pass| pass.name() == name).ok_or("no such pass")
+    })
 }
 
 #[derive(Args, Default)]
@@ -230,8 +237,9 @@ pub struct SourceLine {
 }
 
 fn parse_source_line(text: &str) -> Result<SourceLine, &'static str> {
-    let parts =
-        text.rsplit_once(':').and_then(|(file, line)| Some(SourceLine { file: file.into(), line: line.parse().ok()? }));
+    let parts = text
+        .rsplit_once(':')
+        .and_then(|(file, line)| Some(SourceLine { file: file.into(), line: line.parse().ok()? }));
     parts.ok_or("expected a file and a line, such as main.c:12")
 }
 
@@ -253,12 +261,21 @@ pub struct TopArgs {
     pub format: TableFormat,
 }
 
-pub const COST_KINDS: [(&str, CostKind); 4] =
-    [("stack", CostKind::Stack), ("heap", CostKind::Heap), ("copy", CostKind::Copy), ("retain", CostKind::Retain)];
+pub const COST_KINDS: [(&str, CostKind); 4] = [
+    ("stack", CostKind::Stack),
+    ("heap", CostKind::Heap),
+    ("copy", CostKind::Copy),
+    ("retain", CostKind::Retain),
+];
 
 fn kind_parser() -> impl TypedValueParser<Value = CostKind> {
-    let kind =
-        |name: String| COST_KINDS.into_iter().find(|known| known.0 == name).map(|known| known.1).ok_or("no such kind");
+    let kind = |name: String| {
+        COST_KINDS
+            .into_iter()
+            .find(|known| known.0 == name)
+            .map(|known| known.1)
+            .ok_or("no such kind")
+    };
     PossibleValuesParser::new(COST_KINDS.map(|(name, _)| name)).try_map(kind)
 }
 

@@ -68,7 +68,10 @@ impl<'a> Report<'a> {
     }
 
     /// One file that cannot be read does not stop the others from being checked.
-    pub fn unless_unreadable<T>(&mut self, result: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    pub fn unless_unreadable<T>(
+        &mut self,
+        result: Result<T, Failure>,
+    ) -> Result<Option<T>, Failure> {
         match result {
             Err(Failure::Irdb(irdb::Error::Write(_))) | Ok(_) => result.map(Some),
             Err(failure) => {
@@ -80,11 +83,16 @@ impl<'a> Report<'a> {
     }
 
     pub fn check(&mut self, run: &mut Run, file: FileId) -> Result<(), Failure> {
-        let (format, least) = (self.args.format, if self.args.all { Severity::Note } else { Severity::Warning });
+        let (format, least) =
+            (self.args.format, if self.args.all { Severity::Note } else { Severity::Warning });
         let styled = findings::wants_colour(&std::io::stdout());
         let dumps = run.db.snapshot().dumps(file)?;
-        let passes: HashMap<_, _> =
-            dumps.iter().flatten().filter(|dump| dump.is_change).map(|dump| (dump.function, dump.pass())).collect();
+        let passes: HashMap<_, _> = dumps
+            .iter()
+            .flatten()
+            .filter(|dump| dump.is_change)
+            .map(|dump| (dump.function, dump.pass()))
+            .collect();
         let entries = |snapshot: &Snapshot, function: Option<FunctionId>, found: Vec<Finding>| {
             if found.is_empty() {
                 return Ok(Vec::new());
@@ -95,14 +103,17 @@ impl<'a> Report<'a> {
                 let rendered = match format {
                     CheckFormat::Text => Rendered::Bytes(subject.text(finding, styled)?.into()),
                     CheckFormat::Json => Rendered::Bytes(subject.json(finding)?),
-                    CheckFormat::Sarif => Rendered::Sarif(Box::new(Sarif::result(&subject, finding))),
+                    CheckFormat::Sarif => {
+                        Rendered::Sarif(Box::new(Sarif::result(&subject, finding)))
+                    }
                 };
                 Ok(Entry { line: finding.span.start.line, code: finding.code, rendered })
             };
             found.iter().map(entry).collect::<Result<Vec<_>, Failure>>()
         };
         let snapshot = run.db.snapshot();
-        let mut outside = entries(&snapshot, None, snapshot.file_findings(file)?)?.into_iter().peekable();
+        let mut outside =
+            entries(&snapshot, None, snapshot.file_findings(file)?)?.into_iter().peekable();
         let mut functions = snapshot.functions(file)?;
         functions.retain(|function| dumps.is_none() || passes.contains_key(function));
         let is_sil = snapshot.language(file)? == irdb::Language::Sil;
@@ -115,14 +126,19 @@ impl<'a> Report<'a> {
             let is_unchecked = is_sil
                 && found.iter().all(|finding| finding.code != irdb::Code::Syntax)
                 && !snapshot.has_ownership(function)?;
-            let name = dumps.as_ref().map(|_| snapshot.function_info(function)).transpose()?.map(|info| info.name);
+            let name = dumps
+                .as_ref()
+                .map(|_| snapshot.function_info(function))
+                .transpose()?
+                .map(|info| info.name);
             Ok((entries(snapshot, Some(function), found)?, is_unchecked, name))
         };
         let mut earlier_codes = HashMap::<String, Vec<irdb::Code>>::new();
         run.sweep(&functions, job, |out, _, (mut found, is_unchecked, dumped)| {
             // In a log, a kind of fault is reported at the dump that brings it, and not at each that still has it.
-            let earlier =
-                dumped.and_then(|name| earlier_codes.insert(name, found.iter().map(|entry| entry.code).collect()));
+            let earlier = dumped.and_then(|name| {
+                earlier_codes.insert(name, found.iter().map(|entry| entry.code).collect())
+            });
             found.retain(|entry| earlier.as_ref().is_none_or(|codes| !codes.contains(&entry.code)));
             self.without_ownership += usize::from(is_unchecked);
             for entry in found {
@@ -164,12 +180,18 @@ impl<'a> Report<'a> {
     }
 
     fn summary(&self) -> String {
-        let notes =
-            if self.args.all { format!(", {}", counted(self.notes, "note")) } else { " (--all adds notes)".into() };
+        let notes = if self.args.all {
+            format!(", {}", counted(self.notes, "note"))
+        } else {
+            " (--all adds notes)".into()
+        };
         let unchecked = match self.without_ownership {
             0 => String::new(),
             count => {
-                format!("\ncould not check ownership in {} without it; {KEEP_OWNERSHIP}", counted(count, "function"))
+                format!(
+                    "\ncould not check ownership in {} without it; {KEEP_OWNERSHIP}",
+                    counted(count, "function")
+                )
             }
         };
         format!(

@@ -35,8 +35,11 @@ pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
     let dumps = run.db.snapshot().dumps(file)?.ok_or_else(no_log)?;
     let mut functions = run.named(file, args.function.as_deref())?;
     let total = functions.len();
-    let changes: HashMap<_, _> =
-        dumps.iter().filter(|dump| dump.is_change).map(|dump| (dump.function, dump.pass())).collect();
+    let changes: HashMap<_, _> = dumps
+        .iter()
+        .filter(|dump| dump.is_change)
+        .map(|dump| (dump.function, dump.pass()))
+        .collect();
     functions.retain(|function| changes.contains_key(function));
 
     let job = |snapshot: &Snapshot, function| {
@@ -46,7 +49,10 @@ pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
         };
         let [stack, heap, copy, retain] =
             COST_KINDS.map(|(_, kind)| costs.iter().filter(|cost| cost.kind == kind).count());
-        let (info, line) = (snapshot.function_info(function)?, snapshot.function_spans(function)?.whole.start.line);
+        let (info, line) = (
+            snapshot.function_info(function)?,
+            snapshot.function_spans(function)?.whole.start.line,
+        );
         let errors = snapshot.findings(function, Severity::Error)?.len();
         Ok(Row {
             function: info.name,
@@ -69,10 +75,9 @@ pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
         TableFormat::Json => rows.iter().try_for_each(|row| run.write_json(row))?,
         TableFormat::Text => run.out.write_all(text(&rows).as_bytes())?,
     }
-    run.finish(
-        (args.format == TableFormat::Text)
-            .then(|| format!("showed {} of {}; the others changed nothing", rows.len(), counted(total, "dump"))),
-    )?;
+    run.finish((args.format == TableFormat::Text).then(|| {
+        format!("showed {} of {}; the others changed nothing", rows.len(), counted(total, "dump"))
+    }))?;
     Ok(if rows.iter().any(|row| row.errors > 0) { Outcome::InputHasErrors } else { Outcome::Clean })
 }
 
@@ -82,14 +87,24 @@ fn text(rows: &[Row]) -> String {
     for row in rows {
         let lines = by_function.entry(&row.function).or_insert_with(|| {
             order.push(row);
-            vec![["LINE", "STACK", "HEAP", "COPY", "RETAIN", "ERRORS", "PASS"].map(String::from).to_vec()]
+            vec![
+                ["LINE", "STACK", "HEAP", "COPY", "RETAIN", "ERRORS", "PASS"]
+                    .map(String::from)
+                    .to_vec(),
+            ]
         });
-        let counts =
-            [row.line as usize, row.stack, row.heap, row.copy, row.retain, row.errors].map(|count| count.to_string());
+        let counts = [row.line as usize, row.stack, row.heap, row.copy, row.retain, row.errors]
+            .map(|count| count.to_string());
         lines.push(counts.into_iter().chain(row.pass.clone()).collect());
     }
     order
         .iter()
-        .map(|first| format!("function {}\n{}\n", plain(&first.demangled), table(&by_function[&first.function], "  ")))
+        .map(|first| {
+            format!(
+                "function {}\n{}\n",
+                plain(&first.demangled),
+                table(&by_function[&first.function], "  ")
+            )
+        })
         .collect()
 }

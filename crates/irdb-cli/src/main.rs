@@ -29,7 +29,9 @@ fn main() -> ExitCode {
         Ok(Outcome::InputHasErrors) => ExitCode::from(1),
         Ok(Outcome::Incomplete) => ExitCode::from(2),
         // Whoever was reading has all that they wanted.
-        Err(Failure::Irdb(irdb::Error::Write(error))) if error.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(Failure::Irdb(irdb::Error::Write(error))) if error.kind() == ErrorKind::BrokenPipe => {
+            ExitCode::SUCCESS
+        }
         Err(failure) => {
             run::complain(&failure);
             ExitCode::from(2)

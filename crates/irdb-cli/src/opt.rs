@@ -51,7 +51,8 @@ pub fn run(args: &OptArgs, options: &Options) -> Result<Outcome, Failure> {
 
     let mut has_errors = false;
     for function in [None].into_iter().chain(broken.into_iter().map(Some)) {
-        has_errors |= report_errors(&snapshot, file, function)?.inspect(|errors| say(errors)).is_some();
+        has_errors |=
+            report_errors(&snapshot, file, function)?.inspect(|errors| say(errors)).is_some();
     }
     if has_errors {
         run.finish(Some("nothing was written, because the input has errors".into()))?;
@@ -67,18 +68,24 @@ impl Tally {
     fn add(&mut self, is_rewritten: bool, refusal: Option<Refusal>) {
         self.functions += 1;
         self.rewritten += usize::from(is_rewritten);
-        match (self.refusals.iter_mut().find(|(known, _)| Some(known) == refusal.as_ref()), refusal) {
+        match (self.refusals.iter_mut().find(|(known, _)| Some(known) == refusal.as_ref()), refusal)
+        {
             (Some((_, count)), _) => *count += 1,
             (None, refusal) => self.refusals.extend(refusal.map(|refusal| (refusal, 1))),
         }
     }
 
     fn summary(&self) -> String {
-        let mut summary = format!("rewrote {} of {}", self.rewritten, counted(self.functions, "function"));
+        let mut summary =
+            format!("rewrote {} of {}", self.rewritten, counted(self.functions, "function"));
         for (refusal, count) in &self.refusals {
             summary += &match refusal {
-                Refusal::OptNone => format!("\nskipped {count} marked optnone; --ignore-optnone rewrites them too"),
-                Refusal::NoOwnership => format!("\nskipped {count} without ownership; {KEEP_OWNERSHIP}"),
+                Refusal::OptNone => {
+                    format!("\nskipped {count} marked optnone; --ignore-optnone rewrites them too")
+                }
+                Refusal::NoOwnership => {
+                    format!("\nskipped {count} without ownership; {KEEP_OWNERSHIP}")
+                }
                 other => format!("\nskipped {count}: {}", plain(&other.to_string())),
             };
         }
@@ -97,7 +104,8 @@ enum Staged {
 impl Staged {
     fn new(target: Option<&Path>) -> Result<Staged, Failure> {
         let existing = target.and_then(|path| fs::metadata(path).ok());
-        let Some(path) = target.filter(|_| existing.as_ref().is_none_or(fs::Metadata::is_file)) else {
+        let Some(path) = target.filter(|_| existing.as_ref().is_none_or(fs::Metadata::is_file))
+        else {
             return Ok(Staged::Spool(tempfile::tempfile()?, target.map(Into::into)));
         };
         // Through a symbolic link, it is the file that is replaced.
@@ -105,8 +113,9 @@ impl Staged {
         let create = |path: &Path| File::options().write(true).create_new(true).open(path);
         let folder = resolved.parent().unwrap_or(&resolved);
         let staged = tempfile::Builder::new().prefix(".irdb-").make_in(folder, create);
-        let staged =
-            staged.map_err(|error| Failure::Usage(format!("cannot write {}: {}", path.display(), error.kind())))?;
+        let staged = staged.map_err(|error| {
+            Failure::Usage(format!("cannot write {}: {}", path.display(), error.kind()))
+        })?;
         existing.map_or(Ok(()), |old| staged.as_file().set_permissions(old.permissions()))?;
         Ok(Staged::Replacement(staged, resolved))
     }
@@ -120,7 +129,9 @@ impl Staged {
 
     fn publish(self) -> io::Result<()> {
         match self {
-            Staged::Replacement(staged, path) => staged.persist(path).map(drop).map_err(|failed| failed.error),
+            Staged::Replacement(staged, path) => {
+                staged.persist(path).map(drop).map_err(|failed| failed.error)
+            }
             Staged::Spool(mut file, path) => {
                 file.rewind()?;
                 match path {

@@ -78,7 +78,10 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
             }
         }
         if files.len() == before {
-            return Err(Failure::Usage(format!("{}: no .ll or .sil files in this folder", path.display())));
+            return Err(Failure::Usage(format!(
+                "{}: no .ll or .sil files in this folder",
+                path.display()
+            )));
         }
     }
     Ok(files)
@@ -114,7 +117,11 @@ impl Run {
     }
 
     pub fn open(&mut self, path: &Path) -> Result<FileId, Failure> {
-        Ok(if path == "-" { self.db.add_reader("<stdin>", io::stdin()) } else { self.db.open(path) }?)
+        Ok(if path == "-" {
+            self.db.add_reader("<stdin>", io::stdin())
+        } else {
+            self.db.open(path)
+        }?)
     }
 
     pub fn close(&mut self, file: FileId) -> Result<(), Failure> {
@@ -138,9 +145,15 @@ impl Run {
     }
 
     /// The same, and in a log only one dump of each.
-    pub fn select(&self, file: FileId, Selection { function, at }: &Selection) -> Result<Vec<FunctionId>, Failure> {
-        let (snapshot, mut functions) = (self.db.snapshot(), self.named(file, function.as_deref())?);
-        let refuse = |why: String| Err(Failure::Usage(format!("{}: {why}", snapshot.file_name(file)?)));
+    pub fn select(
+        &self,
+        file: FileId,
+        Selection { function, at }: &Selection,
+    ) -> Result<Vec<FunctionId>, Failure> {
+        let (snapshot, mut functions) =
+            (self.db.snapshot(), self.named(file, function.as_deref())?);
+        let refuse =
+            |why: String| Err(Failure::Usage(format!("{}: {why}", snapshot.file_name(file)?)));
         let Some(dumps) = snapshot.dumps(file)? else {
             return if at.is_some() {
                 refuse("--at needs a pass log, and this is a module".into())
@@ -179,7 +192,8 @@ impl Run {
         job: impl Fn(&Snapshot, FunctionId) -> Result<T, Failure> + Sync,
         mut sink: impl FnMut(&mut dyn Write, FunctionId, T) -> Result<(), Failure> + Send,
     ) -> Result<(), Failure> {
-        let mut screen = Screen { out: &mut self.out, progress: Progress::new(functions.len(), self.started) };
+        let mut screen =
+            Screen { out: &mut self.out, progress: Progress::new(functions.len(), self.started) };
         self.db.sweep(functions, self.retention, job, |function, result| {
             screen.progress.advance();
             sink(&mut screen, function, result)
@@ -199,7 +213,10 @@ impl Run {
         if self.prints_statistics {
             let mut statistics = self.db.statistics();
             statistics.functions += self.closed_functions;
-            say(&serde_json::to_string(&Line { statistics, seconds: self.started.elapsed().as_secs_f64() })?);
+            say(&serde_json::to_string(&Line {
+                statistics,
+                seconds: self.started.elapsed().as_secs_f64(),
+            })?);
         }
         Ok(())
     }
@@ -213,7 +230,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(functions: usize, started: Instant) -> Self {
-        let bar = ProgressBar::with_draw_target(Some(functions as u64), ProgressDrawTarget::hidden());
+        let bar =
+            ProgressBar::with_draw_target(Some(functions as u64), ProgressDrawTarget::hidden());
         if let Ok(style) = ProgressStyle::with_template("{bar:40} {pos}/{len} functions") {
             bar.set_style(style);
         }
@@ -246,7 +264,9 @@ impl Write for Screen<'_> {
         if self.progress.bar.is_hidden() || !io::IsTerminal::is_terminal(self.out.get_ref()) {
             return self.out.write(bytes);
         }
-        self.progress.bar.suspend(|| self.out.write_all(bytes).and_then(|()| self.out.flush()).map(|()| bytes.len()))
+        self.progress.bar.suspend(|| {
+            self.out.write_all(bytes).and_then(|()| self.out.flush()).map(|()| bytes.len())
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {

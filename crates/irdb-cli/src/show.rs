@@ -32,8 +32,12 @@ pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
         *if described.is_some() { &mut shown } else { &mut skipped } += 1;
         Ok(out.write_all(&described.unwrap_or_default())?)
     })?;
-    let left_out = if skipped > 0 { format!("; left out {skipped} with errors") } else { String::new() };
-    run.finish((args.format == ShowFormat::Text).then(|| format!("showed {}{left_out}", counted(shown, "function"))))?;
+    let left_out =
+        if skipped > 0 { format!("; left out {skipped} with errors") } else { String::new() };
+    run.finish(
+        (args.format == ShowFormat::Text)
+            .then(|| format!("showed {}{left_out}", counted(shown, "function"))),
+    )?;
     Ok(if has_errors { Outcome::InputHasErrors } else { Outcome::Clean })
 }
 
@@ -60,24 +64,39 @@ fn compiled_from(
 }
 
 fn chosen_facts(args: &ShowArgs) -> Result<Vec<Fact>, Failure> {
-    let can_show = |fact: &Fact| *fact != Fact::All && (args.format != ShowFormat::Dot || dot::FACTS.contains(fact));
+    let can_show = |fact: &Fact| {
+        *fact != Fact::All && (args.format != ShowFormat::Dot || dot::FACTS.contains(fact))
+    };
     let mut facts = Vec::new();
     for fact in &args.facts {
-        let meant = if *fact == Fact::All { Fact::value_variants() } else { std::slice::from_ref(fact) };
+        let meant =
+            if *fact == Fact::All { Fact::value_variants() } else { std::slice::from_ref(fact) };
         if !meant.iter().any(can_show) {
             let graphs = dot::FACTS.map(Fact::name).join(", ");
-            return Err(Failure::Usage(format!("`{}` is not a graph; --format dot draws {graphs}", fact.name())));
+            return Err(Failure::Usage(format!(
+                "`{}` is not a graph; --format dot draws {graphs}",
+                fact.name()
+            )));
         }
-        let new: Vec<_> = meant.iter().filter(|fact| can_show(fact) && !facts.contains(*fact)).collect();
+        let new: Vec<_> =
+            meant.iter().filter(|fact| can_show(fact) && !facts.contains(*fact)).collect();
         facts.extend(new);
     }
     Ok(facts)
 }
 
-fn describe(snapshot: &Snapshot, function: FunctionId, facts: &[Fact], args: &ShowArgs) -> Result<Vec<u8>, Failure> {
+fn describe(
+    snapshot: &Snapshot,
+    function: FunctionId,
+    facts: &[Fact],
+    args: &ShowArgs,
+) -> Result<Vec<u8>, Failure> {
     let info = snapshot.function_info(function)?;
     let answers = facts.iter().map(|&fact| {
-        Ok::<_, Failure>((fact.name(), Answer::ask(snapshot, function, fact)?.on_line(args.source.as_ref())))
+        Ok::<_, Failure>((
+            fact.name(),
+            Answer::ask(snapshot, function, fact)?.on_line(args.source.as_ref()),
+        ))
     });
     match args.format {
         ShowFormat::Dot => facts
@@ -105,7 +124,11 @@ fn describe(snapshot: &Snapshot, function: FunctionId, facts: &[Fact], args: &Sh
             for answer in answers {
                 let (name, answer) = answer?;
                 let table = crate::render::table(&answer.rows(), "    ");
-                text += &if table.is_empty() { format!("  {name}: none\n") } else { format!("  {name}:\n{table}") };
+                text += &if table.is_empty() {
+                    format!("  {name}: none\n")
+                } else {
+                    format!("  {name}:\n{table}")
+                };
             }
             Ok((text + "\n").into())
         }

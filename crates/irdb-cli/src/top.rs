@@ -58,7 +58,8 @@ struct Tally {
 }
 
 pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
-    let (mut run, mut ranking, mut tally) = (Run::new(options), Ranking::new(args.limit), Tally::default());
+    let (mut run, mut ranking, mut tally) =
+        (Run::new(options), Ranking::new(args.limit), Tally::default());
     let mut has_errors = false;
     for path in expand(&args.paths)? {
         let file = run.open(&path)?;
@@ -87,7 +88,12 @@ pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
     Ok(if has_errors || tally.broken > 0 { Outcome::InputHasErrors } else { Outcome::Clean })
 }
 
-fn rank(run: &mut Run, file: FileId, args: &TopArgs, tally: &mut Tally) -> Result<Vec<(f64, Row)>, Failure> {
+fn rank(
+    run: &mut Run,
+    file: FileId,
+    args: &TopArgs,
+    tally: &mut Tally,
+) -> Result<Vec<(f64, Row)>, Failure> {
     let score = |cost: &CostEstimate| match args.by {
         _ if args.kind.is_some_and(|kind| kind != cost.kind) => None,
         Measure::Bytes => Some(cost.bytes.map_or(-1.0, |bytes| bytes as f64)),
@@ -103,7 +109,8 @@ fn rank(run: &mut Run, file: FileId, args: &TopArgs, tally: &mut Tally) -> Resul
                 .collect::<Vec<_>>(),
         )),
     };
-    let (functions, mut ranking) = (run.select(file, &Selection::default())?, Ranking::new(args.limit));
+    let (functions, mut ranking) =
+        (run.select(file, &Selection::default())?, Ranking::new(args.limit));
     run.sweep(&functions, job, |_, _, costs| {
         *if costs.is_some() { &mut tally.functions } else { &mut tally.broken } += 1;
         tally.costs += costs.as_ref().map_or(0, Vec::len);
@@ -113,10 +120,9 @@ fn rank(run: &mut Run, file: FileId, args: &TopArgs, tally: &mut Tally) -> Resul
 
     let winners = ranking.finish();
     let mut wanted = std::collections::HashMap::<_, Vec<_>>::new();
-    winners
-        .iter()
-        .enumerate()
-        .for_each(|(rank, &(score, (function, nth)))| wanted.entry(function).or_default().push((rank, score, nth)));
+    winners.iter().enumerate().for_each(|(rank, &(score, (function, nth)))| {
+        wanted.entry(function).or_default().push((rank, score, nth))
+    });
     let explain = |snapshot: &Snapshot, function| {
         let (name, FunctionInfo { name: symbol, demangled, .. }) =
             (snapshot.file_name(file)?, snapshot.function_info(function)?);
@@ -133,7 +139,8 @@ fn rank(run: &mut Run, file: FileId, args: &TopArgs, tally: &mut Tally) -> Resul
             .collect::<Result<Vec<_>, Failure>>()
     };
     let mut rows = std::collections::BTreeMap::new();
-    let functions: Vec<_> = functions.into_iter().filter(|function| wanted.contains_key(function)).collect();
+    let functions: Vec<_> =
+        functions.into_iter().filter(|function| wanted.contains_key(function)).collect();
     run.sweep(&functions, explain, |_, _, found| {
         rows.extend(found);
         Ok(())
@@ -157,7 +164,9 @@ fn text(rows: &[Row]) -> String {
     });
     let heading = ["WEIGHT", "KIND", "BYTES", "FREQ", "IR", "WHAT"].map(String::from).to_vec();
     let lines = table(&[heading].into_iter().chain(figures).collect::<Vec<_>>(), "");
-    let notes = rows.iter().map(|row| format!("    in {}\n    {}\n", plain(&row.demangled), plain(&row.cost.why)));
+    let notes = rows
+        .iter()
+        .map(|row| format!("    in {}\n    {}\n", plain(&row.demangled), plain(&row.cost.why)));
     lines
         .split_inclusive('\n')
         .zip([String::new()].into_iter().chain(notes))

@@ -26,7 +26,9 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
         let root = resolved(path);
         // A file that is replaced is a new file, so it is its folder that is watched.
         let watched = match root.parent() {
-            _ if path == "-" => return Err(Failure::Usage("standard input cannot be watched".into())),
+            _ if path == "-" => {
+                return Err(Failure::Usage("standard input cannot be watched".into()));
+            }
             Some(folder) if !root.is_dir() => watcher.watch(folder, RecursiveMode::NonRecursive),
             _ => watcher.watch(&root, RecursiveMode::Recursive),
         };
@@ -49,7 +51,8 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
                 Some(&file) => Ok(file),
                 None => run.open(&path),
             };
-            let checked = file.and_then(|file| report.check(&mut run, *open.entry(path).or_insert(file)));
+            let checked =
+                file.and_then(|file| report.check(&mut run, *open.entry(path).or_insert(file)));
             report.unless_unreadable(checked)?;
         }
         report.finish(&mut run)?;
@@ -75,24 +78,32 @@ fn next_writes(
     let (mut written, mut unfinished) = (HashSet::new(), HashSet::new());
     loop {
         let is_ready = !written.is_empty() && unfinished.is_empty();
-        let event = match if is_ready { events.recv_timeout(QUIET).ok() } else { events.recv().ok() } {
-            Some(event) => event.map_err(|error| Failure::Usage(format!("cannot watch: {error}")))?,
-            None if is_ready => return Ok(written),
-            None => return Err(Failure::Usage("the file watcher stopped".into())),
-        };
+        let event =
+            match if is_ready { events.recv_timeout(QUIET).ok() } else { events.recv().ok() } {
+                Some(event) => {
+                    event.map_err(|error| Failure::Usage(format!("cannot watch: {error}")))?
+                }
+                None if is_ready => return Ok(written),
+                None => return Err(Failure::Usage("the file watcher stopped".into())),
+            };
         for path in event.paths.into_iter().filter(|path| is_watched(path)) {
             match event.kind {
-                EventKind::Modify(ModifyKind::Data(_)) if REPORTS_CLOSES => _ = unfinished.insert(path),
+                EventKind::Modify(ModifyKind::Data(_)) if REPORTS_CLOSES => {
+                    _ = unfinished.insert(path)
+                }
                 EventKind::Modify(ModifyKind::Name(RenameMode::From)) | EventKind::Remove(_) => {
                     _ = unfinished.remove(&path)
                 }
-                EventKind::Access(AccessKind::Close(AccessMode::Write)) | EventKind::Modify(ModifyKind::Name(_))
+                EventKind::Access(AccessKind::Close(AccessMode::Write))
+                | EventKind::Modify(ModifyKind::Name(_))
                     if path.exists() =>
                 {
                     unfinished.remove(&path);
                     written.insert(path);
                 }
-                EventKind::Create(_) | EventKind::Modify(_) if !REPORTS_CLOSES => _ = written.insert(path),
+                EventKind::Create(_) | EventKind::Modify(_) if !REPORTS_CLOSES => {
+                    _ = written.insert(path)
+                }
                 _ => {}
             }
         }

@@ -30,7 +30,12 @@ impl Output {
 fn irdb_with_input(arguments: &str, input: &str) -> Output {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir_all(folder.path().join("ir/deep")).unwrap();
-    let files = [("packet.ll", SAMPLE), ("ir/sound.ll", SOUND), ("ir/deep/broken.ll", BROKEN), ("ir/notes.txt", "?")];
+    let files = [
+        ("packet.ll", SAMPLE),
+        ("ir/sound.ll", SOUND),
+        ("ir/deep/broken.ll", BROKEN),
+        ("ir/notes.txt", "?"),
+    ];
     for (name, text) in files {
         fs::write(folder.path().join(name), text).unwrap();
     }
@@ -38,10 +43,18 @@ fn irdb_with_input(arguments: &str, input: &str) -> Output {
     stdin.write_all(input.as_bytes()).unwrap();
     stdin.rewind().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_irdb"));
-    command.args(arguments.split_whitespace()).current_dir(&folder).env_remove("CLICOLOR_FORCE").stdin(stdin);
+    command
+        .args(arguments.split_whitespace())
+        .current_dir(&folder)
+        .env_remove("CLICOLOR_FORCE")
+        .stdin(stdin);
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Output { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Output {
+        status: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }
 
 fn irdb(arguments: &str) -> Output {
@@ -66,7 +79,10 @@ fn exit_status() {
     ] {
         let output = irdb(arguments);
         assert_eq!(output.status, status, "{arguments}: {}", output.stderr);
-        assert!(status != 2 || (output.stdout.is_empty() && !output.stderr.is_empty()), "{arguments}");
+        assert!(
+            status != 2 || (output.stdout.is_empty() && !output.stderr.is_empty()),
+            "{arguments}"
+        );
     }
 }
 
@@ -76,7 +92,10 @@ fn text_is_plain_and_ends_with_a_summary() {
     assert!(output.stdout.starts_with("warning[uninit-read]"), "{}", output.stdout);
     assert!(output.stdout.contains("`header.checksum` at packet.c:24:35"));
     assert!(!output.stdout.contains('\x1b'));
-    assert_eq!(output.stderr, "checked 6 functions in 1 file: 0 errors, 1 warning (--all adds notes)\n");
+    assert_eq!(
+        output.stderr,
+        "checked 6 functions in 1 file: 0 errors, 1 warning (--all adds notes)\n"
+    );
 }
 
 #[test]
@@ -98,9 +117,13 @@ fn sarif() {
     assert_eq!(run["tool"]["driver"]["rules"][0]["id"], "uninit-read");
     assert_eq!(json!([result["ruleId"], result["level"]]), json!(["uninit-read", "warning"]));
     let place = &result["locations"][0]["physicalLocation"];
-    assert_eq!(json!([place["artifactLocation"]["uri"], place["region"]["startLine"]]), json!(["packet.ll", 42]));
+    assert_eq!(
+        json!([place["artifactLocation"]["uri"], place["region"]["startLine"]]),
+        json!(["packet.ll", 42])
+    );
 
-    let clean: Value = serde_json::from_str(&irdb("check --format sarif ir/sound.ll").stdout).unwrap();
+    let clean: Value =
+        serde_json::from_str(&irdb("check --format sarif ir/sound.ll").stdout).unwrap();
     assert_eq!(clean["runs"][0]["results"], json!([]));
 }
 
@@ -115,7 +138,10 @@ fn folders_are_searched_and_an_unreadable_file_stops_no_other() {
 fn standard_input() {
     let output = irdb_with_input("check --format json -", BROKEN);
     assert_eq!(output.status, 1);
-    assert_eq!((output.column("file"), output.column("code")), (json!(["<stdin>"]), json!(["undefined-block"])));
+    assert_eq!(
+        (output.column("file"), output.column("code")),
+        (json!(["<stdin>"]), json!(["undefined-block"]))
+    );
 }
 
 #[test]
@@ -125,14 +151,22 @@ fn json_facts() {
     assert_eq!(facts["dom"], json!({"entry": null, "done": "entry"}));
     assert_eq!(facts["postdom"], json!({"entry": "done", "done": null}));
     assert_eq!(facts["freq"], json!({"entry": 1.0, "done": 1.0}));
-    for fact in ["loops", "branch-prob", "def-use", "mem-def-use", "liveness", "escape", "sroa", "costs"] {
+    for fact in
+        ["loops", "branch-prob", "def-use", "mem-def-use", "liveness", "escape", "sroa", "costs"]
+    {
         assert!(facts.get(fact).is_some(), "{fact}");
     }
 
     let facts = &irdb("show escape,sroa --format json --function reply packet.ll").json_lines()[0];
     let (escape, sroa) = (&facts["escape"][2], &facts["sroa"][0]);
-    assert_eq!(json!([escape["value"], escape["kind"], escape["escapes"]]), json!(["traced", "stack", true]));
-    assert_eq!(json!([sroa["candidate"], sroa["fields"]]), json!([true, [{"offset": 0, "bytes": 4}]]));
+    assert_eq!(
+        json!([escape["value"], escape["kind"], escape["escapes"]]),
+        json!(["traced", "stack", true])
+    );
+    assert_eq!(
+        json!([sroa["candidate"], sroa["fields"]]),
+        json!([true, [{"offset": 0, "bytes": 4}]])
+    );
 }
 
 #[test]
@@ -154,7 +188,9 @@ fn statistics_come_last_and_count_only_what_was_lowered() {
     let output = irdb("show cfg --stats --function sum packet.ll");
     let statistics: Value = serde_json::from_str(output.stderr.lines().last().unwrap()).unwrap();
     assert_eq!(json!([statistics["functions"], statistics["analysed"]]), json!([6, 1]));
-    assert!(["evicted", "peak_cache_bytes", "seconds"].iter().all(|key| statistics[key].is_number()));
+    assert!(
+        ["evicted", "peak_cache_bytes", "seconds"].iter().all(|key| statistics[key].is_number())
+    );
 }
 
 #[test]

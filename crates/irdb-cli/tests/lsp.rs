@@ -35,7 +35,8 @@ done:
 !3 = !{!"branch_weights", i32 3, i32 1}
 "#;
 
-const UNINIT: &str = "define i32 @f() {\n  %x = alloca i32\n  %v = load i32, ptr %x\n  ret i32 %v\n}\n";
+const UNINIT: &str =
+    "define i32 @f() {\n  %x = alloca i32\n  %v = load i32, ptr %x\n  ret i32 %v\n}\n";
 
 struct Editor {
     server: Child,
@@ -51,15 +52,18 @@ struct Editor {
 impl Editor {
     fn start(params: Value) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_irdb"));
-        let mut server = command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, (sender, incoming)) = (BufReader::new(server.stdout.take().unwrap()), channel());
+        let mut server =
+            command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut output, (sender, incoming)) =
+            (BufReader::new(server.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
             while let Ok(Some(message)) = lsp_server::Message::read(&mut output) {
                 _ = sender.send(json!(message));
             }
         });
         let (skipped, capabilities) = (VecDeque::new(), Value::Null);
-        let mut editor = Editor { server, incoming, skipped, capabilities, uri: URI, version: 0, requests: 0 };
+        let mut editor =
+            Editor { server, incoming, skipped, capabilities, uri: URI, version: 0, requests: 0 };
         editor.capabilities = editor.ask("initialize", params)["capabilities"].take();
         editor.notify("initialized", json!({}));
         editor
@@ -72,7 +76,8 @@ impl Editor {
     }
 
     fn send(&mut self, body: &str) {
-        write!(self.server.stdin.as_mut().unwrap(), "Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        write!(self.server.stdin.as_mut().unwrap(), "Content-Length: {}\r\n\r\n{body}", body.len())
+            .unwrap();
     }
 
     fn notify(&mut self, method: &str, params: Value) {
@@ -85,14 +90,18 @@ impl Editor {
                 return self.skipped.remove(at).unwrap();
             }
             let message = self.incoming.recv_timeout(Duration::from_secs(60));
-            self.skipped.push_back(message.unwrap_or_else(|error| panic!("{error}, after {:?}", self.skipped)));
+            self.skipped.push_back(
+                message.unwrap_or_else(|error| panic!("{error}, after {:?}", self.skipped)),
+            );
         }
     }
 
     fn response(&mut self, method: &str, params: Value) -> Value {
         self.requests += 1;
         let id = self.requests;
-        self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string());
+        self.send(
+            &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
+        );
         self.wait(|message| message["id"] == id)
     }
 
@@ -118,15 +127,21 @@ impl Editor {
     }
 
     fn open(&mut self, text: &str) {
-        let item = json!({"uri": self.uri, "languageId": "llvm", "version": self.version, "text": text});
+        let item =
+            json!({"uri": self.uri, "languageId": "llvm", "version": self.version, "text": text});
         self.notify("textDocument/didOpen", json!({"textDocument": item}));
     }
 
     fn edit(&mut self, range: Value, text: &str) {
         self.version += 1;
-        let (document, change) =
-            (json!({"uri": self.uri, "version": self.version}), json!({"range": range, "text": text}));
-        self.notify("textDocument/didChange", json!({"textDocument": document, "contentChanges": [change]}));
+        let (document, change) = (
+            json!({"uri": self.uri, "version": self.version}),
+            json!({"range": range, "text": text}),
+        );
+        self.notify(
+            "textDocument/didChange",
+            json!({"textDocument": document, "contentChanges": [change]}),
+        );
     }
 
     fn apply(&mut self, edit: &Value) {
@@ -140,7 +155,8 @@ impl Editor {
         let version = self.version;
         self.wait(|message| {
             let found = message["params"]["diagnostics"].as_array().into_iter().flatten();
-            let found: Value = found.map(|it| json!([it["range"]["start"]["line"], it["code"]])).collect();
+            let found: Value =
+                found.map(|it| json!([it["range"]["start"]["line"], it["code"]])).collect();
             message["params"]["version"] == version && found == json!(expected)
         });
     }
@@ -158,20 +174,33 @@ fn range(line: u32, character: u32, end_line: u32, end: u32) -> Value {
 }
 
 fn column(list: &Value, path: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item.pointer(path).cloned().unwrap_or_default()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item.pointer(path).cloned().unwrap_or_default())
+        .collect()
 }
 
 #[test]
 fn positions_are_in_the_negotiated_encoding() {
     for (encoding, width) in [("utf-8", 6), ("utf-16", 3), ("utf-32", 2)] {
-        let mut editor =
-            Editor::start(json!({"capabilities": {"general": {"positionEncodings": ["other", encoding]}}}));
+        let mut editor = Editor::start(
+            json!({"capabilities": {"general": {"positionEncodings": ["other", encoding]}}}),
+        );
         assert_eq!(editor.capabilities["positionEncoding"], encoding);
-        editor.open("define i32 @\"é😀\"(i32 %n) {\r\n  %\"é😀\" = add i32 %n, 1\r\n  ret i32 %n\r\n}\r\n");
-        assert_eq!(editor.at("definition", 1, 16 + width)[0]["range"], range(0, 19 + width, 0, 21 + width));
+        editor.open(
+            "define i32 @\"é😀\"(i32 %n) {\r\n  %\"é😀\" = add i32 %n, 1\r\n  ret i32 %n\r\n}\r\n",
+        );
+        assert_eq!(
+            editor.at("definition", 1, 16 + width)[0]["range"],
+            range(0, 19 + width, 0, 21 + width)
+        );
         editor.edit(range(1, 17 + width, 1, 18 + width), "gone");
         let found = editor.wait(|message| message["params"]["version"] == 1);
-        assert_eq!(column(&found["params"]["diagnostics"], "/range"), json!([range(1, 16 + width, 1, 21 + width)]));
+        assert_eq!(
+            column(&found["params"]["diagnostics"], "/range"),
+            json!([range(1, 16 + width, 1, 21 + width)])
+        );
     }
 }
 
@@ -204,17 +233,24 @@ fn changed_declaration_reaches_its_callers() {
 fn notes_are_an_option() {
     let text = "define void @f() {\n  %x = alloca i32\n  store i32 1, ptr %x\n  ret void\n}\n";
     for notes in [false, true] {
-        let mut editor = Editor::start(json!({"capabilities": {}, "initializationOptions": {"notes": notes}}));
+        let mut editor =
+            Editor::start(json!({"capabilities": {}, "initializationOptions": {"notes": notes}}));
         editor.open(text);
         let found = editor.wait(|message| message["params"]["version"] == 0);
-        assert_eq!(column(&found["params"]["diagnostics"], "/severity"), if notes { json!([3]) } else { json!([]) });
+        assert_eq!(
+            column(&found["params"]["diagnostics"], "/severity"),
+            if notes { json!([3]) } else { json!([]) }
+        );
     }
 }
 
 #[test]
 fn large_file_shows_progress() {
     let mut editor = Editor::start(json!({"capabilities": {"window": {"workDoneProgress": true}}}));
-    editor.open(&((0..1500).map(|n| format!("define void @f{n}() {{ ret void }}\n")).collect::<String>() + UNINIT));
+    editor.open(
+        &((0..1500).map(|n| format!("define void @f{n}() {{ ret void }}\n")).collect::<String>()
+            + UNINIT),
+    );
     editor.wait(|message| message["params"]["value"]["kind"] == "begin");
     editor.edit(range(0, 0, 0, 0), "\n");
     editor.expect(&[(1503, "uninit-read")]);
@@ -224,16 +260,25 @@ fn large_file_shows_progress() {
 #[test]
 fn names() {
     let mut editor = Editor::with(MODULE);
-    assert_eq!(editor.at("definition", 13, 18), json!([{"uri": URI, "range": range(0, 11, 0, 20)}]));
+    assert_eq!(
+        editor.at("definition", 13, 18),
+        json!([{"uri": URI, "range": range(0, 11, 0, 20)}])
+    );
     assert_eq!(column(&editor.at("references", 0, 12), "/range/start/line"), json!([13, 14]));
     assert_eq!(column(&editor.at("documentHighlight", 2, 3), "/kind"), json!([3, 2, 2]));
     assert_eq!(editor.at("prepareRename", 2, 3), range(2, 2, 2, 4));
     let edit = editor.at("rename", 2, 3);
-    assert_eq!(column(&edit["changes"][URI], "/newText"), json!(["%renamed", "%renamed", "%renamed"]));
+    assert_eq!(
+        column(&edit["changes"][URI], "/newText"),
+        json!(["%renamed", "%renamed", "%renamed"])
+    );
     editor.apply(&edit);
     editor.expect(&[]);
     let refusal = editor.response("textDocument/rename", editor.params(4, 3));
-    assert!(refusal["error"]["message"].as_str().unwrap().starts_with("cannot rename"), "{refusal}");
+    assert!(
+        refusal["error"]["message"].as_str().unwrap().starts_with("cannot rename"),
+        "{refusal}"
+    );
 }
 
 #[test]
@@ -248,7 +293,10 @@ fn symbols_and_folds() {
     let symbols = editor.at("documentSymbol", 0, 0);
     assert_eq!(column(&symbols, "/name"), json!(["leaf(int)", "caller"]));
     assert_eq!(column(&symbols, "/range"), json!([range(0, 0, 6, 1), range(7, 0, 18, 1)]));
-    assert_eq!(column(&editor.ask("workspace/symbol", json!({"query": "leaf"})), "/name"), json!(["leaf(int)"]));
+    assert_eq!(
+        column(&editor.ask("workspace/symbol", json!({"query": "leaf"})), "/name"),
+        json!(["leaf(int)"])
+    );
     let folds = editor.at("foldingRange", 0, 0);
     assert_eq!(column(&folds, "/startLine"), json!([0, 1, 7, 8, 10, 12, 16]));
     assert_eq!(column(&folds, "/endLine"), json!([6, 5, 18, 9, 11, 15, 17]));
@@ -257,9 +305,15 @@ fn symbols_and_folds() {
 #[test]
 fn call_hierarchy() {
     let mut editor = Editor::with(MODULE);
-    let (leaf, calls) = (editor.at("prepareCallHierarchy", 13, 18)[0].take(), [13, 14].map(|it| range(it, 16, it, 25)));
+    let (leaf, calls) = (
+        editor.at("prepareCallHierarchy", 13, 18)[0].take(),
+        [13, 14].map(|it| range(it, 16, it, 25)),
+    );
     let incoming = editor.ask("callHierarchy/incomingCalls", json!({"item": leaf}));
-    assert_eq!((column(&incoming, "/from/name"), &incoming[0]["fromRanges"]), (json!(["caller"]), &json!(calls)));
+    assert_eq!(
+        (column(&incoming, "/from/name"), &incoming[0]["fromRanges"]),
+        (json!(["caller"]), &json!(calls))
+    );
     let outgoing = editor.ask("callHierarchy/outgoingCalls", json!({"item": incoming[0]["from"]}));
     assert_eq!(outgoing, json!([{"to": leaf, "fromRanges": calls}]));
 }
@@ -295,7 +349,8 @@ fn hints_and_lenses() {
     assert_eq!(column(&hints, "/position/line"), json!([10, 12, 16]));
     assert_eq!(column(&hints, "/position/character"), json!([5, 6, 5]));
     let lenses = editor.at("codeLens", 0, 0);
-    let titles = [0, 1].map(|nth| editor.ask("codeLens/resolve", lenses[nth].clone())["command"]["title"].take());
+    let titles = [0, 1]
+        .map(|nth| editor.ask("codeLens/resolve", lenses[nth].clone())["command"]["title"].take());
     assert_eq!(titles, ["1 stack (4 B)", "no allocation, copy or retain"]);
 }
 
@@ -308,7 +363,12 @@ fn ownership_in_sil() {
          %1 = copy_value %0 : $C\n  destroy_value %0 : $C\n  return %1 : $C\n}\n",
     );
     assert_eq!(column(&editor.at("inlayHint", 0, 0), "/label"), json!(["owned", "owned"]));
-    assert!(editor.at("hover", 3, 3)["contents"]["value"].as_str().unwrap().contains("**Ownership:** \\%1 is owned"));
+    assert!(
+        editor.at("hover", 3, 3)["contents"]["value"]
+            .as_str()
+            .unwrap()
+            .contains("**Ownership:** \\%1 is owned")
+    );
     let actions = editor.at("codeAction", 3, 3);
     editor.apply(&actions[0]["edit"]);
     editor.expect(&[]);
@@ -334,11 +394,14 @@ fn code_actions_apply() {
 
 #[test]
 fn requests_about_half_typed_text_are_answered() {
-    let mut editor = Editor::with(&MODULE.replace("store i32 %n", "store \"i32 %n").replace("ret void\n}", "ret"));
+    let mut editor = Editor::with(
+        &MODULE.replace("store i32 %n", "store \"i32 %n").replace("ret void\n}", "ret"),
+    );
     let methods = "definition declaration references documentHighlight prepareRename documentSymbol foldingRange \
                    prepareCallHierarchy hover codeLens inlayHint codeAction";
     for method in methods.split(' ') {
-        for (line, character) in [(0, 12), (2, 3), (3, 12), (13, 18), (20, 1), (u32::MAX, u32::MAX)] {
+        for (line, character) in [(0, 12), (2, 3), (3, 12), (13, 18), (20, 1), (u32::MAX, u32::MAX)]
+        {
             editor.at(method, line, character);
         }
     }
@@ -347,7 +410,10 @@ fn requests_about_half_typed_text_are_answered() {
 #[test]
 fn malformed_messages_do_not_end_the_server() {
     let mut editor = Editor::with(UNINIT);
-    assert_eq!(editor.response("textDocument/hover", json!({"position": 1}))["error"]["code"], -32602);
+    assert_eq!(
+        editor.response("textDocument/hover", json!({"position": 1}))["error"]["code"],
+        -32602
+    );
     assert_eq!(editor.response("no/such", json!({}))["error"]["code"], -32601);
     let mut unopened = editor.params(0, 0);
     unopened["textDocument"]["uri"] = json!("file:///project/other.ll");
@@ -365,12 +431,15 @@ fn exit_status_tells_whether_shutdown_came_first() {
         let mut editor = Editor::with(UNINIT);
         if shuts_down {
             editor.ask("shutdown", Value::Null);
-            assert_eq!(editor.response("textDocument/hover", editor.params(0, 0))["error"]["code"], -32600);
+            assert_eq!(
+                editor.response("textDocument/hover", editor.params(0, 0))["error"]["code"],
+                -32600
+            );
         }
         editor.notify("exit", Value::Null);
         // Its input stays open, and its output closes when it ends.
-        let end =
-            std::iter::repeat_with(|| editor.incoming.recv_timeout(Duration::from_secs(60))).find_map(Result::err);
+        let end = std::iter::repeat_with(|| editor.incoming.recv_timeout(Duration::from_secs(60)))
+            .find_map(Result::err);
         assert_eq!(end, Some(std::sync::mpsc::RecvTimeoutError::Disconnected));
         assert_eq!(editor.server.wait().unwrap().code(), Some(status));
     }

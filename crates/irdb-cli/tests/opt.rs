@@ -3,8 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-const BEFORE: &str =
-    "define i32 @f(i32 %x) {\n  %s = alloca i32\n  store i32 %x, ptr %s\n  %v = load i32, ptr %s\n  ret i32 %v\n}\n";
+const BEFORE: &str = "define i32 @f(i32 %x) {\n  %s = alloca i32\n  store i32 %x, ptr %s\n  %v = load i32, ptr %s\n  ret i32 %v\n}\n";
 const AFTER: &str = "define i32 @f(i32 %x) {\n  ret i32 %x\n}\n";
 
 struct Folder(tempfile::TempDir);
@@ -31,7 +30,11 @@ impl Folder {
 
     /// The status, standard output and standard error.
     fn run(&self, program: &str, arguments: &str) -> (i32, String, String) {
-        let output = Command::new(program).args(arguments.split_whitespace()).current_dir(&self.0).output().unwrap();
+        let output = Command::new(program)
+            .args(arguments.split_whitespace())
+            .current_dir(&self.0)
+            .output()
+            .unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
     }
@@ -54,23 +57,35 @@ fn writes_to_standard_output_a_file_or_in_place() {
 
 #[test]
 fn an_error_after_a_sound_function_writes_nothing() {
-    for broken in ["define void @g() {\n  br label %missing\n}\n", "define void @g() {\n", "not IR\n"] {
+    for broken in
+        ["define void @g() {\n  br label %missing\n}\n", "define void @g() {\n", "not IR\n"]
+    {
         let input = format!("{BEFORE}{broken}");
         let folder = Folder::new(&input);
         folder.write("old.ll", "old");
         for arguments in ["", "--diff", "-o new.ll", "-o old.ll", "-o in.ll"] {
             let (status, stdout, stderr) = folder.opt(arguments);
             assert_eq!((status, stdout.as_str()), (1, ""), "{arguments}: {broken}");
-            assert!(stderr.contains("error[") && stderr.contains("nothing was written"), "{stderr}");
+            assert!(
+                stderr.contains("error[") && stderr.contains("nothing was written"),
+                "{stderr}"
+            );
         }
-        assert_eq!((folder.read("in.ll"), folder.read("old.ll"), folder.files()), (input, "old".into(), 2));
+        assert_eq!(
+            (folder.read("in.ll"), folder.read("old.ll"), folder.files()),
+            (input, "old".into(), 2)
+        );
     }
 }
 
 #[test]
 fn bad_usage_writes_nothing() {
     let folder = Folder::new(BEFORE);
-    for arguments in ["opt --passes sroa in.ll -o missing/out.ll", "opt --passes gvn in.ll -o out.ll", "opt in.ll"] {
+    for arguments in [
+        "opt --passes sroa in.ll -o missing/out.ll",
+        "opt --passes gvn in.ll -o out.ll",
+        "opt in.ll",
+    ] {
         assert_eq!(folder.run(env!("CARGO_BIN_EXE_irdb"), arguments).0, 2, "{arguments}");
     }
     assert_eq!(folder.files(), 1);
@@ -80,7 +95,8 @@ fn bad_usage_writes_nothing() {
 #[test]
 fn patch_applies_the_diff() {
     let adjacent = format!("{BEFORE}{}", BEFORE.replace("@f", "@g"));
-    for input in [include_str!("../../../tests/samples/packet.ll"), &adjacent, adjacent.trim_end()] {
+    for input in [include_str!("../../../tests/samples/packet.ll"), &adjacent, adjacent.trim_end()]
+    {
         let folder = Folder::new(input);
         let whole = folder.opt("--ignore-optnone").1;
         folder.write("change.diff", &folder.opt("--ignore-optnone --diff").1);
@@ -94,7 +110,8 @@ fn patch_applies_the_diff() {
 fn optnone_is_skipped_and_said() {
     let [before, after] = [BEFORE, AFTER].map(|text| text.replace(") {", ") noinline optnone {"));
     let folder = Folder::new(&before);
-    let summary = "rewrote 0 of 1 function\nskipped 1 marked optnone; --ignore-optnone rewrites them too\n";
+    let summary =
+        "rewrote 0 of 1 function\nskipped 1 marked optnone; --ignore-optnone rewrites them too\n";
     assert_eq!(folder.opt(""), (0, before, summary.into()));
     assert_eq!(folder.opt("--ignore-optnone").1, after);
 }
@@ -105,7 +122,8 @@ fn sil_without_ownership_is_skipped_and_said() {
     let folder = Folder::new(BEFORE);
     folder.write("in.sil", plain);
     let run = |arguments| folder.run(env!("CARGO_BIN_EXE_irdb"), arguments);
-    for (arguments, expected) in [("check in.sil", ""), ("opt --passes drop-copies in.sil", plain)] {
+    for (arguments, expected) in [("check in.sil", ""), ("opt --passes drop-copies in.sil", plain)]
+    {
         let (status, stdout, stderr) = run(arguments);
         assert_eq!((status, stdout.as_str()), (0, expected));
         assert!(stderr.contains("ownership") && stderr.contains("-emit-silgen"), "{stderr}");

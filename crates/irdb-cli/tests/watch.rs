@@ -21,7 +21,12 @@ impl Watcher {
         let ((output, writer), (sender, lines)) = (std::io::pipe().unwrap(), channel());
         let mut command = Command::new(env!("CARGO_BIN_EXE_irdb"));
         command.args(["check", "--watch", path]).current_dir(folder).env_remove("CLICOLOR_FORCE");
-        let child = command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .spawn()
+            .unwrap();
         std::thread::spawn(move || {
             BufReader::new(output).lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
         });
@@ -31,7 +36,8 @@ impl Watcher {
     /// The very next report must have this summary.
     #[track_caller]
     fn expect(&self, summary: &str) {
-        let mut lines = std::iter::repeat_with(|| self.lines.recv_timeout(Duration::from_secs(60)).unwrap());
+        let mut lines =
+            std::iter::repeat_with(|| self.lines.recv_timeout(Duration::from_secs(60)).unwrap());
         let line = lines.find(|line| line.contains("checked ")).unwrap();
         assert!(line.contains(summary), "{line}");
     }

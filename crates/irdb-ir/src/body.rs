@@ -192,7 +192,12 @@ impl Body {
 
     /// A stand-in for a name that nothing defines.
     pub fn add_missing_value(&mut self, token: TokenId) -> ValueId {
-        self.values.alloc(Value::new(Def::Other, Name::None, Body::UNKNOWN_TYPE, Tokens::one(token)))
+        self.values.alloc(Value::new(
+            Def::Other,
+            Name::None,
+            Body::UNKNOWN_TYPE,
+            Tokens::one(token),
+        ))
     }
 
     /// A name without sigil, quotes or escapes.
@@ -213,11 +218,15 @@ impl Body {
         format!("`{}{}`", self.block_sigil, self.name(self[block].name))
     }
 
-    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone + use<> {
+    pub fn block_ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone + use<> {
         (0..self.blocks.len()).map(BlockId::at)
     }
 
-    pub fn inst_ids(&self) -> impl DoubleEndedIterator<Item = InstId> + ExactSizeIterator + Clone + use<> {
+    pub fn inst_ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = InstId> + ExactSizeIterator + Clone + use<> {
         (0..self.insts.len()).map(InstId::at)
     }
 
@@ -248,7 +257,10 @@ impl Body {
     }
 
     #[inline]
-    pub fn successors(&self, block: BlockId) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone {
+    pub fn successors(
+        &self,
+        block: BlockId,
+    ) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone {
         self.edges[self[block].edges].iter().map(|edge| edge.target)
     }
 

@@ -121,7 +121,13 @@ pub trait Reader: Send + Sync {
     fn lower(&self, function: &[u8], module: &dyn Module) -> Body;
 
     /// The function's text after `plan`. What the plan does not touch stays byte for byte.
-    fn print(&self, function: FunctionText<'_>, body: &Body, plan: &Plan, module: &dyn Module) -> Printed;
+    fn print(
+        &self,
+        function: FunctionText<'_>,
+        body: &Body,
+        plan: &Plan,
+        module: &dyn Module,
+    ) -> Printed;
 
     /// A hash of all that lowering can learn from a name in [`Outline::mentions`].
     fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64;
@@ -130,7 +136,12 @@ pub trait Reader: Send + Sync {
     fn settings_hash(&self) -> u64;
 
     /// Where an instruction or header comes from, followed by the calls that it was inlined at.
-    fn source_frames(&self, function: FunctionText<'_>, at: Tokens, module: &dyn Module) -> Vec<SourceFrame>;
+    fn source_frames(
+        &self,
+        function: FunctionText<'_>,
+        at: Tokens,
+        module: &dyn Module,
+    ) -> Vec<SourceFrame>;
 
     fn source_variable(
         &self,

@@ -21,7 +21,13 @@ pub fn line_ending(text: &[u8]) -> &'static [u8] {
 
 impl<'t> TextEditor<'t> {
     pub fn new(text: &'t [u8], comment_marker: &'static [u8]) -> Self {
-        TextEditor { text, out: Vec::with_capacity(text.len()), done: 0, comment_marker, line_end: line_ending(text) }
+        TextEditor {
+            text,
+            out: Vec::with_capacity(text.len()),
+            done: 0,
+            comment_marker,
+            line_end: line_ending(text),
+        }
     }
 
     /// Drops `bytes`, and returns the buffer in which to write what replaces them.
@@ -51,9 +57,16 @@ impl<'t> TextEditor<'t> {
     /// Drops a statement, and its line and comment if it has the line to itself.
     pub fn remove_statement(&mut self, bytes: Range<usize>) {
         let rest = &self.text[bytes.end..];
-        let next = rest.iter().position(|byte| !matches!(byte, b' ' | b'\t' | b'\r')).unwrap_or(rest.len());
-        let ends_line = rest[next..].starts_with(b"\n") || rest[next..].starts_with(self.comment_marker);
-        match self.indentation(bytes.start).zip(ends_line.then(|| memchr::memchr(b'\n', rest)).flatten()) {
+        let next = rest
+            .iter()
+            .position(|byte| !matches!(byte, b' ' | b'\t' | b'\r'))
+            .unwrap_or(rest.len());
+        let ends_line =
+            rest[next..].starts_with(b"\n") || rest[next..].starts_with(self.comment_marker);
+        match self
+            .indentation(bytes.start)
+            .zip(ends_line.then(|| memchr::memchr(b'\n', rest)).flatten())
+        {
             Some((indent, len)) => self.replace(bytes.start - indent.len()..bytes.end + len + 1),
             None => self.replace(bytes),
         };

@@ -25,7 +25,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn is_empty(&self) -> bool {
-        self.removed.is_empty() && self.replaced.is_empty() && self.added.is_empty() && self.redirected.is_empty()
+        self.removed.is_empty()
+            && self.replaced.is_empty()
+            && self.added.is_empty()
+            && self.redirected.is_empty()
     }
 }
 
@@ -121,6 +124,9 @@ pub struct Printed {
 
 impl Printed {
     pub fn new_number(&self, old: u32) -> Option<u32> {
-        self.renumbered.binary_search_by_key(&old, |pair| pair.0).ok().map(|nth| self.renumbered[nth].1)
+        self.renumbered
+            .binary_search_by_key(&old, |pair| pair.0)
+            .ok()
+            .map(|nth| self.renumbered[nth].1)
     }
 }

@@ -40,7 +40,14 @@ pub struct VariablePart {
 
 impl Problem {
     pub fn new(code: Code, at: Tokens, message: impl Into<String>) -> Self {
-        Problem { code, at, message: message.into(), related: Vec::new(), instruction: None, variable: None }
+        Problem {
+            code,
+            at,
+            message: message.into(),
+            related: Vec::new(),
+            instruction: None,
+            variable: None,
+        }
     }
 
     pub fn with_related(mut self, at: Tokens, message: impl Into<String>) -> Self {

@@ -165,7 +165,9 @@ impl<I: Id, T> Table<I, T> {
         self.values.is_empty()
     }
 
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
+    pub fn ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
         (0..self.values.len()).map(I::at)
     }
 

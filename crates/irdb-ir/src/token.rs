@@ -53,7 +53,10 @@ impl SourceMap {
         let last = all.last().map_or(0, |token| token.end as usize);
         let Range { start, end } = tokens.range();
         let from = all.get(start).map_or(last, |token| token.start as usize);
-        let to = end.checked_sub(1).and_then(|index| all.get(index)).map_or(last, |token| token.end as usize);
+        let to = end
+            .checked_sub(1)
+            .and_then(|index| all.get(index))
+            .map_or(last, |token| token.end as usize);
         from..to.max(from)
     }
 
@@ -61,7 +64,9 @@ impl SourceMap {
     pub fn name_at(&self, offset: usize) -> Option<TokenId> {
         let all = self.tokens.values();
         let after = all.partition_point(|token| token.start as usize <= offset);
-        let is_hit = |&index: &usize| all[index].class != TokenClass::Other && offset <= all[index].end as usize;
+        let is_hit = |&index: &usize| {
+            all[index].class != TokenClass::Other && offset <= all[index].end as usize
+        };
         (after.saturating_sub(2)..after).rev().find(is_hit).map(TokenId::at)
     }
 }

@@ -112,7 +112,9 @@ impl Type {
     /// The nth member of an aggregate.
     pub fn member(&self, nth: u64) -> Option<&Type> {
         match self.shape()? {
-            Shape::Struct { fields, .. } => fields.get(usize::try_from(nth).ok()?).map(|field| &field.ty),
+            Shape::Struct { fields, .. } => {
+                fields.get(usize::try_from(nth).ok()?).map(|field| &field.ty)
+            }
             Shape::Array { element, .. } | Shape::Vector { element, .. } => Some(element),
         }
     }

@@ -24,7 +24,9 @@ pub fn parse_param_attributes(lexer: &mut Lexer<'_>, types: &Types) -> Parse<Par
             skip_string_attribute(lexer);
             continue;
         }
-        if word != b"noundef" && (word.is_empty() || keywords::starts_constant(word) || keywords::starts_type(word)) {
+        if word != b"noundef"
+            && (word.is_empty() || keywords::starts_constant(word) || keywords::starts_type(word))
+        {
             found.access.set(Access::FLOW, returned || found.access.contains(Access::FLOW));
             return Ok(found);
         }
@@ -33,7 +35,9 @@ pub fn parse_param_attributes(lexer: &mut Lexer<'_>, types: &Types) -> Parse<Par
             b"noundef" => {}
             b"align" | b"cc" => _ = lexer.eat_number(),
             b"nocapture" => found.access -= Access::CAPTURE | Access::FLOW,
-            b"captures" => found.access -= (Access::CAPTURE | Access::FLOW) - parse_captures(lexer)?,
+            b"captures" => {
+                found.access -= (Access::CAPTURE | Access::FLOW) - parse_captures(lexer)?
+            }
             b"readonly" => found.access -= Access::WRITE,
             b"writeonly" => found.access -= Access::READ,
             b"readnone" => found.access -= Access::READ | Access::WRITE,
@@ -192,7 +196,11 @@ pub struct HeaderParam<'t> {
 }
 
 /// From `define` or `declare` through the function's name, which is left as the current token.
-pub fn parse_header_start(lexer: &mut Lexer<'_>, types: &Types, signature: &mut Signature) -> Parse<()> {
+pub fn parse_header_start(
+    lexer: &mut Lexer<'_>,
+    types: &Types,
+    signature: &mut Signature,
+) -> Parse<()> {
     lexer.bump();
     while lexer.kind == Kind::NamedNode {
         lexer.bump();

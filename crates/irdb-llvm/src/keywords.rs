@@ -54,10 +54,12 @@ pub fn opcode(word: &[u8]) -> Option<Opcode> {
         b"getelementptr" => GetElementPtr,
         b"alloca" => Alloca,
         b"icmp" | b"fcmp" => Compare,
-        b"add" | b"sub" | b"mul" | b"udiv" | b"sdiv" | b"urem" | b"srem" | b"shl" | b"lshr" | b"ashr" | b"and"
-        | b"or" | b"xor" | b"fadd" | b"fsub" | b"fmul" | b"fdiv" | b"frem" => Binary,
-        b"trunc" | b"zext" | b"sext" | b"fptrunc" | b"fpext" | b"fptoui" | b"fptosi" | b"uitofp" | b"sitofp"
-        | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => Convert,
+        b"add" | b"sub" | b"mul" | b"udiv" | b"sdiv" | b"urem" | b"srem" | b"shl" | b"lshr"
+        | b"ashr" | b"and" | b"or" | b"xor" | b"fadd" | b"fsub" | b"fmul" | b"fdiv" | b"frem" => {
+            Binary
+        }
+        b"trunc" | b"zext" | b"sext" | b"fptrunc" | b"fpext" | b"fptoui" | b"fptosi"
+        | b"uitofp" | b"sitofp" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => Convert,
         b"bitcast" | b"addrspacecast" => PointerCast,
         b"phi" => Phi,
         b"ret" => Ret,
@@ -92,15 +94,19 @@ pub fn opcode(word: &[u8]) -> Option<Opcode> {
 pub fn starts_type(word: &[u8]) -> bool {
     match word {
         [b'i', b'0'..=b'9', ..] => true,
-        b"ptr" | b"void" | b"float" | b"double" | b"half" | b"bfloat" | b"fp128" | b"x86_fp80" | b"ppc_fp128" => true,
-        _ => matches!(word, b"label" | b"metadata" | b"token" | b"x86_mmx" | b"x86_amx" | b"target"),
+        b"ptr" | b"void" | b"float" | b"double" | b"half" | b"bfloat" | b"fp128" | b"x86_fp80"
+        | b"ppc_fp128" => true,
+        _ => {
+            matches!(word, b"label" | b"metadata" | b"token" | b"x86_mmx" | b"x86_amx" | b"target")
+        }
     }
 }
 
 #[inline]
 pub fn starts_constant(word: &[u8]) -> bool {
     match word {
-        b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer" | b"none" | b"c" | b"asm" => true,
+        b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer" | b"none"
+        | b"c" | b"asm" => true,
         b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"splat" | b"ptrauth" => true,
         [b'u' | b's' | b'f', b'0', b'x', ..] => true,
         _ => opcode(word).is_some(),
@@ -110,14 +116,21 @@ pub fn starts_constant(word: &[u8]) -> bool {
 /// Flags between an opcode and its first type.
 #[inline]
 pub fn is_flag(word: &[u8]) -> bool {
-    matches!(word, b"nsw" | b"nuw" | b"inbounds" | b"nusw" | b"exact" | b"disjoint" | b"nneg" | b"samesign")
-        || matches!(word, b"fast" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"reassoc")
+    matches!(
+        word,
+        b"nsw" | b"nuw" | b"inbounds" | b"nusw" | b"exact" | b"disjoint" | b"nneg" | b"samesign"
+    ) || matches!(
+        word,
+        b"fast" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"reassoc"
+    )
 }
 
 /// Words that start a top-level item.
 pub fn starts_item(word: &[u8]) -> bool {
-    matches!(word, b"define" | b"declare" | b"attributes" | b"target" | b"source_filename" | b"module")
-        || matches!(word, b"uselistorder" | b"uselistorder_bb" | b"deplibs")
+    matches!(
+        word,
+        b"define" | b"declare" | b"attributes" | b"target" | b"source_filename" | b"module"
+    ) || matches!(word, b"uselistorder" | b"uselistorder_bb" | b"deplibs")
 }
 
 /// Function attributes that may start a line. Any other word there is taken for a new statement.

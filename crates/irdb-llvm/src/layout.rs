@@ -44,8 +44,10 @@ impl DataLayout {
     pub fn parse(text: &str) -> Self {
         let mut layout = DataLayout::default();
         for part in text.split('-') {
-            let (letters, rest) = part.split_at(part.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(part.len()));
-            let numbers: Vec<u32> = rest.split(':').map(|number| number.parse().unwrap_or(0)).collect();
+            let (letters, rest) =
+                part.split_at(part.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(part.len()));
+            let numbers: Vec<u32> =
+                rest.split(':').map(|number| number.parse().unwrap_or(0)).collect();
             let align = |bits: u32| (bits / 8).max(1);
             let set = |table: &mut Vec<(u64, u32)>, bits: u32, abi: u32| {
                 table.retain(|&(width, _)| width != u64::from(bits));
@@ -62,7 +64,11 @@ impl DataLayout {
                 ("ni", [_, spaces @ ..]) => layout.non_integral.extend(spaces),
                 ("p" | "pu" | "pe" | "pue" | "peu", &[space, bits @ 1..=1024, abi, ..]) => {
                     layout.pointers.retain(|pointer| pointer.space != space);
-                    layout.pointers.push(PointerLayout { space, bits: bits as u16, align: align(abi) });
+                    layout.pointers.push(PointerLayout {
+                        space,
+                        bits: bits as u16,
+                        align: align(abi),
+                    });
                     layout.pointers.sort_unstable_by_key(|pointer| pointer.space);
                     layout.non_integral.extend((letters != "p").then_some(space));
                 }
@@ -90,7 +96,8 @@ impl DataLayout {
     pub fn align(&self, ty: &Type) -> u32 {
         match ty {
             Type::Int(bits) => {
-                let wide_enough = self.integers.iter().find(|&&(width, _)| width >= u64::from(*bits));
+                let wide_enough =
+                    self.integers.iter().find(|&&(width, _)| width >= u64::from(*bits));
                 wide_enough.or(self.integers.last()).map_or(1, |&(_, align)| align)
             }
             Type::Float(float) => Self::listed_or_natural(&self.floats, float.bits().into()),
@@ -108,7 +115,8 @@ impl DataLayout {
 
     pub fn array(&self, count: u64, element: Type) -> Type {
         let stride = self.stride(&element);
-        let (size, align) = (stride.and_then(|stride| stride.checked_mul(count)), self.align(&element));
+        let (size, align) =
+            (stride.and_then(|stride| stride.checked_mul(count)), self.align(&element));
         let (depth, has_pointers) = (element.depth() + 1, element.may_hold_pointer());
         let shape = Shape::Array { count, stride: stride.unwrap_or(0), element };
         Type::Aggregate(Arc::new(Aggregate { shape, size, align, depth, has_pointers }))
@@ -118,7 +126,8 @@ impl DataLayout {
         let bits = element.bits().and_then(|bits| bits.checked_mul(count)).filter(|_| !scalable);
         let align = Self::listed_or_natural(&self.vectors, bits.unwrap_or(8));
         let (depth, has_pointers) = (element.depth() + 1, element.may_hold_pointer());
-        let (shape, size) = (Shape::Vector { count, scalable, element }, bits.map(|bits| bits.div_ceil(8)));
+        let (shape, size) =
+            (Shape::Vector { count, scalable, element }, bits.map(|bits| bits.div_ceil(8)));
         Type::Aggregate(Arc::new(Aggregate { shape, size, align, depth, has_pointers }))
     }
 
@@ -128,7 +137,9 @@ impl DataLayout {
             let align = if packed { 1 } else { self.align(&field.ty) };
             let offset = end.and_then(|end| end.checked_next_multiple_of(align.into()));
             field.offset = offset.unwrap_or(0);
-            end = offset.zip(self.stride(&field.ty)).and_then(|(offset, stride)| offset.checked_add(stride));
+            end = offset
+                .zip(self.stride(&field.ty))
+                .and_then(|(offset, stride)| offset.checked_add(stride));
             widest = widest.max(align);
             depth = depth.max(field.ty.depth());
             has_pointers |= field.ty.may_hold_pointer();

@@ -65,7 +65,14 @@ impl<'t> Lexer<'t> {
     }
 
     pub fn at(text: &'t [u8], offset: usize) -> Self {
-        let mut lexer = Lexer { text, kind: Kind::End, start: offset, end: offset, previous_end: offset, ordinal: 0 };
+        let mut lexer = Lexer {
+            text,
+            kind: Kind::End,
+            start: offset,
+            end: offset,
+            previous_end: offset,
+            ordinal: 0,
+        };
         lexer.bump();
         lexer.ordinal = 0;
         lexer
@@ -145,7 +152,8 @@ impl<'t> Lexer<'t> {
                 _ => break,
             };
             let end = name_end(self.text, number);
-            let is_odd_alignment = self.text[at + 2] == b'a' && decimal(&self.text[number..end]).is_none();
+            let is_odd_alignment =
+                self.text[at + 2] == b'a' && decimal(&self.text[number..end]).is_none();
             if is_odd_alignment || !matches!(self.text.get(end), Some(b',' | b'\n' | b'\r')) {
                 break;
             }
@@ -169,7 +177,8 @@ impl<'t> Lexer<'t> {
     fn number_between(&self, at: usize, before: &[u8], after: &[u8]) -> Option<(u64, usize)> {
         let start = self.text[at..].starts_with(before).then_some(at + before.len())?;
         let end = name_end(self.text, start);
-        decimal(&self.text[start..end]).zip(self.text[end..].starts_with(after).then_some(end + after.len()))
+        decimal(&self.text[start..end])
+            .zip(self.text[end..].starts_with(after).then_some(end + after.len()))
     }
 
     /// Takes `[24 x i8]`, the type of each of rustc's stack slots, at once.
@@ -221,15 +230,21 @@ impl<'t> Lexer<'t> {
         at += usize::from(text.get(at) == Some(&b' '));
         let first = loop {
             match text.get(at) {
-                Some(&byte) if byte > b';' && byte < 0x80 || (b'!'..=b'.').contains(&byte) || byte.is_ascii_digit() => {
+                Some(&byte)
+                    if byte > b';' && byte < 0x80
+                        || (b'!'..=b'.').contains(&byte)
+                        || byte.is_ascii_digit() =>
+                {
                     break byte;
                 }
                 Some(b' ' | b'\n' | b'\t' | b'\r') => at = spaces_end(text, at + 1),
                 Some(b';') => at = line_end(text, at),
-                Some(b'/') if text.get(at + 1) == Some(&b'*') => match block_comment_end(text, at) {
-                    Some(end) => at = end,
-                    None => break b'/',
-                },
+                Some(b'/') if text.get(at + 1) == Some(&b'*') => {
+                    match block_comment_end(text, at) {
+                        Some(end) => at = end,
+                        None => break b'/',
+                    }
+                }
                 Some(0xEF) if text[at..].starts_with("\u{feff}".as_bytes()) => at += 3,
                 Some(&byte) => break byte,
                 None => {
@@ -240,14 +255,17 @@ impl<'t> Lexer<'t> {
         };
         self.start = at;
         (self.kind, self.end) = match first {
-            b',' | b'=' | b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' | b'*' | b'|' | b':' => {
-                (Kind::Punct(first), at + 1)
-            }
+            b',' | b'=' | b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' | b'*' | b'|'
+            | b':' => (Kind::Punct(first), at + 1),
             b'%' => sigil_name(text, at, Kind::Local),
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => label_or(text, name_end(text, at), Kind::Word),
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => {
+                label_or(text, name_end(text, at), Kind::Word)
+            }
             b'0'..=b'9' | b'-' | b'+' => {
                 let mut end = name_end(text, at + 1);
-                if text.get(end) == Some(&b'+') && matches!(text[end - 1], b'e' | b'E' | b'p' | b'P') {
+                if text.get(end) == Some(&b'+')
+                    && matches!(text[end - 1], b'e' | b'E' | b'p' | b'P')
+                {
                     end = name_end(text, end + 1);
                 }
                 label_or(text, end, Kind::Number)
@@ -256,12 +274,17 @@ impl<'t> Lexer<'t> {
             b'!' => match text.get(at + 1) {
                 Some(b'0'..=b'9') => (Kind::Node, name_end(text, at + 1)),
                 Some(&next) if is_name_byte(next) || next == b'\\' => {
-                    let len = text[at + 1..].iter().take_while(|&&byte| is_name_byte(byte) || byte == b'\\').count();
+                    let len = text[at + 1..]
+                        .iter()
+                        .take_while(|&&byte| is_name_byte(byte) || byte == b'\\')
+                        .count();
                     (Kind::NamedNode, at + 1 + len)
                 }
                 _ => (Kind::Punct(b'!'), at + 1),
             },
-            b'#' if text.get(at + 1).is_some_and(u8::is_ascii_digit) => (Kind::Group, name_end(text, at + 1)),
+            b'#' if text.get(at + 1).is_some_and(u8::is_ascii_digit) => {
+                (Kind::Group, name_end(text, at + 1))
+            }
             b'#' => sigil_name(text, at, Kind::Record),
             b'"' => match string_end(text, at) {
                 Ok(end) => label_or(text, end, Kind::String),
@@ -271,7 +294,10 @@ impl<'t> Lexer<'t> {
                 (Kind::OtherName, end) => label_or(text, end, Kind::OtherName),
                 invalid => invalid,
             },
-            _ => (Kind::Invalid, at + 1 + text[at + 1..].iter().take(3).take_while(|&&b| b & 0xC0 == 0x80).count()),
+            _ => (
+                Kind::Invalid,
+                at + 1 + text[at + 1..].iter().take(3).take_while(|&&b| b & 0xC0 == 0x80).count(),
+            ),
         };
     }
 }
@@ -376,7 +402,9 @@ pub fn unquote(spelled: &[u8]) -> Cow<'_, [u8]> {
     while let Some(&first) = rest.first() {
         let (byte, len) = match rest {
             [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', high, low, ..] => hex(high).zip(hex(low)).map_or((first, 1), |(h, l)| ((h * 16 + l) as u8, 3)),
+            [b'\\', high, low, ..] => {
+                hex(high).zip(hex(low)).map_or((first, 1), |(h, l)| ((h * 16 + l) as u8, 3))
+            }
             _ => (first, 1),
         };
         plain.push(byte);
@@ -412,7 +440,11 @@ mod tests {
         for (byte, place) in (0..=u8::MAX).flat_map(|byte| (0..8).map(move |place| (byte, place))) {
             let mut text = *b"aZ0-$._9 ";
             text[place] = byte;
-            assert_eq!(name_end(&text, 0), if is_name_byte(byte) { 8 } else { place }, "byte {byte} at {place}");
+            assert_eq!(
+                name_end(&text, 0),
+                if is_name_byte(byte) { 8 } else { place },
+                "byte {byte} at {place}"
+            );
         }
     }
 }

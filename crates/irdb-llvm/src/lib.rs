@@ -81,7 +81,9 @@ impl Dialect for Llvm {
         match class {
             TokenClass::Metadata | TokenClass::AttributeGroup => is_number.then(|| name.into()),
             _ if is_number || name.is_empty() => None,
-            _ if name.bytes().all(lexer::is_name_byte) && !name.starts_with(|c: char| c.is_ascii_digit()) => {
+            _ if name.bytes().all(lexer::is_name_byte)
+                && !name.starts_with(|c: char| c.is_ascii_digit()) =>
+            {
                 Some(name.into())
             }
             _ => Some(format!("\"{}\"", name.bytes().map(escaped).collect::<String>())),
@@ -103,7 +105,9 @@ impl Dialect for Llvm {
     fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
         let end = [", align ", ", !", "\n"].iter().filter_map(|tail| instruction.find(tail)).min();
         let head = instruction[..end.unwrap_or(instruction.len())].trim_end();
-        head.rsplit_once(" #").filter(|(_, group)| group.parse::<u32>().is_ok()).map_or(head, |(call, _)| call)
+        head.rsplit_once(" #")
+            .filter(|(_, group)| group.parse::<u32>().is_ok())
+            .map_or(head, |(call, _)| call)
     }
 }
 
@@ -112,7 +116,13 @@ impl Reader for Definitions {
         lower::lower(function, self, module)
     }
 
-    fn print(&self, function: FunctionText<'_>, body: &Body, plan: &Plan, module: &dyn Module) -> Printed {
+    fn print(
+        &self,
+        function: FunctionText<'_>,
+        body: &Body,
+        plan: &Plan,
+        module: &dyn Module,
+    ) -> Printed {
         print::print(function, body, plan, &self.types, module)
     }
 
@@ -130,7 +140,12 @@ impl Reader for Definitions {
         hash_of((&self.types.layout, self.fixed_use_order, self.exports_are_replaceable))
     }
 
-    fn source_frames(&self, function: FunctionText<'_>, at: Tokens, module: &dyn Module) -> Vec<SourceFrame> {
+    fn source_frames(
+        &self,
+        function: FunctionText<'_>,
+        at: Tokens,
+        module: &dyn Module,
+    ) -> Vec<SourceFrame> {
         metadata::source_frames(function.of(at), module)
     }
 

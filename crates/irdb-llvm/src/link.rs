@@ -38,10 +38,15 @@ impl Definitions {
                 lexer.bump();
             }
             match (namespace, first) {
-                (Namespace::Type, _) => type_order.extend(type_texts.insert(key, text).is_none().then_some(key)),
-                (Namespace::AttributeGroup, _) => _ = definitions.groups.insert(key, parse_group(lexer)),
+                (Namespace::Type, _) => {
+                    type_order.extend(type_texts.insert(key, text).is_none().then_some(key))
+                }
+                (Namespace::AttributeGroup, _) => {
+                    _ = definitions.groups.insert(key, parse_group(lexer))
+                }
                 (_, b"target") => {
-                    definitions.types.layout = DataLayout::parse(&String::from_utf8_lossy(&unquote(lexer.slice())));
+                    definitions.types.layout =
+                        DataLayout::parse(&String::from_utf8_lossy(&unquote(lexer.slice())));
                 }
                 (_, b"") => definitions.exports_are_replaceable = true,
                 _ => definitions.fixed_use_order = true,
@@ -52,7 +57,11 @@ impl Definitions {
     }
 
     /// Lays out each type after those that it holds, with an explicit stack because chains can be long.
-    fn lay_out_types(&mut self, order: &[SymbolKey], texts: &FxHashMap<SymbolKey, &[u8]>) -> Vec<(SymbolKey, String)> {
+    fn lay_out_types(
+        &mut self,
+        order: &[SymbolKey],
+        texts: &FxHashMap<SymbolKey, &[u8]>,
+    ) -> Vec<(SymbolKey, String)> {
         let (mut errors, mut finished) = (Vec::new(), FxHashMap::default());
         let unresolved = Types::default();
         for &root in order {
@@ -69,7 +78,9 @@ impl Definitions {
                             match parse_definition(&unresolved, text) {
                                 Ok(ty) if !is_declared_opaque(text) => held_names(&ty, &mut held),
                                 Ok(_) => {}
-                                Err(error) => errors.push((key, format!("in this type: {}", error.message))),
+                                Err(error) => {
+                                    errors.push((key, format!("in this type: {}", error.message)))
+                                }
                             }
                             finished.insert(key, false);
                             stack.push((key, held, 0));
@@ -80,11 +91,14 @@ impl Definitions {
                 next = held.get(*visited).copied();
                 *visited += 1;
                 if next.is_none() {
-                    let inner: Vec<_> = held.iter().map(|held| self.type_hashes.get(held)).collect();
+                    let inner: Vec<_> =
+                        held.iter().map(|held| self.type_hashes.get(held)).collect();
                     let hash = hash_of((texts[key], inner));
                     self.type_hashes.insert(*key, hash);
                     // Past the depth limit a type is unknown, like one that the file lacks.
-                    let ty = parse_definition(&self.types, texts[key]).ok().filter(|ty| ty.depth() <= MAX_TYPE_DEPTH);
+                    let ty = parse_definition(&self.types, texts[key])
+                        .ok()
+                        .filter(|ty| ty.depth() <= MAX_TYPE_DEPTH);
                     self.types.named.extend(ty.map(|ty| (*key, ty)));
                     finished.insert(*key, true);
                     stack.pop();
@@ -96,7 +110,10 @@ impl Definitions {
 
     /// Adds what a signature's attribute groups say to it.
     pub fn with_groups(&self, signature: &Signature) -> (Traits, [Option<u8>; 2]) {
-        let groups = signature.groups.iter().filter_map(|&number| self.groups.get(&SymbolKey::attribute_group(number)));
+        let groups = signature
+            .groups
+            .iter()
+            .filter_map(|&number| self.groups.get(&SymbolKey::attribute_group(number)));
         groups.fold((signature.traits, signature.size_params), |(traits, sizes), group| {
             (traits | group.traits, if sizes[0].is_some() { sizes } else { group.size_params })
         })
@@ -136,9 +153,15 @@ fn parse_definition(types: &Types, text: &[u8]) -> Parse<Type> {
 /// The named types that `ty` holds by value, when it was parsed without knowing any.
 fn held_names(ty: &Type, names: &mut Vec<SymbolKey>) {
     match (ty, ty.shape()) {
-        (Type::Opaque(name), _) if name.starts_with('%') => names.push(symbol_key(Namespace::Type, name.as_bytes())),
-        (_, Some(Shape::Struct { fields, .. })) => fields.iter().for_each(|field| held_names(&field.ty, names)),
-        (_, Some(Shape::Array { element, .. } | Shape::Vector { element, .. })) => held_names(element, names),
+        (Type::Opaque(name), _) if name.starts_with('%') => {
+            names.push(symbol_key(Namespace::Type, name.as_bytes()))
+        }
+        (_, Some(Shape::Struct { fields, .. })) => {
+            fields.iter().for_each(|field| held_names(&field.ty, names))
+        }
+        (_, Some(Shape::Array { element, .. } | Shape::Vector { element, .. })) => {
+            held_names(element, names)
+        }
         _ => {}
     }
 }

@@ -85,9 +85,11 @@ impl Node {
     /// The type under any typedefs and qualifiers.
     fn underlying(self, module: &dyn Module) -> Option<Node> {
         let is_alias = |node: &Node| node.is(b"!DIDerivedType") && node.number(b"size:").is_none();
-        std::iter::successors(Some(self), |node| is_alias(node).then(|| node.child(b"baseType:", module))?)
-            .take(MAX_CHAIN)
-            .find(|node| !is_alias(node))
+        std::iter::successors(Some(self), |node| {
+            is_alias(node).then(|| node.child(b"baseType:", module))?
+        })
+        .take(MAX_CHAIN)
+        .find(|node| !is_alias(node))
     }
 
     /// The size of a variable, in bits.
@@ -147,22 +149,33 @@ pub fn source_frames(text: &[u8], module: &dyn Module) -> Vec<SourceFrame> {
 fn frame(location: Node, module: &dyn Module) -> Option<SourceFrame> {
     let number = |label| location.number(label).unwrap_or(0) as u32;
     let (line, column) = (number(b"line:"), number(b"column:"));
-    let scope = if location.is(b"!DISubprogram") { location } else { location.child(b"scope:", module)? };
+    let scope =
+        if location.is(b"!DISubprogram") { location } else { location.child(b"scope:", module)? };
     let file = scope.child(b"file:", module)?;
     let mut scopes = std::iter::successors(Some(scope), |scope| {
         if scope.is(b"!DISubprogram") { None } else { scope.child(b"scope:", module) }
     });
-    let function = scopes.by_ref().take(MAX_CHAIN).last().and_then(|subprogram| subprogram.string(b"name:"));
+    let function =
+        scopes.by_ref().take(MAX_CHAIN).last().and_then(|subprogram| subprogram.string(b"name:"));
     let directory = file.string(b"directory:").filter(|directory| !directory.is_empty());
     Some(SourceFrame { file: file.string(b"filename:")?, line, column, function, directory })
 }
 
-pub fn source_variable(record: &[u8], bytes: Option<(u64, u64)>, module: &dyn Module) -> Option<SourceVariable> {
+pub fn source_variable(
+    record: &[u8],
+    bytes: Option<(u64, u64)>,
+    module: &dyn Module,
+) -> Option<SourceVariable> {
     let arguments = record_arguments(record);
     let variable = Node::at(arguments.get(1)?, module)?;
     let is_plain = Node::at(arguments.get(2)?, module)?.elements().is_empty();
     let field = bytes.filter(|_| is_plain).and_then(|(offset, len)| {
-        field_path(variable.child(b"type:", module)?, offset.checked_mul(8)?, len.checked_mul(8)?, module)
+        field_path(
+            variable.child(b"type:", module)?,
+            offset.checked_mul(8)?,
+            len.checked_mul(8)?,
+            module,
+        )
     });
     Some(SourceVariable { name: variable.string(b"name:")?, field })
 }
@@ -171,7 +184,8 @@ pub fn source_variable(record: &[u8], bytes: Option<(u64, u64)>, module: &dyn Mo
 fn field_path(mut ty: Node, mut offset: u64, bits: u64, module: &dyn Module) -> Option<String> {
     let mut path = String::new();
     for _ in 0..MAX_CHAIN {
-        let Some((step, inner, start)) = ty.underlying(module).and_then(|ty| member_at(&ty, offset, bits, module))
+        let Some((step, inner, start)) =
+            ty.underlying(module).and_then(|ty| member_at(&ty, offset, bits, module))
         else {
             break;
         };
@@ -182,7 +196,12 @@ fn field_path(mut ty: Node, mut offset: u64, bits: u64, module: &dyn Module) -> 
 }
 
 /// A step of a field path, with the type that it leads to and the bit at which that starts.
-fn member_at(ty: &Node, offset: u64, bits: u64, module: &dyn Module) -> Option<(String, Node, u64)> {
+fn member_at(
+    ty: &Node,
+    offset: u64,
+    bits: u64,
+    module: &dyn Module,
+) -> Option<(String, Node, u64)> {
     let elements = ty.child(b"elements:", module)?;
     let elements = elements.elements();
     let end = offset.checked_add(bits)?;
@@ -197,7 +216,9 @@ fn member_at(ty: &Node, offset: u64, bits: u64, module: &dyn Module) -> Option<(
     }
     elements.iter().filter_map(|element| Node::at(element, module)).find_map(|member| {
         let start = member.number(b"offset:").unwrap_or(0);
-        let holds = member.has_tag(b"DW_TAG_member") && start <= offset && end - start <= member.number(b"size:")?;
+        let holds = member.has_tag(b"DW_TAG_member")
+            && start <= offset
+            && end - start <= member.number(b"size:")?;
         let step = member.string(b"name:").map_or(String::new(), |name| format!(".{name}"));
         holds.then(|| Some((step, member.child(b"baseType:", module)?, start)))?
     })

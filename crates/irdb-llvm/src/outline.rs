@@ -24,7 +24,9 @@ pub fn outline(text: &[u8]) -> Outline {
         let token = lexer.slice();
         let numbered = match lexer.kind {
             Kind::Group => lexer.id_number().map(SymbolKey::attribute_group),
-            Kind::Node if previous.1 == b"!prof" => lexer.id_number().map(|number| SymbolKey::node(NodeId(number))),
+            Kind::Node if previous.1 == b"!prof" => {
+                lexer.id_number().map(|number| SymbolKey::node(NodeId(number)))
+            }
             _ => None,
         };
         match (numbered, lexer.kind) {
@@ -38,9 +40,13 @@ pub fn outline(text: &[u8]) -> Outline {
             (None, _) => plain.extend_from_slice(token),
         }
         match lexer.kind {
-            Kind::Global if plain.last() != Some(&b'@') => _ = mention(symbol_key(Namespace::Global, token)),
+            Kind::Global if plain.last() != Some(&b'@') => {
+                _ = mention(symbol_key(Namespace::Global, token))
+            }
             // A name that is first seen where it is not being defined may be a type.
-            Kind::Local if !lexer.text[lexer.end..].starts_with(b" =") && previous.1 != b"label" => {
+            Kind::Local
+                if !lexer.text[lexer.end..].starts_with(b" =") && previous.1 != b"label" =>
+            {
                 let is_value = previous.0 == Kind::Word && keywords::starts_type(previous.1);
                 if !is_value && locals_seen.insert(token) {
                     mention(symbol_key(Namespace::Type, token));
@@ -51,7 +57,9 @@ pub fn outline(text: &[u8]) -> Outline {
         previous = (lexer.kind, token);
         lexer.bump();
         // Only an unknown word is read differently at the start of a line.
-        let breaks = lexer.kind == Kind::Word && lexer.starts_line() && keywords::opcode(lexer.word()).is_none();
+        let breaks = lexer.kind == Kind::Word
+            && lexer.starts_line()
+            && keywords::opcode(lexer.word()).is_none();
         plain.push(if breaks { b'\n' } else { b' ' });
     }
     Outline { tokens_hash: xxh3_128(&plain), mentions }

@@ -13,8 +13,9 @@ use crate::types::Types;
 
 /// No valid function holds a line that starts this way, so an unclosed one ends before it.
 pub fn starts_item(line: &[u8]) -> bool {
-    let keyword =
-        |word: &[u8]| line.strip_prefix(word).is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace));
+    let keyword = |word: &[u8]| {
+        line.strip_prefix(word).is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
+    };
     match line.first() {
         Some(b'd') => keyword(b"define") || keyword(b"declare"),
         Some(b'a') => line.starts_with(b"attributes #"),
@@ -28,7 +29,8 @@ pub fn starts_item(line: &[u8]) -> bool {
 }
 
 pub fn split(text: &[u8], framing: Framing) -> Vec<Piece> {
-    let mut splitter = Splitter { text, framing, types: Types::default(), tiler: Tiler::default(), item_end: 0 };
+    let mut splitter =
+        Splitter { text, framing, types: Types::default(), tiler: Tiler::default(), item_end: 0 };
     loop {
         let lexer = Lexer::at(text, splitter.item_end);
         if lexer.kind == Kind::End {
@@ -52,7 +54,10 @@ struct Splitter<'t> {
 
 impl<'t> Splitter<'t> {
     fn end_item(&mut self, end: usize) {
-        let rest = self.text[end..].iter().position(|byte| !matches!(byte, b' ' | b'\t' | b'\r')).map(|len| end + len);
+        let rest = self.text[end..]
+            .iter()
+            .position(|byte| !matches!(byte, b' ' | b'\t' | b'\r'))
+            .map(|len| end + len);
         self.item_end = match rest {
             Some(at) if self.text[at] == b'\n' => at + 1,
             Some(at) if self.text[at] == b';' => (line_end(self.text, at) + 1).min(self.text.len()),
@@ -66,8 +71,8 @@ impl<'t> Splitter<'t> {
         let start = memchr::memrchr(b'\n', &self.text[self.tiler.start..at])
             .map_or(self.tiler.start, |newline| self.tiler.start + newline + 1);
         let mut name = Lexer::at(&self.text[..line_end(self.text, at)], start);
-        let starts_item =
-            matches!(name.kind, Kind::Global | Kind::OtherName) || matches!(name.word(), b"define" | b"declare");
+        let starts_item = matches!(name.kind, Kind::Global | Kind::OtherName)
+            || matches!(name.word(), b"define" | b"declare");
         while !matches!(name.kind, Kind::Global | Kind::End) && !name.slice().starts_with(b"$") {
             name.bump();
         }
@@ -79,7 +84,8 @@ impl<'t> Splitter<'t> {
             let message = "this text went through a demangler such as c++filt, which makes its names ambiguous; \
                 give irdb the original, which it demangles itself"
                 .into();
-            self.tiler.piece.fatal = Some(Box::new(self.tiler.syntax_error(name.start..name.end, message)));
+            self.tiler.piece.fatal =
+                Some(Box::new(self.tiler.syntax_error(name.start..name.end, message)));
         }
     }
 
@@ -122,7 +128,8 @@ impl<'t> Splitter<'t> {
             if starts_item(line) || (self.framing == Framing::Log && is_log_definition(line)) {
                 return after_code.unwrap_or(at);
             }
-            after_code = matches!(line.first(), Some(b';' | b'\n' | b'\r')).then(|| after_code.unwrap_or(at));
+            after_code = matches!(line.first(), Some(b';' | b'\n' | b'\r'))
+                .then(|| after_code.unwrap_or(at));
         }
         self.text.len()
     }
@@ -132,7 +139,8 @@ impl<'t> Splitter<'t> {
         let (keyword, mut signature) = (lexer.clone(), Signature::default());
         let started = parse_header_start(&mut lexer, &self.types, &mut signature);
         let mut name = lexer.clone();
-        let parsed = started.and_then(|()| parse_header_rest(&mut lexer, &self.types, &mut signature, |_| {}));
+        let parsed = started
+            .and_then(|()| parse_header_rest(&mut lexer, &self.types, &mut signature, |_| {}));
         if parsed.is_err() {
             signature = Signature { traits: Traits::REPLACEABLE, ..Signature::default() };
             name = Lexer::at(&self.text[..line_end(self.text, keyword.start)], keyword.start);
@@ -156,7 +164,9 @@ impl<'t> Splitter<'t> {
         });
         match parsed {
             Ok(()) => Ok(lexer),
-            Err(error) => Err((keyword.start..keyword.end, format!("in this declaration: {}", error.message))),
+            Err(error) => {
+                Err((keyword.start..keyword.end, format!("in this declaration: {}", error.message)))
+            }
         }
     }
 
@@ -177,11 +187,12 @@ impl<'t> Splitter<'t> {
         if opening.is_none() {
             self.suspect_demangler(start);
         }
-        let closing = opening.and_then(|opening| closing_brace(self.text, opening)).filter(|&end| {
-            // A brace that closes too early leaves instructions behind: they belong to the function.
-            let next = Lexer::at(self.text, end);
-            self.framing == Framing::Log || !is_statement(&next)
-        });
+        let closing =
+            opening.and_then(|opening| closing_brace(self.text, opening)).filter(|&end| {
+                // A brace that closes too early leaves instructions behind: they belong to the function.
+                let next = Lexer::at(self.text, end);
+                self.framing == Framing::Log || !is_statement(&next)
+            });
         match closing {
             Some(end) => self.end_item(end),
             None => self.item_end = self.next_item_line(start),
@@ -195,7 +206,8 @@ impl<'t> Splitter<'t> {
     fn header_brace(&mut self, start: usize) -> Option<usize> {
         let first_line = line_end(self.text, start);
         let on_one_line = self.text[start..first_line].trim_ascii_end().ends_with(b") {")
-            || memchr(b';', &self.text[start..first_line]).is_none() && self.text[..first_line].ends_with(b" {");
+            || memchr(b';', &self.text[start..first_line]).is_none()
+                && self.text[..first_line].ends_with(b" {");
         let limit = if on_one_line { first_line } else { self.header_limit(start) };
         let after = self.header(Lexer::at(&self.text[..limit], start)).ok()?;
         after.is(b'{').then_some(after.start)
@@ -203,9 +215,11 @@ impl<'t> Splitter<'t> {
 
     fn header_limit(&self, start: usize) -> usize {
         const MAX_HEADER_LINES: usize = 1024;
-        let mut lines = memchr::memchr_iter(b'\n', &self.text[start..]).map(|len| start + len).enumerate();
-        let ends =
-            |&(nth, end): &(usize, usize)| nth == MAX_HEADER_LINES || starts_item(indented(&self.text[end + 1..]));
+        let mut lines =
+            memchr::memchr_iter(b'\n', &self.text[start..]).map(|len| start + len).enumerate();
+        let ends = |&(nth, end): &(usize, usize)| {
+            nth == MAX_HEADER_LINES || starts_item(indented(&self.text[end + 1..]))
+        };
         lines.find(ends).map_or(self.text.len(), |(_, end)| end)
     }
 
@@ -213,7 +227,8 @@ impl<'t> Splitter<'t> {
         lexer.id_number().into_iter().for_each(|number| self.tiler.piece.add_node(NodeId(number)));
         // Nearly always a node fills one line and the next line starts another, and then it is not lexed.
         let after_equals = (lexer.end + 2).min(self.text.len());
-        let stop = memchr3(b'\n', b'=', b'@', &self.text[after_equals..]).map(|len| after_equals + len);
+        let stop =
+            memchr3(b'\n', b'=', b'@', &self.text[after_equals..]).map(|len| after_equals + len);
         if let Some(end) = stop.filter(|&end| self.text[end..].starts_with(b"\n!"))
             && matches!(self.text[..end].trim_ascii_end().last(), Some(b')' | b'}'))
             && self.text.get(end + 2).is_some_and(u8::is_ascii_digit)
@@ -237,7 +252,10 @@ impl<'t> Splitter<'t> {
                 Kind::Punct(b'(' | b'[' | b'{' | b'<') => depth += 1,
                 Kind::Punct(b')' | b']' | b'}' | b'>') => depth = depth.saturating_sub(1),
                 Kind::Invalid => {
-                    self.error(lexer.start..lexer.end, format!("expected LLVM IR, found {}", lexer.found()));
+                    self.error(
+                        lexer.start..lexer.end,
+                        format!("expected LLVM IR, found {}", lexer.found()),
+                    );
                     self.item_end = self.next_item_line(lexer.start);
                     return;
                 }
@@ -250,22 +268,34 @@ impl<'t> Splitter<'t> {
         if depth > 0 || matches!(self.text[end - 1], b'=' | b',') {
             self.error(first.start..first.end, "this item is cut short".into());
         }
-        let definition = |namespace| Meaning::Definition(namespace, self.text[first.start..end].into());
-        let setting =
-            |name: &[u8]| Some((SymbolKey::new(Namespace::Setting, name), &first, definition(Namespace::Setting)));
+        let definition =
+            |namespace| Meaning::Definition(namespace, self.text[first.start..end].into());
+        let setting = |name: &[u8]| {
+            Some((SymbolKey::new(Namespace::Setting, name), &first, definition(Namespace::Setting)))
+        };
         let symbol = match (first.kind, first.slice()) {
-            (Kind::Global, name) => Some((symbol_key(Namespace::Global, name), &first, Meaning::Variable)),
-            (Kind::Local, name) => Some((symbol_key(Namespace::Type, name), &first, definition(Namespace::Type))),
-            (Kind::Word, b"attributes") => second
-                .id_number()
-                .map(|number| (SymbolKey::attribute_group(number), &second, definition(Namespace::AttributeGroup))),
+            (Kind::Global, name) => {
+                Some((symbol_key(Namespace::Global, name), &first, Meaning::Variable))
+            }
+            (Kind::Local, name) => {
+                Some((symbol_key(Namespace::Type, name), &first, definition(Namespace::Type)))
+            }
+            (Kind::Word, b"attributes") => second.id_number().map(|number| {
+                (SymbolKey::attribute_group(number), &second, definition(Namespace::AttributeGroup))
+            }),
             (Kind::Word, b"target") if second.word() == b"datalayout" => setting(b"datalayout"),
             (Kind::Word, b"uselistorder" | b"uselistorder_bb") => setting(b"uselistorder"),
-            (Kind::Node, _) if self.text[first.end..].starts_with(INTERPOSITION) => setting(b"interposition"),
+            (Kind::Node, _) if self.text[first.end..].starts_with(INTERPOSITION) => {
+                setting(b"interposition")
+            }
             _ => None,
         };
         if let Some((key, name, meaning)) = symbol {
-            self.tiler.piece.symbols.push(Symbol { key, name: self.tiler.relative(name.start..name.end), meaning });
+            self.tiler.piece.symbols.push(Symbol {
+                key,
+                name: self.tiler.relative(name.start..name.end),
+                meaning,
+            });
         }
         self.end_item(end);
     }
@@ -274,7 +304,9 @@ impl<'t> Splitter<'t> {
         match lexer.kind {
             Kind::End => true,
             _ if depth > 0 => lexer.starts_line() && starts_item(&self.text[lexer.start..]),
-            Kind::Punct(_) | Kind::Number | Kind::String if self.framing == Framing::Module => false,
+            Kind::Punct(_) | Kind::Number | Kind::String if self.framing == Framing::Module => {
+                false
+            }
             _ if is_item(lexer) => true,
             _ => {
                 lexer.starts_line()
@@ -286,7 +318,8 @@ impl<'t> Splitter<'t> {
 
     fn is_continued(&self, lexer: &Lexer<'_>) -> bool {
         self.framing == Framing::Module
-            && (self.text[lexer.previous_end - 1] == b',' || keywords::starts_constant(lexer.word()))
+            && (self.text[lexer.previous_end - 1] == b','
+                || keywords::starts_constant(lexer.word()))
     }
 }
 
@@ -307,7 +340,9 @@ fn looks_demangled(from_name: &[u8]) -> bool {
 
 fn is_item(lexer: &Lexer<'_>) -> bool {
     match lexer.kind {
-        Kind::Word => keywords::starts_item(lexer.word()) && !lexer.text[lexer.end..].starts_with(b"("),
+        Kind::Word => {
+            keywords::starts_item(lexer.word()) && !lexer.text[lexer.end..].starts_with(b"(")
+        }
         Kind::Node if lexer.text[lexer.end..].starts_with(b" =") => true,
         Kind::Global | Kind::Node | Kind::NamedNode | Kind::OtherName => lexer.peek().is(b'='),
         Kind::Local => {
@@ -371,7 +406,10 @@ pub fn block_addresses(text: &[u8]) -> impl Iterator<Item = (SymbolKey, Range<us
     memmem::find_iter(text, b"blockaddress").filter_map(move |at| {
         let mut lexer = Lexer::at(text, at);
         let is_keyword = at == 0 || !is_name_byte(text[at - 1]);
-        (is_keyword && lexer.eat_word(b"blockaddress") && lexer.eat(b'(') && lexer.kind == Kind::Global)
+        (is_keyword
+            && lexer.eat_word(b"blockaddress")
+            && lexer.eat(b'(')
+            && lexer.kind == Kind::Global)
             .then_some(())?;
         let function = symbol_key(Namespace::Global, lexer.slice());
         lexer.bump();
@@ -382,7 +420,9 @@ pub fn block_addresses(text: &[u8]) -> impl Iterator<Item = (SymbolKey, Range<us
 
 fn note_block_addresses(text: &[u8], pieces: &mut [Piece]) {
     let (mut nth, mut start) = (0, 0);
-    for (function, number) in block_addresses(text).filter(|(_, name)| decimal(&text[name.clone()]).is_some()) {
+    for (function, number) in
+        block_addresses(text).filter(|(_, name)| decimal(&text[name.clone()]).is_some())
+    {
         while number.start >= start + pieces[nth].len {
             start += pieces[nth].len;
             nth += 1;

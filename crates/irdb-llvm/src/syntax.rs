@@ -34,8 +34,13 @@ impl Lexer<'_> {
             Kind::Node => "a metadata node".into(),
             Kind::Group => "an attribute group".into(),
             Kind::Global => "a global".into(),
-            Kind::Invalid if self.slice().contains(&b'"') => "a string that does not end on its line".into(),
-            _ => format!("`{}`", String::from_utf8_lossy(&self.slice()[..self.slice().len().min(40)])),
+            Kind::Invalid if self.slice().contains(&b'"') => {
+                "a string that does not end on its line".into()
+            }
+            _ => format!(
+                "`{}`",
+                String::from_utf8_lossy(&self.slice()[..self.slice().len().min(40)])
+            ),
         }
     }
 
@@ -46,12 +51,20 @@ impl Lexer<'_> {
 
     #[inline]
     pub fn expect(&mut self, punct: u8) -> Parse<()> {
-        if self.eat(punct) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(punct)))) }
+        if self.eat(punct) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{}`", char::from(punct))))
+        }
     }
 
     #[inline]
     pub fn expect_word(&mut self, word: &str) -> Parse<()> {
-        if self.eat_word(word.as_bytes()) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
+        if self.eat_word(word.as_bytes()) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{word}`")))
+        }
     }
 
     pub fn expect_number(&mut self) -> Parse<u64> {
@@ -76,7 +89,10 @@ impl Lexer<'_> {
             return Ok(());
         }
         Err(match self.kind {
-            Kind::End => Box::new(SyntaxError { token: opening, message: "this bracket is never closed".into() }),
+            Kind::End => Box::new(SyntaxError {
+                token: opening,
+                message: "this bracket is never closed".into(),
+            }),
             _ => self.expected("a closing bracket"),
         })
     }
@@ -87,7 +103,8 @@ impl Lexer<'_> {
             Kind::Number | Kind::Global => self.bump(),
             Kind::Punct(b'[' | b'{' | b'<') => self.expect_group()?,
             Kind::Word => match self.word() {
-                b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer" | b"none" => self.bump(),
+                b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer"
+                | b"none" => self.bump(),
                 [b'u' | b's' | b'f', b'0', b'x', ..] => self.bump(),
                 b"c" => {
                     self.bump();

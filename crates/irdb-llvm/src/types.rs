@@ -55,17 +55,23 @@ impl Types {
             (Kind::Word, b"x86_fp80") => Type::Float(Float::Extended),
             (Kind::Word, b"fp128") => Type::Float(Float::Quad),
             (Kind::Word, b"ppc_fp128") => Type::Float(Float::DoubleDouble),
-            (Kind::Word, word @ (b"label" | b"metadata" | b"token" | b"x86_mmx" | b"x86_amx")) => opaque(word),
+            (Kind::Word, word @ (b"label" | b"metadata" | b"token" | b"x86_mmx" | b"x86_amx")) => {
+                opaque(word)
+            }
             (Kind::Word, b"target") => {
                 let start = lexer.start;
                 lexer.bump();
                 lexer.expect_group()?;
                 return Ok(opaque(&lexer.text[start..lexer.previous_end]));
             }
-            (Kind::Local, name) => {
-                self.named.get(&symbol_key(Namespace::Type, name)).cloned().unwrap_or_else(|| opaque(name))
+            (Kind::Local, name) => self
+                .named
+                .get(&symbol_key(Namespace::Type, name))
+                .cloned()
+                .unwrap_or_else(|| opaque(name)),
+            (Kind::Punct(b'[' | b'{' | b'<'), _) => {
+                return self.parse_aggregate(lexer, None, depth + 1);
             }
-            (Kind::Punct(b'[' | b'{' | b'<'), _) => return self.parse_aggregate(lexer, None, depth + 1),
             _ => return Err(lexer.expected("a type")),
         };
         lexer.bump();
@@ -109,7 +115,12 @@ impl Types {
         Err(too_deep(lexer))
     }
 
-    pub fn parse_aggregate(&self, lexer: &mut Lexer<'_>, name: Option<Box<str>>, depth: u32) -> Parse<Type> {
+    pub fn parse_aggregate(
+        &self,
+        lexer: &mut Lexer<'_>,
+        name: Option<Box<str>>,
+        depth: u32,
+    ) -> Parse<Type> {
         if depth > MAX_TYPE_DEPTH {
             return Err(too_deep(lexer));
         }
@@ -177,9 +188,16 @@ impl Display for Spelled<'_> {
                 out.write_str(if pointer.pointee.is_some() { "*" } else { "" })
             }
             Type::Aggregate(aggregate) => match &aggregate.shape {
-                Shape::Array { count, element, .. } => write!(out, "[{count} x {}]", Spelled(element)),
+                Shape::Array { count, element, .. } => {
+                    write!(out, "[{count} x {}]", Spelled(element))
+                }
                 Shape::Vector { count, scalable, element } => {
-                    write!(out, "<{}{count} x {}>", if *scalable { "vscale x " } else { "" }, Spelled(element))
+                    write!(
+                        out,
+                        "<{}{count} x {}>",
+                        if *scalable { "vscale x " } else { "" },
+                        Spelled(element)
+                    )
                 }
                 Shape::Struct { name: Some(name), .. } => out.write_str(name),
                 Shape::Struct { name: None, packed, fields } => {

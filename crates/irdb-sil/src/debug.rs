@@ -21,7 +21,12 @@ fn number_after(text: &str, key: &str) -> Option<u32> {
 fn frame(text: &str) -> Option<SourceFrame> {
     let (file, rest) = quoted(text, " loc ").filter(|(file, _)| *file != "<compiler-generated>")?;
     let mut numbers = rest.split(':').skip(1).map(|number| leading_name(number).parse().ok());
-    Some(SourceFrame { file: file.into(), line: numbers.next()??, column: numbers.next()??, ..SourceFrame::default() })
+    Some(SourceFrame {
+        file: file.into(),
+        line: numbers.next()??,
+        column: numbers.next()??,
+        ..SourceFrame::default()
+    })
 }
 
 pub fn source_frames(statement: &str, module: &dyn Module) -> Vec<SourceFrame> {
@@ -29,10 +34,14 @@ pub fn source_frames(statement: &str, module: &dyn Module) -> Vec<SourceFrame> {
     const MAX_CHAIN: usize = 256;
     let location = &statement[location_start(statement)..];
     let scope = |number: u32| module.node(NodeId(number)).map(|text| as_text(&text).into_owned());
-    let scopes = std::iter::successors(number_after(location, ", scope ").and_then(scope), |inner| {
-        scope(number_after(inner, " inlined_at ")?)
-    });
-    frame(location).into_iter().chain(scopes.take(MAX_CHAIN).skip(1).filter_map(|call| frame(&call))).collect()
+    let scopes =
+        std::iter::successors(number_after(location, ", scope ").and_then(scope), |inner| {
+            scope(number_after(inner, " inlined_at ")?)
+        });
+    frame(location)
+        .into_iter()
+        .chain(scopes.take(MAX_CHAIN).skip(1).filter_map(|call| frame(&call)))
+        .collect()
 }
 
 pub fn source_variable(statement: &str) -> Option<SourceVariable> {
@@ -42,5 +51,8 @@ pub fn source_variable(statement: &str) -> Option<SourceVariable> {
 pub fn find_scope(piece: &[u8], scope: NodeId) -> Option<(Range<usize>, usize)> {
     let name = format!("sil_scope {} ", scope.0);
     let start = memchr::memmem::find(piece, name.as_bytes())?;
-    Some((start..start + name.len() - 1, memchr::memchr(b'\n', &piece[start..]).map_or(piece.len(), |len| start + len)))
+    Some((
+        start..start + name.len() - 1,
+        memchr::memchr(b'\n', &piece[start..]).map_or(piece.len(), |len| start + len),
+    ))
 }

@@ -31,7 +31,8 @@ fn all_of(parts: impl Iterator<Item = Cleanup>) -> Cleanup {
 
 impl<'a> Judge<'a> {
     pub fn new(nominals: &'a Nominals, signature: &'a str) -> Self {
-        let has_plain_generics = !["BitwiseCopyable", "_Trivial", "~"].iter().any(|mark| signature.contains(mark));
+        let has_plain_generics =
+            !["BitwiseCopyable", "_Trivial", "~"].iter().any(|mark| signature.contains(mark));
         Judge {
             nominals,
             signature,
@@ -48,7 +49,9 @@ impl<'a> Judge<'a> {
     /// Whether values of the type can certainly be copied.
     pub fn is_copyable(&mut self, ty: &str) -> bool {
         let is_doubtful = |name: &str| {
-            self.nominals.get(name).is_some_and(|nominal| matches!(nominal.form, Form::Noncopyable | Form::Unclear))
+            self.nominals
+                .get(name)
+                .is_some_and(|nominal| matches!(nominal.form, Form::Noncopyable | Form::Unclear))
                 || !self.has_plain_generics && self.generics.contains(&name)
         };
         let mut paths = ty.split(|c: char| !(c == '.' || c == '_' || c.is_alphanumeric()));
@@ -77,10 +80,11 @@ impl<'a> Judge<'a> {
     fn judge_anew(&mut self, ty: &str, depth: usize) -> Cleanup {
         if let Some((name, rest)) = attribute(ty) {
             return match name {
-                "owned" | "callee_guaranteed" | "callee_owned" | "opened" | "sil_weak" | "sil_unowned" => {
-                    Cleanup::Needed
+                "owned" | "callee_guaranteed" | "callee_owned" | "opened" | "sil_weak"
+                | "sil_unowned" => Cleanup::Needed,
+                "thin" | "thick" | "objc_metatype" | "sil_unmanaged" | "unowned" => {
+                    Cleanup::NotNeeded
                 }
-                "thin" | "thick" | "objc_metatype" | "sil_unmanaged" | "unowned" => Cleanup::NotNeeded,
                 "convention" if !ty.starts_with("@convention(block") => Cleanup::NotNeeded,
                 "Sendable" | "async" | "escaping" | "dynamic_self" => self.judge(rest, depth),
                 _ => Cleanup::Unknown,
@@ -95,7 +99,9 @@ impl<'a> Judge<'a> {
         if ty.ends_with(".Type") || ty.ends_with(".Protocol") {
             return Cleanup::NotNeeded;
         }
-        if ty.starts_with("any ") || ty.starts_with('[') && ty.ends_with(']') && !ty.contains(" of ") {
+        if ty.starts_with("any ")
+            || ty.starts_with('[') && ty.ends_with(']') && !ty.contains(" of ")
+        {
             return Cleanup::Needed;
         }
         if let Some(elements) = tuple_elements(ty) {
@@ -103,15 +109,25 @@ impl<'a> Judge<'a> {
         }
         let Some((path, arguments)) = nominal_path(ty) else { return Cleanup::Unknown };
         if self.generics.contains(&leading_name(&path)) {
-            let is_equated = Nominals::enclosing(&path).any(|part| self.signature.contains(&format!(" {part} == ")));
-            return if self.has_plain_generics && !is_equated { Cleanup::Needed } else { Cleanup::Unknown };
+            let is_equated = Nominals::enclosing(&path)
+                .any(|part| self.signature.contains(&format!(" {part} == ")));
+            return if self.has_plain_generics && !is_equated {
+                Cleanup::Needed
+            } else {
+                Cleanup::Unknown
+            };
         }
         let nominals = self.nominals;
         match nominals.get(&path).map(|nominal| (nominal.form, &nominal.members)) {
             Some((Form::Reference, _)) => Cleanup::Needed,
-            Some((Form::Value | Form::Alias, members)) => all_of(members.iter().map(|(_, member)| {
-                self.judge(&substitute(member, nominals.generics_of(&path), arguments.iter().copied()), depth)
-            })),
+            Some((Form::Value | Form::Alias, members)) => {
+                all_of(members.iter().map(|(_, member)| {
+                    self.judge(
+                        &substitute(member, nominals.generics_of(&path), arguments.iter().copied()),
+                        depth,
+                    )
+                }))
+            }
             Some(_) if path != "Optional" => Cleanup::Unknown,
             _ => self.standard(path.trim_start_matches("Swift."), &arguments, depth),
         }
@@ -197,7 +213,9 @@ impl<'a> Judge<'a> {
             | "PartialRangeFrom"
             | "PartialRangeUpTo"
             | "PartialRangeThrough"
-            | "CollectionOfOne" => all_of(arguments.iter().map(|argument| self.judge(argument, depth))),
+            | "CollectionOfOne" => {
+                all_of(arguments.iter().map(|argument| self.judge(argument, depth)))
+            }
             "IndexingIterator"
             | "Slice"
             | "ReversedCollection"
@@ -205,16 +223,22 @@ impl<'a> Judge<'a> {
             | "EnumeratedSequence"
             | "LazySequence"
             | "Zip2Sequence"
-            | "Repeated" => {
-                all_of(arguments.iter().map(|argument| self.judge(argument, depth)).chain([Cleanup::Unknown]))
-            }
+            | "Repeated" => all_of(
+                arguments
+                    .iter()
+                    .map(|argument| self.judge(argument, depth))
+                    .chain([Cleanup::Unknown]),
+            ),
             _ => Cleanup::Unknown,
         }
     }
 
     /// Whether a value of the type certainly has bytes. Swift loads one that has none without storing it first.
     pub fn has_bytes(&mut self, ty: &str) -> bool {
-        let members = self.nominals.members(ty).map(|members| members.map(|(_, member)| member).collect::<Vec<_>>());
+        let members = self
+            .nominals
+            .members(ty)
+            .map(|members| members.map(|(_, member)| member).collect::<Vec<_>>());
         let is_scalar = |judge: &mut Self, ty: &str| {
             !ty.contains(['(', '<', '@'])
                 && !["Void", "Never"].contains(&ty)

@@ -38,7 +38,10 @@ impl Dialect for Sil {
     fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked {
         let texts = definitions.iter().filter_map(|(.., text)| std::str::from_utf8(text).ok());
         let hash = xxh3_64(texts.clone().collect::<String>().as_bytes());
-        Linked { reader: Box::new(Declarations { nominals: Nominals::read(texts), hash }), errors: Vec::new() }
+        Linked {
+            reader: Box::new(Declarations { nominals: Nominals::read(texts), hash }),
+            errors: Vec::new(),
+        }
     }
 
     fn tokens(&self, text: &[u8]) -> Vec<Token> {
@@ -74,7 +77,9 @@ impl Dialect for Sil {
 
     fn spell(&self, name: &str, class: TokenClass) -> Option<String> {
         let is_name = !name.is_empty()
-            && name.bytes().all(|byte| text::is_name_byte(byte) || byte == b'$' && class == TokenClass::Global);
+            && name.bytes().all(|byte| {
+                text::is_name_byte(byte) || byte == b'$' && class == TokenClass::Global
+            });
         (is_name && class != TokenClass::Metadata).then(|| name.into())
     }
 
@@ -102,7 +107,13 @@ impl Reader for Declarations {
         lower::lower(&as_text(function), &self.nominals)
     }
 
-    fn print(&self, function: FunctionText<'_>, body: &Body, plan: &Plan, _: &dyn Module) -> Printed {
+    fn print(
+        &self,
+        function: FunctionText<'_>,
+        body: &Body,
+        plan: &Plan,
+        _: &dyn Module,
+    ) -> Printed {
         Printed { text: print::print(function, body, plan), ..Printed::default() }
     }
 
@@ -115,7 +126,12 @@ impl Reader for Declarations {
         self.hash
     }
 
-    fn source_frames(&self, function: FunctionText<'_>, at: Tokens, module: &dyn Module) -> Vec<SourceFrame> {
+    fn source_frames(
+        &self,
+        function: FunctionText<'_>,
+        at: Tokens,
+        module: &dyn Module,
+    ) -> Vec<SourceFrame> {
         debug::source_frames(&as_text(function.of(at)), module)
     }
 

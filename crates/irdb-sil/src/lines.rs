@@ -66,10 +66,11 @@ pub fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
 }
 
 fn statement(code: &str) -> Statement<'_> {
-    let (results, instruction) = match code.starts_with(['%', '(']).then(|| code.split_once('=')).flatten() {
-        Some((results, instruction)) => (results, instruction.trim_ascii_start()),
-        None => ("", code),
-    };
+    let (results, instruction) =
+        match code.starts_with(['%', '(']).then(|| code.split_once('=')).flatten() {
+            Some((results, instruction)) => (results, instruction.trim_ascii_start()),
+            None => ("", code),
+        };
     let (opcode, rest) = instruction.split_at(leading_name(instruction).len());
     let (rest, location) = rest.split_at(location_start(rest));
     Statement { code, results, opcode, rest: rest.trim_ascii_start(), location }
@@ -90,11 +91,21 @@ pub fn location_start(text: &str) -> usize {
 }
 
 pub fn has_targets(opcode: &str) -> bool {
-    matches!(opcode, "br" | "cond_br" | "try_apply" | "yield" | "switch_enum" | "switch_enum_addr" | "switch_value")
-        || matches!(
-            opcode,
-            "checked_cast_br" | "checked_cast_addr_br" | "await_async_continuation" | "dynamic_method_br"
-        )
+    matches!(
+        opcode,
+        "br" | "cond_br"
+            | "try_apply"
+            | "yield"
+            | "switch_enum"
+            | "switch_enum_addr"
+            | "switch_value"
+    ) || matches!(
+        opcode,
+        "checked_cast_br"
+            | "checked_cast_addr_br"
+            | "await_async_continuation"
+            | "dynamic_method_br"
+    )
 }
 
 /// Each block that a terminator names, with its arguments.
@@ -109,13 +120,15 @@ pub fn targets<'t>(statement: &Statement<'t>) -> impl Iterator<Item = (&'t str, 
         };
         let target = target.trim_ascii_start();
         let (name, arguments) = target.split_at(leading_name(target).len());
-        (!name.is_empty() && (arguments.is_empty() || arguments.starts_with('('))).then_some((name, arguments))
+        (!name.is_empty() && (arguments.is_empty() || arguments.starts_with('(')))
+            .then_some((name, arguments))
     })
 }
 
 /// The `@name` in a function's header or a reference to a global. A demangled name runs up to ` : $`.
 pub fn global_name(rest: &str) -> Option<&str> {
-    let name = Some(&rest[find_outside(rest, |rest| rest[0] == b'@')?..]).filter(|name| name.starts_with('@'))?;
+    let name = Some(&rest[find_outside(rest, |rest| rest[0] == b'@')?..])
+        .filter(|name| name.starts_with('@'))?;
     let end = name.find(" : $").or_else(|| name.find(':')).unwrap_or(name.len());
     Some(name[..end].trim_ascii_end())
 }
@@ -129,10 +142,13 @@ pub fn names_global(opcode: &str) -> bool {
 fn listed_functions(rest: &str) -> impl Iterator<Item = &str> {
     rest.match_indices(" @").filter_map(|(space, _)| {
         let name = &rest[space + 1..];
-        let (name, after) =
-            name.split_at(1 + name.bytes().skip(1).take_while(|&byte| is_name_byte(byte) || byte == b'$').count());
+        let (name, after) = name.split_at(
+            1 + name.bytes().skip(1).take_while(|&byte| is_name_byte(byte) || byte == b'$').count(),
+        );
         (name.len() > 1
-            && (after.is_empty() || after.starts_with(" : $") || after.starts_with(" [") && after.ends_with(']')))
+            && (after.is_empty()
+                || after.starts_with(" : $")
+                || after.starts_with(" [") && after.ends_with(']')))
         .then_some(name)
     })
 }
@@ -156,19 +172,28 @@ pub fn tokenize(text: &str, statement: &Statement<'_>, tokens: &mut Vec<Token>) 
     if statement.is_label() {
         others.push((range_in(text, statement.opcode), TokenClass::Label));
     } else if has_targets(statement.opcode) {
-        others.extend(targets(statement).map(|(block, _)| (range_in(text, block), TokenClass::Local)));
+        others.extend(
+            targets(statement).map(|(block, _)| (range_in(text, block), TokenClass::Local)),
+        );
     } else if names_global(statement.opcode) {
-        others.extend(global_name(statement.rest).map(|global| (range_in(text, global), TokenClass::Global)));
+        others.extend(
+            global_name(statement.rest).map(|global| (range_in(text, global), TokenClass::Global)),
+        );
     }
     if matches!(statement.opcode, "sil_scope" | "sil_property" | "keypath" | "method")
         || statement.code.starts_with('#')
     {
-        others.extend(listed_functions(statement.rest).map(|function| (range_in(text, function), TokenClass::Global)));
+        others.extend(
+            listed_functions(statement.rest)
+                .map(|function| (range_in(text, function), TokenClass::Global)),
+        );
     }
     let (mut at, end) = (code.start, code.end - statement.location.len());
     for (other, class) in others.into_iter().chain([(end..code.end, TokenClass::Metadata)]) {
-        while let Some(found) =
-            bytes.get(at..other.start).and_then(|rest| memchr::memchr2(b'%', b'"', rest)).map(|len| at + len)
+        while let Some(found) = bytes
+            .get(at..other.start)
+            .and_then(|rest| memchr::memchr2(b'%', b'"', rest))
+            .map(|len| at + len)
         {
             at = if bytes[found] == b'"' {
                 string_end(&bytes[..end], found)

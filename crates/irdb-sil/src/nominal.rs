@@ -55,7 +55,9 @@ fn declaration(line: &str) -> (&str, &str, &str) {
         let after = &rest[word.len()..];
         rest = match attribute(rest) {
             Some((name, after)) if !name.is_empty() => after,
-            _ if MODIFIERS.contains(&word) => group(after, '(').map_or(after.trim_ascii_start(), |(_, after)| after),
+            _ if MODIFIERS.contains(&word) => {
+                group(after, '(').map_or(after.trim_ascii_start(), |(_, after)| after)
+            }
             _ => return (word, &line[..line.len() - rest.len()], after.trim_ascii_start()),
         };
     }
@@ -118,7 +120,10 @@ impl Nominals {
                 };
                 let cases = items(rest).map(plain_name);
                 nominal.members.extend(cases.map(|(name, payload)| {
-                    (name.into(), format!("({})", group(payload, '(').map_or("", |(inside, _)| inside)))
+                    (
+                        name.into(),
+                        format!("({})", group(payload, '(').map_or("", |(inside, _)| inside)),
+                    )
                 }));
             } else if modifiers.contains("@_hasStorage") {
                 let ty = after
@@ -126,8 +131,10 @@ impl Nominals {
                     .strip_prefix(':')
                     .filter(|_| !modifiers.contains("unowned") && !modifiers.contains("weak"));
                 let ty = ty.map_or(UNKNOWN, |ty| {
-                    ty[..find_outside(ty, |rest| rest.starts_with(b" {") || rest.starts_with(b" = "))
-                        .unwrap_or(ty.len())]
+                    ty[..find_outside(ty, |rest| {
+                        rest.starts_with(b" {") || rest.starts_with(b" = ")
+                    })
+                    .unwrap_or(ty.len())]
                         .trim_ascii()
                 });
                 nominal.members.push((name.into(), ty.into()));
@@ -138,19 +145,27 @@ impl Nominals {
         let inherited = after.split(" where ").next().unwrap_or(after);
         let form = match keyword {
             "extension" => return Some(rest.split([' ', ':', '<']).next()?.replace('`', "")),
-            "struct" | "enum" if inherited.contains("~Copyable") && generics.is_empty() => Form::Noncopyable,
+            "struct" | "enum" if inherited.contains("~Copyable") && generics.is_empty() => {
+                Form::Noncopyable
+            }
             "struct" | "enum"
-                if inherited.contains('~') || modifiers.contains("@_rawLayout") || modifiers.contains("moveOnly") =>
+                if inherited.contains('~')
+                    || modifiers.contains("@_rawLayout")
+                    || modifiers.contains("moveOnly") =>
             {
                 Form::Unclear
             }
             "struct" | "enum" if !modifiers.contains("indirect") => Form::Value,
-            "enum" | "class" | "actor" | "protocol" if !matches!(name, "func" | "var" | "let") => Form::Reference,
+            "enum" | "class" | "actor" | "protocol" if !matches!(name, "func" | "var" | "let") => {
+                Form::Reference
+            }
             "typealias" => Form::Alias,
             _ => return None,
         };
-        let members =
-            after.split_once("= ").filter(|_| form == Form::Alias).map(|(_, ty)| (String::new(), ty.to_owned()));
+        let members = after
+            .split_once("= ")
+            .filter(|_| form == Form::Alias)
+            .map(|(_, ty)| (String::new(), ty.to_owned()));
         let name = owner.map_or(name.into(), |owner| format!("{owner}.{name}"));
         let nominal = Nominal {
             form,
@@ -183,32 +198,47 @@ impl Nominals {
     /// Members' types with each name that an enclosing type declares spelled in full.
     fn qualified_members(&self, owner: &str, nominal: &Nominal) -> Vec<(String, String)> {
         let spelled = |scope: &str| {
-            let part = |prefix: &str| match self.0.get(prefix).filter(|nominal| !nominal.generics.is_empty()) {
+            let part = |prefix: &str| match self
+                .0
+                .get(prefix)
+                .filter(|nominal| !nominal.generics.is_empty())
+            {
                 Some(generic) => {
-                    format!("{}<{}>", prefix.rsplit('.').next().unwrap_or(prefix), generic.generics.join(", "))
+                    format!(
+                        "{}<{}>",
+                        prefix.rsplit('.').next().unwrap_or(prefix),
+                        generic.generics.join(", ")
+                    )
                 }
                 None => prefix.rsplit('.').next().unwrap_or(prefix).to_owned(),
             };
             Self::enclosing(scope).map(part).collect::<Vec<_>>().join(".")
         };
         let qualify = |name: &str| {
-            let scope = Self::enclosing(owner).rev().find(|scope| self.0.contains_key(&format!("{scope}.{name}")))?;
+            let scope = Self::enclosing(owner)
+                .rev()
+                .find(|scope| self.0.contains_key(&format!("{scope}.{name}")))?;
             (!self.generics_of(owner).any(|generic| generic == name))
                 .then(|| format!("{}.{name}", spelled(scope)).into())
         };
-        nominal.members.iter().map(|(name, ty)| (name.clone(), replace_names(ty, qualify).into_owned())).collect()
+        nominal
+            .members
+            .iter()
+            .map(|(name, ty)| (name.clone(), replace_names(ty, qualify).into_owned()))
+            .collect()
     }
 
     /// The name and type of each stored property or payload of `ty`, if it is declared.
-    pub fn members<'a>(&'a self, ty: &'a str) -> Option<impl ExactSizeIterator<Item = (&'a str, Cow<'a, str>)>> {
+    pub fn members<'a>(
+        &'a self,
+        ty: &'a str,
+    ) -> Option<impl ExactSizeIterator<Item = (&'a str, Cow<'a, str>)>> {
         let (path, arguments) = nominal_path(ty)?;
-        let (path, nominal) = self.0.get_key_value(&*path).filter(|(_, nominal)| nominal.form != Form::Alias)?;
-        Some(
-            nominal
-                .members
-                .iter()
-                .map(move |(name, ty)| (&**name, substitute(ty, self.generics_of(path), arguments.iter().copied()))),
-        )
+        let (path, nominal) =
+            self.0.get_key_value(&*path).filter(|(_, nominal)| nominal.form != Form::Alias)?;
+        Some(nominal.members.iter().map(move |(name, ty)| {
+            (&**name, substitute(ty, self.generics_of(path), arguments.iter().copied()))
+        }))
     }
 }
 

@@ -7,7 +7,8 @@ use crate::nominal::is_layout_line;
 use crate::text::*;
 
 pub fn starts_item(line: &[u8]) -> bool {
-    const ITEMS: [&[u8]; 5] = [b"sil ", b"sil_scope ", b"sil_global ", b"sil_vtable ", b"sil_witness_table "];
+    const ITEMS: [&[u8]; 5] =
+        [b"sil ", b"sil_scope ", b"sil_global ", b"sil_vtable ", b"sil_witness_table "];
     line.starts_with(b"sil") && ITEMS.iter().any(|item| line.starts_with(item))
 }
 
@@ -30,7 +31,8 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
         if code.starts_with("/*") {
             let mut last = code;
             while !last.contains("*/")
-                && let Some((next, next_end)) = lines.next_if(|(line, _)| !starts_item(line.as_bytes()))
+                && let Some((next, next_end)) =
+                    lines.next_if(|(line, _)| !starts_item(line.as_bytes()))
             {
                 (last, end) = (next, next_end);
             }
@@ -39,7 +41,8 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
         }
         if !is_item && (in_stray_text || !starts_declaration(code) || framing == Framing::Log) {
             if framing == Framing::Module && !std::mem::replace(&mut in_stray_text, true) {
-                let word: String = code.split(' ').next().unwrap_or(code).chars().take(40).collect();
+                let word: String =
+                    code.split(' ').next().unwrap_or(code).chars().take(40).collect();
                 let message = format!("expected a top-level item of SIL, found `{word}`");
                 tiler.piece.errors.push(TextError {
                     at: tiler.relative(range_in(text, code)),
@@ -51,12 +54,21 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
             continue;
         }
         in_stray_text = false;
-        let (is_function, mut has_code, mut layout) = (code.starts_with("sil "), false, String::new());
-        let mut depth = if code.starts_with("sil") { usize::from(code.ends_with('{')) } else { depth_after(0, code) };
+        let (is_function, mut has_code, mut layout) =
+            (code.starts_with("sil "), false, String::new());
+        let mut depth = if code.starts_with("sil") {
+            usize::from(code.ends_with('{'))
+        } else {
+            depth_after(0, code)
+        };
         while depth > 0
             && let Some((line, line_end)) = lines.next_if(|(line, _)| !starts_item(line.as_bytes()))
         {
-            depth = if is_function { usize::from(!line.starts_with('}')) } else { depth_after(depth, line) };
+            depth = if is_function {
+                usize::from(!line.starts_with('}'))
+            } else {
+                depth_after(depth, line)
+            };
             has_code |= !line.starts_with(['[', '}']);
             end = line_end;
             if !code.starts_with("sil") && is_layout_line(line) && !line.starts_with("})") {
@@ -70,16 +82,25 @@ pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
         if is_function || code.starts_with("sil_global ") {
             let name = global_name(code).unwrap_or(&code[..1]);
             // Only a mangled name has another; a comment above any other function is just a comment.
-            let above = Some(&text[item_end..range_in(text, code).start]).filter(|_| name.starts_with("@$"));
+            let above = Some(&text[item_end..range_in(text, code).start])
+                .filter(|_| name.starts_with("@$"));
             let readable = above.and_then(readable_name).map(Into::into);
             let meaning = match is_function {
-                true => Meaning::Function { name: name[1..].into(), readable, signature: Signature::default() },
+                true => Meaning::Function {
+                    name: name[1..].into(),
+                    readable,
+                    signature: Signature::default(),
+                },
                 false => Meaning::Variable,
             };
-            let (key, name) =
-                (SymbolKey::new(Namespace::Global, &name.as_bytes()[1..]), tiler.relative(range_in(text, name)));
+            let (key, name) = (
+                SymbolKey::new(Namespace::Global, &name.as_bytes()[1..]),
+                tiler.relative(range_in(text, name)),
+            );
             tiler.piece.symbols.push(Symbol { key, name, meaning });
-        } else if let Some(number) = code.strip_prefix("sil_scope ").and_then(|rest| leading_name(rest).parse().ok()) {
+        } else if let Some(number) =
+            code.strip_prefix("sil_scope ").and_then(|rest| leading_name(rest).parse().ok())
+        {
             tiler.piece.add_node(NodeId(number));
         } else if !code.starts_with("sil") && is_layout_line(code) {
             let layout: Box<[u8]> = (code.to_owned() + &layout).into_bytes().into();
@@ -120,8 +141,11 @@ fn depth_after(mut depth: usize, line: &str) -> usize {
 
 /// Swift prints a function's demangled name in the first of the comments directly above it.
 fn readable_name(above: &str) -> Option<&str> {
-    let comments =
-        above.trim_end_matches([' ', '\t']).lines().rev().map_while(|line| line.trim_ascii().strip_prefix("// "));
+    let comments = above
+        .trim_end_matches([' ', '\t'])
+        .lines()
+        .rev()
+        .map_while(|line| line.trim_ascii().strip_prefix("// "));
     let first = comments.filter(|comment| !comment.starts_with("Isolation:")).last()?;
     Some(first[..location_start(first)].trim_ascii()).filter(|name| !name.is_empty())
 }

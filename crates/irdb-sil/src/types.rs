@@ -44,7 +44,8 @@ pub struct FunctionType<'t> {
 
 /// An attribute's name, and the text after it and its arguments.
 pub fn attribute(text: &str) -> Option<(&str, &str)> {
-    let (name, rest) = text.strip_prefix('@').map(|rest| rest.split_at(leading_name(rest).len()))?;
+    let (name, rest) =
+        text.strip_prefix('@').map(|rest| rest.split_at(leading_name(rest).len()))?;
     Some((name, group(rest, '(').map_or(rest.trim_ascii_start(), |(_, after)| after)))
 }
 
@@ -60,7 +61,11 @@ fn parameter(mut text: &str) -> Parameter<'_> {
             "out" | "error_indirect" => Convention::Out,
             "in_cxx" | "guaranteed_address" | "unowned_inner_pointer" => Convention::Other,
             _ if name.starts_with("pack_") && name != "pack_element" => Convention::Other,
-            "sil_isolated" | "sil_sending" | "sil_implicit_leading_param" | "noDerivative" | "sil_addressable" => {
+            "sil_isolated"
+            | "sil_sending"
+            | "sil_implicit_leading_param"
+            | "noDerivative"
+            | "sil_addressable" => {
                 text = ty;
                 continue;
             }
@@ -82,7 +87,8 @@ impl<'t> FunctionType<'t> {
                 }
             } else if let Some((generics, after)) = group(rest, '<') {
                 let first = if function.generics.is_empty() { generics } else { function.generics };
-                (function.generics, rest) = (&text[range_in(text, first).start..range_in(text, generics).end], after);
+                (function.generics, rest) =
+                    (&text[range_in(text, first).start..range_in(text, generics).end], after);
             } else {
                 break;
             }
@@ -101,12 +107,19 @@ impl<'t> FunctionType<'t> {
             results = after;
         }
         function.parameters = items(parameters).map(parameter).collect();
-        for result in items(group(results, '(').filter(|(_, after)| after.is_empty()).map_or(results, |(list, _)| list))
-        {
+        for result in items(
+            group(results, '(')
+                .filter(|(_, after)| after.is_empty())
+                .map_or(results, |(list, _)| list),
+        ) {
             match attribute(result) {
                 Some(("yields", ty)) => function.yields.push(parameter(ty)),
-                Some(("error", ty)) => function.error = Some(Parameter { convention: Convention::Owned, ty }),
-                Some(("error_indirect" | "error_unowned", _)) => function.error = Some(parameter(result)),
+                Some(("error", ty)) => {
+                    function.error = Some(Parameter { convention: Convention::Owned, ty })
+                }
+                Some(("error_indirect" | "error_unowned", _)) => {
+                    function.error = Some(parameter(result))
+                }
                 _ => function.results.push(parameter(result)),
             }
         }
@@ -115,7 +128,8 @@ impl<'t> FunctionType<'t> {
 
     /// A call's arguments in order: addresses for results and for an error, then the parameters.
     pub fn arguments(&self) -> impl Iterator<Item = &Parameter<'t>> {
-        let indirect = self.results.iter().chain(&self.error).filter(|result| result.is_indirect_result());
+        let indirect =
+            self.results.iter().chain(&self.error).filter(|result| result.is_indirect_result());
         indirect.chain(&self.parameters)
     }
 
@@ -125,7 +139,9 @@ impl<'t> FunctionType<'t> {
 
     /// Foreign conventions pass references with no mark, as Swift's pass trivial values.
     pub fn is_foreign(&self) -> bool {
-        ["(c", "(objc", "(block", "(cxx"].iter().any(|convention| self.attributes.contains(convention))
+        ["(c", "(objc", "(block", "(cxx"]
+            .iter()
+            .any(|convention| self.attributes.contains(convention))
     }
 
     /// The type of a parameter or result when the function is called with these generic arguments.
@@ -147,9 +163,12 @@ impl Parameter<'_> {
 
 /// The parameters that a generic signature declares. Nested contexts print as `<A><B>`.
 pub fn generic_names(signature: &str) -> impl Iterator<Item = &str> {
-    let declared =
-        signature.split("><").map(|level| level.split_once(" where ").map_or(level, |(declared, _)| declared));
-    declared.flat_map(items).map(|item| leading_name(item.trim_start_matches("each ").trim_start_matches("let ")))
+    let declared = signature
+        .split("><")
+        .map(|level| level.split_once(" where ").map_or(level, |(declared, _)| declared));
+    declared
+        .flat_map(items)
+        .map(|item| leading_name(item.trim_start_matches("each ").trim_start_matches("let ")))
 }
 
 /// Each name in a type that is neither a member nor an attribute, with its offset.
@@ -166,7 +185,10 @@ pub fn free_names(ty: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-pub fn replace_names<'t, 'r>(ty: &'t str, mut replacement: impl FnMut(&str) -> Option<Cow<'r, str>>) -> Cow<'t, str> {
+pub fn replace_names<'t, 'r>(
+    ty: &'t str,
+    mut replacement: impl FnMut(&str) -> Option<Cow<'r, str>>,
+) -> Cow<'t, str> {
     let (mut replaced, mut done) = (String::new(), 0);
     for (start, name) in free_names(ty) {
         if let Some(new) = replacement(name) {
@@ -187,22 +209,31 @@ pub fn substitute<'t, 'a>(
 ) -> Cow<'t, str> {
     /// Substitution can double a type's length each time.
     const MAX_LEN: usize = 4096;
-    let (names, arguments): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) = (names.collect(), arguments.collect());
+    let (names, arguments): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
+        (names.collect(), arguments.collect());
     if names.is_empty() {
         return ty.into();
     }
     // An inner signature binds the same names again.
     if names.len() != arguments.len() || ty.contains("@substituted") || ty.len() > MAX_LEN {
-        return if free_names(ty).any(|(_, name)| names.contains(&name)) { UNKNOWN.into() } else { ty.into() };
+        return if free_names(ty).any(|(_, name)| names.contains(&name)) {
+            UNKNOWN.into()
+        } else {
+            ty.into()
+        };
     }
-    replace_names(ty, |name| names.iter().position(|known| *known == name).map(|nth| arguments[nth].into()))
+    replace_names(ty, |name| {
+        names.iter().position(|known| *known == name).map(|nth| arguments[nth].into())
+    })
 }
 
 /// The type at the start of `text`, which follows a `$`.
 pub fn leading_type(text: &str) -> &str {
     let ends = |rest: &[u8]| {
         rest[0] == b','
-            || [" to ", " on ", " in ", " with ", " : "].iter().any(|word| rest.starts_with(word.as_bytes()))
+            || [" to ", " on ", " in ", " with ", " : "]
+                .iter()
+                .any(|word| rest.starts_with(word.as_bytes()))
     };
     text[..find_outside(text, ends).unwrap_or(text.len())].trim_ascii_end()
 }

@@ -48,7 +48,11 @@ fn report(db: &Database, file: FileId) -> irdb::Result<()> {
             println!("  line {}: {}: {}", finding.span.start.line, finding.code, finding.message);
         }
         for pointer in snapshot.escapes(function)? {
-            println!("  %{}: {}", pointer.value, pointer.why.as_deref().unwrap_or("does not escape"));
+            println!(
+                "  %{}: {}",
+                pointer.value,
+                pointer.why.as_deref().unwrap_or("does not escape")
+            );
         }
     }
     Ok(())

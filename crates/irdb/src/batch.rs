@@ -43,8 +43,10 @@ impl Database {
         let wave_bytes = (self.budget / 2 / EXPANSION).min(WAVE_BYTES);
         for wave in self.chunks(functions, wave_bytes)? {
             self.evict_to(self.budget.saturating_sub(wave_bytes * EXPANSION));
-            let results: Vec<_> =
-                wave.par_iter().map_with(self.snapshot(), |snapshot, &function| job(snapshot, function)).collect();
+            let results: Vec<_> = wave
+                .par_iter()
+                .map_with(self.snapshot(), |snapshot, &function| job(snapshot, function))
+                .collect();
             wave.iter().zip(results).try_for_each(|(&function, result)| sink(function, result?))?;
         }
         self.enforce_budget();
@@ -52,7 +54,11 @@ impl Database {
     }
 
     /// Runs of functions with at most `limit` bytes of text, or with one function.
-    fn chunks<'f>(&self, functions: &'f [FunctionId], limit: usize) -> Result<Vec<&'f [FunctionId]>> {
+    fn chunks<'f>(
+        &self,
+        functions: &'f [FunctionId],
+        limit: usize,
+    ) -> Result<Vec<&'f [FunctionId]>> {
         let (mut chunks, mut start, mut bytes) = (Vec::new(), 0, 0);
         for (nth, &function) in functions.iter().enumerate() {
             let len = self.db.world.store.function(function)?.1.piece.len;
@@ -74,15 +80,23 @@ impl Database {
         sink: impl FnMut(FunctionId, T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let threads = rayon::current_num_threads();
-        let chunks = self.chunks(functions, (self.budget / threads / EXPANSION).min(CHUNK_BYTES))?;
-        let line = Line { state: Mutex::default(), moved: Condvar::new(), window: 32 * threads, len: chunks.len() };
+        let chunks =
+            self.chunks(functions, (self.budget / threads / EXPANSION).min(CHUNK_BYTES))?;
+        let line = Line {
+            state: Mutex::default(),
+            moved: Condvar::new(),
+            window: 32 * threads,
+            len: chunks.len(),
+        };
         let (sink, world) = (Mutex::new(sink), &self.db.world);
         let work = || {
             let _stop_others_on_panic = line.guard();
             while let Some(nth) = line.take() {
                 let snapshot = Snapshot::new(Db::new(world.clone(), Lifetime::Passing));
-                let results: Vec<_> =
-                    chunks[nth].iter().map(|&function| (function, job(&snapshot, function))).collect();
+                let results: Vec<_> = chunks[nth]
+                    .iter()
+                    .map(|&function| (function, job(&snapshot, function)))
+                    .collect();
                 world.totals.evicted.fetch_add(snapshot.db.meter.results(), Relaxed);
                 drop(snapshot);
                 line.deliver(nth, results, |results| {
@@ -121,7 +135,9 @@ impl<T, E> Default for LineState<T, E> {
 impl<T, E> Line<T, E> {
     fn take(&self) -> Option<usize> {
         let mut state = self.state.lock();
-        self.moved.wait_while(&mut state, |state| !state.stopped && state.taken >= state.delivered + self.window);
+        self.moved.wait_while(&mut state, |state| {
+            !state.stopped && state.taken >= state.delivered + self.window
+        });
         state.taken += 1;
         (!state.stopped && state.taken <= self.len).then(|| state.taken - 1)
     }

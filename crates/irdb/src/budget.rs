@@ -39,7 +39,13 @@ pub(crate) struct Totals {
 impl Default for Totals {
     fn default() -> Self {
         let zero = AtomicUsize::default;
-        Totals { bytes: zero(), peak: zero(), evicted: zero(), analysed: zero(), period: AtomicU32::new(1) }
+        Totals {
+            bytes: zero(),
+            peak: zero(),
+            evicted: zero(),
+            analysed: zero(),
+            period: AtomicU32::new(1),
+        }
     }
 }
 

@@ -86,16 +86,24 @@ impl Database {
     /// Reads a file from its path again, keeping facts as [`Database::set_text`] does.
     pub fn reload(&mut self, file: FileId) -> Result<Change> {
         self.update(file, |file| {
-            let path = file.path.as_ref().ok_or_else(|| Error::Unsupported(format!("{} has no path", file.name)))?;
+            let path = file
+                .path
+                .as_ref()
+                .ok_or_else(|| Error::Unsupported(format!("{} has no path", file.name)))?;
             file.replace_all(Content::Disk(&Arc::new(Disk::open(&file.name, path)?)))
         })
     }
 
-    fn update(&mut self, file: FileId, change: impl FnOnce(&mut File) -> Result<Update>) -> Result<Change> {
+    fn update(
+        &mut self,
+        file: FileId,
+        change: impl FnOnce(&mut File) -> Result<Update>,
+    ) -> Result<Change> {
         let update = change(self.db.store_mut().files.get_mut(file.0).ok_or(Error::Stale)?)?;
         self.db.apply(file, &update);
         self.enforce_budget();
-        let ids = |keys: Vec<_>| keys.into_iter().map(|segment| FunctionId { file, segment }).collect();
+        let ids =
+            |keys: Vec<_>| keys.into_iter().map(|segment| FunctionId { file, segment }).collect();
         Ok(Change {
             changed: ids(update.changed),
             removed: ids(update.removed),
@@ -155,7 +163,10 @@ impl Database {
         {
             let held = meter.results();
             for &query in Evictable::ALL {
-                query.keep(&mut self.db, (meter.count(query) as f64 * target as f64 / bytes as f64) as usize);
+                query.keep(
+                    &mut self.db,
+                    (meter.count(query) as f64 * target as f64 / bytes as f64) as usize,
+                );
             }
             self.db.trigger_lru_eviction();
             if meter.results() == held {
@@ -189,7 +200,10 @@ impl Database {
 
     /// Calls `observer` with a query's name and its function's name whenever a query runs, in snapshots
     /// taken from now on. The queries' names are for reading, and may change.
-    pub fn observe_queries(&mut self, observer: impl Fn(&'static str, &str) + Send + Sync + 'static) {
+    pub fn observe_queries(
+        &mut self,
+        observer: impl Fn(&'static str, &str) + Send + Sync + 'static,
+    ) {
         self.db.world.observer = Some(Arc::new(observer));
     }
 }

@@ -51,9 +51,11 @@ impl Error {
 }
 
 pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| match payload.downcast::<Error>() {
-        Ok(error) => Err(*error),
-        Err(payload) if payload.is::<salsa::Cancelled>() => Err(Error::Cancelled),
-        Err(payload) => resume_unwind(payload),
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        match payload.downcast::<Error>() {
+            Ok(error) => Err(*error),
+            Err(payload) if payload.is::<salsa::Cancelled>() => Err(Error::Cancelled),
+            Err(payload) => resume_unwind(payload),
+        }
     })
 }

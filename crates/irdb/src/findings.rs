@@ -96,7 +96,14 @@ pub struct Finding {
 impl Finding {
     pub(crate) fn new(code: irdb_ir::Code, span: Span, message: String) -> Self {
         let code = Code::of(code);
-        Finding { span, code, severity: code.severity(), message, related: Vec::new(), source: None }
+        Finding {
+            span,
+            code,
+            severity: code.severity(),
+            message,
+            related: Vec::new(),
+            source: None,
+        }
     }
 }
 

@@ -55,9 +55,11 @@ impl Disk {
                 "{name}: llvm-dis cannot read this bitcode: {}",
                 String::from_utf8_lossy(&done.stderr).trim()
             ))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Error::Unsupported(format!(
-                "{name}: this is LLVM bitcode; put llvm-dis on the PATH, or run `llvm-dis FILE.bc -o FILE.ll` and give irdb the result"
-            ))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(Error::Unsupported(format!(
+                    "{name}: this is LLVM bitcode; put llvm-dis on the PATH, or run `llvm-dis FILE.bc -o FILE.ll` and give irdb the result"
+                )))
+            }
             Err(source) => Err(Error::Read { file: name, source }),
         }
     }
@@ -66,8 +68,10 @@ impl Disk {
     pub fn spool(name: &str, stream: impl Read) -> Result<Disk> {
         let copy = || {
             let mut file = tempfile::tempfile()?;
-            let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
-            let len = io::copy(&mut decoded, &mut io::BufWriter::with_capacity(1 << 20, &mut file))?;
+            let mut decoded =
+                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
+            let len =
+                io::copy(&mut decoded, &mut io::BufWriter::with_capacity(1 << 20, &mut file))?;
             // The writer flushes as it is dropped, and would hide a full disk.
             if file.metadata()?.len() != len {
                 return Err(io::Error::other("cannot copy the input to a temporary file"));

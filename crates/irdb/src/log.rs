@@ -18,12 +18,16 @@ pub(crate) struct Banner {
 
 impl Banner {
     pub fn parse(line: &[u8]) -> Option<Banner> {
-        let line =
-            std::str::from_utf8(line).ok()?.trim_start_matches([' ', '\t', ';', '#', '/']).strip_prefix("*** ")?;
+        let line = std::str::from_utf8(line)
+            .ok()?
+            .trim_start_matches([' ', '\t', ';', '#', '/'])
+            .strip_prefix("*** ")?;
         let line = line.trim_end().trim_end_matches(['*', ':', ' ']);
         let (when, pass) = match line.strip_prefix("IR Dump ") {
             Some("At Start") => ("After", "start"),
-            Some(rest) => rest.split_once(' ').map(|(when, pass)| (when, pass.split(" on ").next().unwrap_or(pass)))?,
+            Some(rest) => rest
+                .split_once(' ')
+                .map(|(when, pass)| (when, pass.split(" on ").next().unwrap_or(pass)))?,
             None => (
                 line.strip_prefix("SIL ")?.split(' ').nth(1)?,
                 line.rsplit_once(": ").map_or("start", |(_, pass)| pass),
@@ -60,14 +64,17 @@ pub struct Dump {
 impl Dump {
     /// The pass that it was printed after, or `before` and the pass that was to run. A crash log names none.
     pub fn pass(&self) -> Option<String> {
-        self.banner.as_ref().map(|banner| format!("{}{}", if banner.is_before { "before " } else { "" }, banner.pass))
+        self.banner.as_ref().map(|banner| {
+            format!("{}{}", if banner.is_before { "before " } else { "" }, banner.pass)
+        })
     }
 
     /// Whether it was printed after this pass, under either of its names, in any case and with or without `Pass`.
     pub fn is_after(&self, pass: &str) -> bool {
         let key = |name: &str| name.to_lowercase().trim_end_matches("pass").to_owned();
         self.banner.as_ref().is_some_and(|banner| {
-            !banner.is_before && banner.tag.iter().chain([&banner.pass]).any(|name| key(name) == key(pass))
+            !banner.is_before
+                && banner.tag.iter().chain([&banner.pass]).any(|name| key(name) == key(pass))
         })
     }
 }
@@ -80,7 +87,8 @@ impl Snapshot {
             return Ok(None);
         }
         // Only the first dump of such a log is whole, so the passes would seem to have changed nothing.
-        for (_, segment) in file.in_order().filter(|(_, segment)| segment.piece.function.is_none()) {
+        for (_, segment) in file.in_order().filter(|(_, segment)| segment.piece.function.is_none())
+        {
             if holds_diff(&segment.read()?) {
                 return Err(Error::Unsupported(format!(
                     "{}: this log holds diffs, not functions; make it with plain -print-changed",
@@ -89,9 +97,11 @@ impl Snapshot {
             }
         }
         let functions: Vec<_> = file.functions().collect();
-        let hash =
-            |(_, segment): &(_, &crate::store::Segment)| Ok(file.dialect().outline(&segment.read()?).tokens_hash);
-        let (hashes, mut latest) = (functions.par_iter().map(hash).collect::<Result<Vec<_>>>()?, FxHashMap::default());
+        let hash = |(_, segment): &(_, &crate::store::Segment)| {
+            Ok(file.dialect().outline(&segment.read()?).tokens_hash)
+        };
+        let (hashes, mut latest) =
+            (functions.par_iter().map(hash).collect::<Result<Vec<_>>>()?, FxHashMap::default());
         let dumps = functions.into_iter().zip(hashes).map(|((key, segment), hash)| Dump {
             function: FunctionId { file: id, segment: key },
             is_change: latest.insert(segment.function_name(), hash) != Some(hash),

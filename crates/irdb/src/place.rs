@@ -21,7 +21,10 @@ impl Position {
     /// The position after `text`, which starts here.
     pub(crate) fn after(self, text: &[u8]) -> Position {
         match memchr::memrchr(b'\n', text) {
-            Some(last) => Position::new(self.line + count_lines(text), 1 + count_characters(&text[last + 1..])),
+            Some(last) => Position::new(
+                self.line + count_lines(text),
+                1 + count_characters(&text[last + 1..]),
+            ),
             None => Position::new(self.line, self.column + count_characters(text)),
         }
     }
@@ -91,7 +94,9 @@ impl Frame {
                 .ends_with(file.trim_start_matches("./"))
     }
 
-    pub(crate) fn of(irdb_ir::SourceFrame { file, line, column, function, directory }: irdb_ir::SourceFrame) -> Self {
+    pub(crate) fn of(
+        irdb_ir::SourceFrame { file, line, column, function, directory }: irdb_ir::SourceFrame,
+    ) -> Self {
         Frame { file, line, column, function, directory }
     }
 }

@@ -55,19 +55,33 @@ impl Snapshot {
         if let Some(excerpt) = last.as_ref().filter(|excerpt| excerpt.of == (file, segment)) {
             return Ok(Arc::clone(excerpt));
         }
-        Ok(Arc::clone(last.insert(Arc::new(Excerpt::new(file, self.db.world.store.file(file)?, segment)?))))
+        Ok(Arc::clone(last.insert(Arc::new(Excerpt::new(
+            file,
+            self.db.world.store.file(file)?,
+            segment,
+        )?))))
     }
 
     /// The segment that holds a position, and the offset in it.
-    pub(crate) fn locate(&self, file: FileId, position: Position) -> Result<Option<(Arc<Excerpt>, usize)>> {
-        let Some(segment) = self.db.world.store.file(file)?.segment_at(position) else { return Ok(None) };
+    pub(crate) fn locate(
+        &self,
+        file: FileId,
+        position: Position,
+    ) -> Result<Option<(Arc<Excerpt>, usize)>> {
+        let Some(segment) = self.db.world.store.file(file)?.segment_at(position) else {
+            return Ok(None);
+        };
         let excerpt = self.excerpt(file, segment)?;
         let offset = excerpt.offset(position);
         Ok(Some((excerpt, offset)))
     }
 
     /// Runs a question about one function, and turns cancellation and failed reads into errors.
-    pub(crate) fn ask<T>(&self, function: FunctionId, question: impl FnOnce(&View<'_>) -> Result<T>) -> Result<T> {
+    pub(crate) fn ask<T>(
+        &self,
+        function: FunctionId,
+        question: impl FnOnce(&View<'_>) -> Result<T>,
+    ) -> Result<T> {
         catch(|| {
             self.db.attach(|db| {
                 db.unwind_if_revision_cancelled();
@@ -115,17 +129,27 @@ impl Snapshot {
 
     /// The functions that a file defines, in file order.
     pub fn functions(&self, file: FileId) -> Result<Vec<FunctionId>> {
-        Ok(self.db.world.store.file(file)?.functions().map(|(segment, _)| FunctionId { file, segment }).collect())
+        Ok(self
+            .db
+            .world
+            .store
+            .file(file)?
+            .functions()
+            .map(|(segment, _)| FunctionId { file, segment })
+            .collect())
     }
 
     /// The functions with exactly this symbol or, failing that, with `pattern` in their demangled name.
     pub fn find_functions(&self, file: FileId, pattern: &str) -> Result<Vec<FunctionId>> {
         let index = self.db.world.store.file(file)?;
-        let mut found: Vec<_> = index.functions().filter(|(_, segment)| segment.function_name() == pattern).collect();
+        let mut found: Vec<_> =
+            index.functions().filter(|(_, segment)| segment.function_name() == pattern).collect();
         if found.is_empty() {
             let all: Vec<_> = index.functions().collect();
             let matches = |segment: &crate::store::Segment| {
-                segment.function().is_some_and(|symbol| index.readable_name(symbol).contains(pattern))
+                segment
+                    .function()
+                    .is_some_and(|symbol| index.readable_name(symbol).contains(pattern))
             };
             found = all.into_par_iter().filter(|(_, segment)| matches(segment)).collect();
         }
@@ -135,14 +159,16 @@ impl Snapshot {
     /// The function whose text, with the comments above it, holds a position.
     pub fn function_at(&self, file: FileId, position: Position) -> Result<Option<FunctionId>> {
         let index = self.db.world.store.file(file)?;
-        let segment = index.segment_at(position).filter(|&key| index.segments[key].piece.function.is_some());
+        let segment =
+            index.segment_at(position).filter(|&key| index.segments[key].piece.function.is_some());
         Ok(segment.map(|segment| FunctionId { file, segment }))
     }
 
     /// A function's names.
     pub fn function_info(&self, function: FunctionId) -> Result<FunctionInfo> {
         let (file, segment) = self.db.world.store.function(function)?;
-        let demangled = segment.function().map_or(String::new(), |symbol| file.readable_name(symbol));
+        let demangled =
+            segment.function().map_or(String::new(), |symbol| file.readable_name(symbol));
         Ok(FunctionInfo { name: segment.function_name().into(), demangled })
     }
 

@@ -48,7 +48,10 @@ fn apply(name: &str, pass: Pass, only: Option<&str>) -> Result<String, String> {
 fn one_function_is_rewritten_as_in_the_whole_file() {
     let (whole, before) = (rewritten(&[Pass::Sroa], TWO_FUNCTIONS), dedent(TWO_FUNCTIONS));
     let g = |text: &str| text.find("define void @g").unwrap();
-    assert_eq!(apply("f", Pass::Sroa, None).unwrap(), [&whole[..g(&whole)], &before[g(&before)..]].concat());
+    assert_eq!(
+        apply("f", Pass::Sroa, None).unwrap(),
+        [&whole[..g(&whole)], &before[g(&before)..]].concat()
+    );
 }
 
 #[test]
@@ -86,7 +89,12 @@ fn one_store() {
 
 #[test]
 fn a_refusal_names_the_obstacle() {
-    let asked = [(Pass::Sroa, "%kept ="), (Pass::Sroa, "ret void"), (Pass::Sroa, "@table"), (Pass::Dse, "store i32 3")];
+    let asked = [
+        (Pass::Sroa, "%kept ="),
+        (Pass::Sroa, "ret void"),
+        (Pass::Sroa, "@table"),
+        (Pass::Dse, "store i32 3"),
+    ];
     let reasons = asked.map(|(pass, only)| apply("g", pass, Some(only)).unwrap_err() + "\n");
     expect![[r#"
         it escapes: `call void @use(ptr %kept)` on line 21 passes it to `use`, whose body is not in this file
@@ -103,9 +111,16 @@ fn whole_functions_are_refused() {
         ("noinline optnone", "ret i32 0", false, Some(Refusal::OptNone)),
         ("noinline optnone", "ret i32 0", true, None),
         ("", "ret i32 %missing", false, Some(Refusal::Errors)),
-        ("", "%y = add i32 %x, 1\nret i32 %x\nuselistorder i32 %x, { 1, 0 }", false, Some(Refusal::FixedUseOrder)),
+        (
+            "",
+            "%y = add i32 %x, 1\nret i32 %x\nuselistorder i32 %x, { 1, 0 }",
+            false,
+            Some(Refusal::FixedUseOrder),
+        ),
     ] {
-        let fixture = Fixture::new(&format!("define i32 @f(i32 %x) {attributes} {{\n%s = alloca i32\n{ending}\n}}\n"));
+        let fixture = Fixture::new(&format!(
+            "define i32 @f(i32 %x) {attributes} {{\n%s = alloca i32\n{ending}\n}}\n"
+        ));
         let mut options = RewriteOptions::new([Pass::Sroa]);
         options.ignore_optnone = ignore_optnone;
         let rewrite = fixture.db.snapshot().rewrite(fixture.function("f"), &options).unwrap();

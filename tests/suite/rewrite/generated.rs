@@ -58,7 +58,8 @@ type Block = (Vec<Step>, Option<usize>);
 
 fn steps() -> impl Strategy<Value = Step> {
     let offset = prop_oneof![(0..4usize).prop_map(|word| word * 4), 0..SIZE];
-    let place = || (0..OBJECTS.len() + 2, offset.clone()).prop_map(|(base, offset)| Place { base, offset });
+    let place =
+        || (0..OBJECTS.len() + 2, offset.clone()).prop_map(|(base, offset)| Place { base, offset });
     let (ty, byte) = (|| 0..TYPES.len(), prop::option::of(prop_oneof![-1..2i8, any::<i8>()]));
     prop_oneof![
         5 => (ty(), place()).prop_map(|(ty, from)| Step::See(ty, from)),
@@ -135,11 +136,12 @@ impl Writer {
                 self.store(ty, to, value);
             }
             Step::Constant(ty, to, number) => {
-                let value = match TYPES[ty].0.strip_prefix('i').map(|bits| bits.parse::<u32>().unwrap()) {
-                    Some(1) => (number != 0).to_string(),
-                    Some(bits) => (number >> 64u32.saturating_sub(bits)).to_string(),
-                    None => if number < 0 { "undef" } else { "zeroinitializer" }.into(),
-                };
+                let value =
+                    match TYPES[ty].0.strip_prefix('i').map(|bits| bits.parse::<u32>().unwrap()) {
+                        Some(1) => (number != 0).to_string(),
+                        Some(bits) => (number >> 64u32.saturating_sub(bits)).to_string(),
+                        None => if number < 0 { "undef" } else { "zeroinitializer" }.into(),
+                    };
                 self.store(ty, to, value);
             }
             Step::Move(ty, to, from) => {
@@ -147,15 +149,27 @@ impl Writer {
                 self.store(ty, to, value);
             }
             Step::Copy(len, to, from) => {
-                let name = if to.base % OBJECTS.len() == from.base % OBJECTS.len() { "memmove" } else { "memcpy" };
+                let name = if to.base % OBJECTS.len() == from.base % OBJECTS.len() {
+                    "memmove"
+                } else {
+                    "memcpy"
+                };
                 let (to, from) = (self.direct_address(to, len), self.direct_address(from, len));
-                self.line(format!("call void @llvm.{name}.p0.p0.i64(ptr {to}, ptr {from}, i64 {len}, i1 false)"));
+                self.line(format!(
+                    "call void @llvm.{name}.p0.p0.i64(ptr {to}, ptr {from}, i64 {len}, i1 false)"
+                ));
             }
             Step::Fill(len, to, byte) => {
-                let (to, byte) = (self.direct_address(to, len), byte.map_or_else(|| self.any(1), |n| n.to_string()));
-                self.line(format!("call void @llvm.memset.p0.i64(ptr {to}, i8 {byte}, i64 {len}, i1 false)"));
+                let (to, byte) = (
+                    self.direct_address(to, len),
+                    byte.map_or_else(|| self.any(1), |n| n.to_string()),
+                );
+                self.line(format!(
+                    "call void @llvm.memset.p0.i64(ptr {to}, i8 {byte}, i64 {len}, i1 false)"
+                ));
             }
-            Step::Renew(slot) => self.line(format!("call void @llvm.lifetime.start.p0(i64 16, ptr {})", OBJECTS[slot])),
+            Step::Renew(slot) => self
+                .line(format!("call void @llvm.lifetime.start.p0(i64 16, ptr {})", OBJECTS[slot])),
             Step::Point(slot) => self.line(format!("store ptr {}, ptr %holder", OBJECTS[slot])),
         }
     }
@@ -166,15 +180,23 @@ fn print(blocks: &[Block], big_endian: bool, zeroed: bool) -> String {
     out.text += &format!("target datalayout = \"{}-i64:64\"\n", if big_endian { 'E' } else { 'e' });
     out.text += "define void @f(ptr %outside) {\nb0:\n  %a = alloca [16 x i8]\n  %b = alloca { i8, i32, double }\n";
     out.text += "  %c = alloca <4 x i32>\n  %holder = alloca ptr\n  store ptr %c, ptr %holder\n";
-    out.line(format!("%heap = call ptr {}", if zeroed { "@calloc(i64 2, i64 8)" } else { "@malloc(i64 16)" }));
+    out.line(format!(
+        "%heap = call ptr {}",
+        if zeroed { "@calloc(i64 2, i64 8)" } else { "@malloc(i64 16)" }
+    ));
     // Undefined bytes match anything, so most objects start with defined ones.
-    [0, 2].map(|base| Step::Store(6, Place { base, offset: 0 })).iter().for_each(|step| out.step(step));
+    [0, 2]
+        .map(|base| Step::Store(6, Place { base, offset: 0 }))
+        .iter()
+        .for_each(|step| out.step(step));
     out.line("br label %b1".into());
     for ((steps, jump), number) in blocks.iter().zip(1..) {
         out.text += &format!("b{number}:\n");
         steps.iter().for_each(|step| out.step(step));
         let branch = match jump.map(|to| (out.any(0), to % (blocks.len() + 1) + 1)) {
-            Some((condition, to)) => format!("br i1 {condition}, label %b{to}, label %b{}", number + 1),
+            Some((condition, to)) => {
+                format!("br i1 {condition}, label %b{to}, label %b{}", number + 1)
+            }
             None => format!("br label %b{}", number + 1),
         };
         out.line(branch);
@@ -189,23 +211,40 @@ fn print(blocks: &[Block], big_endian: bool, zeroed: bool) -> String {
 
 #[test]
 fn rewritten_functions_compute_the_same() {
-    let config = ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() };
+    let config = ProptestConfig {
+        rng_seed: RngSeed::Fixed(4),
+        failure_persistence: None,
+        ..Default::default()
+    };
     let blocks = vec((vec(steps(), 0..8), prop::option::of(0..60usize)), 1..6);
     let (cases, promoted) = (Cell::new(0), Cell::new(0));
-    let outcome = TestRunner::new(config).run(&(blocks, any::<[bool; 2]>()), |(blocks, [big_endian, zeroed])| {
-        let before = print(&blocks, big_endian, zeroed);
-        let runs = |text: &str| [1, 2].map(|seed| interpreter::run(text, SIZE, 16, seed)).concat();
-        let expected = runs(&before);
-        for passes in [&[Pass::Sroa][..], &[Pass::Dse], &[Pass::Dse, Pass::Sroa, Pass::Dse]] {
-            let after = rewritten(passes, &before);
-            let found = runs(&after);
-            let same = found.len() == expected.len() && found.iter().zip(&expected).all(|(new, &old)| new.refines(old));
-            prop_assert!(same, "{passes:?} turn\n{before}\ninto\n{after}");
-            promoted.set(promoted.get() + usize::from(passes == [Pass::Sroa] && !after.contains("alloca")));
-        }
-        cases.set(cases.get() + 1);
-        Ok(())
-    });
+    let outcome = TestRunner::new(config).run(
+        &(blocks, any::<[bool; 2]>()),
+        |(blocks, [big_endian, zeroed])| {
+            let before = print(&blocks, big_endian, zeroed);
+            let runs =
+                |text: &str| [1, 2].map(|seed| interpreter::run(text, SIZE, 16, seed)).concat();
+            let expected = runs(&before);
+            for passes in [&[Pass::Sroa][..], &[Pass::Dse], &[Pass::Dse, Pass::Sroa, Pass::Dse]] {
+                let after = rewritten(passes, &before);
+                let found = runs(&after);
+                let same = found.len() == expected.len()
+                    && found.iter().zip(&expected).all(|(new, &old)| new.refines(old));
+                prop_assert!(same, "{passes:?} turn\n{before}\ninto\n{after}");
+                promoted.set(
+                    promoted.get()
+                        + usize::from(passes == [Pass::Sroa] && !after.contains("alloca")),
+                );
+            }
+            cases.set(cases.get() + 1);
+            Ok(())
+        },
+    );
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
-    assert!(promoted.get() * 2 > cases.get(), "only {} of {} lost every slot", promoted.get(), cases.get());
+    assert!(
+        promoted.get() * 2 > cases.get(),
+        "only {} of {} lost every slot",
+        promoted.get(),
+        cases.get()
+    );
 }

@@ -32,7 +32,9 @@ impl Type {
 
     fn align(&self) -> usize {
         match self {
-            Type::Array(members) | Type::Struct(members) => members.iter().map(Type::align).max().unwrap(),
+            Type::Array(members) | Type::Struct(members) => {
+                members.iter().map(Type::align).max().unwrap()
+            }
             _ => (self.bits().div_ceil(8) as usize).next_power_of_two(),
         }
     }
@@ -113,9 +115,12 @@ impl<'a> Words<'a> {
             "ptr" => Type::Pointer,
             "float" => Type::Float(32),
             "double" => Type::Float(64),
-            "{" => Type::Struct(std::iter::from_fn(|| (!self.eat("}")).then(|| self.ty())).collect()),
+            "{" => {
+                Type::Struct(std::iter::from_fn(|| (!self.eat("}")).then(|| self.ty())).collect())
+            }
             open @ ("<" | "[") => {
-                let (count, _, element, _) = (self.next().parse().unwrap(), self.next(), self.ty(), self.next());
+                let (count, _, element, _) =
+                    (self.next().parse().unwrap(), self.next(), self.ty(), self.next());
                 (if open == "<" { Type::Vector } else { Type::Array })(vec![element; count])
             }
             integer => Type::Int(integer[1..].parse().unwrap()),
@@ -133,8 +138,11 @@ struct Machine<'a> {
 
 /// What `@f(ptr %outside)` passes to the `@see` functions within `blocks` blocks, then the bytes at `%outside`.
 pub fn run(text: &str, outside: usize, blocks: usize, seed: u64) -> Vec<Scalar> {
-    let spaced = "[]<>{}()".chars().fold(text.replace(',', " "), |text, mark| text.replace(mark, &format!(" {mark} ")));
-    let lines: Vec<_> = spaced.lines().map(str::trim).skip_while(|line| !line.starts_with("define")).collect();
+    let spaced = "[]<>{}()"
+        .chars()
+        .fold(text.replace(',', " "), |text, mark| text.replace(mark, &format!(" {mark} ")));
+    let lines: Vec<_> =
+        spaced.lines().map(str::trim).skip_while(|line| !line.starts_with("define")).collect();
     let mut machine = Machine {
         big_endian: text.contains("datalayout = \"E"),
         random: seed,
@@ -145,7 +153,8 @@ pub fn run(text: &str, outside: usize, blocks: usize, seed: u64) -> Vec<Scalar> 
     let (mut from, mut block) = ("", Some("%b0"));
     for _ in 0..blocks {
         let Some(label) = block else { break };
-        let start = lines.iter().position(|line| line.strip_suffix(':') == Some(&label[1..])).unwrap();
+        let start =
+            lines.iter().position(|line| line.strip_suffix(':') == Some(&label[1..])).unwrap();
         block = machine.block(&lines[start + 1..], from);
         from = label;
     }
@@ -213,7 +222,12 @@ impl<'a> Machine<'a> {
             "icmp" | "or" | "shl" | "lshr" => {
                 let (left, right) = (value[0], self.value(&ty, words.next())[0]);
                 let result = match opcode {
-                    "icmp" => return Some((Type::Int(1), vec![Scalar::new((left.number() == right.number()).into())])),
+                    "icmp" => {
+                        return Some((
+                            Type::Int(1),
+                            vec![Scalar::new((left.number() == right.number()).into())],
+                        ));
+                    }
                     "or" => left.or(right),
                     _ if right.number() >= ty.bits() as usize => panic!("a shift gives poison"),
                     "shl" => left.map(|bits| bits << right.number()),
@@ -237,7 +251,8 @@ impl<'a> Machine<'a> {
                 (ty.members()[nth].clone(), value[ty.scalars_of(nth)].to_vec())
             }
             "insertvalue" | "insertelement" => {
-                let (member, nth) = (self.typed(words), words.0.by_ref().last().unwrap().parse::<usize>().unwrap());
+                let (member, nth) =
+                    (self.typed(words), words.0.by_ref().last().unwrap().parse::<usize>().unwrap());
                 assert_eq!(member.0, ty.members()[nth]);
                 value[ty.scalars_of(nth)].copy_from_slice(&member.1);
                 (ty, value)
@@ -249,10 +264,13 @@ impl<'a> Machine<'a> {
     fn call(&mut self, words: &mut Words<'a>) -> Option<(Type, Value)> {
         let result = (!words.eat("void")).then(|| words.ty());
         let callee = (words.next(), words.next()).0;
-        let arguments: Vec<_> = std::iter::from_fn(|| (!words.eat(")")).then(|| self.typed(words).1)).collect();
+        let arguments: Vec<_> =
+            std::iter::from_fn(|| (!words.eat(")")).then(|| self.typed(words).1)).collect();
         let number = |nth: usize| arguments[nth][0].number();
         match callee.trim_start_matches("@llvm.").split('.').next().unwrap() {
-            "memcpy" | "memmove" => self.memory.copy_within(number(1)..number(1) + number(2), number(0)),
+            "memcpy" | "memmove" => {
+                self.memory.copy_within(number(1)..number(1) + number(2), number(0))
+            }
             "memset" => self.memory[number(0)..][..number(2)].fill(arguments[1][0]),
             "lifetime" => self.memory[number(1)..][..number(0)].fill(Scalar::UNDEFINED),
             "@malloc" => return Some(self.allocate(number(0), Scalar::UNDEFINED)),
@@ -260,7 +278,8 @@ impl<'a> Machine<'a> {
             "@see" => self.seen.extend(&arguments[0]),
             "@any" => {
                 let ty = result.unwrap();
-                let value = ty.layout().0.iter().map(|&(_, bits)| self.random().low(bits)).collect();
+                let value =
+                    ty.layout().0.iter().map(|&(_, bits)| self.random().low(bits)).collect();
                 return Some((ty, value));
             }
             _ => panic!("unknown callee {callee}"),
@@ -269,7 +288,8 @@ impl<'a> Machine<'a> {
     }
 
     fn random(&mut self) -> Scalar {
-        self.random = self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        self.random =
+            self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         Scalar::new(u128::from(self.random).pow(2).rotate_right(40))
     }
 
@@ -308,7 +328,8 @@ impl<'a> Machine<'a> {
     /// Each byte of a scalar: its place in memory, and its shift in the value.
     fn places(&self, offset: usize, bits: u32) -> impl Iterator<Item = (usize, usize)> {
         let len = bits.div_ceil(8) as usize;
-        (0..len).map(move |nth| (offset + nth, 8 * if self.big_endian { len - 1 - nth } else { nth }))
+        (0..len)
+            .map(move |nth| (offset + nth, 8 * if self.big_endian { len - 1 - nth } else { nth }))
     }
 
     fn encode(&self, ty: &Type, value: &[Scalar]) -> Vec<Scalar> {
@@ -317,14 +338,17 @@ impl<'a> Machine<'a> {
         for ((offset, bits), scalar) in scalars.into_iter().zip(value) {
             // LLVM does not say what a store of `i1` puts in the rest of its byte.
             let scalar = scalar.or(Scalar::UNDEFINED.map(|all| all.unbounded_shl(bits)));
-            self.places(offset, bits).for_each(|(place, shift)| bytes[place] = scalar.map(|all| all >> shift).low(8));
+            self.places(offset, bits)
+                .for_each(|(place, shift)| bytes[place] = scalar.map(|all| all >> shift).low(8));
         }
         bytes
     }
 
     fn decode(&self, ty: &Type, bytes: &[Scalar]) -> Value {
         let scalar = |(offset, bits)| {
-            let placed = self.places(offset, bits).map(|(place, shift)| bytes[place].low(8).map(|byte| byte << shift));
+            let placed = self
+                .places(offset, bits)
+                .map(|(place, shift)| bytes[place].low(8).map(|byte| byte << shift));
             placed.fold(Scalar::new(0), Scalar::or).low(bits)
         };
         ty.layout().0.into_iter().map(scalar).collect()

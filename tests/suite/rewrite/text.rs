@@ -225,6 +225,9 @@ fn line_endings_and_comments_are_kept() {
     let after = "; head\ndefine i32 @f(float %x) {\n\t; why\n\t%s.sroa.0 = bitcast float %x to i32\n\
                  \tret   i32 %s.sroa.0 ; tail\n}";
     for ending in ["\n", "\r\n"] {
-        assert_eq!(rewritten(&[Pass::Sroa], &before.replace('\n', ending)), after.replace('\n', ending));
+        assert_eq!(
+            rewritten(&[Pass::Sroa], &before.replace('\n', ending)),
+            after.replace('\n', ending)
+        );
     }
 }

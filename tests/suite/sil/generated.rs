@@ -52,7 +52,9 @@ impl Writer {
     }
 
     fn can_end(&self, value: &Live) -> bool {
-        value.end.is_some() && !value.is_pinned && !self.live.iter().any(|other| other.needs.contains(&value.name))
+        value.end.is_some()
+            && !value.is_pinned
+            && !self.live.iter().any(|other| other.needs.contains(&value.name))
     }
 
     fn pick(&mut self, wanted: impl Fn(&Self, &Live) -> bool) -> Option<Live> {
@@ -89,11 +91,19 @@ impl Writer {
     }
 
     fn closure(&mut self) {
-        let (on_stack, result) = (self.below(4) == 0, ["()", "()", "@error any Error"][self.below(3)]);
-        let (mut parameters, mut captures, mut needs, mut slots) = (vec!["@guaranteed C"], vec![], vec![], vec![]);
+        let (on_stack, result) =
+            (self.below(4) == 0, ["()", "()", "@error any Error"][self.below(3)]);
+        let (mut parameters, mut captures, mut needs, mut slots) =
+            (vec!["@guaranteed C"], vec![], vec![], vec![]);
         for _ in 0..self.below(4) {
-            let choices =
-                ["@guaranteed C", "Builtin.Int1", "@inout_aliasable C", "@owned C", "@in C", "@in_guaranteed C"];
+            let choices = [
+                "@guaranteed C",
+                "Builtin.Int1",
+                "@inout_aliasable C",
+                "@owned C",
+                "@in C",
+                "@in_guaranteed C",
+            ];
             let parameter = choices[self.below(if on_stack { 3 } else { 6 })];
             parameters.push(parameter);
             captures.push(match parameter {
@@ -117,22 +127,30 @@ impl Writer {
             0 => ("[callee_guaranteed] ", "@callee_guaranteed"),
             _ => ("", "@callee_owned"),
         };
-        let (name, ty) = (self.fresh("@body"), format!("$@convention(thin) ({}) -> {result}", parameters.join(", ")));
+        let (name, ty) = (
+            self.fresh("@body"),
+            format!("$@convention(thin) ({}) -> {result}", parameters.join(", ")),
+        );
         let callee = self.define(format!("function_ref {name} : {ty}"));
-        let closure = self.define(format!("partial_apply {flags}{callee}({}) : {ty}", captures.join(", ")));
+        let closure =
+            self.define(format!("partial_apply {flags}{callee}({}) : {ty}", captures.join(", ")));
         slots.iter().rev().for_each(|slot| self.say(format!("dealloc_stack {slot} : $*C")));
         self.keep(closure, &format!("{convention} (@guaranteed C) -> {result}"), DESTROY, needs);
     }
 
     fn call_closure(&mut self) -> Option<()> {
         let closure = self.pick(|_, value| value.ty.contains("->"))?;
-        let callee = if closure.ty.contains("@callee_owned") { self.give(&closure) } else { closure.name };
+        let callee =
+            if closure.ty.contains("@callee_owned") { self.give(&closure) } else { closure.name };
         let call = format!("apply {callee}({}) : ${}", self.object().name, closure.ty);
         if closure.ty.contains("@error") {
-            let [normal, failed, after, unit, error] = ["bb", "bb", "bb", "%v", "%v"].map(|prefix| self.fresh(prefix));
+            let [normal, failed, after, unit, error] =
+                ["bb", "bb", "bb", "%v", "%v"].map(|prefix| self.fresh(prefix));
             self.say(format!("try_{call}, normal {normal}, error {failed}"));
             self.say(format!("{normal}({unit} : $()):\n  br {after}"));
-            self.say(format!("{failed}({error} : @owned $any Error):\n  destroy_value {error} : $any Error"));
+            self.say(format!(
+                "{failed}({error} : @owned $any Error):\n  destroy_value {error} : $any Error"
+            ));
             self.say(format!("br {after}\n{after}:"));
         } else {
             self.define(call);
@@ -207,8 +225,11 @@ impl Writer {
             }
             5 => {
                 let given = self.give_object();
-                let some = self.define(format!("enum $Optional<C>, #Optional.some!enumelt, {given} : $C"));
-                let back = self.define(format!("unchecked_enum_data {some} : $Optional<C>, #Optional.some!enumelt"));
+                let some =
+                    self.define(format!("enum $Optional<C>, #Optional.some!enumelt, {given} : $C"));
+                let back = self.define(format!(
+                    "unchecked_enum_data {some} : $Optional<C>, #Optional.some!enumelt"
+                ));
                 self.keep(back, "C", DESTROY, vec![]);
             }
             6 => _ = self.call("look", &any.name, &format!("(@guaranteed {}) -> ()", any.ty)),
@@ -228,14 +249,17 @@ impl Writer {
 
 fn program(seed: u64) -> String {
     let mut out = Writer { state: seed, ..Writer::default() };
-    out.text += "sil [ossa] @f : $@convention(thin) (@guaranteed C, @owned C, Builtin.Int1) -> () {\n";
+    out.text +=
+        "sil [ossa] @f : $@convention(thin) (@guaranteed C, @owned C, Builtin.Int1) -> () {\n";
     out.text += "bb0(%lent : @guaranteed $C, %given : @owned $C, %flag : $Builtin.Int1):\n";
     out.text += "  %variable = alloc_stack $C\n  %first = copy_value %lent : $C\n";
     out.text += "  store %first to [init] %variable : $*C\n";
     out.keep("%lent".into(), "C", None, vec![]);
     out.keep("%given".into(), "C", DESTROY, vec![]);
     let last = out.steps(4 + seed as usize % 20, 0);
-    out.say(format!("destroy_value {last} : $C\n  destroy_addr %variable : $*C\n  dealloc_stack %variable : $*C"));
+    out.say(format!(
+        "destroy_value {last} : $C\n  destroy_addr %variable : $*C\n  dealloc_stack %variable : $*C"
+    ));
     out.text + "  %unit = tuple ()\n  return %unit : $()\n}\n"
 }
 
@@ -249,7 +273,8 @@ fn rewritten_functions_make_the_same_calls_and_free_everything_once() {
     runs.push(RewriteOptions::new(alone.into_iter().rev()));
     let mut changed = [0; 5];
     for seed in 0..CASES {
-        let before = if seed % 2 == 0 { program(seed) } else { without_operand_types(&program(seed)) };
+        let before =
+            if seed % 2 == 0 { program(seed) } else { without_operand_types(&program(seed)) };
         let traces = |text: &str| {
             let text = without_operand_types(text);
             [0, 0x5b6d, 0xffff, 0x9d37_e6a7].map(|path| interpreter::run(&text, path))
@@ -258,7 +283,11 @@ fn rewritten_functions_make_the_same_calls_and_free_everything_once() {
         assert!(expected.iter().all(Result::is_ok), "seed {seed}: {expected:?} in\n{before}");
         for (options, changed) in runs.iter().zip(&mut changed) {
             let after = rewritten(options, &before);
-            assert_eq!(traces(&after), expected, "seed {seed}: {options:?} turn\n{before}\ninto\n{after}");
+            assert_eq!(
+                traces(&after),
+                expected,
+                "seed {seed}: {options:?} turn\n{before}\ninto\n{after}"
+            );
             *changed += u64::from(after != before);
         }
     }

@@ -37,7 +37,13 @@ fn conventions(callee: Value<'_>) -> Vec<&str> {
 }
 
 impl<'t> Machine<'t> {
-    fn add(&mut self, serial: Option<usize>, callee: Value<'t>, captures: Vec<Value<'t>>, on_stack: bool) -> Value<'t> {
+    fn add(
+        &mut self,
+        serial: Option<usize>,
+        callee: Value<'t>,
+        captures: Vec<Value<'t>>,
+        on_stack: bool,
+    ) -> Value<'t> {
         self.objects.push(Object { count: 1, serial, callee, captures, on_stack });
         Value::Object(self.objects.len() - 1)
     }
@@ -51,13 +57,19 @@ impl<'t> Machine<'t> {
     fn object(&mut self, value: Value<'t>) -> Outcome<&mut Object<'t>> {
         match value {
             Value::Slot(slot) => self.object(self.slots[slot].ok_or("read of an empty slot")?),
-            Value::Object(id) => Some(&mut self.objects[id]).filter(|object| object.count > 0).ok_or("use after free"),
+            Value::Object(id) => Some(&mut self.objects[id])
+                .filter(|object| object.count > 0)
+                .ok_or("use after free"),
             _ => Err("not an object"),
         }
     }
 
     fn slot(&mut self, value: Value<'t>) -> Outcome<&mut Option<Value<'t>>> {
-        if let Value::Slot(slot) = value { Ok(&mut self.slots[slot]) } else { Err("not an address") }
+        if let Value::Slot(slot) = value {
+            Ok(&mut self.slots[slot])
+        } else {
+            Err("not an address")
+        }
     }
 
     fn take(&mut self, slot: Value<'t>) -> Outcome<Value<'t>> {
@@ -91,11 +103,17 @@ impl<'t> Machine<'t> {
         let Value::Function(name, _) = function else { return Err("not a function") };
         let mut seen = Vec::new();
         for &argument in &arguments {
-            seen.push(if let Value::Trivial = argument { None } else { self.object(argument)?.serial });
+            seen.push(if let Value::Trivial = argument {
+                None
+            } else {
+                self.object(argument)?.serial
+            });
         }
         self.trace.push(format!("{name}{seen:?}"));
         // A closure copies the captures that its callee consumes, so only the call's own arguments go.
-        for (nth, (&argument, convention)) in arguments.iter().zip(conventions(function)).enumerate() {
+        for (nth, (&argument, convention)) in
+            arguments.iter().zip(conventions(function)).enumerate()
+        {
             match convention {
                 "@owned" if nth < own => self.release(argument)?,
                 "@in" if nth < own => self.take(argument).and_then(|held| self.release(held))?,
@@ -119,7 +137,9 @@ impl<'t> Machine<'t> {
                 return Ok(Value::Function(line.split(' ').nth(1).unwrap(), parameters));
             }
             "copy_value" => self.object(first)?.count += 1,
-            "begin_borrow" | "end_borrow" | "move_value" | "enum" | "unchecked_enum_data" => _ = self.object(first)?,
+            "begin_borrow" | "end_borrow" | "move_value" | "enum" | "unchecked_enum_data" => {
+                _ = self.object(first)?
+            }
             "destroy_value" => self.release(first)?,
             "alloc_stack" => {
                 self.stack.push(self.slots.len());
@@ -141,8 +161,11 @@ impl<'t> Machine<'t> {
                 self.fill(operands[1], held)?;
             }
             "partial_apply" => {
-                let (on_stack, mut captures) = (line.contains("[on_stack]"), operands[1..].to_vec());
-                for (capture, convention) in captures.iter_mut().rev().zip(conventions(first).into_iter().rev()) {
+                let (on_stack, mut captures) =
+                    (line.contains("[on_stack]"), operands[1..].to_vec());
+                for (capture, convention) in
+                    captures.iter_mut().rev().zip(conventions(first).into_iter().rev())
+                {
                     if !on_stack && matches!(convention, "@in" | "@in_guaranteed") {
                         *capture = self.take(*capture)?;
                     }
@@ -182,7 +205,8 @@ pub fn run(text: &str, mut path: u64) -> Result<Vec<String>, String> {
             match names(line).next().unwrap() {
                 "return" => {
                     machine.release(lent).map_err(fault)?;
-                    let is_clean = machine.stack.is_empty() && machine.objects.iter().all(|object| object.count == 0);
+                    let is_clean = machine.stack.is_empty()
+                        && machine.objects.iter().all(|object| object.count == 0);
                     return if is_clean { Ok(machine.trace) } else { Err(fault("leak")) };
                 }
                 "br" => arguments = operands,

@@ -32,7 +32,9 @@ fn without_operand_types(text: &str) -> String {
         let (mut kept, mut rest) = (String::new(), line);
         while let Some((before, ty)) = rest.split_once(" : $").filter(|_| line.starts_with(' ')) {
             kept += before;
-            if !before.rsplit([' ', '(']).next().is_some_and(|word| word.starts_with('%')) || before.ends_with(')') {
+            if !before.rsplit([' ', '(']).next().is_some_and(|word| word.starts_with('%'))
+                || before.ends_with(')')
+            {
                 return format!("{kept} : ${ty}\n");
             }
             let mut depth = 0;
@@ -61,9 +63,16 @@ fn check_both(text: &str, render: impl Fn(&str) -> String, expected: Expect) {
     let text = dedent(text);
     let old = render(&text);
     expected.assert_eq(&old);
-    let untyped =
-        |shown: &str| [" : $*C", " : $C", " : $Pair"].iter().fold(shown.to_owned(), |text, ty| text.replace(ty, ""));
-    assert_eq!(untyped(&render(&without_operand_types(&text))), untyped(&old), "without operand types");
+    let untyped = |shown: &str| {
+        [" : $*C", " : $C", " : $Pair"]
+            .iter()
+            .fold(shown.to_owned(), |text, ty| text.replace(ty, ""))
+    };
+    assert_eq!(
+        untyped(&render(&without_operand_types(&text))),
+        untyped(&old),
+        "without operand types"
+    );
 }
 
 fn check_errors(text: &str, expected: Expect) {
@@ -85,7 +94,11 @@ fn rewritten(options: &RewriteOptions, text: &str) -> String {
     };
     fixture.db.rewrite_file(fixture.file, options, sink).unwrap();
     let after = String::from_utf8(bytes).unwrap().strip_suffix(DECLARATIONS).unwrap().to_owned();
-    assert_eq!(self::fixture(&after).findings(Severity::Error), "", "{options:?} turn\n{text}\ninto\n{after}");
+    assert_eq!(
+        self::fixture(&after).findings(Severity::Error),
+        "",
+        "{options:?} turn\n{text}\ninto\n{after}"
+    );
     after
 }
 

@@ -13,7 +13,11 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub fn new(count: usize, root: BlockId, successor: impl Fn(BlockId, usize) -> Option<BlockId>) -> Self {
+    pub fn new(
+        count: usize,
+        root: BlockId,
+        successor: impl Fn(BlockId, usize) -> Option<BlockId>,
+    ) -> Self {
         let (preorder, postorder) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let mut walk = Walk { number: Table::filled(count, UNSEEN), preorder, postorder };
         walk.number[root] = 0;
@@ -65,8 +69,17 @@ struct Candidate {
 }
 
 impl DominatorTree {
-    pub(super) fn from_walk<P: Iterator<Item = BlockId>>(walk: &Walk, predecessors: impl Fn(BlockId) -> P) -> Self {
-        let start = |(&(_, parent), nth)| Candidate { ancestor: parent, semi: nth, least: nth, idom: parent, size: 1 };
+    pub(super) fn from_walk<P: Iterator<Item = BlockId>>(
+        walk: &Walk,
+        predecessors: impl Fn(BlockId) -> P,
+    ) -> Self {
+        let start = |(&(_, parent), nth)| Candidate {
+            ancestor: parent,
+            semi: nth,
+            least: nth,
+            idom: parent,
+            size: 1,
+        };
         let mut all: Vec<Candidate> = walk.preorder.iter().zip(0..).map(start).collect();
         let mut path = Vec::new();
         for nth in (1..all.len()).rev() {
@@ -88,7 +101,8 @@ impl DominatorTree {
             all[idom as usize].size += size;
         }
 
-        let mut nodes = Table::filled(walk.number.len(), TreeNode { parent: None, start: UNSEEN, end: 0 });
+        let mut nodes =
+            Table::filled(walk.number.len(), TreeNode { parent: None, start: UNSEEN, end: 0 });
         let mut preorder = vec![walk.preorder[0].0; all.len()];
         // Reverse postorder keeps siblings in the order that they run. A node's `end` grows as children are placed.
         for &block in walk.postorder.iter().rev() {

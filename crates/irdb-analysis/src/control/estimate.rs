@@ -45,7 +45,8 @@ impl<'a> Estimates<'a> {
             pending_blocks: Vec::new(),
             pending_cycles: Vec::new(),
         };
-        let seeds: Vec<_> = cfg.order.iter().filter_map(|&block| Some((block, own_weight(body, block)?))).collect();
+        let seeds: Vec<_> =
+            cfg.order.iter().filter_map(|&block| Some((block, own_weight(body, block)?))).collect();
         if !seeds.is_empty() {
             estimates.solve(&seeds);
         }
@@ -53,7 +54,9 @@ impl<'a> Estimates<'a> {
     }
 
     fn cycle(&self, block: BlockId) -> Option<Cycle> {
-        self.loops.innermost[block].map(Cycle::Natural).or(self.components[block].map(Cycle::Irreducible))
+        self.loops.innermost[block]
+            .map(Cycle::Natural)
+            .or(self.components[block].map(Cycle::Irreducible))
     }
 
     fn enters(&self, from: BlockId, to: BlockId) -> bool {
@@ -69,12 +72,17 @@ impl<'a> Estimates<'a> {
     }
 
     pub fn edge(&self, from: BlockId, to: BlockId) -> Option<Weight> {
-        if self.enters(from, to) { self.cycles.get(&self.cycle(to)?).copied() } else { self.blocks[to] }
+        if self.enters(from, to) {
+            self.cycles.get(&self.cycle(to)?).copied()
+        } else {
+            self.blocks[to]
+        }
     }
 
     /// The weight of the hottest target, if all have one.
     fn hottest(&self, from: BlockId, mut targets: impl Iterator<Item = BlockId>) -> Option<Weight> {
-        targets.try_fold(None, |most: Option<Weight>, to| Some(most.max(Some(self.edge(from, to)?))))?
+        targets
+            .try_fold(None, |most: Option<Weight>, to| Some(most.max(Some(self.edge(from, to)?))))?
     }
 
     fn solve(&mut self, seeds: &[(BlockId, Weight)]) {
@@ -85,19 +93,33 @@ impl<'a> Estimates<'a> {
         let mut borders = rustc_hash::FxHashMap::<Cycle, (Vec<BlockId>, Vec<BlockId>)>::default();
         for &from in &self.cfg.order {
             for to in self.body.successors(from) {
-                let left = self.loops.around(from).take_while(|&id| !self.loops.contains(id, to)).map(Cycle::Natural);
-                let component = self.components[from].filter(|&component| self.components[to] != Some(component));
+                let left = self
+                    .loops
+                    .around(from)
+                    .take_while(|&id| !self.loops.contains(id, to))
+                    .map(Cycle::Natural);
+                let component = self.components[from]
+                    .filter(|&component| self.components[to] != Some(component));
                 left.chain(component.map(Cycle::Irreducible))
                     .for_each(|cycle| borders.entry(cycle).or_default().0.push(to));
                 if let Some(cycle) = self.cycle(to) {
-                    let is_header = matches!(cycle, Cycle::Natural(id) if self.loops.loops[id].header == to);
-                    borders.entry(cycle).or_default().1.extend((is_header || self.enters(from, to)).then_some(from));
+                    let is_header =
+                        matches!(cycle, Cycle::Natural(id) if self.loops.loops[id].header == to);
+                    borders
+                        .entry(cycle)
+                        .or_default()
+                        .1
+                        .extend((is_header || self.enters(from, to)).then_some(from));
                 }
             }
         }
         while !self.pending_blocks.is_empty() || !self.pending_cycles.is_empty() {
             while let Some(inside) = self.pending_cycles.pop() {
-                let Some(cycle) = self.cycle(inside).filter(|cycle| !self.cycles.contains_key(cycle)) else { continue };
+                let Some(cycle) =
+                    self.cycle(inside).filter(|cycle| !self.cycles.contains_key(cycle))
+                else {
+                    continue;
+                };
                 let Some((exits, entries)) = borders.get(&cycle) else { continue };
                 if let Some(weight) = self.hottest(inside, exits.iter().copied()) {
                     // A loop that is never left can still be entered once.
@@ -128,8 +150,12 @@ impl<'a> Estimates<'a> {
                 }
                 self.blocks[upper] = Some(weight);
                 for &before in &cfg.predecessors[upper] {
-                    if self.exits(before, upper) { &mut self.pending_cycles } else { &mut self.pending_blocks }
-                        .push(before);
+                    if self.exits(before, upper) {
+                        &mut self.pending_cycles
+                    } else {
+                        &mut self.pending_blocks
+                    }
+                    .push(before);
                 }
             }
         }
@@ -162,7 +188,9 @@ fn irreducible_components(body: &Body, cfg: &Cfg, loops: &Loops) -> Table<BlockI
         let mut next = 0;
         while let Some(&block) = members.get(next) {
             next += 1;
-            let unseen = |&&before: &&BlockId| cfg.is_reachable(before) && !std::mem::replace(&mut seen[before], true);
+            let unseen = |&&before: &&BlockId| {
+                cfg.is_reachable(before) && !std::mem::replace(&mut seen[before], true)
+            };
             members.extend(cfg.predecessors[block].iter().filter(unseen));
         }
         if members.len() > 1 && members.iter().any(|&member| loops.innermost[member].is_none()) {

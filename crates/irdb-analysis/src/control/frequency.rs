@@ -25,11 +25,17 @@ struct Solved {
     exits: Vec<(BlockId, f64)>,
 }
 
-pub fn frequencies(body: &Body, cfg: &Cfg, loops: &Loops, probabilities: &Probabilities) -> Frequencies {
+pub fn frequencies(
+    body: &Body,
+    cfg: &Cfg,
+    loops: &Loops,
+    probabilities: &Probabilities,
+) -> Frequencies {
     let whole = LoopId::at(loops.loops.len());
     // A header is listed in its own loop, and in the one around it, where it stands for its loop.
     let listings = cfg.order.iter().flat_map(|&block| {
-        let headed = loops.innermost[block].map(|id| &loops.loops[id]).filter(|inner| inner.header == block);
+        let headed =
+            loops.innermost[block].map(|id| &loops.loops[id]).filter(|inner| inner.header == block);
         let around = headed.map(|inner| (inner.parent.unwrap_or(whole), block));
         around.into_iter().chain([(loops.innermost[block].unwrap_or(whole), block)])
     });
@@ -48,21 +54,21 @@ pub fn frequencies(body: &Body, cfg: &Cfg, loops: &Loops, probabilities: &Probab
                 if arrived == 0.0 {
                     continue;
                 }
-                let mut send = |to: BlockId, share: f64| match level == whole || loops.contains(level, to) {
-                    true if level != whole && to == header => {}
-                    true => waiting[to] += arrived * share,
-                    false => exits.push((to, arrived * share)),
-                };
+                let mut send =
+                    |to: BlockId, share: f64| match level == whole || loops.contains(level, to) {
+                        true if level != whole && to == header => {}
+                        true => waiting[to] += arrived * share,
+                        false => exits.push((to, arrived * share)),
+                    };
                 if let Some(inner) = loops.innermost[block].filter(|&inner| inner != level) {
                     solved[inner].entries += arrived;
                     solved[inner].exits.iter().for_each(|&(to, share)| send(to, share));
                     lost += if solved[inner].exits.is_empty() { arrived } else { 0.0 };
                 } else {
                     mass[block] += arrived;
-                    body[block]
-                        .edges
-                        .iter()
-                        .for_each(|edge| send(body.edges[edge].target, probabilities.edges[edge].max(LEAST)));
+                    body[block].edges.iter().for_each(|edge| {
+                        send(body.edges[edge].target, probabilities.edges[edge].max(LEAST))
+                    });
                 }
             }
             if members[level].iter().map(|&block| waiting[block]).sum::<f64>() < 1e-6 {
@@ -72,16 +78,25 @@ pub fn frequencies(body: &Body, cfg: &Cfg, loops: &Loops, probabilities: &Probab
         members[level].iter().for_each(|&block| waiting[block] = 0.0);
         exits.sort_by_key(|&(to, _)| to);
         let leaving: f64 = exits.iter().map(|(_, mass)| mass).sum();
-        let share = |same: &[(BlockId, f64)]| (same[0].0, same.iter().map(|(_, mass)| mass).sum::<f64>() / leaving);
-        solved[level].exits =
-            exits.chunk_by(|a, b| a.0 == b.0).map(share).filter(|(_, share)| share.is_finite()).collect();
-        solved[level].trips = if leaving + lost > 0.0 { (leaving + lost).recip() } else { ENDLESS_TRIPS };
+        let share = |same: &[(BlockId, f64)]| {
+            (same[0].0, same.iter().map(|(_, mass)| mass).sum::<f64>() / leaving)
+        };
+        solved[level].exits = exits
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(share)
+            .filter(|(_, share)| share.is_finite())
+            .collect();
+        solved[level].trips =
+            if leaving + lost > 0.0 { (leaving + lost).recip() } else { ENDLESS_TRIPS };
     }
 
     let mut scale: Table<LoopId, f64> = Table::filled(whole.index() + 1, 1.0);
     for (id, inner) in loops.loops.iter().rev() {
-        scale[id] = (scale[inner.parent.unwrap_or(whole)] * solved[id].entries * solved[id].trips).min(1e300);
+        scale[id] = (scale[inner.parent.unwrap_or(whole)] * solved[id].entries * solved[id].trips)
+            .min(1e300);
     }
-    cfg.order.iter().for_each(|&block| mass[block] *= scale[loops.innermost[block].unwrap_or(whole)]);
+    cfg.order
+        .iter()
+        .for_each(|&block| mass[block] *= scale[loops.innermost[block].unwrap_or(whole)]);
     mass
 }

@@ -29,12 +29,17 @@ footprint!(Loops: loops, innermost);
 
 impl Loops {
     pub fn new(body: &Body, cfg: &Cfg) -> Self {
-        let mut nest = Loops { loops: Table::default(), innermost: Table::filled(body.blocks.len(), None) };
+        let mut nest =
+            Loops { loops: Table::default(), innermost: Table::filled(body.blocks.len(), None) };
         // A shortcut towards the outermost loop found so far.
         let mut outer: Table<LoopId, LoopId> = Table::default();
         let mut pending = Vec::new();
         for &header in cfg.dominators.preorder().iter().rev() {
-            pending.extend(cfg.predecessors[header].iter().filter(|&&latch| cfg.dominators.dominates(header, latch)));
+            pending.extend(
+                cfg.predecessors[header]
+                    .iter()
+                    .filter(|&&latch| cfg.dominators.dominates(header, latch)),
+            );
             if pending.is_empty() {
                 continue;
             }
@@ -59,7 +64,9 @@ impl Loops {
                         nest.loops[inner].header
                     }
                 };
-                pending.extend(cfg.predecessors[entry].iter().filter(|&&before| cfg.is_reachable(before)));
+                pending.extend(
+                    cfg.predecessors[entry].iter().filter(|&&before| cfg.is_reachable(before)),
+                );
             }
         }
         nest.number();
@@ -72,14 +79,17 @@ impl Loops {
         for id in self.loops.ids().rev() {
             let size = self.loops[id].span.end;
             let depth = self.loops[id].parent.map_or(1, |parent| self.loops[parent].depth + 1);
-            let next = self.loops[id].parent.map_or(&mut next_root, |parent| &mut self.loops[parent].span.end);
+            let next = self.loops[id]
+                .parent
+                .map_or(&mut next_root, |parent| &mut self.loops[parent].span.end);
             let start = std::mem::replace(next, *next + size);
             (self.loops[id].span, self.loops[id].depth) = (start..start + 1, depth);
         }
     }
 
     pub fn contains(&self, id: LoopId, block: BlockId) -> bool {
-        self.innermost[block].is_some_and(|inner| self.loops[id].span.contains(&self.loops[inner].span.start))
+        self.innermost[block]
+            .is_some_and(|inner| self.loops[id].span.contains(&self.loops[inner].span.start))
     }
 
     /// The loops around `block`, from the inside out.
@@ -89,7 +99,8 @@ impl Loops {
 
     /// Each loop's blocks in text order, with those of its inner loops.
     pub fn members(&self) -> Lists<LoopId, BlockId> {
-        let pairs = self.innermost.ids().flat_map(|block| self.around(block).map(move |id| (id, block)));
+        let pairs =
+            self.innermost.ids().flat_map(|block| self.around(block).map(move |id| (id, block)));
         Lists::group(self.loops.len(), pairs)
     }
 }

@@ -34,11 +34,15 @@ impl Cfg {
         if count == 0 {
             return Cfg::default();
         }
-        let edges = body.block_ids().flat_map(|from| body.successors(from).map(move |to| (to, from)));
+        let edges =
+            body.block_ids().flat_map(|from| body.successors(from).map(move |to| (to, from)));
         let predecessors = Lists::group(count, edges);
-        let successor = |block: BlockId, nth: usize| body[block].edges.get(nth).map(|edge| body.edges[edge].target);
+        let successor = |block: BlockId, nth: usize| {
+            body[block].edges.get(nth).map(|edge| body.edges[edge].target)
+        };
         let walk = dominators::Walk::new(count, Body::ENTRY, successor);
-        let dominators = DominatorTree::from_walk(&walk, |block| predecessors[block].iter().copied());
+        let dominators =
+            DominatorTree::from_walk(&walk, |block| predecessors[block].iter().copied());
         let mut order = walk.postorder;
         order.reverse();
         let mut position = Table::filled(count, UNREACHED);
@@ -87,10 +91,16 @@ impl Cfg {
                 pending.extend(self.predecessors[block].iter().filter(unseen));
             }
         }
-        let edges = self.order.iter().flat_map(|&from| body.successors(from).map(move |to| (to, from)));
-        let reversed = Lists::group(exit.index() + 1, edges.chain(roots.iter().map(|&root| (exit, root))));
-        let walk = dominators::Walk::new(exit.index() + 1, exit, |block, nth| reversed[block].get(nth).copied());
-        DominatorTree::from_walk(&walk, |block| body.successors(block).chain(is_root[block].then_some(exit)))
+        let edges =
+            self.order.iter().flat_map(|&from| body.successors(from).map(move |to| (to, from)));
+        let reversed =
+            Lists::group(exit.index() + 1, edges.chain(roots.iter().map(|&root| (exit, root))));
+        let walk = dominators::Walk::new(exit.index() + 1, exit, |block, nth| {
+            reversed[block].get(nth).copied()
+        });
+        DominatorTree::from_walk(&walk, |block| {
+            body.successors(block).chain(is_root[block].then_some(exit))
+        })
     }
 
     /// For each reachable block, the earliest place in `order` that a path from it might reach.

@@ -39,10 +39,11 @@ pub fn probabilities(body: &Body, cfg: &Cfg, loops: &Loops) -> Probabilities {
     let mut basis = Table::filled(body.blocks.len(), Basis::Uniform);
     for block in body.block_ids().filter(|&block| body[block].edges.len() > 1) {
         let shares;
-        (basis[block], shares) = (from_profile(body, &estimates, block).map(|shares| (Basis::Profile, shares)))
-            .or_else(|| Some((Basis::Structure, from_structure(body, loops, &estimates, block)?)))
-            .or_else(|| Some((Basis::Comparison, from_comparison(body, block)?.into_iter().collect())))
-            .unwrap_or_else(|| (Basis::Uniform, body.successors(block).map(|_| 1.0).collect()));
+        (basis[block], shares) = (from_profile(body, &estimates, block)
+            .map(|shares| (Basis::Profile, shares)))
+        .or_else(|| Some((Basis::Structure, from_structure(body, loops, &estimates, block)?)))
+        .or_else(|| Some((Basis::Comparison, from_comparison(body, block)?.into_iter().collect())))
+        .unwrap_or_else(|| (Basis::Uniform, body.successors(block).map(|_| 1.0).collect()));
         let total: f64 = shares.iter().sum();
         body[block].edges.iter().zip(shares).for_each(|(edge, share)| edges[edge] = share / total);
     }
@@ -51,12 +52,14 @@ pub fn probabilities(body: &Body, cfg: &Cfg, loops: &Loops) -> Probabilities {
 
 fn from_profile(body: &Body, estimates: &Estimates<'_>, block: BlockId) -> Option<Shares> {
     let edges = &body.edges[body[block].edges];
-    let mut shares: Shares = edges.iter().map(|edge| edge.weight.map(f64::from)).collect::<Option<_>>()?;
+    let mut shares: Shares =
+        edges.iter().map(|edge| edge.weight.map(f64::from)).collect::<Option<_>>()?;
     let is_live = |edge: &Edge| estimates.edge(block, edge.target) != Some(Weight::NEVER);
     if shares.iter().all(|&share| share == 0.0) || !edges.iter().any(is_live) {
         shares.fill(1.0);
     }
-    let live_total: f64 = shares.iter().zip(edges).filter(|(_, edge)| is_live(edge)).map(|(share, _)| share).sum();
+    let live_total: f64 =
+        shares.iter().zip(edges).filter(|(_, edge)| is_live(edge)).map(|(share, _)| share).sum();
     if edges.iter().any(is_live) {
         for (share, edge) in shares.iter_mut().zip(edges) {
             *share = match (is_live(edge), live_total > 0.0) {
@@ -69,14 +72,22 @@ fn from_profile(body: &Body, estimates: &Estimates<'_>, block: BlockId) -> Optio
     Some(shares)
 }
 
-fn from_structure(body: &Body, loops: &Loops, estimates: &Estimates<'_>, block: BlockId) -> Option<Shares> {
+fn from_structure(
+    body: &Body,
+    loops: &Loops,
+    estimates: &Estimates<'_>,
+    block: BlockId,
+) -> Option<Shares> {
     let unlikely = self_defeating_edges(body, loops, block);
     let mut is_informed = false;
     let weigh = |(nth, to)| {
         let mut weight = estimates.edge(block, to);
-        for (applies, divisor) in [(estimates.exits(block, to), TRIPS), (unlikely.get(nth) == Some(&true), 2)] {
+        for (applies, divisor) in
+            [(estimates.exits(block, to), TRIPS), (unlikely.get(nth) == Some(&true), 2)]
+        {
             if applies && weight != Some(Weight::NEVER) {
-                weight = Some(Weight(weight.unwrap_or(Weight::USUAL).0 / divisor).max(Weight::RARE));
+                weight =
+                    Some(Weight(weight.unwrap_or(Weight::USUAL).0 / divisor).max(Weight::RARE));
             }
         }
         is_informed |= weight.is_some();
@@ -89,7 +100,10 @@ fn from_structure(body: &Body, loops: &Loops, estimates: &Estimates<'_>, block: 
 /// The comparison that `block` branches on, with its two sides.
 fn condition(body: &Body, block: BlockId) -> Option<(Domain, Relation, ValueId, ValueId)> {
     let branch = Some(body.terminator(block)).filter(|&branch| body[branch].op == Op::Branch)?;
-    let (compare, Op::Compare(domain, relation)) = body.defining_op(body.operand(branch, 0))? else { return None };
+    let (compare, Op::Compare(domain, relation)) = body.defining_op(body.operand(branch, 0))?
+    else {
+        return None;
+    };
     Some((domain, relation, body.operand(compare, 0), body.operand(compare, 1)))
 }
 
@@ -137,7 +151,9 @@ fn unsigned(body: &Body, value: ValueId, bits: i64) -> u64 {
 /// Which of a branch's edges lead to a block that resets a loop's counter so that the edge is not taken next time.
 fn self_defeating_edges(body: &Body, loops: &Loops, block: BlockId) -> [bool; 2] {
     let mut defeated = [false; 2];
-    let Some((id, (domain, relation, mut tested, limit))) = loops.innermost[block].zip(condition(body, block)) else {
+    let Some((id, (domain, relation, mut tested, limit))) =
+        loops.innermost[block].zip(condition(body, block))
+    else {
         return defeated;
     };
     let constant = |value: ValueId| match body[value].def {
@@ -147,7 +163,9 @@ fn self_defeating_edges(body: &Body, loops: &Loops, block: BlockId) -> [bool; 2]
     };
     let mut steps = SmallVec::<[(Op, i64); 2]>::new();
     while let Some((inst, op @ (Op::And | Op::Or | Op::Arithmetic(_)))) = body.defining_op(tested) {
-        let Some(operand) = constant(body.operand(inst, 1)).filter(|_| steps.len() < 8) else { return defeated };
+        let Some(operand) = constant(body.operand(inst, 1)).filter(|_| steps.len() < 8) else {
+            return defeated;
+        };
         steps.push((op, operand));
         tested = body.operand(inst, 0);
     }

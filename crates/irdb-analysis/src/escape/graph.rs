@@ -73,9 +73,11 @@ impl Graph {
             .inst_ids()
             .filter(|&inst| matches!(body[inst].op, Op::Closure { .. }))
             .filter_map(|inst| body.result(inst));
-        let made = memory.addresses.objects.values().iter().map(|object| object.value).chain(closures);
+        let made =
+            memory.addresses.objects.values().iter().map(|object| object.value).chain(closures);
         let objects: Vec<_> = if sources == Sources::Params { Vec::new() } else { made.collect() };
-        let mut graph = Graph { is_exact: !body.traits.contains(Traits::REPLACEABLE), ..Graph::default() };
+        let mut graph =
+            Graph { is_exact: !body.traits.contains(Traits::REPLACEABLE), ..Graph::default() };
         if objects.is_empty() && !body.params.iter().any(holds_pointer) {
             graph.params.resize(body.params.len(), None);
             return graph;
@@ -86,16 +88,22 @@ impl Graph {
         let steps = Lists::group(count, steps.iter().copied());
 
         // What the header promises holds, whatever the body seems to do.
-        let is_followed =
-            |param: &&Param| holds_pointer(param) && param.access.intersects(Access::CAPTURE | Access::FLOW);
+        let is_followed = |param: &&Param| {
+            holds_pointer(param) && param.access.intersects(Access::CAPTURE | Access::FLOW)
+        };
         let roots = body.params.iter().filter(is_followed).map(|param| param.value);
         let roots: Vec<_> = roots.chain(objects.iter().copied()).map(of_value).collect();
         let nodes = graph.condense(&roots, &steps);
         for param in &body.params {
-            let node = holds_pointer(param).then(|| nodes[of_value(param.value)].unwrap_or_else(|| graph.add_node()));
+            let node = holds_pointer(param)
+                .then(|| nodes[of_value(param.value)].unwrap_or_else(|| graph.add_node()));
             graph.params.push(node.map(|node| Source { value: param.value, node }));
         }
-        graph.objects.extend(objects.iter().filter_map(|&value| Some(Source { value, node: nodes[of_value(value)]? })));
+        graph.objects.extend(
+            objects
+                .iter()
+                .filter_map(|&value| Some(Source { value, node: nodes[of_value(value)]? })),
+        );
         graph.objects.sort_unstable_by_key(|source| source.value);
         graph
     }
@@ -106,7 +114,11 @@ impl Graph {
     }
 
     /// Keeps what `roots` reach, and folds each node with one way in into the node before it.
-    fn condense(&mut self, roots: &[NodeId], steps: &Lists<NodeId, Step>) -> Table<NodeId, Option<NodeId>> {
+    fn condense(
+        &mut self,
+        roots: &[NodeId],
+        steps: &Lists<NodeId, Step>,
+    ) -> Table<NodeId, Option<NodeId>> {
         /// Counts as several ways in, so that the node stays.
         const KEPT: u8 = 2;
         let mut ways_in = Table::filled(steps.len(), 0u8);
@@ -132,15 +144,26 @@ impl Graph {
         for &(node, _) in &reached {
             let Some(from) = nodes[node] else { continue };
             self.steps.extend(steps[node].iter().filter_map(|&step| match step {
-                Step::Flow(to) => nodes[to].filter(|&to| to != from).map(|to| (from, Step::Flow(to))),
-                Step::Pass { callee, argument, keeps, result, inst } => {
-                    Some((from, Step::Pass { callee, argument, keeps, result: result.and_then(|to| nodes[to]), inst }))
+                Step::Flow(to) => {
+                    nodes[to].filter(|&to| to != from).map(|to| (from, Step::Flow(to)))
                 }
+                Step::Pass { callee, argument, keeps, result, inst } => Some((
+                    from,
+                    Step::Pass {
+                        callee,
+                        argument,
+                        keeps,
+                        result: result.and_then(|to| nodes[to]),
+                        inst,
+                    },
+                )),
                 _ => Some((from, step)),
             }));
         }
         self.steps.sort_unstable();
-        self.steps.dedup_by(|(later_node, later), (node, first)| later_node == node && says_no_more(*later, *first));
+        self.steps.dedup_by(|(later_node, later), (node, first)| {
+            later_node == node && says_no_more(*later, *first)
+        });
         self.steps.shrink_to_fit();
         nodes
     }
@@ -178,7 +201,8 @@ fn value_steps(body: &Body, cfg: &Cfg, memory: &Memory) -> Vec<(NodeId, Step)> {
     for inst in cfg.insts(body) {
         let op = body[inst].op;
         for (nth, operand) in body.operands_of(inst).iter().enumerate() {
-            let (keeps, flows) = (operand.access.contains(Access::CAPTURE), operand.access.contains(Access::FLOW));
+            let (keeps, flows) =
+                (operand.access.contains(Access::CAPTURE), operand.access.contains(Access::FLOW));
             if !(keeps || flows) || !body.is_local(operand.value) {
                 continue;
             }
@@ -193,16 +217,22 @@ fn value_steps(body: &Body, cfg: &Cfg, memory: &Memory) -> Vec<(NodeId, Step)> {
                     let result = body.result(inst).filter(|_| flows).map(of_value);
                     push(Step::Pass { callee, argument: nth as u16, keeps, result, inst });
                 }
-                Op::Call(call) if keeps => {
-                    push(Step::Leak(inst, call.callee.map_or(Leak::IndirectCall, Leak::UnknownCallee)))
-                }
+                Op::Call(call) if keeps => push(Step::Leak(
+                    inst,
+                    call.callee.map_or(Leak::IndirectCall, Leak::UnknownCallee),
+                )),
                 _ if keeps
-                    && body.operands_of(inst).iter().any(|other| other.access == Access::READ | Access::WRITE) =>
+                    && body
+                        .operands_of(inst)
+                        .iter()
+                        .any(|other| other.access == Access::READ | Access::WRITE) =>
                 {
                     push(Step::Leak(inst, Leak::Stored))
                 }
                 _ if keeps => push(Step::Leak(inst, Leak::Converted)),
-                _ => body[inst].results.iter().for_each(|result| push(Step::Flow(of_value(result)))),
+                _ => {
+                    body[inst].results.iter().for_each(|result| push(Step::Flow(of_value(result))))
+                }
             }
         }
     }
@@ -214,30 +244,46 @@ fn memory_steps(body: &Body, memory: &Memory, steps: &mut Vec<(NodeId, Step)>) {
     let held = |event| of_version(body, ssa.reaching[event]);
     for (id, access) in memory.accesses.iter() {
         let inst = access.inst;
-        let written = access.events.iter().map(|event| Step::Flow(of_version(body, ssa.written_by(event))));
+        let written =
+            access.events.iter().map(|event| Step::Flow(of_version(body, ssa.written_by(event))));
         match (body[inst].op, access.effect) {
             (Op::Load(_), Effect::Read) => {
                 let results = body[inst].results.iter().map(|result| Step::Flow(of_value(result)));
-                steps.extend(results.flat_map(|step| access.events.iter().map(move |event| (held(event), step))));
+                steps.extend(
+                    results.flat_map(|step| {
+                        access.events.iter().map(move |event| (held(event), step))
+                    }),
+                );
             }
             (Op::Copy(_), Effect::Read) => {
-                let write = memory.accesses.values().get(id.index() + 1).filter(|write| write.source == Some(id));
+                let write = memory
+                    .accesses
+                    .values()
+                    .get(id.index() + 1)
+                    .filter(|write| write.source == Some(id));
                 match write.filter(|write| !write.shared) {
                     Some(write) => steps.extend(write.events.iter().flat_map(|event| {
                         let step = Step::Flow(of_version(body, ssa.written_by(event)));
                         memory.copied_events(event).iter().map(move |read| (held(read), step))
                     })),
-                    None => {
-                        steps.extend(access.events.iter().map(|event| (held(event), Step::Leak(inst, Leak::Stored))))
-                    }
+                    None => steps.extend(
+                        access
+                            .events
+                            .iter()
+                            .map(|event| (held(event), Step::Leak(inst, Leak::Stored))),
+                    ),
                 }
             }
-            (Op::Release, Effect::Read) if memory.object(access).allocation.region != Region::Observed => {}
-            (_, Effect::Read) => {
-                steps.extend(access.events.iter().map(|event| (held(event), Step::Leak(inst, Leak::Contained))))
-            }
+            (Op::Release, Effect::Read)
+                if memory.object(access).allocation.region != Region::Observed => {}
+            (_, Effect::Read) => steps.extend(
+                access.events.iter().map(|event| (held(event), Step::Leak(inst, Leak::Contained))),
+            ),
             (Op::Store(_), _)
-                if memory.addresses.of(body.operand(inst, 1)).is_some_and(|to| to.object == access.object) =>
+                if memory
+                    .addresses
+                    .of(body.operand(inst, 1))
+                    .is_some_and(|to| to.object == access.object) =>
             {
                 let stored = of_value(body.operand(inst, 0));
                 if access.shared {
@@ -250,8 +296,13 @@ fn memory_steps(body: &Body, memory: &Memory, steps: &mut Vec<(NodeId, Step)>) {
         }
     }
     let writes = ssa.reaching.ids().filter(|&event| memory.access_of(event).effect != Effect::Read);
-    for version in writes.map(|event| ssa.written_by(event)).chain(ssa.phis.ids().map(|phi| ssa.merged_by(phi))) {
+    for version in writes
+        .map(|event| ssa.written_by(event))
+        .chain(ssa.phis.ids().map(|phi| ssa.merged_by(phi)))
+    {
         let step = Step::Flow(of_version(body, version));
-        steps.extend(memory.earlier_versions(version).map(|earlier| (of_version(body, earlier), step)));
+        steps.extend(
+            memory.earlier_versions(version).map(|earlier| (of_version(body, earlier), step)),
+        );
     }
 }

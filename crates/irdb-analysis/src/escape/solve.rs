@@ -48,7 +48,10 @@ struct Handover {
 }
 
 /// The fate of every node of every graph.
-pub fn solve(graphs: &[&Graph], mut callee: impl FnMut(SymbolKey, u16) -> Callee) -> Vec<Table<NodeId, Fate>> {
+pub fn solve(
+    graphs: &[&Graph],
+    mut callee: impl FnMut(SymbolKey, u16) -> Callee,
+) -> Vec<Table<NodeId, Fate>> {
     let mut starts = vec![0];
     graphs.iter().for_each(|graph| starts.push(starts[starts.len() - 1] + graph.nodes));
     let node = |graph: usize, node: NodeId| AnyNode::at(starts[graph] + node.index());
@@ -58,7 +61,8 @@ pub fn solve(graphs: &[&Graph], mut callee: impl FnMut(SymbolKey, u16) -> Callee
     for (nth, graph) in graphs.iter().enumerate() {
         for &(from, step) in &graph.steps {
             let from = node(nth, from);
-            let mut leak = |inst, leak| leaks.push(Reverse((Cause { calls: 0, inst, route: Ok(leak) }, from)));
+            let mut leak =
+                |inst, leak| leaks.push(Reverse((Cause { calls: 0, inst, route: Ok(leak) }, from)));
             match step {
                 Step::Flow(to) => flows.push((node(nth, to), from)),
                 Step::Return(inst) => returns.push((inst, from)),
@@ -82,7 +86,12 @@ pub fn solve(graphs: &[&Graph], mut callee: impl FnMut(SymbolKey, u16) -> Callee
                             continue;
                         }
                     };
-                    handovers.push(Handover { from, param, result, route: keeps.then_some((inst, key, argument)) });
+                    handovers.push(Handover {
+                        from,
+                        param,
+                        result,
+                        route: keeps.then_some((inst, key, argument)),
+                    });
                 }
             }
         }
@@ -100,7 +109,8 @@ pub fn solve(graphs: &[&Graph], mut callee: impl FnMut(SymbolKey, u16) -> Callee
             returns.extend(sources[node].iter().map(|&source| (inst, source)));
         }
     }
-    let callers = Lists::group(fates.len(), handovers.iter().map(|handover| (handover.param, handover)));
+    let callers =
+        Lists::group(fates.len(), handovers.iter().map(|handover| (handover.param, handover)));
     while let Some(Reverse((cause, node))) = leaks.pop() {
         if fates[node].leak.is_some() {
             continue;
@@ -109,7 +119,10 @@ pub fn solve(graphs: &[&Graph], mut callee: impl FnMut(SymbolKey, u16) -> Callee
         leaks.extend(sources[node].iter().map(|&source| Reverse((cause, source))));
         leaks.extend(callers[node].iter().filter_map(|handover| {
             let (inst, callee, argument) = handover.route?;
-            Some(Reverse((Cause { calls: cause.calls + 1, inst, route: Err((callee, argument)) }, handover.from)))
+            Some(Reverse((
+                Cause { calls: cause.calls + 1, inst, route: Err((callee, argument)) },
+                handover.from,
+            )))
         }));
     }
     starts.windows(2).map(|span| fates.values()[span[0]..span[1]].to_vec().into()).collect()
@@ -123,15 +136,21 @@ fn returned_nodes(
 ) -> Table<AnyNode, bool> {
     // When the first node is returned and the second is too, so is the third.
     let direct = flows.iter().map(|&(to, from)| (to, (to, from)));
-    let through_calls = handovers.iter().filter_map(|handover| Some((handover.param, handover.result?, handover.from)));
-    let rules = direct
-        .chain(through_calls.flat_map(|(param, result, from)| [(param, (result, from)), (result, (param, from))]));
+    let through_calls = handovers
+        .iter()
+        .filter_map(|handover| Some((handover.param, handover.result?, handover.from)));
+    let rules = direct.chain(
+        through_calls
+            .flat_map(|(param, result, from)| [(param, (result, from)), (result, (param, from))]),
+    );
     let rules = Lists::group(count, rules);
     let mut returned = Table::filled(count, false);
     let mut pending: Vec<_> = returns.iter().map(|&(_, node)| node).collect();
     while let Some(node) = pending.pop() {
         if !std::mem::replace(&mut returned[node], true) {
-            pending.extend(rules[node].iter().filter(|&&(other, _)| returned[other]).map(|&(_, from)| from));
+            pending.extend(
+                rules[node].iter().filter(|&&(other, _)| returned[other]).map(|&(_, from)| from),
+            );
         }
     }
     returned

@@ -58,34 +58,39 @@ pub(super) fn collect(
     let mut loaded_by: Table<ValueId, Option<AccessId>> = Table::filled(body.values.len(), None);
     for inst in cfg.insts(body) {
         let operands = body.operands_of(inst);
-        let address = |collector: &Collector<'_>, nth: usize| collector.addresses.of(operands[nth].value);
+        let address =
+            |collector: &Collector<'_>, nth: usize| collector.addresses.of(operands[nth].value);
         match body[inst].op {
             Op::Load(Transfer { ty, strict }) => {
-                let read = address(&collector, 0)
-                    .and_then(|from| collector.transfer(inst, from, body[ty].size(), Effect::Read, strict));
+                let read = address(&collector, 0).and_then(|from| {
+                    collector.transfer(inst, from, body[ty].size(), Effect::Read, strict)
+                });
                 body.result(inst).into_iter().for_each(|value| loaded_by[value] = read);
             }
             Op::Store(Transfer { ty, strict }) => {
-                if let Some(stored) = address(&collector, 0).filter(|_| !spills.closed.contains(&inst)) {
+                if let Some(stored) =
+                    address(&collector, 0).filter(|_| !spills.closed.contains(&inst))
+                {
                     collector.expose(inst, stored);
                 }
-                if let Some(write) = address(&collector, 1)
-                    .and_then(|to| collector.transfer(inst, to, body[ty].size(), Effect::Write, strict))
-                {
+                if let Some(write) = address(&collector, 1).and_then(|to| {
+                    collector.transfer(inst, to, body[ty].size(), Effect::Write, strict)
+                }) {
                     collector.accesses[write].source = loaded_by[operands[0].value];
                 }
             }
             Op::Copy(Bulk { bytes, strict }) => {
-                let read =
-                    address(&collector, 1).and_then(|from| collector.transfer(inst, from, bytes, Effect::Read, strict));
-                if let Some(write) =
-                    address(&collector, 0).and_then(|to| collector.transfer(inst, to, bytes, Effect::Write, strict))
+                let read = address(&collector, 1)
+                    .and_then(|from| collector.transfer(inst, from, bytes, Effect::Read, strict));
+                if let Some(write) = address(&collector, 0)
+                    .and_then(|to| collector.transfer(inst, to, bytes, Effect::Write, strict))
                 {
                     collector.accesses[write].source = read;
                 }
             }
             Op::Fill(Bulk { bytes, strict }) => {
-                address(&collector, 0).and_then(|to| collector.transfer(inst, to, bytes, Effect::Write, strict));
+                address(&collector, 0)
+                    .and_then(|to| collector.transfer(inst, to, bytes, Effect::Write, strict));
             }
             op => collector.other(inst, op),
         }
@@ -96,12 +101,26 @@ pub(super) fn collect(
 
 impl Collector<'_> {
     #[inline]
-    fn push(&mut self, inst: InstId, object: ObjectId, effect: Effect, bytes: Option<Range<u64>>) -> Option<AccessId> {
+    fn push(
+        &mut self,
+        inst: InstId,
+        object: ObjectId,
+        effect: Effect,
+        bytes: Option<Range<u64>>,
+    ) -> Option<AccessId> {
         let exact = bytes.is_some();
         let bytes = bytes.unwrap_or(0..self.addresses.objects[object].extent());
         let effect = if effect == Effect::Write && !exact { Effect::MayWrite } else { effect };
-        let access =
-            MemoryAccess { inst, object, effect, bytes, exact, shared: false, source: None, events: Run::default() };
+        let access = MemoryAccess {
+            inst,
+            object,
+            effect,
+            bytes,
+            exact,
+            shared: false,
+            source: None,
+            events: Run::default(),
+        };
         (!access.bytes.is_empty()).then(|| self.accesses.push(access))
     }
 
@@ -136,7 +155,8 @@ impl Collector<'_> {
                 Op::Cast | Op::Offset { .. } | Op::Field { .. } | Op::Retain if nth == 0 => {}
                 Op::Debug(_) => _ = object.record.get_or_insert(inst),
                 Op::Lifetime { bytes }
-                    if address.offset == Some(0) && bytes.is_none_or(|len| len >= object.extent()) =>
+                    if address.offset == Some(0)
+                        && bytes.is_none_or(|len| len >= object.extent()) =>
                 {
                     self.push(inst, address.object, Effect::Reset, whole);
                 }
@@ -155,20 +175,28 @@ impl Collector<'_> {
                     if operand.access.contains(Access::READ) {
                         self.push(inst, address.object, Effect::Read, reached.clone());
                     }
-                    written.extend(operand.access.contains(Access::WRITE).then_some((address.object, reached)));
+                    written.extend(
+                        operand.access.contains(Access::WRITE).then_some((address.object, reached)),
+                    );
                 }
             }
         }
-        written.into_iter().for_each(|(object, bytes)| _ = self.push(inst, object, Effect::MayWrite, bytes));
+        written
+            .into_iter()
+            .for_each(|(object, bytes)| _ = self.push(inst, object, Effect::MayWrite, bytes));
         match op {
-            Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => self.exposures.push((None, inst)),
+            Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => {
+                self.exposures.push((None, inst))
+            }
             Op::Alloc(allocation) => self.allocate(inst, allocation),
             _ => {}
         }
     }
 
     fn allocate(&mut self, inst: InstId, allocation: Allocation) {
-        let Some(Address { object, .. }) = self.body.result(inst).and_then(|value| self.addresses.of(value)) else {
+        let Some(Address { object, .. }) =
+            self.body.result(inst).and_then(|value| self.addresses.of(value))
+        else {
             return;
         };
         let whole = Some(0..self.addresses.objects[object].extent());
@@ -176,7 +204,9 @@ impl Collector<'_> {
             // Every cell starts unwritten anyway.
             Contents::Unwritten if self.body[inst].block == Body::ENTRY => {}
             Contents::Unwritten => _ = self.push(inst, object, Effect::Reset, whole),
-            Contents::Zeroed | Contents::Unknown => _ = self.push(inst, object, Effect::Write, whole),
+            Contents::Zeroed | Contents::Unknown => {
+                _ = self.push(inst, object, Effect::Write, whole)
+            }
         }
     }
 
@@ -188,10 +218,12 @@ impl Collector<'_> {
         let body = self.body;
         let cycle_starts = cfg.cycle_starts(body);
         let never = (u32::MAX, 0);
-        let (mut earliest, mut earliest_of_all) = (Table::filled(self.addresses.objects.len(), never), never);
+        let (mut earliest, mut earliest_of_all) =
+            (Table::filled(self.addresses.objects.len(), never), never);
         for &(object, inst) in &self.exposures {
             let block = body[inst].block;
-            let from = cycle_starts[block].map_or((cfg.position(block), inst.index()), |start| (start, 0));
+            let from =
+                cycle_starts[block].map_or((cfg.position(block), inst.index()), |start| (start, 0));
             let slot = object.map_or(&mut earliest_of_all, |object| &mut earliest[object]);
             *slot = from.min(*slot);
         }

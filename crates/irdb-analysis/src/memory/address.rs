@@ -83,7 +83,14 @@ impl Addresses {
                         allocation.is_named.then_some(inst),
                         allocation.size().unwrap_or(u64::MAX).min(i64::MAX as u64),
                     );
-                    let object = Object { inst, value, allocation, record, extent, exposed_otherwise: false };
+                    let object = Object {
+                        inst,
+                        value,
+                        allocation,
+                        record,
+                        extent,
+                        exposed_otherwise: false,
+                    };
                     Some(Address { object: addresses.objects.push(object), offset: Some(0) })
                 }
                 Op::Cast | Op::Retain => base(),
@@ -91,7 +98,9 @@ impl Addresses {
                     offset: base.offset.map(|parent| paths.child(body, base.object, parent, name)),
                     ..base
                 }),
-                Op::Offset { bytes } => base().map(|base| Address { offset: add(base.offset, bytes), ..base }),
+                Op::Offset { bytes } => {
+                    base().map(|base| Address { offset: add(base.offset, bytes), ..base })
+                }
                 Op::Load(_) if !spills.reloads.is_empty() => {
                     spills.reloads.get(&value).and_then(|&held| addresses.of(held))
                 }
@@ -107,7 +116,12 @@ impl Addresses {
         }
         if body.places == Places::Paths {
             let (paths, extents) = paths.finish(addresses.objects.len());
-            addresses.objects.values_mut().iter_mut().zip(extents).for_each(|(object, extent)| object.extent = extent);
+            addresses
+                .objects
+                .values_mut()
+                .iter_mut()
+                .zip(extents)
+                .for_each(|(object, extent)| object.extent = extent);
             addresses.paths = Some(paths);
         }
         addresses
@@ -123,7 +137,9 @@ impl Addresses {
     #[inline]
     pub fn bytes(&self, address: Address, len: Option<u64>) -> Option<std::ops::Range<u64>> {
         if let Some(paths) = &self.paths {
-            return Some(paths.cells(address.offset?).unwrap_or(0..self.objects[address.object].extent));
+            return Some(
+                paths.cells(address.offset?).unwrap_or(0..self.objects[address.object].extent),
+            );
         }
         let start = u64::try_from(address.offset?).ok()?;
         let end = start.checked_add(len?)?;

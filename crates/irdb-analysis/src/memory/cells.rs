@@ -22,7 +22,8 @@ pub(crate) fn cells_within(cuts: &[u64], bytes: &Range<u64>) -> Range<usize> {
     if cuts.len() == 2 {
         return 0..1;
     }
-    cuts.partition_point(|&cut| cut <= bytes.start) - 1..cuts.partition_point(|&cut| cut < bytes.end)
+    cuts.partition_point(|&cut| cut <= bytes.start) - 1
+        ..cuts.partition_point(|&cut| cut < bytes.end)
 }
 
 /// How many cell visits an object's accesses may cost. Past it the object is one cell, which keeps the work linear.
@@ -30,7 +31,10 @@ fn allowance(accesses: usize) -> usize {
     4096 + 64 * accesses
 }
 
-pub(super) fn cut(addresses: &Addresses, accesses: &Table<AccessId, MemoryAccess>) -> Table<ObjectId, Cuts> {
+pub(super) fn cut(
+    addresses: &Addresses,
+    accesses: &Table<AccessId, MemoryAccess>,
+) -> Table<ObjectId, Cuts> {
     let mut cuts: Table<ObjectId, Cuts> =
         addresses.objects.values().iter().map(|object| smallvec![0, object.extent()]).collect();
     let mut is_cut = false;
@@ -51,13 +55,19 @@ pub(super) fn cut(addresses: &Addresses, accesses: &Table<AccessId, MemoryAccess
     // The places of two objects are numbered apart, so a copy between them carries no cuts.
     for _ in 0..if addresses.paths.is_some() { 0 } else { MAX_COPY_HOPS } {
         let mut added = Vec::new();
-        for (write, read) in accesses.values().iter().filter_map(|write| Some((write, &accesses[write.source?]))) {
+        for (write, read) in
+            accesses.values().iter().filter_map(|write| Some((write, &accesses[write.source?])))
+        {
             let inner = cells_within(&cuts[read.object], &read.bytes);
             if write.exact && read.exact && inner.len() > 1 && inner.len() <= fuel {
                 fuel -= inner.len();
-                let moved = cuts[read.object][inner][1..].iter().map(|cut| cut - read.bytes.start + write.bytes.start);
+                let moved = cuts[read.object][inner][1..]
+                    .iter()
+                    .map(|cut| cut - read.bytes.start + write.bytes.start);
                 added.extend(
-                    moved.filter(|cut| cuts[write.object].binary_search(cut).is_err()).map(|cut| (write.object, cut)),
+                    moved
+                        .filter(|cut| cuts[write.object].binary_search(cut).is_err())
+                        .map(|cut| (write.object, cut)),
                 );
             }
         }
@@ -107,7 +117,8 @@ pub(super) fn connect(
     };
     let first_cell: Table<ObjectId, usize> = cuts.values().iter().map(&mut take).collect();
     let mut events: Table<EventId, Event> = Vec::with_capacity(accesses.len() * 5 / 4).into();
-    let mut owners: Table<EventId, (AccessId, bool)> = Vec::with_capacity(accesses.len() * 5 / 4).into();
+    let mut owners: Table<EventId, (AccessId, bool)> =
+        Vec::with_capacity(accesses.len() * 5 / 4).into();
     for id in accesses.ids() {
         let (access, first) = (&mut accesses[id], events.len());
         let (cuts, block) = (&cuts[access.object], body[access.inst].block);
@@ -115,7 +126,12 @@ pub(super) fn connect(
             let covers = access.bytes.start <= cuts[cell] && cuts[cell + 1] <= access.bytes.end;
             let replaces = covers && matches!(access.effect, Effect::Write | Effect::Reset);
             let variable = VariableId::at(first_cell[access.object] + cell);
-            events.push(Event { variable, block, reads: !replaces, writes: access.effect != Effect::Read });
+            events.push(Event {
+                variable,
+                block,
+                reads: !replaces,
+                writes: access.effect != Effect::Read,
+            });
             owners.push((id, replaces));
         }
         access.events = Run::new(first..events.len());

@@ -26,20 +26,30 @@ pub struct Writtenness(Table<Version, Option<Written>>);
 
 impl Memory {
     /// The versions that what was there before shows through.
-    pub(crate) fn earlier_versions(&self, version: Version) -> impl Iterator<Item = Version> + Clone {
+    pub(crate) fn earlier_versions(
+        &self,
+        version: Version,
+    ) -> impl Iterator<Item = Version> + Clone {
         let (merged, kept) = match self.ssa.origin(version) {
             Origin::Phi(phi) => (self.ssa.inputs(phi), None),
-            Origin::Event(event) if !self.events[event].1 => (&[][..], Some(self.ssa.reaching[event])),
+            Origin::Event(event) if !self.events[event].1 => {
+                (&[][..], Some(self.ssa.reaching[event]))
+            }
             _ => (&[][..], None),
         };
         merged.iter().flatten().copied().chain(kept)
     }
 
     /// The versions that some read, among those that `counts` picks, may see.
-    pub(crate) fn observed_versions(&self, counts: impl Fn(AccessId) -> bool) -> Table<Version, bool> {
+    pub(crate) fn observed_versions(
+        &self,
+        counts: impl Fn(AccessId) -> bool,
+    ) -> Table<Version, bool> {
         let mut observed = Table::filled(self.ssa.version_count(), false);
         let mut pending = Vec::new();
-        for (_, read) in self.accesses.iter().filter(|&(id, access)| access.effect == Effect::Read && counts(id)) {
+        for (_, read) in
+            self.accesses.iter().filter(|&(id, access)| access.effect == Effect::Read && counts(id))
+        {
             pending.extend(read.events.iter().map(|event| self.ssa.reaching[event]));
             while let Some(version) = pending.pop() {
                 if !std::mem::replace(&mut observed[version], true) {
@@ -65,7 +75,8 @@ impl Memory {
     /// The writes that may reach a read, in text order.
     pub fn reaching_writes(&self, read: &MemoryAccess) -> Vec<AccessId> {
         let (mut writes, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut pending: Vec<_> = read.events.iter().map(|event| self.ssa.reaching[event]).collect();
+        let mut pending: Vec<_> =
+            read.events.iter().map(|event| self.ssa.reaching[event]).collect();
         while let Some(version) = pending.pop() {
             if seen.insert(version) {
                 if let Origin::Event(event) = self.ssa.origin(version) {
@@ -86,14 +97,18 @@ impl Memory {
     /// The events of the read that supply a copying write's cell.
     pub(crate) fn copied_events(&self, event: EventId) -> Run<EventId> {
         let write = &self.accesses[self.events[event].0];
-        let Some(read) = write.source.map(|source| &self.accesses[source]) else { return Run::default() };
+        let Some(read) = write.source.map(|source| &self.accesses[source]) else {
+            return Run::default();
+        };
         if !write.exact || !read.exact || read.events.len() == 1 || self.addresses.paths.is_some() {
             return read.events;
         }
         let (to, from) = (&self.cuts[write.object], &self.cuts[read.object]);
-        let cell = cells_within(to, &write.bytes).start + event.index() - write.events.range().start;
-        let moved =
-            |offset: u64| offset.clamp(write.bytes.start, write.bytes.end) - write.bytes.start + read.bytes.start;
+        let cell =
+            cells_within(to, &write.bytes).start + event.index() - write.events.range().start;
+        let moved = |offset: u64| {
+            offset.clamp(write.bytes.start, write.bytes.end) - write.bytes.start + read.bytes.start
+        };
         let cells = cells_within(from, &(moved(to[cell])..moved(to[cell + 1])));
         let first = read.events.range().start + cells.start - cells_within(from, &read.bytes).start;
         Run::new(first..first + cells.len())
@@ -126,18 +141,27 @@ impl Memory {
             }
         }
         for phi in self.ssa.phis.ids() {
-            edges.extend(self.ssa.inputs(phi).iter().flatten().map(|&input| (input, self.ssa.merged_by(phi))));
+            edges.extend(
+                self.ssa
+                    .inputs(phi)
+                    .iter()
+                    .flatten()
+                    .map(|&input| (input, self.ssa.merged_by(phi))),
+            );
         }
         if !edges.is_empty() {
             let dependents = Lists::group(states.len(), edges.iter().copied());
-            let mut pending: Vec<_> = edges.iter().map(|edge| edge.0).filter(|&from| states[from].is_some()).collect();
+            let mut pending: Vec<_> =
+                edges.iter().map(|edge| edge.0).filter(|&from| states[from].is_some()).collect();
             pending.sort_unstable();
             pending.dedup();
             while let Some(version) = pending.pop() {
                 let Some(state) = states[version] else { continue };
                 for &next in &dependents[version] {
                     let joined = Some(states[next].map_or(state, |old: Written| old.join(state)));
-                    pending.extend((std::mem::replace(&mut states[next], joined) != joined).then_some(next));
+                    pending.extend(
+                        (std::mem::replace(&mut states[next], joined) != joined).then_some(next),
+                    );
                 }
             }
         }
@@ -163,7 +187,12 @@ impl Writtenness {
     }
 
     /// An edge by which a read's memory arrives unwritten where other edges bring it written.
-    pub fn unwritten_edge(&self, memory: &Memory, cfg: &Cfg, read: &MemoryAccess) -> Option<(BlockId, BlockId)> {
+    pub fn unwritten_edge(
+        &self,
+        memory: &Memory,
+        cfg: &Cfg,
+        read: &MemoryAccess,
+    ) -> Option<(BlockId, BlockId)> {
         /// The answer is a courtesy, and must not make many findings cost much.
         const MAX_STEPS: usize = 64;
         let mut pending: std::collections::VecDeque<_> =
@@ -172,7 +201,9 @@ impl Writtenness {
             match memory.ssa.origin(pending.pop_front()?) {
                 Origin::Phi(phi) => {
                     let block = memory.ssa.phis[phi].block;
-                    for (&before, input) in cfg.predecessors[block].iter().zip(memory.ssa.inputs(phi)).take(MAX_STEPS) {
+                    for (&before, input) in
+                        cfg.predecessors[block].iter().zip(memory.ssa.inputs(phi)).take(MAX_STEPS)
+                    {
                         match input.map(|input| self.state(input)) {
                             Some(Written::Never) => return Some((before, block)),
                             Some(Written::Sometimes) => pending.extend(*input),

@@ -78,15 +78,17 @@ impl Memory {
     fn find_spills(&self, body: &Body, spills: &mut Spills) -> bool {
         let objects = &self.addresses.objects;
         let spilled = |access: &MemoryAccess| {
-            let is_plain =
-                matches!(body[access.inst].op, Op::Store(_)) && access.effect == Effect::Write && !access.shared;
+            let is_plain = matches!(body[access.inst].op, Op::Store(_))
+                && access.effect == Effect::Write
+                && !access.shared;
             is_plain.then(|| self.addresses.of(body.operand(access.inst, 0)))?
         };
         let is_promising = |address: Address| !objects[address.object].exposed_otherwise;
         if !self.accesses.values().iter().filter_map(spilled).any(is_promising) {
             return false;
         }
-        let reloads: Table<AccessId, _> = self.accesses.ids().map(|load| self.reloaded_store(body, load)).collect();
+        let reloads: Table<AccessId, _> =
+            self.accesses.ids().map(|load| self.reloaded_store(body, load)).collect();
         let leaks = self.observed_versions(|load| reloads[load].is_none());
         let mut helps = false;
         for (id, access) in self.accesses.iter() {
@@ -105,14 +107,19 @@ impl Memory {
     fn reloaded_store(&self, body: &Body, load: AccessId) -> Option<InstId> {
         let load = &self.accesses[load];
         let Op::Load(Transfer { ty, .. }) = body[load.inst].op else { return None };
-        let mut writers = load.events.iter().map(|event| match self.ssa.origin(self.ssa.reaching[event]) {
-            Origin::Event(write) => Some(self.events[write].0),
-            _ => None,
-        });
+        let mut writers =
+            load.events.iter().map(|event| match self.ssa.origin(self.ssa.reaching[event]) {
+                Origin::Event(write) => Some(self.events[write].0),
+                _ => None,
+            });
         let first = writers.next().filter(|&first| writers.all(|other| other == first))??;
         let store = &self.accesses[first];
-        let same_type = matches!(body[store.inst].op, Op::Store(stored) if body[stored.ty] == body[ty]);
-        let is_exact = load.exact && !load.shared && store.effect == Effect::Write && store.bytes == load.bytes;
+        let same_type =
+            matches!(body[store.inst].op, Op::Store(stored) if body[stored.ty] == body[ty]);
+        let is_exact = load.exact
+            && !load.shared
+            && store.effect == Effect::Write
+            && store.bytes == load.bytes;
         (same_type && is_exact && body[ty].is_pointer()).then_some(store.inst)
     }
 
@@ -122,7 +129,8 @@ impl Memory {
 
     /// The part of a source variable that an access touches.
     pub fn variable_part(&self, body: &Body, access: &MemoryAccess) -> Option<VariablePart> {
-        let bytes = access.exact.then(|| (access.bytes.start, access.bytes.end - access.bytes.start));
+        let bytes =
+            access.exact.then(|| (access.bytes.start, access.bytes.end - access.bytes.start));
         self.object(access).variable(body, bytes)
     }
 }

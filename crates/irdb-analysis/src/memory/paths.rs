@@ -45,8 +45,9 @@ impl Builder {
         }
         for nth in 0..places.len() {
             let Place { object, parent, cells: Range { end: size, .. }, .. } = places[nth];
-            let next =
-                parent.checked_sub(1).map_or(&mut extents[object.index()], |parent| &mut places[parent].cells.end);
+            let next = parent
+                .checked_sub(1)
+                .map_or(&mut extents[object.index()], |parent| &mut places[parent].cells.end);
             let start = std::mem::replace(next, *next + size);
             places[nth].cells = start..start + 1;
         }
@@ -62,9 +63,13 @@ impl Paths {
 
     /// The path of the innermost place that holds `cells`; `None` for the object itself.
     pub fn name(&self, body: &Body, object: ObjectId, cells: &Range<u64>) -> Option<String> {
-        let holds =
-            |place: &&Place| place.object == object && place.cells.start <= cells.start && cells.end <= place.cells.end;
-        let steps: Vec<_> = self.0.iter().filter(holds).map(|place| body.name(place.name)).collect();
+        let holds = |place: &&Place| {
+            place.object == object
+                && place.cells.start <= cells.start
+                && cells.end <= place.cells.end
+        };
+        let steps: Vec<_> =
+            self.0.iter().filter(holds).map(|place| body.name(place.name)).collect();
         (!steps.is_empty()).then(|| steps.join("."))
     }
 }

@@ -37,14 +37,18 @@ struct Combiner<'a> {
 }
 
 impl Context<'_> {
-    pub fn combine_closures(&self, keep_closures: bool, only: Option<InstId>) -> (Plan, Option<Obstacle>) {
+    pub fn combine_closures(
+        &self,
+        keep_closures: bool,
+        only: Option<InstId>,
+    ) -> (Plan, Option<Obstacle>) {
         let body = self.body;
         let mut combiner = Combiner { context: self, plan: Plan::default(), slots: Vec::new() };
-        let wanted = body
-            .closures
-            .iter()
-            .filter(|closure| self.is_reachable(closure.inst) && only.is_none_or(|only| only == closure.inst));
-        let obstacle = wanted.filter_map(|closure| combiner.combine(closure, keep_closures).err()).last();
+        let wanted = body.closures.iter().filter(|closure| {
+            self.is_reachable(closure.inst) && only.is_none_or(|only| only == closure.inst)
+        });
+        let obstacle =
+            wanted.filter_map(|closure| combiner.combine(closure, keep_closures).err()).last();
         (Plan { may_continue: only.is_none(), ..combiner.finish() }, obstacle)
     }
 
@@ -53,10 +57,13 @@ impl Context<'_> {
         let mut pending = Vec::from_iter(body.result(closure));
         while let Some(value) = pending.pop() {
             for usage in &self.uses[value] {
-                let (inst, position, role) = (usage.inst, usage.position(body), body[usage.operand].role);
+                let (inst, position, role) =
+                    (usage.inst, usage.position(body), body[usage.operand].role);
                 match body[inst].op {
                     _ if !self.is_reachable(inst) => family.is_needed = true,
-                    Op::Cast | Op::Retain if position == 0 && role != Role::Unknown && role != Role::Rename => {
+                    Op::Cast | Op::Retain
+                        if position == 0 && role != Role::Unknown && role != Role::Rename =>
+                    {
                         family.plumbing.push(inst);
                         pending.extend(body.result(inst));
                     }
@@ -89,9 +96,16 @@ impl Context<'_> {
         let body = self.body;
         let is_argument = |inst: InstId| {
             matches!(body[inst].op, Op::Phi { .. })
-                || body.operands_of(inst).first().is_some_and(|operand| operand.role == Role::Rename)
+                || body
+                    .operands_of(inst)
+                    .first()
+                    .is_some_and(|operand| operand.role == Role::Rename)
         };
-        body[block].insts.iter().find(|&inst| !is_argument(inst)).filter(|_| self.cfg.predecessors[block].len() == 1)
+        body[block]
+            .insts
+            .iter()
+            .find(|&inst| !is_argument(inst))
+            .filter(|_| self.cfg.predecessors[block].len() == 1)
     }
 
     /// Where something that is made at `def` and needed at `sites` dies, on every path.
@@ -113,7 +127,12 @@ impl Context<'_> {
 
 impl Combiner<'_> {
     fn add(&mut self, before: InstId, op: OwnOp, ty: &Type) -> Arg {
-        Arg::New(self.plan.added.push(New { before, op: NewOp::Own(op), ty: ty.clone(), named_after: None }))
+        Arg::New(self.plan.added.push(New {
+            before,
+            op: NewOp::Own(op),
+            ty: ty.clone(),
+            named_after: None,
+        }))
     }
 
     fn slot(&mut self, ty: &Type) -> Arg {
@@ -124,19 +143,22 @@ impl Combiner<'_> {
 
     fn combine(&mut self, closure: &Closure, keep_closures: bool) -> Result<(), Obstacle> {
         let (context, body) = (self.context, self.context.body);
-        let (captures, family) = (closure.captures.as_ref().ok_or(Obstacle::Capture)?, context.family(closure.inst));
+        let (captures, family) =
+            (closure.captures.as_ref().ok_or(Obstacle::Capture)?, context.family(closure.inst));
         let deletes = !family.is_needed && !keep_closures;
         if family.calls.is_empty() && !deletes {
             return Err(Obstacle::NoCall);
         }
-        let is_held =
-            |capture: &Capture| capture.passing != Passing::AsIs && (!closure.on_stack || capture.is_consumed);
+        let is_held = |capture: &Capture| {
+            capture.passing != Passing::AsIs && (!closure.on_stack || capture.is_consumed)
+        };
         if captures.iter().any(|capture| is_held(capture) && !capture.is_copyable) {
             return Err(Obstacle::Capture);
         }
         let sites = family.calls.iter().chain(family.plumbing.iter().filter(|_| deletes)).copied();
-        let ends = if closure.on_stack { Some(Vec::new()) } else { context.boundary(closure.inst, sites) }
-            .ok_or(Obstacle::CriticalEdge)?;
+        let ends =
+            if closure.on_stack { Some(Vec::new()) } else { context.boundary(closure.inst, sites) }
+                .ok_or(Obstacle::CriticalEdge)?;
 
         let mut held = Vec::new();
         for (capture, operand) in captures.iter().zip(body.operands_of(closure.inst)) {
@@ -147,9 +169,10 @@ impl Combiner<'_> {
                     held.push(own);
                     continue;
                 }
-                Passing::Direct => {
-                    (if deletes { own } else { self.add(closure.inst, OwnOp::Copy(own), ty) }, OwnOp::Destroy)
-                }
+                Passing::Direct => (
+                    if deletes { own } else { self.add(closure.inst, OwnOp::Copy(own), ty) },
+                    OwnOp::Destroy,
+                ),
                 _ => {
                     let slot = self.slot(ty);
                     self.add(closure.inst, OwnOp::Fill { from: own, to: slot, takes: deletes }, ty);
@@ -173,7 +196,9 @@ impl Combiner<'_> {
                     _ => kept,
                 });
             }
-            if !deletes && body.operands_of(call).last().is_some_and(|callee| callee.role.consumes()) {
+            if !deletes
+                && body.operands_of(call).last().is_some_and(|callee| callee.role.consumes())
+            {
                 self.add(call, OwnOp::DestroyCallee, &Type::Unknown);
             }
             self.plan.redirected.push(Redirect { call, closure: closure.inst, captures: passed });
@@ -187,11 +212,9 @@ impl Combiner<'_> {
     fn finish(mut self) -> Plan {
         let Context { body, cfg, .. } = *self.context;
         for &block in cfg.order.iter().filter(|&&block| is_exit(body, block)) {
-            self.slots
-                .clone()
-                .into_iter()
-                .rev()
-                .for_each(|(slot, ty)| _ = self.add(body.terminator(block), OwnOp::Free(slot), &ty));
+            self.slots.clone().into_iter().rev().for_each(|(slot, ty)| {
+                _ = self.add(body.terminator(block), OwnOp::Free(slot), &ty)
+            });
         }
         self.plan
     }

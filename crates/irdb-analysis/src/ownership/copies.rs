@@ -45,7 +45,8 @@ impl Life {
     /// Where something still needs it, and where it is alive.
     fn regions(&self, context: &Context<'_>, value: ValueId) -> &(Region, Region) {
         self.regions.get_or_init(|| {
-            let (def, needs) = (context.body.defining_inst(value), self.reach.needs.iter().map(|need| need.site));
+            let (def, needs) =
+                (context.body.defining_inst(value), self.reach.needs.iter().map(|need| need.site));
             let ends = self.reach.ends.iter().map(|&(end, _)| end);
             (Region::new(context, def, needs.clone()), Region::new(context, def, needs.chain(ends)))
         })
@@ -55,39 +56,51 @@ impl Life {
 impl Context<'_> {
     fn life(&self, value: ValueId) -> Rc<Life> {
         let mut lives = self.lives.borrow_mut();
-        Rc::clone(
-            lives.entry(value).or_insert_with(|| Rc::new(Life { reach: self.reach(value), regions: OnceCell::new() })),
-        )
+        Rc::clone(lives.entry(value).or_insert_with(|| {
+            Rc::new(Life { reach: self.reach(value), regions: OnceCell::new() })
+        }))
     }
 
     /// Each reachable copy: its instruction, its result and its original.
     fn copies(&self) -> impl Iterator<Item = (InstId, ValueId, ValueId)> {
         let body = self.body;
-        let copies =
-            self.cfg.insts(body).filter(|&inst| body[inst].op == Op::Retain && !body.pinned_copies.contains(&inst));
+        let copies = self
+            .cfg
+            .insts(body)
+            .filter(|&inst| body[inst].op == Op::Retain && !body.pinned_copies.contains(&inst));
         copies.filter_map(|inst| Some((inst, body.result(inst)?, body.operand(inst, 0))))
     }
 
     /// Why neither pass removes the copy that `inst` makes; `None` if one does.
     pub fn obstacle(&self, inst: InstId) -> Option<Obstacle> {
-        let Some((copy, original)) = self.body.result(inst).zip(self.body.operands_of(inst).first()) else {
+        let Some((copy, original)) =
+            self.body.result(inst).zip(self.body.operands_of(inst).first())
+        else {
             return Some(Obstacle::Unclear);
         };
         if self.body.pinned_copies.contains(&inst) || !self.is_reachable(inst) {
             return Some(Obstacle::Unclear);
         }
-        let (dropping, joining) =
-            (self.try_drop(copy, original.value).err()?, self.try_join(inst, copy, original.value).err()?);
-        Some(if matches!(dropping, Obstacle::Consumed(_)) && self.body[original.value].ownership.kind == Kind::Owned {
-            joining
-        } else {
-            dropping
-        })
+        let (dropping, joining) = (
+            self.try_drop(copy, original.value).err()?,
+            self.try_join(inst, copy, original.value).err()?,
+        );
+        Some(
+            if matches!(dropping, Obstacle::Consumed(_))
+                && self.body[original.value].ownership.kind == Kind::Owned
+            {
+                joining
+            } else {
+                dropping
+            },
+        )
     }
 
     pub fn join_lifetimes(&self, only: Option<InstId>) -> Plan {
         let (mut plan, mut changed) = (Plan::default(), FxHashSet::default());
-        for (inst, copy, original) in self.copies().filter(|&(inst, ..)| only.is_none_or(|only| only == inst)) {
+        for (inst, copy, original) in
+            self.copies().filter(|&(inst, ..)| only.is_none_or(|only| only == inst))
+        {
             // A join changes both lifetimes, so other copies of either wait for the next round.
             if !changed.contains(&original)
                 && let Ok(removal) = self.try_join(inst, copy, original)
@@ -102,7 +115,9 @@ impl Context<'_> {
     /// Dropping a copy leaves every other lifetime as it is, so all are dropped at once.
     pub fn drop_copies(&self, only: Option<InstId>) -> Plan {
         let mut plan = Plan::default();
-        for (inst, copy, original) in self.copies().filter(|&(inst, ..)| only.is_none_or(|only| only == inst)) {
+        for (inst, copy, original) in
+            self.copies().filter(|&(inst, ..)| only.is_none_or(|only| only == inst))
+        {
             if let Ok(removal) = self.try_drop(copy, original) {
                 add(&mut plan, inst, copy, original, removal);
             }
@@ -110,44 +125,60 @@ impl Context<'_> {
         Plan { may_continue: only.is_none(), ..plan }
     }
 
-    fn try_join(&self, inst: InstId, copy: ValueId, original: ValueId) -> Result<Removal, Obstacle> {
+    fn try_join(
+        &self,
+        inst: InstId,
+        copy: ValueId,
+        original: ValueId,
+    ) -> Result<Removal, Obstacle> {
         let body = self.body;
         let (life, ours) = (self.life(original), self.reach(copy));
         let theirs = &life.reach;
-        if !body[original].ownership.is_certainly(Kind::Owned) || theirs.is_obscure || ours.is_obscure {
+        if !body[original].ownership.is_certainly(Kind::Owned)
+            || theirs.is_obscure
+            || ours.is_obscure
+        {
             return Err(Obstacle::Unclear);
         }
         if self.may_have_unseen_borrow(original) {
             return Err(Obstacle::Unclear);
         }
         let (needed, alive) = life.regions(self, original);
-        let is_needed_at = |end: InstId| needed.is_live_after(body, end) || needed.dies_at(body, end);
+        let is_needed_at =
+            |end: InstId| needed.is_live_after(body, end) || needed.dies_at(body, end);
         if let Some(&(end, _)) = ours.ends.iter().find(|&&(end, _)| is_needed_at(end)) {
             return Err(Obstacle::OriginalNeeded(end));
         }
         let mut destroys = Vec::new();
-        let obstacle = alive.walk_from(body, inst, |later| match theirs.ends.iter().find(|&&(end, _)| end == later) {
-            _ if later == inst => Some(Obstacle::NotHandedOver(theirs.ends.first().map_or(inst, |&(end, _)| end))),
-            Some((_, Role::Destroy)) if self.cfg.precedes(body, inst, later) => {
-                destroys.push(later);
-                None
+        let obstacle = alive.walk_from(body, inst, |later| {
+            match theirs.ends.iter().find(|&&(end, _)| end == later) {
+                _ if later == inst => {
+                    Some(Obstacle::NotHandedOver(theirs.ends.first().map_or(inst, |&(end, _)| end)))
+                }
+                Some((_, Role::Destroy)) if self.cfg.precedes(body, inst, later) => {
+                    destroys.push(later);
+                    None
+                }
+                Some((_, Role::Destroy)) => Some(Obstacle::NotHandedOver(later)),
+                Some(_) => Some(Obstacle::BothConsumed(later)),
+                None => None,
             }
-            Some((_, Role::Destroy)) => Some(Obstacle::NotHandedOver(later)),
-            Some(_) => Some(Obstacle::BothConsumed(later)),
-            None => None,
         });
         obstacle.map_or(Ok(()), Err)?;
         for &(end, role) in &ours.ends {
             // The joined value ends where the copy did, which may be before the original did.
             if alive.is_live_after(body, end) || destroys.is_empty() {
                 let is_lexical = body[original].ownership.is_lexical;
-                let is_barrier =
-                    |inst: InstId| (theirs.leaks || is_lexical) && is_deinit_barrier(body, inst, theirs.leaks);
+                let is_barrier = |inst: InstId| {
+                    (theirs.leaks || is_lexical) && is_deinit_barrier(body, inst, theirs.leaks)
+                };
                 let own = (role != Role::Destroy && is_barrier(end)
                     || destroys.is_empty() && (theirs.leaks || is_lexical))
                     .then_some(end);
-                own.or_else(|| alive.walk_from(body, end, |later| is_barrier(later).then_some(later)))
-                    .map_or(Ok(()), |barrier| Err(Obstacle::Barrier(barrier)))?;
+                own.or_else(|| {
+                    alive.walk_from(body, end, |later| is_barrier(later).then_some(later))
+                })
+                .map_or(Ok(()), |barrier| Err(Obstacle::Barrier(barrier)))?;
             }
         }
         Ok(Removal { destroys, ..Removal::default() })
@@ -157,7 +188,10 @@ impl Context<'_> {
     fn may_have_unseen_borrow(&self, value: ValueId) -> bool {
         let body = self.body;
         let Some((phi, Op::Phi { .. })) = body.defining_op(value) else { return false };
-        let arguments = body[body[phi].block].insts.iter().take_while(|&inst| matches!(body[inst].op, Op::Phi { .. }));
+        let arguments = body[body[phi].block]
+            .insts
+            .iter()
+            .take_while(|&inst| matches!(body[inst].op, Op::Phi { .. }));
         arguments.filter_map(|inst| body.result(inst)).any(|other| {
             body[other].ownership.opens_scope
                 && !self.uses[other].iter().any(|usage| body[usage.operand].role == Role::Rename)
@@ -189,14 +223,17 @@ impl Context<'_> {
                     Role::Destroy => removal.destroys.push(end),
                     // What takes the copy apart or wraps it can do the same to a borrowed original.
                     Role::Forward if kind == Kind::Guaranteed && has_one_owner() => {
-                        let arms = body.successors(body[end].block).filter(|_| body.is_terminator(end));
+                        let arms =
+                            body.successors(body[end].block).filter(|_| body.is_terminator(end));
                         let arguments = arms.flat_map(|arm| {
-                            body[arm].insts.iter().take_while(|&inst| matches!(body[inst].op, Op::Phi { .. }))
+                            body[arm]
+                                .insts
+                                .iter()
+                                .take_while(|&inst| matches!(body[inst].op, Op::Phi { .. }))
                         });
-                        for (inst, result) in arguments
-                            .chain([end])
-                            .flat_map(|inst| body[inst].results.iter().map(move |result| (inst, result)))
-                        {
+                        for (inst, result) in arguments.chain([end]).flat_map(|inst| {
+                            body[inst].results.iter().map(move |result| (inst, result))
+                        }) {
                             if body[result].ownership.kind != Kind::None {
                                 pending.push(result);
                                 removal.now_borrowed.extend((inst != end).then_some(result));
@@ -215,7 +252,8 @@ impl Context<'_> {
         let wanted = Region::new(self, body.defining_inst(copy), sites.iter().copied());
         for owner in owners {
             let Reach { ends, is_obscure, .. } = &self.life(owner).reach;
-            let copy_inst = body.defining_inst(copy).filter(|_| !is_obscure).ok_or(Obstacle::Unclear)?;
+            let copy_inst =
+                body.defining_inst(copy).filter(|_| !is_obscure).ok_or(Obstacle::Unclear)?;
             let is_inside = |end: InstId| {
                 // In a dead end, no destroy need mark how long a pointer into the copy is used.
                 let is_unbounded = has_unseen_uses && !self.leaves[body[end].block];
@@ -234,11 +272,15 @@ impl Context<'_> {
         let body = self.body;
         let (mut scopes, mut pending, mut seen) = (Vec::new(), vec![value], FxHashSet::default());
         while let Some(value) = pending.pop() {
-            let Some(inst) = body.defining_inst(value).filter(|_| seen.insert(value)) else { continue };
+            let Some(inst) = body.defining_inst(value).filter(|_| seen.insert(value)) else {
+                continue;
+            };
             if body[value].ownership.opens_scope {
                 scopes.push(value);
             } else if matches!(body[inst].op, Op::Call(_)) {
-                scopes.push(body[inst].results.iter().find(|&token| body[token].ownership.opens_scope)?);
+                scopes.push(
+                    body[inst].results.iter().find(|&token| body[token].ownership.opens_scope)?,
+                );
             } else {
                 let count = if body[inst].op == Op::Cast { 1 } else { usize::MAX };
                 for source in body
@@ -272,7 +314,8 @@ fn is_deinit_barrier(body: &Body, inst: InstId, pointers_exist: bool) -> bool {
             pointers_exist
                 || body[inst].op == Op::Other
                     && body.operands_of(inst).iter().any(|operand| {
-                        operand.access.intersects(Access::READ | Access::WRITE) || operand.role == Role::Use
+                        operand.access.intersects(Access::READ | Access::WRITE)
+                            || operand.role == Role::Use
                     })
         }
         _ => false,

@@ -70,10 +70,15 @@ fn locations<'a>(context: &'a Context<'a>) -> impl Iterator<Item = Location<'a>>
     let is_slot = |inst: &InstId| {
         matches!(
             body[*inst].op,
-            Op::Alloc(Allocation { region: Region::Stack, contents: irdb_ir::Contents::Unwritten, .. })
+            Op::Alloc(Allocation {
+                region: Region::Stack,
+                contents: irdb_ir::Contents::Unwritten,
+                ..
+            })
         )
     };
-    let slots = context.cfg.insts(body).filter(is_slot).filter_map(|inst| Some((body.result(inst)?, None)));
+    let slots =
+        context.cfg.insts(body).filter(is_slot).filter_map(|inst| Some((body.result(inst)?, None)));
     let params = body.params.iter().filter_map(|param| Some((param.value, Some(param.contract?))));
     params
         .chain(slots)
@@ -90,8 +95,11 @@ pub fn memory_states(context: &Context<'_>) -> Vec<MemoryState> {
     for location in locations(context) {
         for (block, mut state) in location.solve() {
             for touch in location.in_block(block) {
-                let mask =
-                    if touch.mask & !location.parents == 0 { touch.mask } else { touch.mask & !location.parents };
+                let mask = if touch.mask & !location.parents == 0 {
+                    touch.mask
+                } else {
+                    touch.mask & !location.parents
+                };
                 let before = match (state.full & mask, state.empty & mask) {
                     (full, 0) if full == mask => Contents::Full,
                     (0, empty) if empty == mask => Contents::Empty,
@@ -113,7 +121,9 @@ impl<'a> Location<'a> {
         let mut places = vec![(0, std::borrow::Cow::from(""), body[root].ownership.cleanup)];
         let (mut touches, mut pending) = (Vec::new(), vec![(root, 0usize, false)]);
         while let Some((address, place, is_payload)) = pending.pop() {
-            for usage in context.uses[address].iter().filter(|usage| context.is_reachable(usage.site(body))) {
+            for usage in
+                context.uses[address].iter().filter(|usage| context.is_reachable(usage.site(body)))
+            {
                 let (inst, holding) = (usage.inst, body[usage.operand].holding);
                 let mut touch = |holding, address: ValueId| {
                     touches.push(Touch {
@@ -147,15 +157,23 @@ impl<'a> Location<'a> {
                             .map(|nth| nth + 1);
                         let member = known.unwrap_or(places.len());
                         places.extend(known.is_none().then_some((place, name, cleanup)));
-                        places[member].2 =
-                            if places[member].2 == Cleanup::Unknown { cleanup } else { places[member].2 };
-                        (places.len() < Mask::BITS as usize).then(|| pending.push((inner, member, is_payload)))?;
+                        places[member].2 = if places[member].2 == Cleanup::Unknown {
+                            cleanup
+                        } else {
+                            places[member].2
+                        };
+                        (places.len() < Mask::BITS as usize)
+                            .then(|| pending.push((inner, member, is_payload)))?;
                     }
                     (_, Op::Cast, Some(same)) => pending.push((same, place, is_payload)),
                     (Holding::Ignores, ..) => {}
                     (_, Op::Load(_), Some(borrow)) if body[borrow].ownership.opens_scope => {
                         touch(holding, address);
-                        let ends = context.reach(borrow).ends.into_iter().filter(|&(_, role)| role == Role::EndBorrow);
+                        let ends = context
+                            .reach(borrow)
+                            .ends
+                            .into_iter()
+                            .filter(|&(_, role)| role == Role::EndBorrow);
                         touches.extend(ends.map(|(inst, _)| Touch {
                             inst,
                             holding,
@@ -184,11 +202,17 @@ impl<'a> Location<'a> {
             let place = touch.mask as usize;
             (touch.mask, touch.cleanup) = (
                 masks[place],
-                if touch.cleanup == Cleanup::Unknown && !touch.is_payload { places[place].2 } else { touch.cleanup },
+                if touch.cleanup == Cleanup::Unknown && !touch.is_payload {
+                    places[place].2
+                } else {
+                    touch.cleanup
+                },
             );
         }
         // Within one instruction, what it reads comes before what it writes.
-        touches.sort_by_key(|touch| (touch.inst, touch.holding != Holding::Keeps, touch.holding != Holding::Takes));
+        touches.sort_by_key(|touch| {
+            (touch.inst, touch.holding != Holding::Keeps, touch.holding != Holding::Takes)
+        });
         let needy = places
             .iter()
             .enumerate()
@@ -206,7 +230,8 @@ impl<'a> Location<'a> {
     fn apply(&self, touch: &Touch, state: &mut State) {
         match touch.holding {
             Holding::Takes | Holding::Fills
-                if touch.cleanup == Cleanup::NotNeeded || touch.is_payload && touch.cleanup == Cleanup::Unknown =>
+                if touch.cleanup == Cleanup::NotNeeded
+                    || touch.is_payload && touch.cleanup == Cleanup::Unknown =>
             {
                 state.set(touch.mask, false, false)
             }
@@ -227,22 +252,35 @@ impl<'a> Location<'a> {
         let Context { body, cfg, .. } = *self.context;
         let home = body.defining_inst(self.root).map_or(Body::ENTRY, |inst| body[inst].block);
         let arrives_full = matches!(self.contract, Some(Contract::Consumed | Contract::Kept));
-        let first = if arrives_full { State { full: self.all, empty: 0 } } else { State { full: 0, empty: self.all } };
-        let (mut states, mut pending) = (FxHashMap::from_iter([(home, first)]), BTreeSet::from([cfg.position(home)]));
+        let first = if arrives_full {
+            State { full: self.all, empty: 0 }
+        } else {
+            State { full: 0, empty: self.all }
+        };
+        let (mut states, mut pending) =
+            (FxHashMap::from_iter([(home, first)]), BTreeSet::from([cfg.position(home)]));
         while let Some(block) = pending.pop_first().map(|position| cfg.order[position as usize]) {
             let (mut state, touches) = (states[&block], self.in_block(block));
             touches.iter().for_each(|touch| self.apply(touch, &mut state));
             if touches.iter().any(|touch| touch.holding == Holding::Frees) {
                 continue;
             }
-            for (nth, edge) in body[block].edges.iter().enumerate().filter(|&(_, edge)| body.edges[edge].target != home)
+            for (nth, edge) in body[block]
+                .edges
+                .iter()
+                .enumerate()
+                .filter(|&(_, edge)| body.edges[edge].target != home)
             {
                 let (to, mut state) = (body.edges[edge].target, state);
                 for touch in touches.iter().filter(|touch| touch.inst == body.terminator(block)) {
                     let holding = match touch.holding {
-                        Holding::FillsOnEdge(filled) if usize::from(filled) == nth => Holding::Fills,
+                        Holding::FillsOnEdge(filled) if usize::from(filled) == nth => {
+                            Holding::Fills
+                        }
                         Holding::TakesOnSuccess if nth == 0 => Holding::Takes,
-                        Holding::Switches if body.full_cases.binary_search(&edge).is_err() => Holding::Blurs,
+                        Holding::Switches if body.full_cases.binary_search(&edge).is_err() => {
+                            Holding::Blurs
+                        }
                         Holding::Switches => Holding::Keeps,
                         _ => continue,
                     };
@@ -256,8 +294,10 @@ impl<'a> Location<'a> {
                     );
                 }
                 let old = states.get(&to).copied();
-                let merged =
-                    old.map_or(state, |old| State { full: old.full | state.full, empty: old.empty | state.empty });
+                let merged = old.map_or(state, |old| State {
+                    full: old.full | state.full,
+                    empty: old.empty | state.empty,
+                });
                 if old != Some(merged) {
                     states.insert(to, merged);
                     pending.insert(cfg.position(to));
@@ -277,13 +317,16 @@ impl<'a> Location<'a> {
 
     fn first_error(&self) -> Option<Problem> {
         let body = self.context.body;
-        let (name, whole) =
-            (body.quote(self.root), if self.needy & 1 != 0 { Cleanup::Needed } else { Cleanup::Unknown });
+        let (name, whole) = (
+            body.quote(self.root),
+            if self.needy & 1 != 0 { Cleanup::Needed } else { Cleanup::Unknown },
+        );
         let problem = |code, at: InstId, message: String, cause: fn(Holding) -> bool, how: &str| {
             let mut problem = Problem::new(code, body[at].tokens, message)
                 .in_instruction(body, at)
                 .with_related(body.definition_tokens(self.root), "defined here");
-            let earlier = self.touches.iter().rev().filter(|touch| touch.inst != at && cause(touch.holding));
+            let earlier =
+                self.touches.iter().rev().filter(|touch| touch.inst != at && cause(touch.holding));
             let earlier = earlier
                 .clone()
                 .find(|touch| self.context.cfg.precedes(body, touch.inst, at))
@@ -326,7 +369,9 @@ impl<'a> Location<'a> {
                     {
                         return leak(touch.inst, "it is initialized again");
                     }
-                    Holding::Frees if must_clean_up && self.affects(state.full, self.all, whole) => {
+                    Holding::Frees
+                        if must_clean_up && self.affects(state.full, self.all, whole) =>
+                    {
                         return leak(touch.inst, "it is freed");
                     }
                     _ => self.apply(touch, &mut state),

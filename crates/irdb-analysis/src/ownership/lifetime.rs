@@ -36,11 +36,13 @@ impl Context<'_> {
         let home = body.defining_inst(root).map_or(Body::ENTRY, |inst| body[inst].block);
         let is_scope = body[root].ownership.opens_scope;
         // Each value, whether it is the root under another name, and how it depends on the root.
-        let mut pending = SmallVec::<[(ValueId, bool, bool, bool); 8]>::from_slice(&[(root, true, false, true)]);
+        let mut pending =
+            SmallVec::<[(ValueId, bool, bool, bool); 8]>::from_slice(&[(root, true, false, true)]);
         // A coroutine's token also bounds what it yields.
         if let Some((call, Op::Call(_))) = body.defining_op(root).filter(|_| is_scope) {
             let yields = body[call].results.iter().filter(|&other| {
-                other != root && matches!(body[other].ownership.kind, Kind::Guaranteed | Kind::Address)
+                other != root
+                    && matches!(body[other].ownership.kind, Kind::Guaranteed | Kind::Address)
             });
             pending.extend(yields.map(|other| (other, false, false, true)));
         }
@@ -56,9 +58,14 @@ impl Context<'_> {
                     continue;
                 }
                 // Swift lets the debugger mention an address late.
-                let is_lenient =
-                    matches!(body[usage.inst].op, Op::Debug(_)) && body[value].ownership.kind == Kind::Address;
-                reach.needs.push(Need { site, value, in_borrow, is_certain: is_certain && !is_lenient });
+                let is_lenient = matches!(body[usage.inst].op, Op::Debug(_))
+                    && body[value].ownership.kind == Kind::Address;
+                reach.needs.push(Need {
+                    site,
+                    value,
+                    in_borrow,
+                    is_certain: is_certain && !is_lenient,
+                });
                 reach.is_obscure |= role == Role::Unknown && is_root;
                 reach.leaks |= matches!(role, Role::Leak | Role::Unknown);
                 let continues = match role {
@@ -68,7 +75,8 @@ impl Context<'_> {
                     Role::Reborrow => {
                         let is_handed_on = self.uses[root].iter().any(|other| {
                             other.site(body) == site
-                                && (body[other.operand].role.consumes() || body[other.operand].role.ends_scope())
+                                && (body[other.operand].role.consumes()
+                                    || body[other.operand].role.ends_scope())
                         });
                         let is_above = home != body[usage.inst].block
                             && self.cfg.dominators.dominates(home, body[usage.inst].block);
@@ -79,11 +87,14 @@ impl Context<'_> {
                 };
                 for result in body[usage.inst].results.iter().filter(|_| continues) {
                     let Ownership { kind, cleanup, .. } = body[result].ownership;
-                    let is_closure = matches!(body[usage.inst].op, Op::Closure { .. }) || role.consumes();
-                    let depends = matches!(kind, Kind::Guaranteed | Kind::Address) || kind == Kind::Owned && is_closure;
+                    let is_closure =
+                        matches!(body[usage.inst].op, Op::Closure { .. }) || role.consumes();
+                    let depends = matches!(kind, Kind::Guaranteed | Kind::Address)
+                        || kind == Kind::Owned && is_closure;
                     reach.leaks |= kind == Kind::Unknown;
                     if depends && (body[usage.inst].operands.len() == 1 || seen.insert(result)) {
-                        let is_certain = is_certain && (cleanup == Cleanup::Needed || kind == Kind::Address);
+                        let is_certain =
+                            is_certain && (cleanup == Cleanup::Needed || kind == Kind::Address);
                         pending.push((
                             result,
                             is_root && role == Role::Rename,
@@ -116,7 +127,11 @@ pub(super) struct Region {
 }
 
 impl Region {
-    pub fn new(context: &Context<'_>, def: Option<InstId>, sites: impl Iterator<Item = InstId>) -> Region {
+    pub fn new(
+        context: &Context<'_>,
+        def: Option<InstId>,
+        sites: impl Iterator<Item = InstId>,
+    ) -> Region {
         let body = context.body;
         let home = def.map_or(Body::ENTRY, |inst| body[inst].block);
         let mut blocks = FxHashMap::from_iter([(home, BlockLife::default())]);
@@ -127,9 +142,12 @@ impl Region {
             pending.push(body[site].block);
         }
         while let Some(block) = pending.pop() {
-            if block != home && !std::mem::replace(&mut blocks.entry(block).or_default().is_live_in, true) {
-                for &before in
-                    context.cfg.predecessors[block].iter().filter(|&&before| context.cfg.is_reachable(before))
+            if block != home
+                && !std::mem::replace(&mut blocks.entry(block).or_default().is_live_in, true)
+            {
+                for &before in context.cfg.predecessors[block]
+                    .iter()
+                    .filter(|&&before| context.cfg.is_reachable(before))
                 {
                     blocks.entry(before).or_default().is_live_out = true;
                     pending.push(before);
@@ -145,7 +163,9 @@ impl Region {
 
     /// Whether a site can run after `inst`, which the definition dominates.
     pub fn is_live_after(&self, body: &Body, inst: InstId) -> bool {
-        self.blocks.get(&body[inst].block).is_some_and(|life| life.is_live_out || life.last_site > Some(inst))
+        self.blocks
+            .get(&body[inst].block)
+            .is_some_and(|life| life.is_live_out || life.last_site > Some(inst))
     }
 
     /// Whether `inst` is the last site in its block.
@@ -155,14 +175,22 @@ impl Region {
 
     /// Each block that it is alive in, in text order, with the site at which it dies there.
     pub fn blocks(&self) -> Vec<(BlockId, Option<InstId>)> {
-        let mut blocks: Vec<_> =
-            self.blocks.iter().map(|(&block, life)| (block, life.last_site.filter(|_| !life.is_live_out))).collect();
+        let mut blocks: Vec<_> = self
+            .blocks
+            .iter()
+            .map(|(&block, life)| (block, life.last_site.filter(|_| !life.is_live_out)))
+            .collect();
         blocks.sort_unstable();
         blocks
     }
 
     /// Visits, nearest first, the instructions that can run after `start` while it is alive, until `visit` says to stop.
-    pub fn walk_from<T>(&self, body: &Body, start: InstId, mut visit: impl FnMut(InstId) -> Option<T>) -> Option<T> {
+    pub fn walk_from<T>(
+        &self,
+        body: &Body,
+        start: InstId,
+        mut visit: impl FnMut(InstId) -> Option<T>,
+    ) -> Option<T> {
         let (mut queue, mut seen) = (
             std::collections::VecDeque::from([(body[start].block, start.index() + 1)]),
             rustc_hash::FxHashSet::default(),
@@ -177,7 +205,9 @@ impl Region {
             if let Some(found) = (from..end).map(InstId::at).find_map(&mut visit) {
                 return Some(found);
             }
-            let next = body.successors(block).filter(|&to| to != self.home && self.is_live_in(to) && seen.insert(to));
+            let next = body
+                .successors(block)
+                .filter(|&to| to != self.home && self.is_live_in(to) && seen.insert(to));
             queue.extend(next.map(|to| (to, body[to].insts.range().start)));
         }
         None

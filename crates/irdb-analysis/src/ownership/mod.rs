@@ -44,7 +44,8 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(body: &'a Body, cfg: &'a Cfg, uses: &'a DefUse) -> Self {
         let mut leaves = Table::filled(body.blocks.len(), false);
-        let mut pending: Vec<_> = cfg.order.iter().copied().filter(|&block| is_exit(body, block)).collect();
+        let mut pending: Vec<_> =
+            cfg.order.iter().copied().filter(|&block| is_exit(body, block)).collect();
         while let Some(block) = pending.pop() {
             if !std::mem::replace(&mut leaves[block], true) {
                 pending.extend(&cfg.predecessors[block]);
@@ -65,14 +66,20 @@ impl<'a> Context<'a> {
 
     pub fn summary(&self) -> Summary {
         let (body, mut summary) = (self.body, Summary::default());
-        for (value, _) in
-            body.values.iter().filter(|(_, value)| value.ownership.kind == Kind::Owned || value.ownership.opens_scope)
+        for (value, _) in body
+            .values
+            .iter()
+            .filter(|(_, value)| value.ownership.kind == Kind::Owned || value.ownership.opens_scope)
         {
             let reach = self.reach(value);
             summary.ends.extend(reach.ends.iter().map(|&(end, _)| (value, end)));
-            summary
-                .dependents
-                .extend(reach.needs.iter().filter(|need| need.value != value).map(|need| (need.value, value)));
+            summary.dependents.extend(
+                reach
+                    .needs
+                    .iter()
+                    .filter(|need| need.value != value)
+                    .map(|need| (need.value, value)),
+            );
         }
         summary.dependents.sort_unstable();
         summary.dependents.dedup();

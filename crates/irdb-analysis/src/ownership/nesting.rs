@@ -13,7 +13,9 @@ pub(super) fn check(context: &Context<'_>) -> Option<Problem> {
         Op::Closure { on_stack } => on_stack && !body.traits.contains(Traits::HAS_OWNERSHIP),
         _ => false,
     };
-    let name = |alloc: InstId| body.result(alloc).map_or("an allocation".into(), |value| body.quote(value));
+    let name = |alloc: InstId| {
+        body.result(alloc).map_or("an allocation".into(), |value| body.quote(value))
+    };
     let problem = |at: InstId, message: String, open: InstId| {
         Some(
             Problem::new(Code::StackNesting, body[at].tokens, message)
@@ -30,20 +32,31 @@ pub(super) fn check(context: &Context<'_>) -> Option<Problem> {
             if is_nested(inst) {
                 below.insert(inst, top.replace(inst));
             } else if body[inst].op == Op::Free
-                && let Some(operand) =
-                    body.operands_of(inst).first().filter(|operand| operand.holding == Holding::Frees)
-                && let Some(freed) = body.defining_inst(operand.value).filter(|&freed| is_nested(freed))
+                && let Some(operand) = body
+                    .operands_of(inst)
+                    .first()
+                    .filter(|operand| operand.holding == Holding::Frees)
+                && let Some(freed) =
+                    body.defining_inst(operand.value).filter(|&freed| is_nested(freed))
             {
                 // Where paths that never return meet, their stacks may differ.
                 let is_known = context.leaves[block]
-                    || std::iter::successors(top, |open| *below.get(open)?).take(64).any(|open| open == freed)
+                    || std::iter::successors(top, |open| *below.get(open)?)
+                        .take(64)
+                        .any(|open| open == freed)
                         && context.cfg.predecessors[block].len() < 2;
                 match top {
-                    _ if top == Some(freed) || !is_known => top = below.get(&freed).copied().flatten(),
+                    _ if top == Some(freed) || !is_known => {
+                        top = below.get(&freed).copied().flatten()
+                    }
                     Some(open) => {
                         return problem(
                             inst,
-                            format!("{} is freed while {} is on top of the stack", name(freed), name(open)),
+                            format!(
+                                "{} is freed while {} is on top of the stack",
+                                name(freed),
+                                name(open)
+                            ),
                             open,
                         );
                     }
@@ -53,14 +66,22 @@ pub(super) fn check(context: &Context<'_>) -> Option<Problem> {
         }
         let terminator = body.terminator(block);
         if let Some(open) = top.filter(|_| is_exit(body, block)) {
-            return problem(terminator, format!("{} is still allocated when the function ends", name(open)), open);
+            return problem(
+                terminator,
+                format!("{} is still allocated when the function ends", name(open)),
+                open,
+            );
         }
         for to in body.successors(block) {
             let first = *tops[to].get_or_insert(top);
             if let Some(open) = first.max(top).filter(|_| first != top && context.leaves[to]) {
                 return problem(
                     terminator,
-                    format!("{} is allocated on only some paths into {}", name(open), body.quote_block(to)),
+                    format!(
+                        "{} is allocated on only some paths into {}",
+                        name(open),
+                        body.quote_block(to)
+                    ),
                     open,
                 );
             }

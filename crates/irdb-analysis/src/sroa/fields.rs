@@ -43,10 +43,14 @@ pub(super) fn vector_of(count: u64, element: Type) -> Type {
 }
 
 /// Each member of a struct or array that overlaps `bytes`: its index, offset and type.
-pub(super) fn members_within(ty: &Type, bytes: Range<u64>) -> impl Iterator<Item = (u64, u64, &Type)> {
+pub(super) fn members_within(
+    ty: &Type,
+    bytes: Range<u64>,
+) -> impl Iterator<Item = (u64, u64, &Type)> {
     let indexes = match ty.shape() {
         Some(Shape::Struct { fields, .. }) => {
-            let first = fields.partition_point(|field| field.offset <= bytes.start).saturating_sub(1);
+            let first =
+                fields.partition_point(|field| field.offset <= bytes.start).saturating_sub(1);
             first as u64..fields.partition_point(|field| field.offset < bytes.end) as u64
         }
         Some(&Shape::Array { count, stride: stride @ 1.., .. }) => {
@@ -60,7 +64,8 @@ pub(super) fn members_within(ty: &Type, bytes: Range<u64>) -> impl Iterator<Item
             Shape::Array { stride, element, .. } => (nth * stride, element),
             Shape::Vector { .. } => return None,
         };
-        (offset + member.size().filter(|&size| size > 0)? > bytes.start).then_some((nth, offset, member))
+        (offset + member.size().filter(|&size| size > 0)? > bytes.start)
+            .then_some((nth, offset, member))
     })
 }
 
@@ -75,7 +80,8 @@ fn each_leaf<'t>(
         return visit(base..base + ty.size()?, ty);
     }
     let within = bytes.start.saturating_sub(base)..bytes.end - base;
-    members_within(ty, within).try_for_each(|(_, offset, member)| each_leaf(member, base + offset, bytes, visit))
+    members_within(ty, within)
+        .try_for_each(|(_, offset, member)| each_leaf(member, base + offset, bytes, visit))
 }
 
 /// A scalar access, or one that a copy carries over from another object.
@@ -102,8 +108,12 @@ type Verdicts<T> = Table<ObjectId, Result<T, Blocker>>;
 
 pub fn fields(body: &Body, addresses: &Addresses, survey: &Survey) -> Verdicts<Vec<Field>> {
     let mut blockers = survey.blockers.clone();
-    let slices =
-        || survey.slices.iter().filter(|slice| survey.blockers[slice.object].is_none() && !slice.bytes.is_empty());
+    let slices = || {
+        survey
+            .slices
+            .iter()
+            .filter(|slice| survey.blockers[slice.object].is_none() && !slice.bytes.is_empty())
+    };
     let mut cuts: Table<ObjectId, Cuts> =
         addresses.objects.values().iter().map(|object| smallvec![0, object.extent()]).collect();
     let mut leaves: Vec<Leaf<'_>> = Vec::with_capacity(survey.slices.len());
@@ -115,8 +125,8 @@ pub fn fields(body: &Body, addresses: &Addresses, survey: &Survey) -> Verdicts<V
             add_cuts(&mut cuts[object], [bytes.start, bytes.end]);
             (leaves.len() < limit).then(|| leaves.push(Leaf { object, bytes, ty, inst }))
         });
-        blockers[object] =
-            blockers[object].or(complete.is_none().then_some(Blocker { inst, reason: Reason::TooLarge }));
+        blockers[object] = blockers[object]
+            .or(complete.is_none().then_some(Blocker { inst, reason: Reason::TooLarge }));
     }
     let is_local_copy = |pair: &&[Slice]| {
         pair[0].inst == pair[1].inst
@@ -144,8 +154,11 @@ pub fn fields(body: &Body, addresses: &Addresses, survey: &Survey) -> Verdicts<V
         let within = cells_within(&cuts[object], bytes);
         first_cell[object] + within.start..first_cell[object] + within.end
     };
-    for (address, _) in
-        survey.records.iter().filter(|(address, _)| !cells[first_cell[address.object]].read).collect::<Vec<_>>()
+    for (address, _) in survey
+        .records
+        .iter()
+        .filter(|(address, _)| !cells[first_cell[address.object]].read)
+        .collect::<Vec<_>>()
     {
         cells[first_cell[address.object]..][..cuts[address.object].len() - 1]
             .iter_mut()
@@ -156,7 +169,8 @@ pub fn fields(body: &Body, addresses: &Addresses, survey: &Survey) -> Verdicts<V
     for slice in slices() {
         let touched = &mut cells[span(slice.object, &slice.bytes)];
         let Some(left) = fuel[slice.object].checked_sub(touched.len()) else {
-            blockers[slice.object].get_or_insert(Blocker { inst: slice.inst, reason: Reason::TooLarge });
+            blockers[slice.object]
+                .get_or_insert(Blocker { inst: slice.inst, reason: Reason::TooLarge });
             continue;
         };
         fuel[slice.object] = left;
@@ -172,15 +186,17 @@ pub fn fields(body: &Body, addresses: &Addresses, survey: &Survey) -> Verdicts<V
     }
     for leaf in &leaves {
         if blockers[leaf.object].is_none()
-            && let Err(reason) = note_leaf(&mut cells[span(leaf.object, &leaf.bytes)], leaf, body[leaf.inst].op)
+            && let Err(reason) =
+                note_leaf(&mut cells[span(leaf.object, &leaf.bytes)], leaf, body[leaf.inst].op)
         {
             blockers[leaf.object] = Some(Blocker { inst: leaf.inst, reason });
         }
     }
     for _ in 0..MAX_COPY_HOPS {
         let mut learned = false;
-        for (from, to) in
-            copies.iter().filter(|(from, to)| blockers[from.object].is_none() && blockers[to.object].is_none())
+        for (from, to) in copies
+            .iter()
+            .filter(|(from, to)| blockers[from.object].is_none() && blockers[to.object].is_none())
         {
             let (known, unknown) = (span(from.object, &from.bytes), span(to.object, &to.bytes));
             let sizes = |slice: &Slice| {
@@ -188,7 +204,8 @@ pub fn fields(body: &Body, addresses: &Addresses, survey: &Survey) -> Verdicts<V
                     .windows(2)
                     .map(|pair| pair[1] - pair[0])
             };
-            for ((known, unknown), _) in known.zip(unknown).zip(sizes(from).zip(sizes(to)).take_while(|(a, b)| a == b))
+            for ((known, unknown), _) in
+                known.zip(unknown).zip(sizes(from).zip(sizes(to)).take_while(|(a, b)| a == b))
             {
                 learned |= cells[unknown].ty.is_none() && cells[known].ty.is_some();
                 cells[unknown].ty = cells[unknown].ty.or(cells[known].ty);
@@ -200,12 +217,18 @@ pub fn fields(body: &Body, addresses: &Addresses, survey: &Survey) -> Verdicts<V
     }
     let decide = |(id, object): (ObjectId, &crate::memory::Object)| {
         blockers[id].map_or(Ok(()), Err)?;
-        object_fields(&body[object.allocation.ty], object.allocation.region, &cuts[id], &cells[first_cell[id]..])
-            .map_err(|reason| {
-                let widest = slices()
-                    .filter(|slice| slice.object == id && matches!(slice.usage, Usage::CopyFrom | Usage::CopyTo));
-                Blocker { inst: widest.take(1).next().map_or(object.inst, |slice| slice.inst), reason }
-            })
+        object_fields(
+            &body[object.allocation.ty],
+            object.allocation.region,
+            &cuts[id],
+            &cells[first_cell[id]..],
+        )
+        .map_err(|reason| {
+            let widest = slices().filter(|slice| {
+                slice.object == id && matches!(slice.usage, Usage::CopyFrom | Usage::CopyTo)
+            });
+            Blocker { inst: widest.take(1).next().map_or(object.inst, |slice| slice.inst), reason }
+        })
     };
     addresses.objects.iter().map(decide).collect()
 }
@@ -250,7 +273,9 @@ fn settle_cuts(cuts: &mut Table<ObjectId, Cuts>, leaves: &[Leaf<'_>], copies: &[
             let inner = &cuts[from.object][cells_within(&cuts[from.object], &from.bytes)][1..];
             if let Some(left) = fuel.checked_sub(inner.len()) {
                 fuel = left;
-                added.extend(inner.iter().map(|cut| (to.object, cut - from.bytes.start + to.bytes.start)));
+                added.extend(
+                    inner.iter().map(|cut| (to.object, cut - from.bytes.start + to.bytes.start)),
+                );
             }
         }
         added.retain(|(object, cut)| cuts[*object].binary_search(cut).is_err());
@@ -289,19 +314,29 @@ fn note_leaf<'t>(cells: &mut [Cell<'t>], leaf: &Leaf<'t>, op: Op) -> Result<(), 
     Ok(())
 }
 
-fn object_fields(declared: &Type, region: Region, cuts: &[u64], cells: &[Cell<'_>]) -> Result<Vec<Field>, Reason> {
+fn object_fields(
+    declared: &Type,
+    region: Region,
+    cuts: &[u64],
+    cells: &[Cell<'_>],
+) -> Result<Vec<Field>, Reason> {
     let (mut fields, mut carried) = (Vec::with_capacity(cuts.len() - 1), 0);
     for (edges, cell) in cuts.windows(2).zip(cells).filter(|(edges, _)| edges[0] < edges[1]) {
         let (bytes, len) = (edges[0]..edges[1], edges[1] - edges[0]);
         match cell.ty {
             _ if !cell.read || !cell.written => fields.push(Field { bytes, ty: None }),
-            Some(ty) if !cell.mixed || ty.bits() == Some(len * 8) => fields.push(Field { bytes, ty: Some(ty.clone()) }),
-            _ if cell.typed || cell.ty.is_some() => fields.push(Field { bytes, ty: Some(Type::Int(len as u32 * 8)) }),
+            Some(ty) if !cell.mixed || ty.bits() == Some(len * 8) => {
+                fields.push(Field { bytes, ty: Some(ty.clone()) })
+            }
+            _ if cell.typed || cell.ty.is_some() => {
+                fields.push(Field { bytes, ty: Some(Type::Int(len as u32 * 8)) })
+            }
             // The bytes may hold references that the collector must be able to see.
             _ if region == Region::Collected => return Err(Reason::OpaquePointer),
             _ => {
                 let before = fields.len();
-                carry(declared, bytes, &mut fields, before + MAX_CARRIED - carried).ok_or(Reason::TooLarge)?;
+                carry(declared, bytes, &mut fields, before + MAX_CARRIED - carried)
+                    .ok_or(Reason::TooLarge)?;
                 carried += fields.len() - before;
             }
         }
@@ -324,7 +359,8 @@ fn carry(declared: &Type, bytes: Range<u64>, fields: &mut Vec<Field>, limit: usi
     if declared.size().is_some_and(|size| size >= bytes.end) {
         each_leaf(declared, 0, &bytes, &mut |leaf, ty| {
             let len = leaf.end - leaf.start;
-            if len > 1 && leaf.start >= done && leaf.end <= bytes.end && ty.bits() == Some(len * 8) {
+            if len > 1 && leaf.start >= done && leaf.end <= bytes.end && ty.bits() == Some(len * 8)
+            {
                 fill(done..leaf.start, fields);
                 done = leaf.end;
                 fields.push(Field { bytes: leaf, ty: Some(ty.clone()) });
@@ -339,14 +375,17 @@ fn carry(declared: &Type, bytes: Range<u64>, fields: &mut Vec<Field>, limit: usi
 /// Where parts have names, the fields are the innermost places that are accessed.
 pub fn places(survey: &Survey) -> Verdicts<Vec<Field>> {
     let slices = survey.slices.iter().filter(|slice| !matches!(slice.usage, Usage::Renew(_)));
-    let accessed =
-        Lists::group(survey.blockers.len(), slices.map(|slice| (slice.object, (slice.bytes.start, slice.bytes.end))));
+    let accessed = Lists::group(
+        survey.blockers.len(),
+        slices.map(|slice| (slice.object, (slice.bytes.start, slice.bytes.end))),
+    );
     let fields = |object: ObjectId| {
         let mut places = accessed[object].to_vec();
         places.sort_unstable();
         places.dedup();
-        let is_innermost =
-            |&(nth, &(_, end)): &(usize, &(u64, u64))| places.get(nth + 1).is_none_or(|next| next.0 >= end);
+        let is_innermost = |&(nth, &(_, end)): &(usize, &(u64, u64))| {
+            places.get(nth + 1).is_none_or(|next| next.0 >= end)
+        };
         places
             .iter()
             .enumerate()
@@ -354,5 +393,9 @@ pub fn places(survey: &Survey) -> Verdicts<Vec<Field>> {
             .map(|(_, &(start, end))| Field { bytes: start..end, ty: Some(Type::Unknown) })
             .collect()
     };
-    survey.blockers.iter().map(|(object, blocker)| blocker.map_or_else(|| Ok(fields(object)), Err)).collect()
+    survey
+        .blockers
+        .iter()
+        .map(|(object, blocker)| blocker.map_or_else(|| Ok(fields(object)), Err))
+        .collect()
 }

@@ -21,7 +21,8 @@ pub struct Candidates {
 
 impl Footprint for Candidates {
     fn heap_bytes(&self) -> usize {
-        self.verdicts.heap_bytes() + self.verdicts.values().iter().flatten().map(Footprint::heap_bytes).sum::<usize>()
+        self.verdicts.heap_bytes()
+            + self.verdicts.values().iter().flatten().map(Footprint::heap_bytes).sum::<usize>()
     }
 }
 
@@ -47,9 +48,12 @@ pub fn plan(body: &Body, cfg: &Cfg, only: Option<InstId>) -> Plan {
     let mut verdicts = fields::fields(body, &addresses, &survey);
     survey.block_dependents(&mut verdicts);
     let wanted = only.map(|inst| {
-        survey.entangled(addresses.objects.iter().filter(|(_, object)| object.inst == inst).map(|(id, _)| id))
+        survey.entangled(
+            addresses.objects.iter().filter(|(_, object)| object.inst == inst).map(|(id, _)| id),
+        )
     });
-    let is_wanted = |object: ObjectId| wanted.as_ref().is_none_or(|wanted| wanted.contains(&object));
+    let is_wanted =
+        |object: ObjectId| wanted.as_ref().is_none_or(|wanted| wanted.contains(&object));
     let ids = verdicts.ids();
     let chosen: Table<ObjectId, _> = ids
         .zip(verdicts.values_mut())
@@ -64,7 +68,8 @@ pub fn plan(body: &Body, cfg: &Cfg, only: Option<InstId>) -> Plan {
         matches!(blocker.reason, Reason::RuntimeIndex | Reason::RuntimeLength | Reason::UnknownSize)
     };
     plan.may_continue = frees_an_address
-        || survey.blockers.values().iter().flatten().any(lacks_a_constant) && fixes_a_size(body, &plan);
+        || survey.blockers.values().iter().flatten().any(lacks_a_constant)
+            && fixes_a_size(body, &plan);
     plan
 }
 
@@ -72,10 +77,10 @@ pub fn plan(body: &Body, cfg: &Cfg, only: Option<InstId>) -> Plan {
 fn fixes_a_size(body: &Body, plan: &Plan) -> bool {
     let constants = plan.replaced.iter().filter(|(_, by)| matches!(by, Arg::Int(_) | Arg::Zero));
     let constants: rustc_hash::FxHashSet<_> = constants.map(|&(value, _)| value).collect();
-    let has_sizes =
-        |inst: &&Inst| matches!(inst.op, Op::Offset { bytes: None } | Op::Copy(_) | Op::Fill(_) | Op::Alloc(_));
-    body.insts
-        .values()
-        .filter(has_sizes)
-        .any(|inst| body.operands[inst.operands].iter().any(|operand| constants.contains(&operand.value)))
+    let has_sizes = |inst: &&Inst| {
+        matches!(inst.op, Op::Offset { bytes: None } | Op::Copy(_) | Op::Fill(_) | Op::Alloc(_))
+    };
+    body.insts.values().filter(has_sizes).any(|inst| {
+        body.operands[inst.operands].iter().any(|operand| constants.contains(&operand.value))
+    })
 }

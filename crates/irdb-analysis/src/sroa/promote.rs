@@ -76,11 +76,13 @@ pub(super) fn promote(
     survey: &Survey,
     chosen: &Table<ObjectId, Option<Vec<Field>>>,
 ) -> Plan {
-    let (mut variables, mut spans) = (Table::<VariableId, _>::default(), Table::<ObjectId, Run<VariableId>>::default());
+    let (mut variables, mut spans) =
+        (Table::<VariableId, _>::default(), Table::<ObjectId, Run<VariableId>>::default());
     for (object, fields) in chosen.iter() {
         let first = variables.len();
         for Field { bytes, ty } in fields.iter().flatten() {
-            ty.iter().for_each(|ty| _ = variables.push(Variable { object, bytes: bytes.clone(), ty }));
+            ty.iter()
+                .for_each(|ty| _ = variables.push(Variable { object, bytes: bytes.clone(), ty }));
         }
         spans.push(Run::new(first..variables.len()));
     }
@@ -103,10 +105,9 @@ pub(super) fn promote(
     let slices = survey.slices.iter().filter(|slice| chosen[slice.object].is_some());
     let slices: Vec<(&Slice, Run<EventId>)> = slices.clone().zip(slices.map(touch)).collect();
     let ssa = Ssa::build(body, cfg, variables.len(), &events);
-    let homes = survey
-        .records
-        .iter()
-        .filter(|&&(address, inst)| chosen[address.object].is_some() && body[inst].op == Op::Debug(DebugKind::Address));
+    let homes = survey.records.iter().filter(|&&(address, inst)| {
+        chosen[address.object].is_some() && body[inst].op == Op::Debug(DebugKind::Address)
+    });
     let mut promoter = Promoter {
         body,
         cfg,
@@ -121,7 +122,13 @@ pub(super) fn promote(
         open_phis: Vec::new(),
         loads: FxHashMap::default(),
         tags: FxHashMap::default(),
-        out: Splicer { body, plan: Plan::default(), before: InstId::at(0), named_after: None, failed: false },
+        out: Splicer {
+            body,
+            plan: Plan::default(),
+            before: InstId::at(0),
+            named_after: None,
+            failed: false,
+        },
     };
     slices.chunk_by(|a, b| a.0.inst == b.0.inst).for_each(|group| promoter.instruction(group));
     promoter.close_phis();
@@ -132,7 +139,14 @@ pub(super) fn promote(
         let holds = matches!(body[test].op, Op::Compare(_, Relation::NotEqual));
         plan.replaced.extend(body.result(test).map(|result| (result, Arg::Int(-i64::from(holds)))));
     }
-    plan.removed.extend(survey.incidentals.iter().chain(&survey.null_tests).filter(is_chosen).map(|&(_, inst)| inst));
+    plan.removed.extend(
+        survey
+            .incidentals
+            .iter()
+            .chain(&survey.null_tests)
+            .filter(is_chosen)
+            .map(|&(_, inst)| inst),
+    );
     plan.removed.extend(homes.map(|&(_, record)| record));
     if failed { Plan::default() } else { plan }
 }
@@ -152,14 +166,17 @@ impl<'a> Promoter<'a> {
     fn instruction(&mut self, group: &[(&Slice, Run<EventId>)]) {
         let (body, (slice, events)) = (self.body, group[0]);
         let inst = slice.inst;
-        (self.out.before, self.out.named_after) = (inst, Some(self.addresses.objects[slice.object].value));
+        (self.out.before, self.out.named_after) =
+            (inst, Some(self.addresses.objects[slice.object].value));
         self.out.plan.removed.push(inst);
         match slice.usage {
             Usage::Load(ty) => {
                 let mut value = None;
                 for &(slice, events) in group.iter().rev() {
                     let own = self.read(&self.pieces(slice, events), 0, &body[ty]);
-                    value = Some(value.map_or(own, |others| self.choose(slice, own, others, &body[ty])));
+                    value = Some(
+                        value.map_or(own, |others| self.choose(slice, own, others, &body[ty])),
+                    );
                 }
                 if let Some((result, value)) = body.result(inst).zip(value) {
                     self.loaded[result] = Some(value);
@@ -173,7 +190,9 @@ impl<'a> Promoter<'a> {
                 });
             }
             Usage::Fill => self.write(slice, events, |this, _, _| Held::Filled(this.arg(inst, 1))),
-            Usage::Renew(Contents::Zeroed) => self.write(slice, events, |_, _, _| Held::Filled(Arg::Zero)),
+            Usage::Renew(Contents::Zeroed) => {
+                self.write(slice, events, |_, _, _| Held::Filled(Arg::Zero))
+            }
             Usage::Renew(_) => {}
             Usage::CopyTo => self.write(slice, events, |_, variable, offset| {
                 Held::Pending(Deferred::Load { copy: inst, variable, offset }, 0)
@@ -195,7 +214,10 @@ impl<'a> Promoter<'a> {
             let ty = self.variables[self.events[event].variable].ty;
             let value = self.value(*held, 0, ty);
             if value != Arg::Undefined {
-                self.out.add(ty.clone(), NewOp::StoreCopied { value, base: self.arg(copy, 0), offset: bytes.start });
+                self.out.add(
+                    ty.clone(),
+                    NewOp::StoreCopied { value, base: self.arg(copy, 0), offset: bytes.start },
+                );
             }
         }
     }
@@ -211,7 +233,10 @@ impl<'a> Promoter<'a> {
     fn pieces(&self, slice: &Slice, events: Run<EventId>) -> Pieces<'a> {
         let piece = |event: EventId| {
             let bytes = &self.variables[self.events[event].variable].bytes;
-            (bytes.start - slice.bytes.start..bytes.end - slice.bytes.start, self.reaching(self.ssa.reaching[event]))
+            (
+                bytes.start - slice.bytes.start..bytes.end - slice.bytes.start,
+                self.reaching(self.ssa.reaching[event]),
+            )
         };
         events.iter().map(piece).collect()
     }
@@ -226,9 +251,13 @@ impl<'a> Promoter<'a> {
         for event in events.iter() {
             let variable = self.events[event].variable;
             let ty = self.variables[variable].ty;
-            let mut held = content(self, variable, self.variables[variable].bytes.start - slice.bytes.start);
+            let mut held =
+                content(self, variable, self.variables[variable].bytes.start - slice.bytes.start);
             if slice.arm.is_some() {
-                let (new, old) = (self.value(held, 0, ty), self.value(self.reaching(self.ssa.reaching[event]), 0, ty));
+                let (new, old) = (
+                    self.value(held, 0, ty),
+                    self.value(self.reaching(self.ssa.reaching[event]), 0, ty),
+                );
                 held = Held::Part(self.choose(slice, new, old, ty), ty, 0);
             }
             self.held[event] = held;
@@ -241,14 +270,21 @@ impl<'a> Promoter<'a> {
         let (bytes, mut value) = (bytes.clone(), None);
         for nth in 0..self.records[object].len() {
             let (address, record) = self.records[object][nth];
-            let Some(start) = address.offset.and_then(|base| bytes.start.checked_sub(base.try_into().ok()?)) else {
+            let Some(start) =
+                address.offset.and_then(|base| bytes.start.checked_sub(base.try_into().ok()?))
+            else {
                 continue;
             };
             let value = *value.get_or_insert_with(|| self.value(held, 0, ty));
             let is_whole_object = bytes == (0..self.addresses.objects[object].extent());
             self.out.add(
                 ty.clone(),
-                NewOp::Describe { record, value, bytes: start..start + bytes.end - bytes.start, is_whole_object },
+                NewOp::Describe {
+                    record,
+                    value,
+                    bytes: start..start + bytes.end - bytes.start,
+                    is_whole_object,
+                },
             );
         }
     }
@@ -259,8 +295,10 @@ impl<'a> Promoter<'a> {
         let operands = match self.body[merge].op {
             Op::Phi { sources } => {
                 let tag = *self.tags.entry(merge).or_insert_with(|| {
-                    let numbers =
-                        self.body.edges[sources].iter().zip(0..).map(|(edge, nth)| (Arg::Int(nth), edge.target));
+                    let numbers = self.body.edges[sources]
+                        .iter()
+                        .zip(0..)
+                        .map(|(edge, nth)| (Arg::Int(nth), edge.target));
                     let new = New {
                         before: merge,
                         op: NewOp::Phi(numbers.collect()),
@@ -282,8 +320,12 @@ impl<'a> Promoter<'a> {
         let end = offset + ty.size().unwrap_or(0);
         match overlapping(pieces, offset..end) {
             [(bytes, held)] if bytes.start <= offset && end <= bytes.end => match *held {
-                Held::Part(value, from, start) => Held::Part(value, from, start + offset - bytes.start),
-                Held::Pending(deferred, start) => Held::Pending(deferred, start + offset - bytes.start),
+                Held::Part(value, from, start) => {
+                    Held::Part(value, from, start + offset - bytes.start)
+                }
+                Held::Pending(deferred, start) => {
+                    Held::Pending(deferred, start + offset - bytes.start)
+                }
                 uniform => uniform,
             },
             several => Held::Part(self.read(several, offset, ty), ty, 0),
@@ -298,7 +340,10 @@ impl<'a> Promoter<'a> {
         if let Some(&(_, Held::Part(value, from, _))) = pieces.first()
             && from == ty
             && pieces.iter().all(|(bytes, held)| {
-                bytes.start.checked_sub(offset).is_some_and(|start| *held == Held::Part(value, from, start))
+                bytes
+                    .start
+                    .checked_sub(offset)
+                    .is_some_and(|start| *held == Held::Part(value, from, start))
             })
         {
             return value;
@@ -309,7 +354,9 @@ impl<'a> Promoter<'a> {
             ([(bytes, held)], _) if bytes.start <= offset && offset + len <= bytes.end => {
                 return self.value(*held, offset - bytes.start, ty);
             }
-            (_, Some(((count, lane), element))) => (0..count).map(|nth| (nth, nth * lane, element)).collect(),
+            (_, Some(((count, lane), element))) => {
+                (0..count).map(|nth| (nth, nth * lane, element)).collect()
+            }
             _ => {
                 let joined = pieces.iter().fold(Arg::Undefined, |joined, (bytes, held)| {
                     let (start, end) = (bytes.start.max(offset), bytes.end.min(offset + len));
@@ -342,13 +389,19 @@ impl<'a> Promoter<'a> {
 
     fn make(&mut self, deferred: Deferred) -> (Arg, &'a Type) {
         let (variable, before) = match deferred {
-            Deferred::Phi(phi) => {
-                (self.ssa.phis[phi].variable, InstId::at(self.body[self.ssa.phis[phi].block].insts.range().start))
-            }
+            Deferred::Phi(phi) => (
+                self.ssa.phis[phi].variable,
+                InstId::at(self.body[self.ssa.phis[phi].block].insts.range().start),
+            ),
             Deferred::Load { copy, variable, .. } => (variable, copy),
         };
         let Variable { object, ty, .. } = self.variables[variable];
-        let new = |op| New { before, op, ty: ty.clone(), named_after: Some(self.addresses.objects[object].value) };
+        let new = |op| New {
+            before,
+            op,
+            ty: ty.clone(),
+            named_after: Some(self.addresses.objects[object].value),
+        };
         let value = match deferred {
             Deferred::Phi(phi) => Arg::New(*self.phis[phi].get_or_insert_with(|| {
                 let id = self.out.plan.added.push(new(NewOp::Phi(Vec::new())));
@@ -357,7 +410,10 @@ impl<'a> Promoter<'a> {
             })),
             Deferred::Load { copy, offset, .. } => {
                 let load = new(NewOp::LoadCopied { base: self.arg(copy, 1), offset });
-                *self.loads.entry(deferred).or_insert_with(|| Arg::New(self.out.plan.added.push(load)))
+                *self
+                    .loads
+                    .entry(deferred)
+                    .or_insert_with(|| Arg::New(self.out.plan.added.push(load)))
             }
         };
         (value, ty)
@@ -371,16 +427,22 @@ impl<'a> Promoter<'a> {
             self.out.named_after = self.out.plan.added[id].named_after;
             for (nth, &from) in cfg.predecessors[block].iter().enumerate() {
                 let (held, count) = (
-                    self.ssa.inputs(phi)[nth].map_or(Held::Nothing, |version| self.reaching(version)),
+                    self.ssa.inputs(phi)[nth]
+                        .map_or(Held::Nothing, |version| self.reaching(version)),
                     self.out.plan.added.len(),
                 );
                 self.out.before = body.terminator(from);
                 // Edges from one block are listed together, and must carry one value.
                 let repeated = inputs.last().filter(|input| input.1 == from).map(|input| input.0);
-                inputs.push((repeated.unwrap_or_else(|| self.value(held, 0, self.variables[variable].ty)), from));
-                let needs_room = |new: &New| new.before == body.terminator(from) && !matches!(new.op, NewOp::Phi(_));
-                self.out.failed |=
-                    self.out.plan.added.values()[count..].iter().any(needs_room) && first_free(body, from).is_none();
+                inputs.push((
+                    repeated.unwrap_or_else(|| self.value(held, 0, self.variables[variable].ty)),
+                    from,
+                ));
+                let needs_room = |new: &New| {
+                    new.before == body.terminator(from) && !matches!(new.op, NewOp::Phi(_))
+                };
+                self.out.failed |= self.out.plan.added.values()[count..].iter().any(needs_room)
+                    && first_free(body, from).is_none();
             }
             self.out.plan.added[id].op = NewOp::Phi(inputs);
             if !self.records[self.variables[variable].object].is_empty()
@@ -395,7 +457,11 @@ impl<'a> Promoter<'a> {
 
 /// The first instruction that another may go before: past the phis, and past the one that starts a handler.
 fn first_free(body: &Body, block: BlockId) -> Option<InstId> {
-    body[block].insts.iter().filter(|&inst| !matches!(body[inst].op, Op::Phi { .. })).nth(body[block].is_handler.into())
+    body[block]
+        .insts
+        .iter()
+        .filter(|&inst| !matches!(body[inst].op, Op::Phi { .. }))
+        .nth(body[block].is_handler.into())
 }
 
 fn overlapping<T>(pieces: &[(Range<u64>, T)], bytes: Range<u64>) -> &[(Range<u64>, T)] {

@@ -32,7 +32,12 @@ fn pointer_in(ty: &Type) -> Option<&Pointer> {
 
 impl Splicer<'_> {
     pub fn add(&mut self, ty: Type, op: NewOp) -> Arg {
-        Arg::New(self.plan.added.push(New { before: self.before, op, ty, named_after: self.named_after }))
+        Arg::New(self.plan.added.push(New {
+            before: self.before,
+            op,
+            ty,
+            named_after: self.named_after,
+        }))
     }
 
     /// The bits by which `len` bytes at `offset` lie above the low end of `total` bytes.
@@ -56,7 +61,11 @@ impl Splicer<'_> {
             Some((nth, start, member)) => {
                 self.failed |= offset < start || offset + len > start + size(member);
                 let extracted = self.add(member.clone(), NewOp::Extract(value, from.clone(), nth));
-                if self.failed { extracted } else { self.part(extracted, member, offset - start, to) }
+                if self.failed {
+                    extracted
+                } else {
+                    self.part(extracted, member, offset - start, to)
+                }
             }
             None if is_composite(from) => Arg::Undefined,
             None if len == total => self.reinterpret(value, from, to),
@@ -76,7 +85,9 @@ impl Splicer<'_> {
     fn reinterpret(&mut self, value: Arg, from: &Type, to: &Type) -> Arg {
         let is_cast = match (pointer_in(from), pointer_in(to)) {
             (None, None) => from.bits() == to.bits() && !matches!(value, Arg::Int(_)),
-            (Some(old), Some(new)) => old.space == new.space && from.is_pointer() == to.is_pointer(),
+            (Some(old), Some(new)) => {
+                old.space == new.space && from.is_pointer() == to.is_pointer()
+            }
             _ => false,
         };
         if is_cast {
@@ -91,7 +102,9 @@ impl Splicer<'_> {
         match value {
             _ if from == to => value,
             Arg::Zero | Arg::Undefined => value,
-            Arg::Int(bits) if to < from => Arg::Int(bits << 64u32.saturating_sub(to) >> 64u32.saturating_sub(to)),
+            Arg::Int(bits) if to < from => {
+                Arg::Int(bits << 64u32.saturating_sub(to) >> 64u32.saturating_sub(to))
+            }
             Arg::Int(bits) if from < 64 => Arg::Int(bits & (u64::MAX >> (64 - from)) as i64),
             _ => self.add(Type::Int(to), NewOp::Convert(value, Type::Int(from))),
         }
@@ -104,7 +117,8 @@ impl Splicer<'_> {
         let addresses = pointer_in(ty)
             .zip(ty.as_vector())
             .map(|(pointer, (count, _))| vector_of(count, Type::Int(pointer.bits.into())));
-        let mut route: Vec<_> = [Some(ty.clone()), addresses, Some(Type::Int(bits))].into_iter().flatten().collect();
+        let mut route: Vec<_> =
+            [Some(ty.clone()), addresses, Some(Type::Int(bits))].into_iter().flatten().collect();
         route.dedup();
         route
     }
@@ -112,9 +126,9 @@ impl Splicer<'_> {
     /// A scalar as the integer that fills its bytes.
     fn bits_of(&mut self, value: Arg, ty: &Type) -> Arg {
         let route = self.route(ty);
-        let bits = route
-            .windows(2)
-            .fold(value, |value, step| self.add(step[1].clone(), NewOp::Convert(value, step[0].clone())));
+        let bits = route.windows(2).fold(value, |value, step| {
+            self.add(step[1].clone(), NewOp::Convert(value, step[0].clone()))
+        });
         self.resize(bits, ty.bits().unwrap_or(0) as u32, size(ty) as u32 * 8)
     }
 
@@ -123,11 +137,9 @@ impl Splicer<'_> {
         match self.resize(value, size(ty) as u32 * 8, ty.bits().unwrap_or(0) as u32) {
             Arg::Int(0) => Arg::Zero,
             constant @ (Arg::Zero | Arg::Undefined) => constant,
-            bits => self
-                .route(ty)
-                .windows(2)
-                .rev()
-                .fold(bits, |value, step| self.add(step[0].clone(), NewOp::Convert(value, step[1].clone()))),
+            bits => self.route(ty).windows(2).rev().fold(bits, |value, step| {
+                self.add(step[0].clone(), NewOp::Convert(value, step[1].clone()))
+            }),
         }
     }
 
@@ -140,7 +152,9 @@ impl Splicer<'_> {
             Arg::Undefined => return joined,
             Arg::Zero | Arg::Int(0) => Arg::Zero,
             wide if shift == 0 => wide,
-            Arg::Int(bits) if total <= 8 => self.resize(Arg::Int(bits << shift), 64, total as u32 * 8),
+            Arg::Int(bits) if total <= 8 => {
+                self.resize(Arg::Int(bits << shift), 64, total as u32 * 8)
+            }
             wide => self.add(integer(total), NewOp::ShiftLeft(wide, shift)),
         };
         match (joined, placed) {
@@ -159,10 +173,13 @@ impl Splicer<'_> {
             Arg::Int(bits) if len <= 8 => {
                 self.resize(Arg::Int(i64::from_ne_bytes([bits as u8; 8])), 64, len as u32 * 8)
             }
-            _ => (0..len.next_power_of_two().ilog2()).fold(self.resize(byte, 8, len as u32 * 8), |filled, doubling| {
-                let moved = self.add(integer(len), NewOp::ShiftLeft(filled, 8 << doubling));
-                self.add(integer(len), NewOp::Or(filled, moved))
-            }),
+            _ => (0..len.next_power_of_two().ilog2()).fold(
+                self.resize(byte, 8, len as u32 * 8),
+                |filled, doubling| {
+                    let moved = self.add(integer(len), NewOp::ShiftLeft(filled, 8 << doubling));
+                    self.add(integer(len), NewOp::Or(filled, moved))
+                },
+            ),
         };
         self.with_type(bits, ty)
     }

@@ -91,7 +91,11 @@ impl Survey {
     pub fn new(body: &Body, cfg: &Cfg, addresses: &Addresses) -> Survey {
         let mut survey = Survey {
             blockers: Table::filled(addresses.objects.len(), None),
-            slices: Vec::with_capacity(if addresses.objects.is_empty() { 0 } else { body.insts.len() / 2 }),
+            slices: Vec::with_capacity(if addresses.objects.is_empty() {
+                0
+            } else {
+                body.insts.len() / 2
+            }),
             incidentals: Vec::new(),
             records: Vec::new(),
             null_tests: Vec::new(),
@@ -114,7 +118,9 @@ impl Survey {
             }
             match body[inst].op {
                 Op::Alloc(allocation) => survey.allocate(body, addresses, inst, allocation),
-                Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => jumps_back.push(inst),
+                Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => {
+                    jumps_back.push(inst)
+                }
                 _ => {}
             }
         }
@@ -125,20 +131,34 @@ impl Survey {
     /// Keeps the most telling obstacle: a call that needs the address says least.
     fn block(&mut self, object: ObjectId, inst: InstId, reason: Reason) {
         let slot = &mut self.blockers[object];
-        if slot.is_none_or(|first| first.reason == Reason::Call && reason == Reason::AddressLeaves) {
+        if slot.is_none_or(|first| first.reason == Reason::Call && reason == Reason::AddressLeaves)
+        {
             *slot = Some(Blocker { inst, reason });
         }
     }
 
-    fn allocate(&mut self, body: &Body, addresses: &Addresses, inst: InstId, allocation: Allocation) {
-        let Some(Address { object, .. }) = body.result(inst).and_then(|value| addresses.of(value)) else { return };
+    fn allocate(
+        &mut self,
+        body: &Body,
+        addresses: &Addresses,
+        inst: InstId,
+        allocation: Allocation,
+    ) {
+        let Some(Address { object, .. }) = body.result(inst).and_then(|value| addresses.of(value))
+        else {
+            return;
+        };
         let is_pinned = matches!(allocation.region, Region::PinnedStack | Region::Observed);
         match allocation.size() {
             _ if addresses.paths.is_some() => {}
-            _ if is_pinned || allocation.contents == Contents::Unknown => self.block(object, inst, Reason::Pinned),
+            _ if is_pinned || allocation.contents == Contents::Unknown => {
+                self.block(object, inst, Reason::Pinned)
+            }
             Some(size) if size <= i64::MAX as u64 => {
                 self.incidentals.push((object, inst));
-                if size > 0 && (body[inst].block != Body::ENTRY || allocation.contents == Contents::Zeroed) {
+                if size > 0
+                    && (body[inst].block != Body::ENTRY || allocation.contents == Contents::Zeroed)
+                {
                     self.slices.push(Slice {
                         inst,
                         object,
@@ -169,22 +189,27 @@ impl Survey {
             (Op::Copy(Bulk { bytes, strict }), 0) => (Usage::CopyTo, bytes, strict),
             (Op::Copy(Bulk { bytes, strict }), 1) => (Usage::CopyFrom, bytes, strict),
             (Op::Fill(Bulk { bytes, strict }), 0) => (Usage::Fill, bytes, strict),
-            (Op::Lifetime { bytes }, _) if address.offset == Some(0) && bytes.is_none_or(|len| len >= extent) => {
+            (Op::Lifetime { bytes }, _)
+                if address.offset == Some(0) && bytes.is_none_or(|len| len >= extent) =>
+            {
                 (Usage::Renew(Contents::Unwritten), Some(extent), false)
             }
             (op, _) => {
                 match (op, nth) {
-                    (Op::Cast | Op::Offset { .. } | Op::Field { .. } | Op::Retain, 0) | (Op::Lifetime { .. }, _) => {
+                    (Op::Cast | Op::Offset { .. } | Op::Field { .. } | Op::Retain, 0)
+                    | (Op::Lifetime { .. }, _) => self.incidentals.push((object, inst)),
+                    (Op::Hint | Op::Free, _) if access == Access::SUBJECT => {
                         self.incidentals.push((object, inst))
                     }
-                    (Op::Hint | Op::Free, _) if access == Access::SUBJECT => self.incidentals.push((object, inst)),
                     (Op::Debug(_), _) => self.records.push((address, inst)),
                     // Only a class instance runs code of its own when it is released.
                     (Op::Release, _)
                         if addresses.paths.is_some()
-                            && addresses.objects[object].allocation.contents == Contents::Unwritten => {}
+                            && addresses.objects[object].allocation.contents
+                                == Contents::Unwritten => {}
                     (Op::Store(_), _) => {
-                        let holder = addresses.of(body.operand(inst, 1)).ok_or(Reason::AddressLeaves)?;
+                        let holder =
+                            addresses.of(body.operand(inst, 1)).ok_or(Reason::AddressLeaves)?;
                         self.spills.push((object, inst, holder.object));
                     }
                     (Op::Phi { .. } | Op::Select, _) => self.merges.push((object, inst)),
@@ -194,8 +219,12 @@ impl Survey {
                         self.null_tests.push((object, inst));
                     }
                     (Op::Compare(..), _) => return Err(Reason::Compared),
-                    (Op::Call(_) | Op::Alloc(_) | Op::Release | Op::Free | Op::Hint, _) => return Err(Reason::Call),
-                    _ if !access.intersects(Access::CAPTURE | Access::FLOW) => return Err(Reason::Call),
+                    (Op::Call(_) | Op::Alloc(_) | Op::Release | Op::Free | Op::Hint, _) => {
+                        return Err(Reason::Call);
+                    }
+                    _ if !access.intersects(Access::CAPTURE | Access::FLOW) => {
+                        return Err(Reason::Call);
+                    }
                     _ => return Err(Reason::AddressLeaves),
                 }
                 return Ok(());
@@ -215,11 +244,17 @@ impl Survey {
         let Some(&call) = calls.first() else { return };
         let cycle_starts = cfg.cycle_starts(body);
         let place = |inst: InstId| (cfg.position(body[inst].block), inst.index());
-        let earliest =
-            calls.iter().map(|&call| cycle_starts[body[call].block].map_or(place(call), |start| (start, 0))).min();
-        for slice in self.slices.iter().filter(|slice| slice.usage.writes_data() && Some(place(slice.inst)) >= earliest)
+        let earliest = calls
+            .iter()
+            .map(|&call| cycle_starts[body[call].block].map_or(place(call), |start| (start, 0)))
+            .min();
+        for slice in self
+            .slices
+            .iter()
+            .filter(|slice| slice.usage.writes_data() && Some(place(slice.inst)) >= earliest)
         {
-            self.blockers[slice.object].get_or_insert(Blocker { inst: call, reason: Reason::ReturnsTwice });
+            self.blockers[slice.object]
+                .get_or_insert(Blocker { inst: call, reason: Reason::ReturnsTwice });
         }
     }
 
@@ -244,14 +279,18 @@ impl Survey {
             let is_allowed = *decided.entry(merge).or_insert_with(|| {
                 let arms = choice_arms(body, addresses, merge)
                     .filter(|arms| arms.iter().all(|arm| self.blockers[arm.object].is_none()));
-                arms.is_some_and(|arms| self.add_choice(body, cfg, addresses, &uses, merge, &arms).is_some())
+                arms.is_some_and(|arms| {
+                    self.add_choice(body, cfg, addresses, &uses, merge, &arms).is_some()
+                })
             });
             if !is_allowed {
                 self.block(object, merge, Reason::Merged);
             }
         }
         if self.slices.len() > count {
-            self.slices.sort_by_key(|slice| (cfg.dominators.subtree(body[slice.inst].block).start, slice.inst));
+            self.slices.sort_by_key(|slice| {
+                (cfg.dominators.subtree(body[slice.inst].block).start, slice.inst)
+            });
         }
     }
 
@@ -268,7 +307,10 @@ impl Survey {
         let mut next = 0;
         while let Some(&(pointer, offset)) = derived.get(next) {
             next += 1;
-            for usage in uses[body.result(pointer)?].iter().filter(|usage| cfg.is_reachable(body[usage.inst].block)) {
+            for usage in uses[body.result(pointer)?]
+                .iter()
+                .filter(|usage| cfg.is_reachable(body[usage.inst].block))
+            {
                 let (kind, Transfer { ty, strict }): (fn(TypeId) -> Usage, _) =
                     match (body[usage.inst].op, usage.position(body)) {
                         (Op::Load(transfer), _) => (Usage::Load, transfer),
@@ -302,9 +344,9 @@ impl Survey {
         self.slices.extend(slices);
         self.incidentals.extend(derived.iter().map(|&(inst, _)| (arms[0].object, inst)));
         let blocker = Blocker { inst: merge, reason: Reason::Merged };
-        self.needs.extend(
-            arms.iter().flat_map(|arm| [(arm.object, arms[0].object, blocker), (arms[0].object, arm.object, blocker)]),
-        );
+        self.needs.extend(arms.iter().flat_map(|arm| {
+            [(arm.object, arms[0].object, blocker), (arms[0].object, arm.object, blocker)]
+        }));
         Some(())
     }
 
@@ -334,7 +376,8 @@ impl Survey {
             verdicts.len(),
             self.needs.iter().map(|&(object, needed, blocker)| (needed, (object, blocker))),
         );
-        let mut pending: Vec<_> = verdicts.ids().filter(|&object| verdicts[object].is_err()).collect();
+        let mut pending: Vec<_> =
+            verdicts.ids().filter(|&object| verdicts[object].is_err()).collect();
         while let Some(blocked) = pending.pop() {
             for &(object, blocker) in &dependents[blocked] {
                 if verdicts[object].is_ok() {
@@ -346,7 +389,12 @@ impl Survey {
     }
 }
 
-fn slice_bytes(addresses: &Addresses, address: Address, len: Option<u64>, strict: bool) -> Result<Range<u64>, Reason> {
+fn slice_bytes(
+    addresses: &Addresses,
+    address: Address,
+    len: Option<u64>,
+    strict: bool,
+) -> Result<Range<u64>, Reason> {
     match addresses.bytes(address, len) {
         _ if strict => Err(Reason::Strict),
         Some(bytes) => Ok(bytes),
@@ -370,13 +418,17 @@ fn is_null_test(body: &Body, compare: InstId, nth: usize, address: Address) -> b
 fn choice_arms(body: &Body, addresses: &Addresses, merge: InstId) -> Option<Vec<Address>> {
     const MAX_ARMS: usize = 16;
     let operands = &body.operands_of(merge)[usize::from(body[merge].op == Op::Select)..];
-    let arms: Vec<_> =
-        operands.iter().take(MAX_ARMS + 1).map(|operand| addresses.of(operand.value)).collect::<Option<_>>()?;
+    let arms: Vec<_> = operands
+        .iter()
+        .take(MAX_ARMS + 1)
+        .map(|operand| addresses.of(operand.value))
+        .collect::<Option<_>>()?;
     let lasts = |arm: &Address| body[addresses.objects[arm.object].inst].block == Body::ENTRY;
     // Two edges from one block must carry the same value, which numbering the arms would not give.
     let has_own_edges = match body[merge].op {
         Op::Phi { sources } => {
-            body.edges[sources].iter().map(|edge| edge.target).collect::<FxHashSet<_>>().len() == sources.len()
+            body.edges[sources].iter().map(|edge| edge.target).collect::<FxHashSet<_>>().len()
+                == sources.len()
         }
         _ => true,
     };

@@ -37,10 +37,15 @@ impl Context {
 
     fn edits(&self, recipe: &Recipe) -> irdb::Result<Vec<irdb::TextEdit>> {
         let (reader, position) = self.at(&recipe.place)?;
-        let Some(function) = self.snapshot.function_at(reader.file, position)? else { return Ok(Vec::new()) };
-        let mut options = RewriteOptions::new(Pass::ALL.iter().copied().filter(|pass| pass.name() == recipe.pass));
+        let Some(function) = self.snapshot.function_at(reader.file, position)? else {
+            return Ok(Vec::new());
+        };
+        let mut options = RewriteOptions::new(
+            Pass::ALL.iter().copied().filter(|pass| pass.name() == recipe.pass),
+        );
         // Whoever asks for one function means that function.
-        (options.ignore_optnone, options.only) = (true, (!recipe.is_whole_function).then_some(position));
+        (options.ignore_optnone, options.only) =
+            (true, (!recipe.is_whole_function).then_some(position));
         match self.snapshot.rewrite(function, &options) {
             Err(irdb::Error::Unsupported(_)) => Ok(Vec::new()),
             rewrite => Ok(rewrite?.edits),
@@ -52,18 +57,25 @@ impl Context {
         CodeActionParams { text_document, range, .. }: CodeActionParams,
     ) -> Answer<CodeActionResponse> {
         let (uri, mut actions) = (&text_document.uri, Vec::new());
-        for (is_whole_function, &pass) in
-            [false, true].into_iter().flat_map(|whole| Pass::ALL.iter().map(move |pass| (whole, pass)))
+        for (is_whole_function, &pass) in [false, true]
+            .into_iter()
+            .flat_map(|whole| Pass::ALL.iter().map(move |pass| (whole, pass)))
         {
             let place = TextDocumentPositionParams::new(text_document.clone(), range.start);
-            let recipe =
-                Recipe { place, version: self.version(uri).unwrap_or(0), pass: pass.name().into(), is_whole_function };
+            let recipe = Recipe {
+                place,
+                version: self.version(uri).unwrap_or(0),
+                pass: pass.name().into(),
+                is_whole_function,
+            };
             let edits = self.edits(&recipe)?;
             if !edits.is_empty() {
                 actions.push(CodeActionOrCommand::CodeAction(CodeAction {
                     title: title(pass, is_whole_function),
                     kind: Some(CodeActionKind::REFACTOR_REWRITE),
-                    edit: (!self.client.resolves_edits).then(|| self.workspace_edit(uri, edits)).transpose()?,
+                    edit: (!self.client.resolves_edits)
+                        .then(|| self.workspace_edit(uri, edits))
+                        .transpose()?,
                     data: serde_json::to_value(recipe).ok(),
                     ..Default::default()
                 }));
@@ -73,7 +85,9 @@ impl Context {
     }
 
     pub fn resolve_action(&self, action: CodeAction) -> irdb::Result<CodeAction> {
-        let Some(recipe) = action.data.clone().and_then(|data| serde_json::from_value::<Recipe>(data).ok()) else {
+        let Some(recipe) =
+            action.data.clone().and_then(|data| serde_json::from_value::<Recipe>(data).ok())
+        else {
             return Ok(action);
         };
         let uri = &recipe.place.text_document.uri;

@@ -17,7 +17,9 @@ pub enum Encoding {
 
 impl Encoding {
     pub fn named(name: &str) -> Option<Encoding> {
-        [Encoding::Utf8, Encoding::Utf16, Encoding::Utf32].into_iter().find(|encoding| encoding.kind().as_str() == name)
+        [Encoding::Utf8, Encoding::Utf16, Encoding::Utf32]
+            .into_iter()
+            .find(|encoding| encoding.kind().as_str() == name)
     }
 
     pub fn kind(self) -> PositionEncodingKind {
@@ -52,10 +54,11 @@ impl<'a> Reader<'a> {
 
     pub fn position(self, lsp::Position { line, character }: lsp::Position) -> Result<Position> {
         let line = line.saturating_add(1);
-        let text = if character == 0 { String::new() } else { self.snapshot.line(self.file, line)? };
-        let ends = text
-            .chars()
-            .scan(0, |end, c| Some(std::mem::replace(end, *end + self.encoding.units(c)) + self.encoding.units(c)));
+        let text =
+            if character == 0 { String::new() } else { self.snapshot.line(self.file, line)? };
+        let ends = text.chars().scan(0, |end, c| {
+            Some(std::mem::replace(end, *end + self.encoding.units(c)) + self.encoding.units(c))
+        });
         Ok(Position::new(line, 1 + ends.take_while(|&end| end <= character).count() as u32))
     }
 
@@ -69,7 +72,10 @@ impl<'a> Reader<'a> {
         } else {
             self.snapshot.text(self.file, Position::new(position.line, 1)..position)?
         };
-        Ok(lsp::Position::new(position.line - 1, before.chars().map(|c| self.encoding.units(c)).sum()))
+        Ok(lsp::Position::new(
+            position.line - 1,
+            before.chars().map(|c| self.encoding.units(c)).sum(),
+        ))
     }
 
     pub fn range(self, span: Span) -> Result<lsp::Range> {
@@ -77,7 +83,10 @@ impl<'a> Reader<'a> {
     }
 
     pub fn edits(self, edits: Vec<irdb::TextEdit>) -> Result<Vec<lsp::TextEdit>> {
-        edits.into_iter().map(|edit| Ok(lsp::TextEdit::new(self.range(edit.span)?, edit.text))).collect()
+        edits
+            .into_iter()
+            .map(|edit| Ok(lsp::TextEdit::new(self.range(edit.span)?, edit.text)))
+            .collect()
     }
 }
 

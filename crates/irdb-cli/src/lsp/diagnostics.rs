@@ -59,11 +59,17 @@ impl Job {
         let least = if client.wants_notes { Severity::Note } else { Severity::Warning };
         let convert = |snapshot: &Snapshot, findings: Vec<Finding>| {
             let reader = Reader::new(snapshot, self.file, client.encoding);
-            findings.into_iter().map(|finding| diagnostic(reader, &self.uri, finding)).collect::<irdb::Result<Vec<_>>>()
+            findings
+                .into_iter()
+                .map(|finding| diagnostic(reader, &self.uri, finding))
+                .collect::<irdb::Result<Vec<_>>>()
         };
         let check = |snapshot: &mut Snapshot, &function: &FunctionId| {
             let found = catch_unwind(AssertUnwindSafe(|| {
-                Ok((snapshot.function_start(function)?.line, convert(snapshot, snapshot.findings(function, least)?)?))
+                Ok((
+                    snapshot.function_start(function)?.line,
+                    convert(snapshot, snapshot.findings(function, least)?)?,
+                ))
             }));
             match found {
                 Ok(Err(irdb::Error::Cancelled)) => None,
@@ -71,10 +77,16 @@ impl Job {
                 found => Some((function, found.ok().and_then(Result::ok).unwrap_or_default())),
             }
         };
-        let outside =
-            snapshot.file_findings(self.file).and_then(|findings| convert(&snapshot, findings)).unwrap_or_default();
+        let outside = snapshot
+            .file_findings(self.file)
+            .and_then(|findings| convert(&snapshot, findings))
+            .unwrap_or_default();
         let functions: Option<_> = self.functions.par_iter().map_with(snapshot, check).collect();
-        Batch { file: self.file, epoch: self.epoch, results: functions.map(|functions| (outside, functions)) }
+        Batch {
+            file: self.file,
+            epoch: self.epoch,
+            results: functions.map(|functions| (outside, functions)),
+        }
     }
 }
 
@@ -90,15 +102,19 @@ fn diagnostic(reader: Reader<'_>, uri: &Uri, finding: Finding) -> irdb::Result<D
         Severity::Warning => DiagnosticSeverity::WARNING,
         _ => DiagnosticSeverity::INFORMATION,
     };
-    let source =
-        finding.source.as_ref().map_or(String::new(), |source| format!(" ({})", crate::render::source_words(source)));
+    let source = finding
+        .source
+        .as_ref()
+        .map_or(String::new(), |source| format!(" ({})", crate::render::source_words(source)));
     Ok(Diagnostic {
         range: reader.range(finding.span)?,
         severity: Some(severity),
         code: Some(NumberOrString::String(finding.code.name().into())),
         source: Some("irdb".into()),
         message: finding.message + &source,
-        related_information: Some(finding.related.into_iter().map(related).collect::<irdb::Result<_>>()?),
+        related_information: Some(
+            finding.related.into_iter().map(related).collect::<irdb::Result<_>>()?,
+        ),
         ..Diagnostic::default()
     })
 }
@@ -122,7 +138,11 @@ impl Document {
     }
 
     pub fn note(&mut self, change: Change, snapshot: &Snapshot) -> irdb::Result<()> {
-        change.removed.iter().chain(&change.changed).for_each(|function| _ = self.found.remove(function));
+        change
+            .removed
+            .iter()
+            .chain(&change.changed)
+            .for_each(|function| _ = self.found.remove(function));
         self.published_version = None;
         if change.declarations_changed {
             self.waiting = snapshot.functions(self.file)?.into();
@@ -183,7 +203,9 @@ impl Document {
         if is_due {
             self.reported_at = Instant::now();
         }
-        if client.shows_progress && (is_due || self.progress.is_none() && self.waiting.len() > 16 * BATCH_FUNCTIONS) {
+        if client.shows_progress
+            && (is_due || self.progress.is_none() && self.waiting.len() > 16 * BATCH_FUNCTIONS)
+        {
             self.report_progress(batch.epoch, &mut messages);
         }
         messages
@@ -221,15 +243,21 @@ impl Document {
     }
 
     fn report_progress(&mut self, epoch: u64, messages: &mut Vec<Message>) {
-        let percentage = Some((100 * self.total.saturating_sub(self.waiting.len()) / self.total.max(1)) as u32);
+        let percentage =
+            Some((100 * self.total.saturating_sub(self.waiting.len()) / self.total.max(1)) as u32);
         let (token, step) = match (self.progress.take(), self.waiting.is_empty()) {
             (None, true) => return,
             (Some(token), true) => {
-                return messages.push(progress(token, WorkDoneProgress::End(WorkDoneProgressEnd::default())));
+                return messages
+                    .push(progress(token, WorkDoneProgress::End(WorkDoneProgressEnd::default())));
             }
-            (Some(token), false) => {
-                (token, WorkDoneProgress::Report(WorkDoneProgressReport { percentage, ..Default::default() }))
-            }
+            (Some(token), false) => (
+                token,
+                WorkDoneProgress::Report(WorkDoneProgressReport {
+                    percentage,
+                    ..Default::default()
+                }),
+            ),
             (None, false) => {
                 let name = format!("irdb/{epoch}/{}", self.uri.as_str());
                 let token = ProgressToken::String(name.clone());
@@ -256,13 +284,18 @@ impl Document {
     }
 
     pub fn close(mut self) -> Vec<Message> {
-        let end =
-            self.progress.take().map(|token| progress(token, WorkDoneProgress::End(WorkDoneProgressEnd::default())));
+        let end = self
+            .progress
+            .take()
+            .map(|token| progress(token, WorkDoneProgress::End(WorkDoneProgressEnd::default())));
         [self.publication(Vec::new())].into_iter().chain(end).collect()
     }
 }
 
 fn progress(token: ProgressToken, step: WorkDoneProgress) -> Message {
-    Notification::new(Progress::METHOD.into(), ProgressParams { token, value: ProgressParamsValue::WorkDone(step) })
-        .into()
+    Notification::new(
+        Progress::METHOD.into(),
+        ProgressParams { token, value: ProgressParamsValue::WorkDone(step) },
+    )
+    .into()
 }

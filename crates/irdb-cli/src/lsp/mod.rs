@@ -53,13 +53,19 @@ struct Server {
 }
 
 pub fn run(options: &Options) -> Result<Outcome, Failure> {
-    let broken = |error: &dyn std::fmt::Display| Failure::Usage(format!("language server: {error}"));
+    let broken =
+        |error: &dyn std::fmt::Display| Failure::Usage(format!("language server: {error}"));
     let (connection, writer) = transport::connect();
     let (id, params) = connection.initialize_start().map_err(|error| broken(&error))?;
     let client = Client::new(&params);
     let info = ServerInfo { name: "irdb".into(), version: Some(env!("CARGO_PKG_VERSION").into()) };
-    let result = InitializeResult { capabilities: requests::capabilities(client.encoding), server_info: Some(info) };
-    connection.initialize_finish(id, serde_json::to_value(result)?).map_err(|error| broken(&error))?;
+    let result = InitializeResult {
+        capabilities: requests::capabilities(client.encoding),
+        server_info: Some(info),
+    };
+    connection
+        .initialize_finish(id, serde_json::to_value(result)?)
+        .map_err(|error| broken(&error))?;
 
     let (events, inbox) = crossbeam_channel::unbounded();
     let mut db = Database::new();
@@ -99,14 +105,20 @@ pub fn run(options: &Options) -> Result<Outcome, Failure> {
 }
 
 fn parse<T: serde::de::DeserializeOwned>(params: serde_json::Value) -> Result<T, Failure> {
-    serde_json::from_value(params).map_err(|error| Failure::Usage(format!("bad parameters: {error}")))
+    serde_json::from_value(params)
+        .map_err(|error| Failure::Usage(format!("bad parameters: {error}")))
 }
 
 impl Client {
     /// Reads only what it needs, so that a client's other quirks cannot stop the server.
     fn new(params: &serde_json::Value) -> Client {
         let listed = |path: &str| {
-            params.pointer(path).and_then(|list| list.as_array()).into_iter().flatten().filter_map(|item| item.as_str())
+            params
+                .pointer(path)
+                .and_then(|list| list.as_array())
+                .into_iter()
+                .flatten()
+                .filter_map(|item| item.as_str())
         };
         let is_set = |path: &str| params.pointer(path).is_some_and(|flag| flag == true);
         Client {
@@ -114,8 +126,10 @@ impl Client {
                 .find_map(Encoding::named)
                 .unwrap_or(Encoding::Utf16),
             shows_progress: is_set("/capabilities/window/workDoneProgress"),
-            resolves_edits: listed("/capabilities/textDocument/codeAction/resolveSupport/properties")
-                .any(|property| property == "edit"),
+            resolves_edits: listed(
+                "/capabilities/textDocument/codeAction/resolveSupport/properties",
+            )
+            .any(|property| property == "edit"),
             wants_notes: is_set("/initializationOptions/notes"),
         }
     }
@@ -137,13 +151,19 @@ impl Server {
             .values()
             .map(|document| (document.uri.clone(), document.file, document.version))
             .collect::<Arc<[_]>>();
-        let (snapshot, client, events, id) = (self.db.snapshot(), self.client, self.events.clone(), request.id.clone());
+        let (snapshot, client, events, id) =
+            (self.db.snapshot(), self.client, self.events.clone(), request.id.clone());
         self.running.insert(id.clone(), snapshot.canceller());
         std::thread::spawn(move || {
             let context = requests::Context { snapshot, client, files };
             let answer = catch_unwind(AssertUnwindSafe(|| context.answer(request)));
             drop(context);
-            let fault = || Err((ErrorCode::InternalError, "irdb failed on this request; please report it".into()));
+            let fault = || {
+                Err((
+                    ErrorCode::InternalError,
+                    "irdb failed on this request; please report it".into(),
+                ))
+            };
             _ = events.send(Event::Answered(match answer.unwrap_or_else(|_| fault()) {
                 Ok(result) => Response::new_ok(id, result),
                 Err((code, message)) => Response::new_err(id, code as i32, message),
@@ -181,19 +201,24 @@ impl Server {
         self.close(&item.uri);
         self.epoch += 1;
         let file = self.db.add_text(item.uri.as_str(), &item.text)?;
-        let document = Document::new(item.uri, file, item.version, self.db.snapshot().functions(file)?);
+        let document =
+            Document::new(item.uri, file, item.version, self.db.snapshot().functions(file)?);
         self.documents.insert(document.uri.to_string(), document);
         Ok(())
     }
 
     fn change(&mut self, params: DidChangeTextDocumentParams) -> Result<(), Failure> {
-        let Some(document) = self.documents.get_mut(params.text_document.uri.as_str()) else { return Ok(()) };
+        let Some(document) = self.documents.get_mut(params.text_document.uri.as_str()) else {
+            return Ok(());
+        };
         self.epoch += 1;
         document.version = params.text_document.version;
         for TextDocumentContentChangeEvent { range, text, .. } in params.content_changes {
             let snapshot = self.db.snapshot();
             let range = range
-                .map(|range| Reader::new(&snapshot, document.file, self.client.encoding).positions(range))
+                .map(|range| {
+                    Reader::new(&snapshot, document.file, self.client.encoding).positions(range)
+                })
                 .transpose()?;
             drop(snapshot);
             let change = match range {
@@ -215,7 +240,9 @@ impl Server {
 
     fn event(&mut self, event: Event) {
         match event {
-            Event::Answered(response) if self.running.remove(&response.id).is_some() => self.send(response),
+            Event::Answered(response) if self.running.remove(&response.id).is_some() => {
+                self.send(response)
+            }
             Event::Answered(_) => {}
             Event::Analysed(batch) => {
                 self.is_analysing = false;
@@ -243,11 +270,18 @@ impl Server {
         if self.running.is_empty() {
             self.db.enforce_budget();
         }
-        if let Some(document) =
-            self.documents.values().filter(|document| document.has_work()).max_by_key(|document| document.is_urgent())
+        if let Some(document) = self
+            .documents
+            .values()
+            .filter(|document| document.has_work())
+            .max_by_key(|document| document.is_urgent())
         {
-            let (job, snapshot, client, events) =
-                (document.next_job(self.epoch), self.db.snapshot(), self.client, self.events.clone());
+            let (job, snapshot, client, events) = (
+                document.next_job(self.epoch),
+                self.db.snapshot(),
+                self.client,
+                self.events.clone(),
+            );
             self.is_analysing = true;
             rayon::spawn(move || _ = events.send(Event::Analysed(job.run(snapshot, client))));
         }

@@ -94,42 +94,62 @@ impl Context {
         params: Value,
         handler: impl FnOnce(&Self, M::Params) -> irdb::Result<M::Result>,
     ) -> Reply {
-        let params = serde_json::from_value(params).map_err(|error| (ErrorCode::InvalidParams, error.to_string()))?;
+        let params = serde_json::from_value(params)
+            .map_err(|error| (ErrorCode::InvalidParams, error.to_string()))?;
         match handler(self, params) {
-            Ok(result) => serde_json::to_value(result).map_err(|error| (ErrorCode::InternalError, error.to_string())),
+            Ok(result) => serde_json::to_value(result)
+                .map_err(|error| (ErrorCode::InternalError, error.to_string())),
             Err(irdb::Error::Broken) => Ok(Value::Null),
-            Err(irdb::Error::Cancelled) => Err((ErrorCode::ContentModified, "the text changed".into())),
+            Err(irdb::Error::Cancelled) => {
+                Err((ErrorCode::ContentModified, "the text changed".into()))
+            }
             Err(error) => Err((ErrorCode::RequestFailed, error.to_string())),
         }
     }
 
     pub fn reader(&self, uri: &Uri) -> irdb::Result<Reader<'_>> {
-        let (_, file, _) = self.files.iter().find(|(known, ..)| known == uri).ok_or(irdb::Error::Stale)?;
+        let (_, file, _) =
+            self.files.iter().find(|(known, ..)| known == uri).ok_or(irdb::Error::Stale)?;
         Ok(Reader::new(&self.snapshot, *file, self.client.encoding))
     }
 
-    pub fn at(&self, place: &TextDocumentPositionParams) -> irdb::Result<(Reader<'_>, irdb::Position)> {
+    pub fn at(
+        &self,
+        place: &TextDocumentPositionParams,
+    ) -> irdb::Result<(Reader<'_>, irdb::Position)> {
         let reader = self.reader(&place.text_document.uri)?;
         Ok((reader, reader.position(place.position)?))
     }
 
-    pub fn workspace_edit(&self, uri: &Uri, edits: Vec<irdb::TextEdit>) -> irdb::Result<WorkspaceEdit> {
+    pub fn workspace_edit(
+        &self,
+        uri: &Uri,
+        edits: Vec<irdb::TextEdit>,
+    ) -> irdb::Result<WorkspaceEdit> {
         Ok(WorkspaceEdit::new([(uri.clone(), self.reader(uri)?.edits(edits)?)].into()))
     }
 
     fn definition(&self, params: GotoDefinitionParams) -> Answer<GotoDefinitionResponse> {
-        let (place, (reader, position)) =
-            (&params.text_document_position_params, self.at(&params.text_document_position_params)?);
+        let (place, (reader, position)) = (
+            &params.text_document_position_params,
+            self.at(&params.text_document_position_params)?,
+        );
         let span = self.snapshot.definition(reader.file, position)?;
-        span.map(|span| Ok(vec![Location::new(place.text_document.uri.clone(), reader.range(span)?)].into()))
-            .transpose()
+        span.map(|span| {
+            Ok(vec![Location::new(place.text_document.uri.clone(), reader.range(span)?)].into())
+        })
+        .transpose()
     }
 
     /// The line of the source program, then each call that it was inlined at.
     fn source_line(&self, params: GotoDefinitionParams) -> Answer<GotoDefinitionResponse> {
-        let (place, (reader, position)) =
-            (&params.text_document_position_params, self.at(&params.text_document_position_params)?);
-        let Some(function) = self.snapshot.function_at(reader.file, position)? else { return Ok(None) };
+        let (place, (reader, position)) = (
+            &params.text_document_position_params,
+            self.at(&params.text_document_position_params)?,
+        );
+        let Some(function) = self.snapshot.function_at(reader.file, position)? else {
+            return Ok(None);
+        };
         let frames = |source: irdb::Source| {
             source
                 .frame
@@ -142,21 +162,36 @@ impl Context {
     }
 
     fn references(&self, params: ReferenceParams) -> Answer<Vec<Location>> {
-        let (place, (reader, position)) = (&params.text_document_position, self.at(&params.text_document_position)?);
+        let (place, (reader, position)) =
+            (&params.text_document_position, self.at(&params.text_document_position)?);
         let mentions = self.snapshot.references(reader.file, position, Reach::File)?.into_iter();
-        let wanted = mentions.filter(|mention| params.context.include_declaration || !mention.is_definition);
+        let wanted =
+            mentions.filter(|mention| params.context.include_declaration || !mention.is_definition);
         wanted
-            .map(|mention| Ok(Some(Location::new(place.text_document.uri.clone(), reader.range(mention.span)?))))
+            .map(|mention| {
+                Ok(Some(Location::new(
+                    place.text_document.uri.clone(),
+                    reader.range(mention.span)?,
+                )))
+            })
             .collect()
     }
 
     fn highlights(&self, params: DocumentHighlightParams) -> Answer<Vec<DocumentHighlight>> {
         let (reader, position) = self.at(&params.text_document_position_params)?;
         let highlight = |mention: irdb::Mention| {
-            let kind = if mention.is_definition { DocumentHighlightKind::WRITE } else { DocumentHighlightKind::READ };
+            let kind = if mention.is_definition {
+                DocumentHighlightKind::WRITE
+            } else {
+                DocumentHighlightKind::READ
+            };
             Ok(Some(DocumentHighlight { range: reader.range(mention.span)?, kind: Some(kind) }))
         };
-        self.snapshot.references(reader.file, position, Reach::Nearby)?.into_iter().map(highlight).collect()
+        self.snapshot
+            .references(reader.file, position, Reach::Nearby)?
+            .into_iter()
+            .map(highlight)
+            .collect()
     }
 
     fn prepare_rename(&self, params: TextDocumentPositionParams) -> Answer<PrepareRenameResponse> {
@@ -177,11 +212,18 @@ impl Context {
     }
 
     fn item(&self, uri: &Uri, function: FunctionId) -> irdb::Result<CallHierarchyItem> {
-        let (reader, info, spans) =
-            (self.reader(uri)?, self.snapshot.function_info(function)?, self.snapshot.function_spans(function)?);
+        let (reader, info, spans) = (
+            self.reader(uri)?,
+            self.snapshot.function_info(function)?,
+            self.snapshot.function_spans(function)?,
+        );
         Ok(CallHierarchyItem {
             detail: (info.name != info.demangled).then_some(info.name),
-            name: if info.demangled.trim().is_empty() { "(unnamed)".into() } else { info.demangled },
+            name: if info.demangled.trim().is_empty() {
+                "(unnamed)".into()
+            } else {
+                info.demangled
+            },
             kind: SymbolKind::FUNCTION,
             tags: None,
             uri: uri.clone(),
@@ -211,15 +253,20 @@ impl Context {
             })
         };
         let functions = self.snapshot.functions(self.reader(&text_document.uri)?.file)?;
-        Ok(Some(DocumentSymbolResponse::Nested(functions.into_iter().map(symbol).collect::<irdb::Result<_>>()?)))
+        Ok(Some(DocumentSymbolResponse::Nested(
+            functions.into_iter().map(symbol).collect::<irdb::Result<_>>()?,
+        )))
     }
 
     fn workspace_symbols(&self, params: WorkspaceSymbolParams) -> Answer<WorkspaceSymbolResponse> {
         const MAX_PER_FILE: usize = 256;
         let mut symbols = Vec::new();
         for (uri, file, _) in self.files.iter() {
-            for function in self.snapshot.find_functions(*file, &params.query)?.into_iter().take(MAX_PER_FILE) {
-                let CallHierarchyItem { name, kind, uri, selection_range, .. } = self.item(uri, function)?;
+            for function in
+                self.snapshot.find_functions(*file, &params.query)?.into_iter().take(MAX_PER_FILE)
+            {
+                let CallHierarchyItem { name, kind, uri, selection_range, .. } =
+                    self.item(uri, function)?;
                 symbols.push(WorkspaceSymbol {
                     name,
                     kind,
@@ -240,7 +287,9 @@ impl Context {
             (self.snapshot.functions(self.reader(&params.text_document.uri)?.file)?, Vec::new());
         for &function in &functions {
             spans.push(self.snapshot.function_spans(function)?.whole);
-            match (functions.len() <= MAX_FUNCTIONS_WITH_BLOCKS).then(|| self.snapshot.blocks(function)) {
+            match (functions.len() <= MAX_FUNCTIONS_WITH_BLOCKS)
+                .then(|| self.snapshot.blocks(function))
+            {
                 None | Some(Err(irdb::Error::Broken)) => {}
                 Some(blocks) => spans.extend(blocks?.iter().map(|(_, span)| *span)),
             }
@@ -254,12 +303,22 @@ impl Context {
     }
 
     fn prepare_calls(&self, params: CallHierarchyPrepareParams) -> Answer<Vec<CallHierarchyItem>> {
-        let (place, (reader, position)) =
-            (&params.text_document_position_params, self.at(&params.text_document_position_params)?);
-        let named = self.snapshot.name_at(reader.file, position)?.filter(|name| name.kind == irdb::NameKind::Function);
-        let definition = named.map(|_| self.snapshot.definition(reader.file, position)).transpose()?.flatten();
-        let function = self.snapshot.function_at(reader.file, definition.map_or(position, |span| span.start))?;
-        function.map(|function| Ok(vec![self.item(&place.text_document.uri, function)?])).transpose()
+        let (place, (reader, position)) = (
+            &params.text_document_position_params,
+            self.at(&params.text_document_position_params)?,
+        );
+        let named = self
+            .snapshot
+            .name_at(reader.file, position)?
+            .filter(|name| name.kind == irdb::NameKind::Function);
+        let definition =
+            named.map(|_| self.snapshot.definition(reader.file, position)).transpose()?.flatten();
+        let function = self
+            .snapshot
+            .function_at(reader.file, definition.map_or(position, |span| span.start))?;
+        function
+            .map(|function| Ok(vec![self.item(&place.text_document.uri, function)?]))
+            .transpose()
     }
 
     /// One entry for each function, with all of its places.
@@ -288,9 +347,11 @@ impl Context {
         CallHierarchyIncomingCallsParams { item, .. }: CallHierarchyIncomingCallsParams,
     ) -> Answer<Vec<CallHierarchyIncomingCall>> {
         let (reader, mut calls) = (self.reader(&item.uri)?, Vec::new());
-        for mention in
-            self.snapshot.references(reader.file, reader.position(item.selection_range.start)?, Reach::File)?
-        {
+        for mention in self.snapshot.references(
+            reader.file,
+            reader.position(item.selection_range.start)?,
+            Reach::File,
+        )? {
             calls.extend(
                 self.snapshot
                     .function_at(reader.file, mention.span.start)?
@@ -311,7 +372,8 @@ impl Context {
         CallHierarchyOutgoingCallsParams { item, .. }: CallHierarchyOutgoingCallsParams,
     ) -> Answer<Vec<CallHierarchyOutgoingCall>> {
         let reader = self.reader(&item.uri)?;
-        let Some(function) = self.snapshot.function_at(reader.file, reader.position(item.selection_range.start)?)?
+        let Some(function) =
+            self.snapshot.function_at(reader.file, reader.position(item.selection_range.start)?)?
         else {
             return Ok(None);
         };

@@ -9,15 +9,17 @@ use crate::run::say;
 
 /// The thread is the writer, which ends once the connection is dropped and all is sent.
 pub fn connect() -> (Connection, JoinHandle<io::Result<()>>) {
-    let ((sender, outgoing), (incoming, receiver)) = (crossbeam_channel::bounded(0), crossbeam_channel::bounded(0));
+    let ((sender, outgoing), (incoming, receiver)) =
+        (crossbeam_channel::bounded(0), crossbeam_channel::bounded(0));
     spawn(move || {
         let mut input = io::stdin().lock();
         while let Some(message) = next_message(&mut input)
             && incoming.send(message).is_ok()
         {}
     });
-    let writer =
-        spawn(move || outgoing.iter().try_for_each(|message: Message| message.write(&mut io::stdout().lock())));
+    let writer = spawn(move || {
+        outgoing.iter().try_for_each(|message: Message| message.write(&mut io::stdout().lock()))
+    });
     (Connection { sender, receiver }, writer)
 }
 
@@ -28,7 +30,10 @@ fn next_message(input: &mut impl io::BufRead) -> Option<Message> {
             Ok(message) => return message,
             Err(error) => error.to_string(),
         };
-        say(&format!("irdb: language server: {}", why.chars().take(MAX_QUOTED).collect::<String>()));
+        say(&format!(
+            "irdb: language server: {}",
+            why.chars().take(MAX_QUOTED).collect::<String>()
+        ));
         // After a bad header there is no telling where the next message starts.
         if !why.starts_with("malformed LSP payload") {
             return None;

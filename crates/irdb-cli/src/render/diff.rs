@@ -22,14 +22,19 @@ fn lines(text: &[u8]) -> Vec<&[u8]> {
 
 impl Diff {
     pub fn new(name: &str) -> Diff {
-        Diff { header: Some(format!("--- {name}\n+++ {name}\n")), pending: Default::default(), lines: [0; 2] }
+        Diff {
+            header: Some(format!("--- {name}\n+++ {name}\n")),
+            pending: Default::default(),
+            lines: [0; 2],
+        }
     }
 
     pub fn add(&mut self, out: &mut impl Write, old: &[u8], new: Option<&[u8]>) -> io::Result<()> {
         self.pending[0].extend_from_slice(old);
         self.pending[1].extend_from_slice(new.unwrap_or(old));
         // Cut in the middle of a run of unchanged lines, so that the hunks on both sides have their context.
-        let [before, after] = self.pending.each_ref().map(|text| text.split_inclusive(|&byte| byte == b'\n').rev());
+        let [before, after] =
+            self.pending.each_ref().map(|text| text.split_inclusive(|&byte| byte == b'\n').rev());
         let mut same = before.zip(after).take_while(|(a, b)| a == b).map(|(line, _)| line.len());
         let kept: usize = same.by_ref().take(CONTEXT + 1).sum();
         if same.nth(CONTEXT - 1).is_some() { self.flush(out, kept) } else { Ok(()) }
@@ -59,15 +64,27 @@ impl Diff {
                 let len: usize = hunk.iter().map(|op| range(op).len()).sum();
                 format!("{},{len}", self.lines[side] + range(&hunk[0]).start + usize::from(len > 0))
             };
-            writeln!(out, "@@ -{} +{} @@", span(0, similar::DiffOp::old_range), span(1, similar::DiffOp::new_range))?;
+            writeln!(
+                out,
+                "@@ -{} +{} @@",
+                span(0, similar::DiffOp::old_range),
+                span(1, similar::DiffOp::new_range)
+            )?;
             for (tag, from, to) in hunk.iter().map(similar::DiffOp::as_tag_tuple) {
-                let (mark, added) = if tag == DiffTag::Equal { (b' ', &[][..]) } else { (b'-', &new[to]) };
-                for (mark, line) in
-                    old[from].iter().map(|line| (mark, line)).chain(added.iter().map(|line| (b'+', line)))
+                let (mark, added) =
+                    if tag == DiffTag::Equal { (b' ', &[][..]) } else { (b'-', &new[to]) };
+                for (mark, line) in old[from]
+                    .iter()
+                    .map(|line| (mark, line))
+                    .chain(added.iter().map(|line| (b'+', line)))
                 {
                     out.write_all(&[mark])?;
                     out.write_all(line)?;
-                    out.write_all(if line.ends_with(b"\n") { b"" } else { b"\n\\ No newline at end of file\n" })?;
+                    out.write_all(if line.ends_with(b"\n") {
+                        b""
+                    } else {
+                        b"\n\\ No newline at end of file\n"
+                    })?;
                 }
             }
         }

@@ -68,21 +68,35 @@ impl Answer {
             }),
             Answer::Loops(loops) => loops
                 .iter()
-                .map(|found| vec![found.header.clone(), format!("depth {}", found.depth), found.blocks.join(", ")])
+                .map(|found| {
+                    vec![
+                        found.header.clone(),
+                        format!("depth {}", found.depth),
+                        found.blocks.join(", "),
+                    ]
+                })
                 .collect(),
             Answer::Branches(blocks) => per_block(blocks, |branch| {
-                let edges: Vec<_> =
-                    branch.edges.iter().map(|edge| format!("{} {}", edge.to, percent(edge.probability))).collect();
+                let edges: Vec<_> = branch
+                    .edges
+                    .iter()
+                    .map(|edge| format!("{} {}", edge.to, percent(edge.probability)))
+                    .collect();
                 vec![word(&branch.basis), format!("-> {}", edges.join(", "))]
             }),
             Answer::Frequencies(blocks) => per_block(blocks, |&runs| vec![short_number(runs)]),
             Answer::DefUse(values) => {
-                let used =
-                    |value: &ValueUses| on_lines("used on", value.uses.iter().map(|span| span.start.line), "unused");
+                let used = |value: &ValueUses| {
+                    on_lines("used on", value.uses.iter().map(|span| span.start.line), "unused")
+                };
                 values
                     .iter()
                     .map(|value| {
-                        vec![format!("%{}", value.value), format!("line {}", value.span.start.line), used(value)]
+                        vec![
+                            format!("%{}", value.value),
+                            format!("line {}", value.span.start.line),
+                            used(value),
+                        ]
                     })
                     .collect()
             }
@@ -98,16 +112,23 @@ impl Answer {
                 };
                 accesses.iter().map(row).collect()
             }
-            Answer::Liveness(blocks) => {
-                per_block(blocks, |live| vec![values("in", &live.live_in), values("out", &live.live_out)])
-            }
+            Answer::Liveness(blocks) => per_block(blocks, |live| {
+                vec![values("in", &live.live_in), values("out", &live.live_out)]
+            }),
             Answer::Ownership(ownership) => {
-                let values = ownership.iter().flat_map(|all| &all.values).filter(|row| row.kind != OwnershipKind::None);
+                let values = ownership
+                    .iter()
+                    .flat_map(|all| &all.values)
+                    .filter(|row| row.kind != OwnershipKind::None);
                 let memory = ownership.iter().flat_map(|all| &all.memory).map(|row| {
                     let state = row.initialized.map_or("partly or perhaps initialized", |full| {
                         if full { "initialized" } else { "uninitialized" }
                     });
-                    vec![format!("%{}", row.object), "memory".into(), format!("{state} before line {}", row.line)]
+                    vec![
+                        format!("%{}", row.object),
+                        "memory".into(),
+                        format!("{state} before line {}", row.line),
+                    ]
                 });
                 values
                     .map(|row| vec![format!("%{}", row.value), word(&row.kind), lifetime(row)])
@@ -127,7 +148,14 @@ impl Answer {
                 .collect(),
             Answer::Escapes(pointers) => pointers
                 .iter()
-                .map(|row| vec![format!("%{}", row.value), word(&row.kind), source(&row.source), escape_verdict(row)])
+                .map(|row| {
+                    vec![
+                        format!("%{}", row.value),
+                        word(&row.kind),
+                        source(&row.source),
+                        escape_verdict(row),
+                    ]
+                })
                 .collect(),
             Answer::Candidates(objects) => objects
                 .iter()
@@ -143,7 +171,10 @@ fn per_block<T>(blocks: &PerBlock<T>, cells: impl Fn(&T) -> Vec<String>) -> Vec<
 
 /// The word that JSON uses for a variant.
 pub fn word(variant: &impl Serialize) -> String {
-    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+    serde_json::to_value(variant)
+        .ok()
+        .and_then(|value| value.as_str().map(str::to_owned))
+        .unwrap_or_default()
 }
 
 pub fn percent(probability: f64) -> String {
@@ -194,16 +225,21 @@ pub fn sroa_verdict(row: &SroaCandidate) -> String {
     match &row.why {
         Some(why) => format!("stays whole: {why}"),
         None if row.fields.is_empty() => "can be removed: no data passes through it".into(),
-        None => format!("splits into {}", row.fields.iter().map(field_words).collect::<Vec<_>>().join(", ")),
+        None => format!(
+            "splits into {}",
+            row.fields.iter().map(field_words).collect::<Vec<_>>().join(", ")
+        ),
     }
 }
 
 pub fn lifetime(row: &ValueOwnership) -> String {
     let lead = if row.kind == OwnershipKind::Owned { "consumed on" } else { "scope ends on" };
     let within = if row.within.is_empty() { String::new() } else { values("within", &row.within) };
-    let copy = row
-        .removable
-        .map(|_| row.why.as_ref().map_or("this copy can be removed".into(), |why| format!("this copy stays: {why}")));
+    let copy = row.removable.map(|_| {
+        row.why
+            .as_ref()
+            .map_or("this copy can be removed".into(), |why| format!("this copy stays: {why}"))
+    });
     let parts = [on_lines(lead, row.ends.iter().copied(), ""), within, copy.unwrap_or_default()];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
 }

@@ -31,7 +31,9 @@ impl Sarif {
         let mut related: Vec<_> = finding
             .related
             .iter()
-            .map(|related| location(subject.file_name, region(related.span), Some(&related.message)))
+            .map(|related| {
+                location(subject.file_name, region(related.span), Some(&related.message))
+            })
             .collect();
         if let Some(source) = &finding.source
             && let Some(frame) = source.frame.as_ref().filter(|frame| frame.line > 0)
@@ -48,7 +50,10 @@ impl Sarif {
             Severity::Warning => ResultLevel::Warning,
             _ => ResultLevel::Note,
         };
-        let result = Result::builder().rule_id(finding.code.name()).level(level).message(message(&finding.message));
+        let result = Result::builder()
+            .rule_id(finding.code.name())
+            .level(level)
+            .message(message(&finding.message));
         result.locations(vec![place]).related_locations(related).build()
     }
 
@@ -65,9 +70,16 @@ impl Sarif {
             ReportingDescriptor::builder().id(code.name()).short_description(meaning).build()
         };
         let rules: Vec<_> = self.codes.iter().map(rule).collect();
-        let driver = ToolComponent::builder().name("irdb").version(env!("CARGO_PKG_VERSION")).rules(rules).build();
-        let run =
-            Run::builder().tool(Tool::from(driver)).column_kind("unicodeCodePoints").results(self.results).build();
+        let driver = ToolComponent::builder()
+            .name("irdb")
+            .version(env!("CARGO_PKG_VERSION"))
+            .rules(rules)
+            .build();
+        let run = Run::builder()
+            .tool(Tool::from(driver))
+            .column_kind("unicodeCodePoints")
+            .results(self.results)
+            .build();
         let log = serde_sarif::sarif::Sarif::builder()
             .version(Version::V2_1_0.to_string())
             .schema(SCHEMA_URL)
@@ -93,7 +105,12 @@ fn region(Span { start, end, .. }: Span) -> Region {
 }
 
 fn location(path: &str, region: Region, text: Option<&str>) -> Location {
-    let artifact = ArtifactLocation::builder().uri(utf8_percent_encode(path, PATH_ESCAPES).to_string()).build();
+    let artifact = ArtifactLocation::builder()
+        .uri(utf8_percent_encode(path, PATH_ESCAPES).to_string())
+        .build();
     let physical = PhysicalLocation::builder().artifact_location(artifact).region(region).build();
-    Location { message: text.map(message), ..Location::builder().physical_location(physical).build() }
+    Location {
+        message: text.map(message),
+        ..Location::builder().physical_location(physical).build()
+    }
 }

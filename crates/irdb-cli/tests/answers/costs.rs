@@ -4,7 +4,12 @@ use crate::{Folder, LLVM, Output, irdb, piped, row};
 
 fn costs(output: Output, fields: &str) -> Vec<String> {
     assert_eq!(output.status, 0, "{output:?}");
-    output.json().iter().flat_map(|facts| facts["costs"].as_array().unwrap()).map(|cost| row(cost, fields)).collect()
+    output
+        .json()
+        .iter()
+        .flat_map(|facts| facts["costs"].as_array().unwrap())
+        .map(|cost| row(cost, fields))
+        .collect()
 }
 
 fn show(arguments: &str, fields: &str) -> Vec<String> {
@@ -67,8 +72,10 @@ fn a_copying_load_names_its_user() {
 fn a_retain_forces_an_array_copy_unless_it_is_released_first() {
     assert_eq!(
         show("costs.sil --function mutate", "why"),
-        ["this second reference forces a copy of the whole buffer, because `(%1, %2) = begin_cow_mutation %0` \
-          on line 24 finds it shared"]
+        [
+            "this second reference forces a copy of the whole buffer, because `(%1, %2) = begin_cow_mutation %0` \
+          on line 24 finds it shared"
+        ]
     );
     assert!(!show("costs.sil --function balanced", "why")[0].contains("buffer"));
 }
@@ -108,14 +115,20 @@ fn source_picks_functions_and_costs() {
     assert_eq!(show("costs.ll --source src/app.c:12", "line"), ["35", "38"]);
     assert_eq!(show("costs.ll --source lib.h:31", "line"), ["38"]);
     assert_eq!(show("costs.sil --source app.swift:4", "line"), ["40"]);
-    assert_eq!(irdb("show cfg --format json costs.ll --source app.c:11").rows("function"), ["inlined"]);
+    assert_eq!(
+        irdb("show cfg --format json costs.ll --source app.c:11").rows("function"),
+        ["inlined"]
+    );
     irdb("show costs costs.ll --source app.c:99").assert_refused("no code comes from app.c:99");
     irdb("show costs costs.ll --source pp.c:11").assert_refused("no code comes from pp.c:11");
 }
 
 #[test]
 fn top_ranks_by_weight_or_bytes() {
-    assert_eq!(top("costs.ll --limit 3", "function weight"), ["spin 320.0", "by_value 64.0", "make 24.0"]);
+    assert_eq!(
+        top("costs.ll --limit 3", "function weight"),
+        ["spin 320.0", "by_value 64.0", "make 24.0"]
+    );
     assert_eq!(top("costs.ll --by bytes --kind copy", "bytes"), ["64", "32", "16", "16", "null"]);
     assert_eq!(top("costs.ll --kind heap", "function"), ["make"]);
     assert!(top("costs.ll --limit 0", "line").is_empty());
@@ -146,7 +159,8 @@ WEIGHT  KIND  BYTES  FREQ  IR          WHAT
 
 #[test]
 fn top_says_what_it_left_out() {
-    let folder = Folder::new().with("broken.ll", "define void @broken() {\n  br label %missing\n}\n");
+    let folder =
+        Folder::new().with("broken.ll", "define void @broken() {\n  br label %missing\n}\n");
     let output = folder.run("top --format json --limit 1 broken.ll costs.ll");
     assert_eq!((output.status, output.rows("function")), (1, vec!["spin".into()]));
     assert!(output.stderr.contains("left out 1 with errors"), "{output:?}");

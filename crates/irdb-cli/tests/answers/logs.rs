@@ -53,10 +53,12 @@ fn print_changed() {
         *** IR Dump After SimplifyCFGPass on f omitted because no change ***\n\
         *** IR Pass PassManager<Function> on f ignored ***\n\
         *** IR Dump After SROAPass on f ***\n";
-    let whole = piped("history --format json -", format!("{start}define void @f() {{\n  ret void\n}}\n"));
+    let whole =
+        piped("history --format json -", format!("{start}define void @f() {{\n  ret void\n}}\n"));
     assert_eq!(whole.rows("pass stack"), ["start 1", "SROAPass 0"]);
     for command in ["history -", "check -", "top -"] {
-        piped(command, format!("{start} \n-  %s = alloca i32\n   ret void\n")).assert_refused("holds diffs");
+        piped(command, format!("{start} \n-  %s = alloca i32\n   ret void\n"))
+            .assert_refused("holds diffs");
     }
 }
 
@@ -104,7 +106,8 @@ fn crash_log() {
 
 #[test]
 fn demangled_sil_is_read_and_not_rewritten() {
-    let function = LEAK.replace("@f", "@closure #1 (Swift.Int) -> () in app.run(with: Swift.Int) -> ()");
+    let function =
+        LEAK.replace("@f", "@closure #1 (Swift.Int) -> () in app.run(with: Swift.Int) -> ()");
     let text = function.repeat(2);
     let name = "closure #1 (Swift.Int) -> () in app.run(with: Swift.Int) -> ()";
     assert_eq!(

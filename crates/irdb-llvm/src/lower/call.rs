@@ -51,8 +51,11 @@ impl<'t> Lowering<'t> {
             this.operand(&ty, attributes.access)
         })?;
         // Metadata arguments are not all operands, so positions would not match the declaration's.
-        let arguments =
-            if has_metadata { 0 } else { u16::try_from(self.body.operands.len() - first_operand).unwrap_or(0) };
+        let arguments = if has_metadata {
+            0
+        } else {
+            u16::try_from(self.body.operands.len() - first_operand).unwrap_or(0)
+        };
 
         let mut at_call = Signature::default();
         parse_function_attributes(&mut self.lexer, &mut at_call)?;
@@ -61,33 +64,51 @@ impl<'t> Lowering<'t> {
         }
         self.call_edges(opcode)?;
 
-        let key = (callee.kind == Kind::Global).then(|| symbol_key(Namespace::Global, callee.slice()));
+        let key =
+            (callee.kind == Kind::Global).then(|| symbol_key(Namespace::Global, callee.slice()));
         let declared = key.and_then(|key| self.module.signature(key));
         let (mut traits, mut size_params) = self.definitions.with_groups(&at_call);
-        if let Some((declared_traits, sizes)) = declared.map(|declared| self.definitions.with_groups(declared)) {
+        if let Some((declared_traits, sizes)) =
+            declared.map(|declared| self.definitions.with_groups(declared))
+        {
             traits |= declared_traits;
             size_params = if size_params[0].is_some() { size_params } else { sizes };
         }
         let allowed = allowed_access(traits, &result);
         let passed = &mut self.body.operands.values_mut()[first_operand..][..arguments.into()];
         for (nth, operand) in passed.iter_mut().enumerate() {
-            let param = declared.and_then(|declared| declared.params.get(nth)).copied().unwrap_or(Access::WORST);
+            let param = declared
+                .and_then(|declared| declared.params.get(nth))
+                .copied()
+                .unwrap_or(Access::WORST);
             let marked = (operand.access | param) & Access::SUBJECT;
             let is_copy = copied.contains(&(first_operand + nth));
-            operand.access = if is_copy { Access::READ } else { operand.access & param & allowed | marked };
+            operand.access =
+                if is_copy { Access::READ } else { operand.access & param & allowed | marked };
         }
         self.callee_operand(&callee, callee_tokens);
 
         let name = if key.is_some() { unquote(&callee.slice()[1..]) } else { b"".into() };
         let call = Call { callee: key, traits, arguments };
-        let op = self.known_call(CallSite { name: &name, call, first_operand, size_params, result: &result });
+        let op = self.known_call(CallSite {
+            name: &name,
+            call,
+            first_operand,
+            size_params,
+            result: &result,
+        });
         Ok((op, result))
     }
 
     fn callee_operand(&mut self, callee: &Lexer<'t>, tokens: Tokens) {
         let value = match callee.kind {
             Kind::Local => self.scope.use_value(callee, OperandId::at(self.body.operands.len())),
-            _ => self.body.values.alloc(Value::new(Def::Other, Name::None, Body::UNKNOWN_TYPE, tokens)),
+            _ => self.body.values.alloc(Value::new(
+                Def::Other,
+                Name::None,
+                Body::UNKNOWN_TYPE,
+                tokens,
+            )),
         };
         self.body.operands.push(Operand::new(value, callee.id(), Access::READ));
     }
@@ -159,7 +180,8 @@ fn allowed_access(traits: Traits, result: &Type) -> Access {
     access.set(Access::WRITE, !traits.contains(Traits::NO_ARGUMENT_WRITES));
     access.set(Access::FLOW, *result != Type::Void);
     // With nowhere to write it and nothing to throw, only the result can carry a pointer out.
-    let keeps_nothing = traits.contains(Traits::NO_ARGUMENT_WRITES | Traits::NO_OTHER_WRITES | Traits::NO_UNWIND);
+    let keeps_nothing =
+        traits.contains(Traits::NO_ARGUMENT_WRITES | Traits::NO_OTHER_WRITES | Traits::NO_UNWIND);
     access.set(Access::CAPTURE, !keeps_nothing);
     access
 }

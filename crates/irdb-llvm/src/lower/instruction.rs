@@ -16,8 +16,12 @@ impl Lowering<'_> {
         let Some(opcode) = keywords::opcode(word) else {
             return match self.lexer.kind {
                 Kind::Record => self.debug_record(),
-                Kind::End => Err(self.lexer.error("the function is cut short: expected an instruction or `}`")),
-                Kind::Label | Kind::Punct(b'}') => Err(self.lexer.expected("a terminator such as `br` or `ret`")),
+                Kind::End => Err(self
+                    .lexer
+                    .error("the function is cut short: expected an instruction or `}`")),
+                Kind::Label | Kind::Punct(b'}') => {
+                    Err(self.lexer.expected("a terminator such as `br` or `ret`"))
+                }
                 _ => Err(self.lexer.expected("an instruction")),
             };
         };
@@ -33,7 +37,9 @@ impl Lowering<'_> {
             Opcode::Alloca => self.alloca(),
             Opcode::GetElementPtr => self.element_pointer(),
             Opcode::Call | Opcode::Invoke | Opcode::CallBr => self.call(opcode),
-            Opcode::TailCall => self.lexer.expect_word("call").and_then(|()| self.call(Opcode::Call)),
+            Opcode::TailCall => {
+                self.lexer.expect_word("call").and_then(|()| self.call(Opcode::Call))
+            }
             Opcode::Binary => self.binary(word),
             Opcode::Compare => self.compare(word == b"fcmp"),
             Opcode::Convert | Opcode::PointerCast => self.cast(opcode),
@@ -66,7 +72,11 @@ impl Lowering<'_> {
                     self.lexer.bump();
                 }
                 self.typed_operand(READ_WRITE)?;
-                self.operands(if opcode == Opcode::CmpXchg { &[NONE, Access::WORST] } else { &[Access::WORST] })?;
+                self.operands(if opcode == Opcode::CmpXchg {
+                    &[NONE, Access::WORST]
+                } else {
+                    &[Access::WORST]
+                })?;
                 self.orderings().map(|()| (Op::Other, Type::Unknown))
             }
             Opcode::LandingPad => self.landing_pad(),
@@ -144,14 +154,22 @@ impl Lowering<'_> {
             } else {
                 let count_type = self.parse_type()?;
                 size = match self.loose_operand(&count_type, NONE)? {
-                    Some(Def::Int(count)) => size.zip(u64::try_from(count).ok()).and_then(|(a, b)| a.checked_mul(b)),
+                    Some(Def::Int(count)) => {
+                        size.zip(u64::try_from(count).ok()).and_then(|(a, b)| a.checked_mul(b))
+                    }
                     _ => None,
                 };
             }
         }
-        let (region, contents) =
-            if pinned { (Region::PinnedStack, Contents::Unknown) } else { (Region::Stack, Contents::Unwritten) };
-        Ok((Op::Alloc(Allocation::new(region, contents, size, self.intern(&ty))), types.layout.pointer(space, None)))
+        let (region, contents) = if pinned {
+            (Region::PinnedStack, Contents::Unknown)
+        } else {
+            (Region::Stack, Contents::Unwritten)
+        };
+        Ok((
+            Op::Alloc(Allocation::new(region, contents, size, self.intern(&ty))),
+            types.layout.pointer(space, None),
+        ))
     }
 
     fn element_pointer(&mut self) -> Parse<Lowered> {
@@ -245,11 +263,18 @@ impl Lowering<'_> {
         if ty.is_pointer() {
             domain = Domain::Pointer;
         }
-        Ok((Op::Compare(domain, relation), if ty.shape().is_some() { Type::Unknown } else { Type::Int(1) }))
+        Ok((
+            Op::Compare(domain, relation),
+            if ty.shape().is_some() { Type::Unknown } else { Type::Int(1) },
+        ))
     }
 
     fn cast(&mut self, opcode: Opcode) -> Parse<Lowered> {
-        let from = self.typed_operand(if opcode == Opcode::PointerCast { Access::FLOW } else { Access::CAPTURE })?;
+        let from = self.typed_operand(if opcode == Opcode::PointerCast {
+            Access::FLOW
+        } else {
+            Access::CAPTURE
+        })?;
         self.lexer.expect_word("to")?;
         let to = self.parse_type()?;
         Ok((if from.is_pointer() && to.is_pointer() { Op::Cast } else { Op::Other }, to))
@@ -307,7 +332,11 @@ impl Lowering<'_> {
 
     fn unwind_destination(&mut self) -> Parse<()> {
         self.lexer.expect_word("unwind")?;
-        if self.lexer.eat_word(b"to") { self.lexer.expect_word("caller") } else { self.labelled_edge() }
+        if self.lexer.eat_word(b"to") {
+            self.lexer.expect_word("caller")
+        } else {
+            self.labelled_edge()
+        }
     }
 
     fn terminator(&mut self, opcode: Opcode) -> Parse<Lowered> {

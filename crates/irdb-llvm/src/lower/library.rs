@@ -38,7 +38,8 @@ impl Lowering<'_> {
 
     fn integer_argument(&mut self, site: &CallSite<'_>, nth: usize) -> Option<i64> {
         let operand = *self.arguments(site).get(nth)?;
-        let value = (operand.value.index() < self.body.values.len()).then(|| &self.body[operand.value])?;
+        let value =
+            (operand.value.index() < self.body.values.len()).then(|| &self.body[operand.value])?;
         // A name that is not yet defined stands for some other value until the function's end.
         match value.def {
             Def::Int(number) if value.tokens.first() == Some(operand.token) => Some(number),
@@ -53,18 +54,28 @@ impl Lowering<'_> {
     fn intrinsic(&mut self, name: &[u8], site: &CallSite<'_>) -> Option<Op> {
         let bulk = |this: &mut Self, accesses: &[Access]| {
             this.set_accesses(site, accesses)?;
-            Some(Bulk { bytes: this.size_argument(site, 2), strict: this.integer_argument(site, 3) != Some(0) })
+            Some(Bulk {
+                bytes: this.size_argument(site, 2),
+                strict: this.integer_argument(site, 3) != Some(0),
+            })
         };
         if name.starts_with(b"lifetime.") {
             let sized = site.call.arguments == 2;
-            self.set_accesses(site, if sized { &[NONE, Access::SUBJECT] } else { &[Access::SUBJECT] })?;
+            self.set_accesses(
+                site,
+                if sized { &[NONE, Access::SUBJECT] } else { &[Access::SUBJECT] },
+            )?;
             Some(Op::Lifetime { bytes: sized.then(|| self.size_argument(site, 0)).flatten() })
         } else if name.starts_with(b"memcpy.") || name.starts_with(b"memmove.") {
             bulk(self, &[Access::WRITE, Access::READ, NONE, NONE]).map(Op::Copy)
         } else if name.starts_with(b"memset.") {
             bulk(self, &[Access::WRITE, NONE, NONE, NONE]).map(Op::Fill)
         } else if let Some(kind) = name.strip_prefix(b"dbg.") {
-            Some(Op::Debug(if matches!(kind, b"declare" | b"addr") { DebugKind::Address } else { DebugKind::Value }))
+            Some(Op::Debug(if matches!(kind, b"declare" | b"addr") {
+                DebugKind::Address
+            } else {
+                DebugKind::Value
+            }))
         } else if name == b"assume" && self.integer_argument(site, 0) == Some(-1) {
             for operand in &mut self.body.operands.values_mut()[site.first_operand..] {
                 operand.access = Access::SUBJECT;
@@ -80,24 +91,46 @@ impl Lowering<'_> {
     fn library_function(&mut self, site: &mut CallSite<'_>) -> Option<Op> {
         let traits = site.call.traits;
         let is_builtin = traits.contains(Traits::BUILTIN)
-            || !traits.contains(Traits::NO_BUILTIN) && !self.body.traits.contains(Traits::CALLS_NO_BUILTINS);
+            || !traits.contains(Traits::NO_BUILTIN)
+                && !self.body.traits.contains(Traits::CALLS_NO_BUILTINS);
         let heap = if is_builtin { Region::Heap } else { Region::Observed };
         let unwritten = if is_builtin { Contents::Unwritten } else { Contents::Unknown };
         let (module, callee) = (self.module, site.call.callee);
         // A module's own `malloc` can do anything, but C++ lets `new` expressions ignore a replaced operator.
-        let is_external = || traits.contains(Traits::BUILTIN) || callee.is_some_and(|key| !module.defines(key));
+        let is_external =
+            || traits.contains(Traits::BUILTIN) || callee.is_some_and(|key| !module.defines(key));
         match site.name {
-            b"malloc" | b"valloc" if is_external() => self.allocation(site, heap, unwritten, [Some(0), None]),
-            b"calloc" if is_external() => self.allocation(site, heap, Contents::Zeroed, [Some(0), Some(1)]),
-            b"aligned_alloc" if is_external() => self.allocation(site, heap, unwritten, [Some(1), None]),
-            name if is_operator_new(name) && is_external() => self.allocation(site, heap, unwritten, [Some(0), None]),
-            b"julia.gc_alloc_obj" => self.allocation(site, Region::Collected, Contents::Unwritten, [Some(1), None]),
-            b"swift_allocObject" => self.allocation(site, Region::Observed, Contents::Unknown, [Some(1), None]),
-            name if (name == b"free" || is_operator_delete(name)) && is_external() && *site.result == Type::Void => {
-                self.set_accesses(site, &[if is_builtin { Access::SUBJECT } else { Access::READ | Access::WRITE }])?;
+            b"malloc" | b"valloc" if is_external() => {
+                self.allocation(site, heap, unwritten, [Some(0), None])
+            }
+            b"calloc" if is_external() => {
+                self.allocation(site, heap, Contents::Zeroed, [Some(0), Some(1)])
+            }
+            b"aligned_alloc" if is_external() => {
+                self.allocation(site, heap, unwritten, [Some(1), None])
+            }
+            name if is_operator_new(name) && is_external() => {
+                self.allocation(site, heap, unwritten, [Some(0), None])
+            }
+            b"julia.gc_alloc_obj" => {
+                self.allocation(site, Region::Collected, Contents::Unwritten, [Some(1), None])
+            }
+            b"swift_allocObject" => {
+                self.allocation(site, Region::Observed, Contents::Unknown, [Some(1), None])
+            }
+            name if (name == b"free" || is_operator_delete(name))
+                && is_external()
+                && *site.result == Type::Void =>
+            {
+                self.set_accesses(
+                    site,
+                    &[if is_builtin { Access::SUBJECT } else { Access::READ | Access::WRITE }],
+                )?;
                 is_builtin.then_some(Op::Free)
             }
-            b"julia.write_barrier" => self.set_accesses(site, &[Access::SUBJECT]).map(|()| Op::Hint),
+            b"julia.write_barrier" => {
+                self.set_accesses(site, &[Access::SUBJECT]).map(|()| Op::Hint)
+            }
             b"swift_retain"
             | b"swift_retain_n"
             | b"swift_nonatomic_retain"
@@ -122,7 +155,10 @@ impl Lowering<'_> {
                 None
             }
             _ if traits.contains(Traits::ALLOCATES) => {
-                let contents = match (traits.contains(Traits::ZEROES), traits.contains(Traits::LEAVES_UNWRITTEN)) {
+                let contents = match (
+                    traits.contains(Traits::ZEROES),
+                    traits.contains(Traits::LEAVES_UNWRITTEN),
+                ) {
                     (true, _) => Contents::Zeroed,
                     (_, true) => Contents::Unwritten,
                     _ => Contents::Unknown,
@@ -130,8 +166,10 @@ impl Lowering<'_> {
                 self.allocation(site, heap, contents, site.size_params)
             }
             _ if traits.contains(Traits::FREES) && is_builtin && *site.result == Type::Void => {
-                let freed =
-                    self.arguments(site).iter_mut().find(|argument| argument.access.contains(Access::SUBJECT))?;
+                let freed = self
+                    .arguments(site)
+                    .iter_mut()
+                    .find(|argument| argument.access.contains(Access::SUBJECT))?;
                 freed.access = Access::SUBJECT;
                 Some(Op::Free)
             }
@@ -148,8 +186,9 @@ impl Lowering<'_> {
     ) -> Option<Op> {
         site.result.is_pointer().then_some(())?;
         let mut factor = |nth: u8| self.size_argument(site, nth.into());
-        let size =
-            factors[0].and_then(&mut factor).and_then(|size| size.checked_mul(factors[1].map_or(Some(1), factor)?));
+        let size = factors[0]
+            .and_then(&mut factor)
+            .and_then(|size| size.checked_mul(factors[1].map_or(Some(1), factor)?));
         Some(Op::Alloc(Allocation::new(region, contents, size, Body::UNKNOWN_TYPE)))
     }
 }
@@ -164,12 +203,20 @@ fn is_operator_new(name: &[u8]) -> bool {
 
 fn is_operator_delete(name: &[u8]) -> bool {
     match name {
-        [b'_', b'Z', b'd', b'l' | b'a', b'P', b'v', b'm' | b'j' | b'y', rest @ ..] => is_standard_tail(rest),
+        [b'_', b'Z', b'd', b'l' | b'a', b'P', b'v', b'm' | b'j' | b'y', rest @ ..] => {
+            is_standard_tail(rest)
+        }
         [b'_', b'Z', b'd', b'l' | b'a', b'P', b'v', rest @ ..] => is_standard_tail(rest),
-        _ => matches!(name, b"??3@YAXPEAX@Z" | b"??3@YAXPEAX_K@Z" | b"??_V@YAXPEAX@Z" | b"??_V@YAXPEAX_K@Z"),
+        _ => matches!(
+            name,
+            b"??3@YAXPEAX@Z" | b"??3@YAXPEAX_K@Z" | b"??_V@YAXPEAX@Z" | b"??_V@YAXPEAX_K@Z"
+        ),
     }
 }
 
 fn is_standard_tail(parameters: &[u8]) -> bool {
-    matches!(parameters.strip_prefix(b"St11align_val_t").unwrap_or(parameters), b"" | b"RKSt9nothrow_t")
+    matches!(
+        parameters.strip_prefix(b"St11align_val_t").unwrap_or(parameters),
+        b"" | b"RKSt9nothrow_t"
+    )
 }

@@ -19,7 +19,11 @@ pub fn lower(text: &[u8], definitions: &Definitions, module: &dyn Module) -> Bod
         lexer: Lexer::new(text),
         definitions,
         module,
-        body: Body { block_sigil: "%", byte_order: definitions.types.layout.byte_order, ..Body::for_text(text.len()) },
+        body: Body {
+            block_sigil: "%",
+            byte_order: definitions.types.layout.byte_order,
+            ..Body::for_text(text.len())
+        },
         scope: Scope::for_text(text.len()),
         successors_start: None,
         is_handler: false,
@@ -29,7 +33,9 @@ pub fn lower(text: &[u8], definitions: &Definitions, module: &dyn Module) -> Bod
             lowering.scope.resolve(&mut lowering.body);
             lowering.body
         }
-        Err(error) => Body::unparsed(Problem::new(Code::Syntax, Tokens::one(error.token), error.message)),
+        Err(error) => {
+            Body::unparsed(Problem::new(Code::Syntax, Tokens::one(error.token), error.message))
+        }
     }
 }
 
@@ -65,23 +71,31 @@ impl<'t> Lowering<'t> {
                 self.lexer.expect_group()?;
             }
             if self.lexer.eat(b'}') {
-                return self.lexer.expect_kind(Kind::End, "nothing after the function's closing brace");
+                return self
+                    .lexer
+                    .expect_kind(Kind::End, "nothing after the function's closing brace");
             }
         }
     }
 
     fn header(&mut self) -> Parse<()> {
-        let (types, mut signature, mut params) = (&self.definitions.types, Signature::default(), Vec::new());
+        let (types, mut signature, mut params) =
+            (&self.definitions.types, Signature::default(), Vec::new());
         let mut prefix = self.lexer.clone();
         parse_header_start(&mut self.lexer, types, &mut signature)?;
         if self.definitions.exports_are_replaceable {
             let mut is_bound_here = false;
             while prefix.start < self.lexer.start {
-                is_bound_here |=
-                    matches!(prefix.word(), b"internal" | b"private" | b"dso_local" | b"hidden" | b"protected");
+                is_bound_here |= matches!(
+                    prefix.word(),
+                    b"internal" | b"private" | b"dso_local" | b"hidden" | b"protected"
+                );
                 prefix.bump();
             }
-            signature.traits.set(Traits::REPLACEABLE, !is_bound_here || signature.traits.contains(Traits::REPLACEABLE));
+            signature.traits.set(
+                Traits::REPLACEABLE,
+                !is_bound_here || signature.traits.contains(Traits::REPLACEABLE),
+            );
         }
         parse_header_rest(&mut self.lexer, types, &mut signature, |param| params.push(param))?;
         self.body.header = Tokens::new(0..self.lexer.ordinal);
@@ -98,22 +112,32 @@ impl<'t> Lowering<'t> {
     fn block(&mut self) -> Parse<()> {
         let id = BlockId::at(self.body.blocks.len());
         let label = (self.lexer.kind == Kind::Label).then(|| self.lexer.id());
-        let spelled = label.map(|token| (token, &self.lexer.slice()[..self.lexer.slice().len() - 1]));
+        let spelled =
+            label.map(|token| (token, &self.lexer.slice()[..self.lexer.slice().len() - 1]));
         if label.is_some() {
             self.lexer.bump();
         }
         let name = self.scope.define(&mut self.body, spelled, Local::Block(id));
         let first = self.body.insts.len();
-        self.body.blocks.alloc(Block { name, label, insts: Run::default(), edges: Run::default(), is_handler: false });
+        self.body.blocks.alloc(Block {
+            name,
+            label,
+            insts: Run::default(),
+            edges: Run::default(),
+            is_handler: false,
+        });
         let successors_start = loop {
             self.statement(id)?;
             if let Some(start) = self.successors_start.take() {
                 break start;
             }
         };
-        let (insts, edges) =
-            (Run::new(first..self.body.insts.len()), Run::new(successors_start..self.body.edges.len()));
-        self.body.blocks[id] = Block { name, label, insts, edges, is_handler: std::mem::take(&mut self.is_handler) };
+        let (insts, edges) = (
+            Run::new(first..self.body.insts.len()),
+            Run::new(successors_start..self.body.edges.len()),
+        );
+        self.body.blocks[id] =
+            Block { name, label, insts, edges, is_handler: std::mem::take(&mut self.is_handler) };
         Ok(())
     }
 
@@ -135,8 +159,10 @@ impl<'t> Lowering<'t> {
             }
             _ => Run::one(self.define_value(Def::Inst(id), ty, name)),
         };
-        let (operands, tokens) =
-            (Run::new(first_operand..self.body.operands.len()), Run::new(first_token..self.lexer.ordinal));
+        let (operands, tokens) = (
+            Run::new(first_operand..self.body.operands.len()),
+            Run::new(first_token..self.lexer.ordinal),
+        );
         self.body.insts.alloc(Inst { op, block, operands, results, tokens });
         Ok(())
     }
@@ -161,14 +187,19 @@ impl<'t> Lowering<'t> {
         self.lexer.expect_kind(Kind::NamedNode, "an alignment or a metadata attachment")?;
         if let Some(start) = self.successors_start.filter(|_| is_profile) {
             let node = match self.lexer.kind {
-                Kind::Node => self.lexer.id_number().and_then(|number| self.module.node(NodeId(number))),
+                Kind::Node => {
+                    self.lexer.id_number().and_then(|number| self.module.node(NodeId(number)))
+                }
                 _ => Some(
-                    self.lexer.text[self.lexer.start..crate::lexer::line_end(self.lexer.text, self.lexer.start)]
+                    self.lexer.text[self.lexer.start
+                        ..crate::lexer::line_end(self.lexer.text, self.lexer.start)]
                         .to_vec(),
                 ),
             };
             let edges = &mut self.body.edges.values_mut()[start..];
-            if let Some(weights) = node.and_then(|node| branch_weights(&node)).filter(|all| all.len() == edges.len()) {
+            if let Some(weights) =
+                node.and_then(|node| branch_weights(&node)).filter(|all| all.len() == edges.len())
+            {
                 edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.weight = Some(weight));
             }
         }
@@ -199,7 +230,9 @@ impl<'t> Lowering<'t> {
         /// A function uses a few types again and again; the rest are not worth looking for.
         const SEARCHED: usize = 12;
         let is_same = |known: &Type| match (known, ty) {
-            (Type::Aggregate(known), Type::Aggregate(wanted)) => std::sync::Arc::ptr_eq(known, wanted),
+            (Type::Aggregate(known), Type::Aggregate(wanted)) => {
+                std::sync::Arc::ptr_eq(known, wanted)
+            }
             _ => known == ty,
         };
         let found = self.body.types.values().take(SEARCHED).position(is_same);
@@ -207,11 +240,18 @@ impl<'t> Lowering<'t> {
     }
 
     #[inline]
-    fn define_value(&mut self, def: Def, ty: Type, spelled: Option<(TokenId, &'t [u8])>) -> ValueId {
-        let (ty, tokens) = (self.intern(&ty), spelled.map_or(Tokens::default(), |(token, _)| Tokens::one(token)));
+    fn define_value(
+        &mut self,
+        def: Def,
+        ty: Type,
+        spelled: Option<(TokenId, &'t [u8])>,
+    ) -> ValueId {
+        let (ty, tokens) =
+            (self.intern(&ty), spelled.map_or(Tokens::default(), |(token, _)| Tokens::one(token)));
         let value = self.body.values.alloc(Value::new(def, Name::None, ty, tokens));
         let spelled = spelled.map(|(token, text)| (token, &text[1..]));
-        self.body.values[value].name = self.scope.define(&mut self.body, spelled, Local::Value(value));
+        self.body.values[value].name =
+            self.scope.define(&mut self.body, spelled, Local::Value(value));
         value
     }
 
@@ -252,9 +292,13 @@ impl<'t> Lowering<'t> {
     #[inline]
     fn constant(&mut self, ty: &Type) -> Parse<Def> {
         let def = match (self.lexer.kind, self.lexer.slice(), ty) {
-            (Kind::Number, digits, &Type::Int(bits)) => integer(digits, bits).map_or(Def::Other, Def::Int),
+            (Kind::Number, digits, &Type::Int(bits)) => {
+                integer(digits, bits).map_or(Def::Other, Def::Int)
+            }
             (Kind::Word, b"true", _) => Def::Int(-1),
-            (Kind::Word, b"false", _) | (Kind::Word, b"zeroinitializer", Type::Int(_)) => Def::Int(0),
+            (Kind::Word, b"false", _) | (Kind::Word, b"zeroinitializer", Type::Int(_)) => {
+                Def::Int(0)
+            }
             (Kind::Word, b"null" | b"zeroinitializer", _) => Def::Zero,
             (Kind::Word, b"undef" | b"poison", _) => Def::Undefined,
             _ => Def::Other,

@@ -56,14 +56,21 @@ impl<'t> Scope<'t> {
     #[inline]
     fn get(&self, key: &Key<'t>) -> Option<Local> {
         match key {
-            Key::Number(number) if let Some(Some(local)) = self.numbered.get(*number as usize) => Some(*local),
+            Key::Number(number) if let Some(Some(local)) = self.numbered.get(*number as usize) => {
+                Some(*local)
+            }
             _ => self.others.get(key).copied(),
         }
     }
 
     /// Defines a name, or the next number if the text gives none.
     #[inline]
-    pub fn define(&mut self, body: &mut Body, spelled: Option<(TokenId, &'t [u8])>, local: Local) -> Name {
+    pub fn define(
+        &mut self,
+        body: &mut Body,
+        spelled: Option<(TokenId, &'t [u8])>,
+        local: Local,
+    ) -> Name {
         const MAX_GAP: usize = 64;
         let key = spelled.map_or(Key::Number(self.next_number), |(_, text)| Key::of(text));
         let name = match &key {
@@ -133,8 +140,10 @@ impl<'t> Scope<'t> {
                 (&Hole::Edge(edge), _) => (Code::UndefinedBlock, "block", body.edges[edge].token),
             };
             if reported.insert(key) {
-                let message =
-                    format!("no {what} named `%{}` in this function", String::from_utf8_lossy(&unquote(spelled)));
+                let message = format!(
+                    "no {what} named `%{}` in this function",
+                    String::from_utf8_lossy(&unquote(spelled))
+                );
                 body.problems.push(Problem::new(code, Tokens::one(token), message));
             }
         }
@@ -147,8 +156,11 @@ fn report_redefinition(body: &mut Body, name: Name, token: TokenId, earlier: Loc
         Local::Value(value) => Some(body[value].tokens).filter(|tokens| !tokens.is_empty()),
         Local::Block(block) => body[block].label.map(Tokens::one),
     };
-    let mut problem =
-        Problem::new(Code::Redefinition, Tokens::one(token), format!("`%{}` is defined twice", body.name(name)));
+    let mut problem = Problem::new(
+        Code::Redefinition,
+        Tokens::one(token),
+        format!("`%{}` is defined twice", body.name(name)),
+    );
     problem.related.extend(first.map(|first| (first, "first defined here".to_owned())));
     body.problems.push(problem);
 }

@@ -36,8 +36,11 @@ impl<'a> Record<'a> {
     fn parse(text: &'a [u8], module: &dyn Module) -> Option<Self> {
         let arguments = record_arguments(text);
         let expression = Node::at(arguments.get(2)?, module)?;
-        let mut steps: Vec<_> =
-            expression.elements().iter().map(|step| String::from_utf8_lossy(step.slice()).into_owned()).collect();
+        let mut steps: Vec<_> = expression
+            .elements()
+            .iter()
+            .map(|step| String::from_utf8_lossy(step.slice()).into_owned())
+            .collect();
         let fragment = match &steps[..] {
             [.., operator, offset, size] if operator == "DW_OP_LLVM_fragment" => {
                 decimal(offset.as_bytes()).zip(decimal(size.as_bytes()))
@@ -57,18 +60,30 @@ impl<'a> Record<'a> {
     }
 
     /// The expression under which a value stands for `bytes` at the record's address, if there is one.
-    fn expression(&self, ty: &Type, bytes: &Range<u64>, is_whole_object: bool, module: &dyn Module) -> Option<String> {
+    fn expression(
+        &self,
+        ty: &Type,
+        bytes: &Range<u64>,
+        is_whole_object: bool,
+        module: &dyn Module,
+    ) -> Option<String> {
         let (base, steps) = match &self.steps[..] {
-            [operator, offset, rest @ ..] if operator == "DW_OP_plus_uconst" => (decimal(offset.as_bytes())?, rest),
+            [operator, offset, rest @ ..] if operator == "DW_OP_plus_uconst" => {
+                (decimal(offset.as_bytes())?, rest)
+            }
             steps => (0, steps),
         };
-        let (start, end) = (bytes.start.checked_sub(base)?.checked_mul(8)?, (bytes.end - base).checked_mul(8)?);
+        let (start, end) =
+            (bytes.start.checked_sub(base)?.checked_mul(8)?, (bytes.end - base).checked_mul(8)?);
         let (mut operators, mut fragment) = (Vec::new(), self.fragment);
         match steps {
             [] if is_whole_object => {}
             [] => {
-                let whole =
-                    || *self.variable_bits.get_or_init(|| Node::at(&self.variable, module)?.variable_bits(module));
+                let whole = || {
+                    *self
+                        .variable_bits
+                        .get_or_init(|| Node::at(&self.variable, module)?.variable_bits(module))
+                };
                 let (offset, size) = self.fragment.or_else(|| Some((0, whole()?)))?;
                 if start > 0 || end < size {
                     fragment = Some((end <= size).then_some((offset + start, end - start))?);
@@ -80,23 +95,33 @@ impl<'a> Record<'a> {
             }
             _ => return None,
         }
-        operators.extend(fragment.map(|(offset, size)| format!("DW_OP_LLVM_fragment, {offset}, {size}")));
+        operators.extend(
+            fragment.map(|(offset, size)| format!("DW_OP_LLVM_fragment, {offset}, {size}")),
+        );
         Some(operators.join(", "))
     }
 }
 
 impl Printer<'_> {
     pub(super) fn read_records(&mut self) {
-        for &inst in self.plan.removed.iter().filter(|&&inst| self.body[inst].op == Op::Debug(DebugKind::Address)) {
+        for &inst in self
+            .plan
+            .removed
+            .iter()
+            .filter(|&&inst| self.body[inst].op == Op::Debug(DebugKind::Address))
+        {
             self.records.extend(
-                Record::parse(self.source.of(self.body[inst].tokens), self.module).map(|record| (inst, record)),
+                Record::parse(self.source.of(self.body[inst].tokens), self.module)
+                    .map(|record| (inst, record)),
             );
         }
         for new in self.plan.added.values() {
             if let NewOp::Describe { record, ref bytes, is_whole_object, .. } = new.op
-                && let Some(record) = self.records.get_mut(&record).filter(|record| !record.is_continued)
+                && let Some(record) =
+                    self.records.get_mut(&record).filter(|record| !record.is_continued)
             {
-                record.is_continued = record.expression(&new.ty, bytes, is_whole_object, self.module).is_some();
+                record.is_continued =
+                    record.expression(&new.ty, bytes, is_whole_object, self.module).is_some();
             }
         }
     }
@@ -110,8 +135,10 @@ impl Printer<'_> {
         bytes: &Range<u64>,
         is_whole_object: bool,
     ) {
-        if let Some(expression) =
-            self.records.get(&record).and_then(|record| record.expression(ty, bytes, is_whole_object, self.module))
+        if let Some(expression) = self
+            .records
+            .get(&record)
+            .and_then(|record| record.expression(ty, bytes, is_whole_object, self.module))
         {
             self.value_record(out, record, value, ty, &expression);
         }
@@ -120,13 +147,21 @@ impl Printer<'_> {
     /// A variable that never gets a value is still listed by the debugger, as optimized out.
     pub(super) fn keep_variable(&mut self, out: &mut Vec<u8>, record: InstId) {
         if let Some(Record { fragment, is_continued: false, .. }) = self.records.get(&record) {
-            let expression =
-                fragment.map_or(String::new(), |(offset, size)| format!("DW_OP_LLVM_fragment, {offset}, {size}"));
+            let expression = fragment.map_or(String::new(), |(offset, size)| {
+                format!("DW_OP_LLVM_fragment, {offset}, {size}")
+            });
             self.value_record(out, record, Arg::Undefined, &Type::Int(8), &expression);
         }
     }
 
-    fn value_record(&mut self, out: &mut Vec<u8>, record: InstId, value: Arg, ty: &Type, expression: &str) {
+    fn value_record(
+        &mut self,
+        out: &mut Vec<u8>,
+        record: InstId,
+        value: Arg,
+        ty: &Type,
+        expression: &str,
+    ) {
         let Record { is_call, ref variable, location, .. } = self.records[&record];
         let (opening, comma, closing) = match is_call {
             true => ("call void @llvm.dbg.value(metadata ", ", metadata ", ("), !dbg ", "")),
@@ -140,7 +175,10 @@ impl Printer<'_> {
         out.extend_from_slice(location);
         out.extend(closing.1.bytes().chain([END]));
         if is_call {
-            self.require(b"@llvm.dbg.value", "declare void @llvm.dbg.value(metadata, metadata, metadata)");
+            self.require(
+                b"@llvm.dbg.value",
+                "declare void @llvm.dbg.value(metadata, metadata, metadata)",
+            );
         }
     }
 }

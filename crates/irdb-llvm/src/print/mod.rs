@@ -38,12 +38,24 @@ struct Printer<'a> {
 
 const NAME_MARK: &str = "sroa.";
 
-pub fn print(source: FunctionText<'_>, body: &Body, plan: &Plan, types: &Types, module: &dyn Module) -> Printed {
-    let suffix = |value: &Value| decimal(body.name(value.name).rsplit_once(NAME_MARK)?.1.as_bytes());
-    let blocks =
-        body.blocks.values().filter_map(|block| decimal(body.name(block.name).rsplit_once(NAME_MARK)?.1.as_bytes()));
-    let taken =
-        body.names.contains(NAME_MARK).then(|| body.values.values().filter_map(suffix).chain(blocks).max()).flatten();
+pub fn print(
+    source: FunctionText<'_>,
+    body: &Body,
+    plan: &Plan,
+    types: &Types,
+    module: &dyn Module,
+) -> Printed {
+    let suffix =
+        |value: &Value| decimal(body.name(value.name).rsplit_once(NAME_MARK)?.1.as_bytes());
+    let blocks = body
+        .blocks
+        .values()
+        .filter_map(|block| decimal(body.name(block.name).rsplit_once(NAME_MARK)?.1.as_bytes()));
+    let taken = body
+        .names
+        .contains(NAME_MARK)
+        .then(|| body.values.values().filter_map(suffix).chain(blocks).max())
+        .flatten();
     let mut printer = Printer {
         source,
         body,
@@ -79,13 +91,18 @@ impl Printer<'_> {
         for (id, block) in body.blocks.iter() {
             let mut number = |value: ValueId, next: &mut dyn FnMut(Name) -> Option<u32>| {
                 if let (Fate::Same, Name::Number(old)) = (self.values[value], body[value].name) {
-                    self.values[value] =
-                        next(body[value].name).filter(|&new| new != old).map_or(Fate::Same, Fate::Number);
+                    self.values[value] = next(body[value].name)
+                        .filter(|&new| new != old)
+                        .map_or(Fate::Same, Fate::Number);
                 }
             };
             params.take().into_iter().flatten().for_each(|param| number(param, &mut next));
             self.block_numbers[id] = next(block.name);
-            block.insts.iter().flat_map(|inst| body[inst].results.iter()).for_each(|result| number(result, &mut next));
+            block
+                .insts
+                .iter()
+                .flat_map(|inst| body[inst].results.iter())
+                .for_each(|result| number(result, &mut next));
         }
         renumbered.sort_unstable();
     }
@@ -93,7 +110,11 @@ impl Printer<'_> {
     fn edit(&mut self, is_removed: &Table<InstId, bool>) -> Vec<u8> {
         let (body, plan, map) = (self.body, self.plan, self.source.map);
         let is_phi = |(_, new): &(NewId, &New)| matches!(new.op, NewOp::Phi(_));
-        let phis_first = plan.added.iter().filter(is_phi).chain(plan.added.iter().filter(|entry| !is_phi(entry)));
+        let phis_first = plan
+            .added
+            .iter()
+            .filter(is_phi)
+            .chain(plan.added.iter().filter(|entry| !is_phi(entry)));
         let added = Lists::group(body.insts.len(), phis_first.map(|(id, new)| (new.before, id)));
         self.read_records();
         let mut editor = TextEditor::new(self.source.text, b";");
@@ -101,7 +122,9 @@ impl Printer<'_> {
         body.params.iter().for_each(|param| self.edit_definition(&mut editor, param.value));
         for (id, block) in body.blocks.iter() {
             self.edit_label(&mut editor, id);
-            let indent = editor.indentation(map.bytes(body[body.terminator(id)].tokens).start).unwrap_or(b"  ");
+            let indent = editor
+                .indentation(map.bytes(body[body.terminator(id)].tokens).start)
+                .unwrap_or(b"  ");
             for inst in block.insts.iter() {
                 let bytes = map.bytes(body[inst].tokens);
                 lines.clear();
@@ -109,21 +132,30 @@ impl Printer<'_> {
                 if is_removed[inst] && body[inst].op == Op::Debug(DebugKind::Address) {
                     self.keep_variable(&mut lines, inst);
                 }
-                for line in lines.split(|&byte| byte == statement::END).filter(|line| !line.is_empty()) {
+                for line in
+                    lines.split(|&byte| byte == statement::END).filter(|line| !line.is_empty())
+                {
                     editor.insert_statement(bytes.start, indent, line);
                 }
                 changes.clear();
                 if !is_removed[inst] {
-                    body[inst].results.iter().for_each(|result| self.edit_definition(&mut editor, result));
+                    body[inst]
+                        .results
+                        .iter()
+                        .for_each(|result| self.edit_definition(&mut editor, result));
                     let changed = body
                         .operands_of(inst)
                         .iter()
                         .filter(|operand| !matches!(self.values[operand.value], Fate::Same));
                     changes.extend(changed.map(|operand| (operand.token, Ok(operand.value))));
-                } else if let Some(first) = block.edges.first().filter(|_| body.is_terminator(inst)) {
+                } else if let Some(first) = block.edges.first().filter(|_| body.is_terminator(inst))
+                {
                     // An invoke gives way to one that does nothing, so that the CFG and every phi stay as they are.
-                    let to = map.tokens[TokenId::at(body.edges[first].token.index() - 2)].start as usize;
-                    editor.replace(bytes.start..to).extend_from_slice(b"invoke void @llvm.donothing() ");
+                    let to =
+                        map.tokens[TokenId::at(body.edges[first].token.index() - 2)].start as usize;
+                    editor
+                        .replace(bytes.start..to)
+                        .extend_from_slice(b"invoke void @llvm.donothing() ");
                     self.require(b"@llvm.donothing", "declare void @llvm.donothing()");
                 } else {
                     editor.remove_statement(bytes);
@@ -158,14 +190,19 @@ impl Printer<'_> {
     }
 
     fn edit_definition(&self, editor: &mut TextEditor<'_>, value: ValueId) {
-        if let (Fate::Number(number), Some(token)) = (self.values[value], self.body[value].tokens.first()) {
+        if let (Fate::Number(number), Some(token)) =
+            (self.values[value], self.body[value].tokens.first())
+        {
             local_number(editor.replace(self.source.map.tokens[token].range()), number);
         }
     }
 
     /// A label, and the list of predecessors that LLVM prints after it.
     fn edit_label(&self, editor: &mut TextEditor<'_>, block: BlockId) {
-        let Some(label) = self.body[block].label.map(|token| self.source.map.tokens[token].range()) else { return };
+        let Some(label) = self.body[block].label.map(|token| self.source.map.tokens[token].range())
+        else {
+            return;
+        };
         if let Some(number) = self.new_block_number(block) {
             _ = write!(editor.replace(label.clone()), "{number}:");
         }
@@ -206,14 +243,18 @@ impl Printer<'_> {
             (Arg::Value(value), _) => match (self.values[value], self.body[value].name) {
                 (Fate::Replaced(by), _) => return self.arg(out, by, ty),
                 (Fate::Gone, _) => b"poison",
-                (Fate::Number(number), _) | (_, Name::Number(number)) => return local_number(out, number),
+                (Fate::Number(number), _) | (_, Name::Number(number)) => {
+                    return local_number(out, number);
+                }
                 _ => self.source.of(self.body[value].tokens),
             },
             (Arg::New(id), _) => return self.new_name(out, id),
             (Arg::Undefined, _) => b"undef",
             (Arg::Zero | Arg::Int(0), Type::Int(1)) => b"false",
             (Arg::Int(_), Type::Int(1)) => b"true",
-            (Arg::Int(number), _) => return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+            (Arg::Int(number), _) => {
+                return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            }
             (Arg::Zero, Type::Int(_)) => b"0",
             (Arg::Zero, Type::Pointer(_)) => b"null",
             (Arg::Zero, _) => b"zeroinitializer",
@@ -224,7 +265,9 @@ impl Printer<'_> {
     fn new_name(&self, out: &mut Vec<u8>, id: NewId) {
         const MAX_STEM: usize = 40;
         out.push(b'%');
-        if let Some(name @ Name::Text { .. }) = self.plan.added[id].named_after.map(|value| self.body[value].name) {
+        if let Some(name @ Name::Text { .. }) =
+            self.plan.added[id].named_after.map(|value| self.body[value].name)
+        {
             let name = self.body.name(name);
             if name.len() <= MAX_STEM
                 && name.bytes().all(is_name_byte)
@@ -235,7 +278,11 @@ impl Printer<'_> {
             }
         }
         out.extend_from_slice(NAME_MARK.as_bytes());
-        out.extend_from_slice(itoa::Buffer::new().format(self.first_suffix.wrapping_add(id.index() as u64)).as_bytes());
+        out.extend_from_slice(
+            itoa::Buffer::new()
+                .format(self.first_suffix.wrapping_add(id.index() as u64))
+                .as_bytes(),
+        );
     }
 }
 

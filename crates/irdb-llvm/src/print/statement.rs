@@ -54,7 +54,12 @@ impl Printer<'_> {
                 _ = write!(out, " to {}", Spelled(ty));
             }
             NewOp::ShiftLeft(value, bits) | NewOp::ShiftRight(value, bits) => {
-                start(out, if matches!(op, NewOp::ShiftLeft(..)) { "shl" } else { "lshr" }, value, ty);
+                start(
+                    out,
+                    if matches!(op, NewOp::ShiftLeft(..)) { "shl" } else { "lshr" },
+                    value,
+                    ty,
+                );
                 _ = write!(out, ", {bits}");
             }
             NewOp::Or(left, right) => {
@@ -63,11 +68,21 @@ impl Printer<'_> {
                 self.arg(out, right, ty);
             }
             NewOp::Extract(value, ref from, nth) => {
-                start(out, if from.as_vector().is_some() { "extractelement" } else { "extractvalue" }, value, from);
+                start(
+                    out,
+                    if from.as_vector().is_some() { "extractelement" } else { "extractvalue" },
+                    value,
+                    from,
+                );
                 index(out, from, nth);
             }
             NewOp::Insert(whole, member, nth) => {
-                start(out, if ty.as_vector().is_some() { "insertelement" } else { "insertvalue" }, whole, ty);
+                start(
+                    out,
+                    if ty.as_vector().is_some() { "insertelement" } else { "insertvalue" },
+                    whole,
+                    ty,
+                );
                 then(out, member, ty.member(nth).unwrap_or(ty));
                 index(out, ty, nth);
             }
@@ -98,8 +113,8 @@ impl Printer<'_> {
             }
         }
         if matches!(op, NewOp::LoadCopied { .. } | NewOp::StoreCopied { .. })
-            && let Some(location) =
-                location_of(self.source.of(self.body[*before].tokens)).filter(|location| location.kind == Kind::Node)
+            && let Some(location) = location_of(self.source.of(self.body[*before].tokens))
+                .filter(|location| location.kind == Kind::Node)
         {
             out.extend_from_slice(b", !dbg ");
             out.extend_from_slice(location.slice());
@@ -108,7 +123,14 @@ impl Printer<'_> {
     }
 
     /// Writes what computes an address `offset` past a copy's nth argument, and returns `type address, align N`.
-    fn copied_address(&self, out: &mut Vec<u8>, id: NewId, nth: usize, base: Arg, offset: u64) -> Vec<u8> {
+    fn copied_address(
+        &self,
+        out: &mut Vec<u8>,
+        id: NewId,
+        nth: usize,
+        base: Arg,
+        offset: u64,
+    ) -> Vec<u8> {
         let New { before, ty, .. } = &self.plan.added[id];
         let mut lexer = Lexer::new(self.source.of(self.body[*before].tokens));
         while !matches!(lexer.kind, Kind::Global | Kind::End) {
@@ -126,22 +148,35 @@ impl Printer<'_> {
 
         let mut address = Vec::new();
         self.typed(&mut address, base, &pointer);
-        let mut step = |address: &mut Vec<u8>, suffix: &str, opcode: &str, tail: String, result: &Type| {
-            self.assign(out, id, suffix, opcode);
-            out.append(address);
-            out.extend(tail.bytes().chain([END]));
-            self.typed(address, Arg::New(id), result);
-            address.extend_from_slice(suffix.as_bytes());
-        };
+        let mut step =
+            |address: &mut Vec<u8>, suffix: &str, opcode: &str, tail: String, result: &Type| {
+                self.assign(out, id, suffix, opcode);
+                out.append(address);
+                out.extend(tail.bytes().chain([END]));
+                self.typed(address, Arg::New(id), result);
+                address.extend_from_slice(suffix.as_bytes());
+            };
         if offset > 0 {
             // A copy may take any typed pointers, and the offset is in bytes.
             if let Type::Pointer(Pointer { pointee: Some(pointee), .. }) = &mut pointer
                 && pointee.as_str() != "i8"
             {
                 *pointee = String::from("i8").into();
-                step(&mut address, ".bytes", "bitcast", format!(" to {}", Spelled(&pointer)), &pointer);
+                step(
+                    &mut address,
+                    ".bytes",
+                    "bitcast",
+                    format!(" to {}", Spelled(&pointer)),
+                    &pointer,
+                );
             }
-            step(&mut address, ".at", "getelementptr inbounds i8,", format!(", i64 {offset}"), &pointer);
+            step(
+                &mut address,
+                ".at",
+                "getelementptr inbounds i8,",
+                format!(", i64 {offset}"),
+                &pointer,
+            );
             align = align.min(1 << offset.trailing_zeros());
         }
         if let Type::Pointer(Pointer { pointee: Some(pointee), .. }) = &mut pointer {

@@ -45,7 +45,9 @@ fn passed(convention: Convention) -> Usage {
         Convention::Owned => (Access::WORST, Role::Consume, Holding::Unknown),
         Convention::In => (Access::READ, Role::Use, Holding::Takes),
         Convention::InGuaranteed => (Access::READ, Role::Use, Holding::Keeps),
-        Convention::Inout | Convention::Aliasable => (Access::READ | Access::WRITE, Role::Use, Holding::Keeps),
+        Convention::Inout | Convention::Aliasable => {
+            (Access::READ | Access::WRITE, Role::Use, Holding::Keeps)
+        }
         Convention::Out => (Access::WRITE, Role::Use, Holding::Fills),
         Convention::Other => (Access::WORST, Role::Unknown, Holding::Unknown),
     }
@@ -56,7 +58,9 @@ fn captured(convention: Convention, on_stack: bool) -> Usage {
     match convention {
         Convention::Other | Convention::Out => passed(Convention::Other),
         Convention::Inout | Convention::Aliasable => (Access::FLOW, Role::Use, Holding::Keeps),
-        Convention::In | Convention::InGuaranteed if on_stack => (Access::FLOW, Role::Borrow, Holding::Keeps),
+        Convention::In | Convention::InGuaranteed if on_stack => {
+            (Access::FLOW, Role::Borrow, Holding::Keeps)
+        }
         Convention::In | Convention::InGuaranteed => passed(Convention::In),
         _ => (Access::FLOW, if on_stack { Role::Borrow } else { Role::Consume }, Holding::Unknown),
     }
@@ -64,10 +68,13 @@ fn captured(convention: Convention, on_stack: bool) -> Usage {
 
 impl Lowering<'_> {
     pub(super) fn add_effects(&mut self) {
-        let conventions: Vec<_> = self.own_type.arguments().map(|argument| argument.convention).collect();
+        let conventions: Vec<_> =
+            self.own_type.arguments().map(|argument| argument.convention).collect();
         let results = conventions.len()
             - self.own_type.parameters.len()
-            - usize::from(self.own_type.error.is_some_and(|error| error.convention == Convention::Out));
+            - usize::from(
+                self.own_type.error.is_some_and(|error| error.convention == Convention::Out),
+            );
         let matches_header = conventions.len() == self.body.params.len();
         for (nth, (param, convention)) in
             self.body.params.iter_mut().zip(conventions).enumerate().filter(|_| matches_header)
@@ -94,8 +101,16 @@ impl Lowering<'_> {
                         );
                     }
                 }
-                "return" if !self.own_type.direct_results().any(|result| result.convention == Convention::Owned) => {
-                    self.body[inst].operands.iter().for_each(|operand| self.body.operands[operand].role = Role::Use);
+                "return"
+                    if !self
+                        .own_type
+                        .direct_results()
+                        .any(|result| result.convention == Convention::Owned) =>
+                {
+                    self.body[inst]
+                        .operands
+                        .iter()
+                        .for_each(|operand| self.body.operands[operand].role = Role::Use);
                 }
                 _ => {}
             }
@@ -103,7 +118,13 @@ impl Lowering<'_> {
     }
 
     /// Sets an operand's effects, and notes what its convention says about its value.
-    fn pass(&mut self, id: OperandId, convention: Convention, (access, role, holding): Usage, plain_is_trivial: bool) {
+    fn pass(
+        &mut self,
+        id: OperandId,
+        convention: Convention,
+        (access, role, holding): Usage,
+        plain_is_trivial: bool,
+    ) {
         let operand = &mut self.body.operands[id];
         (operand.access, operand.role, operand.holding) = (access, role, holding);
         let ownership = &mut self.body.values[operand.value].ownership;
@@ -123,10 +144,16 @@ impl Lowering<'_> {
         let (callee, count) = (operands.last()?, operands.len() - 1);
         let is_swift = !function.is_foreign();
         let role = if let Op::Closure { on_stack } = self.body[inst].op {
-            for (operand, parameter) in
-                operands.iter().zip(&function.parameters[function.parameters.len().checked_sub(count)?..])
+            for (operand, parameter) in operands
+                .iter()
+                .zip(&function.parameters[function.parameters.len().checked_sub(count)?..])
             {
-                self.pass(operand, parameter.convention, captured(parameter.convention, on_stack), is_swift);
+                self.pass(
+                    operand,
+                    parameter.convention,
+                    captured(parameter.convention, on_stack),
+                    is_swift,
+                );
             }
             if on_stack { Role::Borrow } else { Role::Consume }
         } else {
@@ -135,12 +162,17 @@ impl Lowering<'_> {
                 .error
                 .filter(|error| error.convention == Convention::Out)
                 .map(|_| count - function.parameters.len() - 1);
-            for (nth, (operand, argument)) in operands.iter().zip(function.arguments()).enumerate() {
+            for (nth, (operand, argument)) in operands.iter().zip(function.arguments()).enumerate()
+            {
                 let (access, mut role, mut holding) = passed(argument.convention);
                 match (opcode, holding) {
-                    ("try_apply", Holding::Fills) => holding = Holding::FillsOnEdge((Some(nth) == error).into()),
+                    ("try_apply", Holding::Fills) => {
+                        holding = Holding::FillsOnEdge((Some(nth) == error).into())
+                    }
                     (_, Holding::Fills) if Some(nth) == error => holding = Holding::Ignores,
-                    ("begin_apply", _) if role == Role::Use && argument.convention != Convention::Plain => {
+                    ("begin_apply", _)
+                        if role == Role::Use && argument.convention != Convention::Plain =>
+                    {
                         role = Role::Borrow
                     }
                     _ => {}
@@ -154,13 +186,22 @@ impl Lowering<'_> {
                 );
             }
             let mut traits = Traits::empty();
-            traits.set(Traits::NO_RETURN, matches!(&function.results[..], [only] if only.ty == "Never"));
+            traits.set(
+                Traits::NO_RETURN,
+                matches!(&function.results[..], [only] if only.ty == "Never"),
+            );
             // What `try_apply` returns is a block argument, which a callee's summary could not be followed into.
-            let is_followed = opcode == "apply" || function.direct_results().next().is_none() && opcode == "try_apply";
+            let is_followed = opcode == "apply"
+                || function.direct_results().next().is_none() && opcode == "try_apply";
             let arguments = if is_followed { count.try_into().unwrap_or(0) } else { 0 };
-            self.body.insts[inst].op =
-                Op::Call(Call { callee: self.referenced_function(self.body[callee].value), traits, arguments });
-            if function.attributes.contains("@callee_owned") && !function.attributes.contains("@noescape") {
+            self.body.insts[inst].op = Op::Call(Call {
+                callee: self.referenced_function(self.body[callee].value),
+                traits,
+                arguments,
+            });
+            if function.attributes.contains("@callee_owned")
+                && !function.attributes.contains("@noescape")
+            {
                 Role::Consume
             } else {
                 Role::Use
@@ -168,7 +209,8 @@ impl Lowering<'_> {
         };
         // Calling a closure runs code that can do anything with its captures.
         let access = if opcode == "partial_apply" { Access::FLOW } else { Access::WORST };
-        self.body.operands[callee] = Operand { access, role, holding: Holding::Unknown, ..self.body[callee] };
+        self.body.operands[callee] =
+            Operand { access, role, holding: Holding::Unknown, ..self.body[callee] };
         Some(())
     }
 }

@@ -17,10 +17,20 @@ impl Lowering<'_> {
         if self.body.closures.is_empty() {
             return;
         }
-        for call in self.body.inst_ids().filter(|&call| matches!(self.statements[call].opcode, "apply" | "try_apply")) {
-            let closure = self.body.operands_of(call).last().and_then(|callee| self.closure_behind(callee.value));
+        for call in self
+            .body
+            .inst_ids()
+            .filter(|&call| matches!(self.statements[call].opcode, "apply" | "try_apply"))
+        {
+            let closure = self
+                .body
+                .operands_of(call)
+                .last()
+                .and_then(|callee| self.closure_behind(callee.value));
             self.body.direct_calls.extend(
-                closure.filter(|&closure| self.types_agree(closure, call) == Some(true)).map(|closure| (call, closure)),
+                closure
+                    .filter(|&closure| self.types_agree(closure, call) == Some(true))
+                    .map(|closure| (call, closure)),
             );
         }
     }
@@ -39,20 +49,26 @@ impl Lowering<'_> {
 
     /// Whether the closure's callee takes and gives what the call does. A conversion may have changed that.
     fn types_agree(&self, closure: InstId, call: InstId) -> Option<bool> {
-        let (made, called) =
-            (CallText::parse(self.statements[closure].rest)?, CallText::parse(self.statements[call].rest)?);
+        let (made, called) = (
+            CallText::parse(self.statements[closure].rest)?,
+            CallText::parse(self.statements[call].rest)?,
+        );
         let (callee, seen) = (made.function_type()?, called.function_type()?);
         let left = callee.parameters.len().checked_sub(self.body[closure].operands.len() - 1)?;
         let mut value = self.body.operands_of(call).last()?.value;
-        while let Some((inst, Op::Cast | Op::Retain)) =
-            self.body.defining_op(value).filter(|(inst, _)| self.statements[*inst].opcode != "convert_function")
+        while let Some((inst, Op::Cast | Op::Retain)) = self
+            .body
+            .defining_op(value)
+            .filter(|(inst, _)| self.statements[*inst].opcode != "convert_function")
         {
             value = self.body.operand(inst, 0);
         }
         let spell = |function: &FunctionType<'_>, parameters: &[Parameter<'_>], generics: &str| {
             let all = [parameters, &function.results[..], function.error.as_slice()];
             let spelled = all.map(|list| {
-                list.iter().map(|item| (item.convention, function.instantiate(item.ty, generics))).collect::<Vec<_>>()
+                list.iter()
+                    .map(|item| (item.convention, function.instantiate(item.ty, generics)))
+                    .collect::<Vec<_>>()
             });
             spelled
                 .iter()
@@ -78,7 +94,8 @@ impl Lowering<'_> {
             && function.attributes.contains("@convention(")
             && !self.statements[inst].rest.contains("[isolated_any]"))
         .then_some(())?;
-        let parameters = &function.parameters[function.parameters.len().checked_sub(captured.len())?..];
+        let parameters =
+            &function.parameters[function.parameters.len().checked_sub(captured.len())?..];
         let capture = |(operand, parameter): (&Operand, &Parameter<'_>)| {
             let ownership = self.body[operand.value].ownership;
             let passing = match (parameter.convention, ownership.kind) {
@@ -98,20 +115,27 @@ impl Lowering<'_> {
                 || !instantiated.contains("->")
                     && !instantiated.contains(".Type")
                     && !instantiated.contains(['?', '[']);
-            let allocated =
-                self.body.defining_inst(operand.value).filter(|&def| self.statements[def].opcode == "alloc_stack");
+            let allocated = self
+                .body
+                .defining_inst(operand.value)
+                .filter(|&def| self.statements[def].opcode == "alloc_stack");
             let ty = match self.spelled_type(operand.value) {
                 Some(spelled) => Some(spelled.trim_start_matches('*').into()),
                 None if allocated.is_some() => self.type_of(operand.value),
                 None => is_lowered.then(|| instantiated.into()),
             };
-            let ty: Option<std::rc::Rc<str>> = ty.filter(|ty| !free_names(ty).any(|(_, name)| name == UNKNOWN));
+            let ty: Option<std::rc::Rc<str>> =
+                ty.filter(|ty| !free_names(ty).any(|(_, name)| name == UNKNOWN));
             let was_copied = matches!(self.body.defining_op(operand.value), Some((_, Op::Retain)));
-            let is_copyable = ty.as_ref().is_some_and(|ty| was_copied || self.judge.is_copyable(ty));
+            let is_copyable =
+                ty.as_ref().is_some_and(|ty| was_copied || self.judge.is_copyable(ty));
             // A slot is made at the function's entry, where an opened type does not exist yet.
             let has_slot = passing != Passing::Indirect
-                || ty.as_ref().is_some_and(|ty| !ty.contains("@opened") && !ty.contains("@pack_element"));
-            let ty = ty.map_or(Body::UNKNOWN_TYPE, |ty| self.body.types.alloc(Type::Opaque((*ty).into())));
+                || ty
+                    .as_ref()
+                    .is_some_and(|ty| !ty.contains("@opened") && !ty.contains("@pack_element"));
+            let ty = ty
+                .map_or(Body::UNKNOWN_TYPE, |ty| self.body.types.alloc(Type::Opaque((*ty).into())));
             let is_consumed = matches!(parameter.convention, Convention::Owned | Convention::In);
             Some(Capture { passing, is_consumed, is_copyable: is_copyable && has_slot, ty })
         };

@@ -50,7 +50,10 @@ pub fn is_call(opcode: &str) -> bool {
 
 pub fn is_terminator(opcode: &str) -> bool {
     has_targets(opcode)
-        || matches!(opcode, "return" | "return_borrow" | "throw" | "throw_addr" | "unwind" | "unreachable")
+        || matches!(
+            opcode,
+            "return" | "return_borrow" | "throw" | "throw_addr" | "unwind" | "unreachable"
+        )
 }
 
 const NONE: Access = Access::empty();
@@ -78,11 +81,15 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
     let field = |step| Op::Field { step, name: Name::None };
     let alloc = |region, contents, gives| {
         none(
-            Op::Alloc(Allocation::new(region, contents, None, Body::UNKNOWN_TYPE).named(rest.contains("name \""))),
+            Op::Alloc(
+                Allocation::new(region, contents, None, Body::UNKNOWN_TYPE)
+                    .named(rest.contains("name \"")),
+            ),
             gives,
         )
     };
-    let destination = |is_init: bool| if is_init { FILLS } else { (Access::WRITE, Role::Use, Holding::Keeps) };
+    let destination =
+        |is_init: bool| if is_init { FILLS } else { (Access::WRITE, Role::Use, Holding::Keeps) };
     let shape = match opcode {
         "integer_literal"
         | "float_literal"
@@ -127,16 +134,21 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
             one(Op::Other, Gives::Trivial, READS)
         }
         "is_unique" | "end_cow_mutation_addr" => one(Op::Other, Gives::Trivial, MODIFIES),
-        "extend_lifetime" => one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::Leak, Holding::Ignores)),
+        "extend_lifetime" => {
+            one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::Leak, Holding::Ignores))
+        }
         "thin_to_thick_function" | "index_raw_pointer" => {
             all(Op::Other, Gives::Trivial, (Access::FLOW, Role::Use, Holding::Unknown))
         }
         "debug_value" => all(Op::Debug(DebugKind::Value), Gives::Trivial, INERT),
         "builtin" => {
             let is_arithmetic = rest.rsplit_once(") : $").is_some_and(|(_, ty)| {
-                ["Builtin.Int", "(Builtin.Int", "Builtin.FP"].iter().any(|number| ty.starts_with(number))
+                ["Builtin.Int", "(Builtin.Int", "Builtin.FP"]
+                    .iter()
+                    .any(|number| ty.starts_with(number))
             });
-            let is_pure = is_arithmetic && !["ptrtoint", "atomic", "cmpxchg"].iter().any(|name| rest.contains(name))
+            let is_pure = is_arithmetic
+                && !["ptrtoint", "atomic", "cmpxchg"].iter().any(|name| rest.contains(name))
                 || rest.starts_with("\"willThrow");
             if is_pure {
                 all(Op::Other, Gives::Trivial, (Access::READ, Role::Use, Holding::Unknown))
@@ -144,9 +156,11 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
                 all(Op::Other, Gives::Unclear, WORST)
             }
         }
-        "apply" | "try_apply" | "begin_apply" => {
-            all(Op::Call(Call { callee: None, traits: Traits::empty(), arguments: 0 }), Gives::Call, WORST)
-        }
+        "apply" | "try_apply" | "begin_apply" => all(
+            Op::Call(Call { callee: None, traits: Traits::empty(), arguments: 0 }),
+            Gives::Call,
+            WORST,
+        ),
         "partial_apply" => all(Op::Closure { on_stack: flag("on_stack") }, Gives::Owned, WORST),
         "end_apply" | "abort_apply" => one(
             Op::Call(Call { callee: None, traits: Traits::empty(), arguments: 0 }),
@@ -154,7 +168,9 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
             (NONE, Role::EndBorrow, Holding::Ignores),
         ),
 
-        "alloc_stack" if flag("dynamic_lifetime") => alloc(Region::Stack, Contents::Unknown, Gives::Address),
+        "alloc_stack" if flag("dynamic_lifetime") => {
+            alloc(Region::Stack, Contents::Unknown, Gives::Address)
+        }
         "alloc_stack" => alloc(Region::Stack, Contents::Unwritten, Gives::Address),
         "alloc_pack" | "alloc_pack_metadata" | "alloc_vector" => {
             alloc(Region::PinnedStack, Contents::Unknown, Gives::Address)
@@ -174,8 +190,12 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         }
 
         "load" if flag("take") => one(Op::Load(TRANSFER), Gives::Owned, TAKES),
-        "load" => one(Op::Load(TRANSFER), if flag("copy") { Gives::Owned } else { Gives::Trivial }, READS),
-        "load_borrow" => one(Op::Load(TRANSFER), Gives::Scope, (Access::READ, Role::Borrow, Holding::Keeps)),
+        "load" => {
+            one(Op::Load(TRANSFER), if flag("copy") { Gives::Owned } else { Gives::Trivial }, READS)
+        }
+        "load_borrow" => {
+            one(Op::Load(TRANSFER), Gives::Scope, (Access::READ, Role::Borrow, Holding::Keeps))
+        }
         "store" => {
             let into = if rest.contains("[trivial]") {
                 (Access::WRITE, Role::Use, Holding::Blurs)
@@ -185,7 +205,11 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
             two(
                 Op::Store(TRANSFER),
                 Gives::Trivial,
-                (Access::CAPTURE, if into.2 == Holding::Blurs { Role::Use } else { Role::Consume }, Holding::Unknown),
+                (
+                    Access::CAPTURE,
+                    if into.2 == Holding::Blurs { Role::Use } else { Role::Consume },
+                    Holding::Unknown,
+                ),
                 into,
             )
         }
@@ -208,9 +232,15 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
             if flag("take") { TAKES } else { READS },
         ),
         "destroy_addr" => one(Op::Release, Gives::Trivial, TAKES),
-        "load_weak" | "load_unowned" => one(Op::Other, Gives::Owned, if flag("take") { TAKES } else { READS }),
-        "store_weak" | "store_unowned" => two(Op::Other, Gives::Trivial, LEAKS, destination(rest.contains("[init]"))),
-        "unconditional_checked_cast_addr" | "unchecked_ref_cast_addr" => two(Op::Other, Gives::Trivial, TAKES, FILLS),
+        "load_weak" | "load_unowned" => {
+            one(Op::Other, Gives::Owned, if flag("take") { TAKES } else { READS })
+        }
+        "store_weak" | "store_unowned" => {
+            two(Op::Other, Gives::Trivial, LEAKS, destination(rest.contains("[init]")))
+        }
+        "unconditional_checked_cast_addr" | "unchecked_ref_cast_addr" => {
+            two(Op::Other, Gives::Trivial, TAKES, FILLS)
+        }
         "checked_cast_addr_br" => {
             let source = match split_flags(rest).1.split(' ').next() {
                 Some("take_always") => Holding::Takes,
@@ -224,14 +254,23 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
                 (Access::WRITE, Role::Use, Holding::FillsOnEdge(0)),
             )
         }
-        "inject_enum_addr" => one(Op::Other, Gives::Trivial, (Access::WRITE, Role::Use, Holding::Tags)),
-        "deinit_existential_addr" => one(Op::Other, Gives::Trivial, (Access::WRITE, Role::Use, Holding::Blurs)),
-        "switch_enum_addr" => one(Op::Other, Gives::Trivial, (Access::READ, Role::Use, Holding::Switches)),
-
-        "struct_element_addr" | "tuple_element_addr" => one(field(Step::Member), Gives::Address, PROJECTS),
-        "init_enum_data_addr" | "unchecked_take_enum_data_addr" | "init_existential_addr" | "open_existential_addr" => {
-            one(field(Step::Payload), Gives::Address, PROJECTS)
+        "inject_enum_addr" => {
+            one(Op::Other, Gives::Trivial, (Access::WRITE, Role::Use, Holding::Tags))
         }
+        "deinit_existential_addr" => {
+            one(Op::Other, Gives::Trivial, (Access::WRITE, Role::Use, Holding::Blurs))
+        }
+        "switch_enum_addr" => {
+            one(Op::Other, Gives::Trivial, (Access::READ, Role::Use, Holding::Switches))
+        }
+
+        "struct_element_addr" | "tuple_element_addr" => {
+            one(field(Step::Member), Gives::Address, PROJECTS)
+        }
+        "init_enum_data_addr"
+        | "unchecked_take_enum_data_addr"
+        | "init_existential_addr"
+        | "open_existential_addr" => one(field(Step::Payload), Gives::Address, PROJECTS),
         "ref_element_addr" | "project_box" => one(field(Step::Pointee), Gives::Address, PROJECTS),
         "ref_tail_addr"
         | "project_existential_box"
@@ -243,19 +282,31 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "tuple_pack_element_addr"
         | "project_block_storage"
         | "moveonlywrapper_to_copyable_addr"
-        | "copyable_to_moveonlywrapper_addr" => {
-            one(Op::Offset { bytes: None }, Gives::Address, (Access::FLOW, Role::Project, Holding::Unknown))
-        }
+        | "copyable_to_moveonlywrapper_addr" => one(
+            Op::Offset { bytes: None },
+            Gives::Address,
+            (Access::FLOW, Role::Project, Holding::Unknown),
+        ),
         "begin_access" => one(Op::Cast, Gives::Address, PROJECTS),
-        "end_access" => one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::Use, Holding::Ignores)),
+        "end_access" => {
+            one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::Use, Holding::Ignores))
+        }
         "global_addr" | "pack_element_get" => none(Op::Other, Gives::Address),
-        "pointer_to_address" => one(Op::Other, Gives::Address, (Access::FLOW, Role::Use, Holding::Unknown)),
+        "pointer_to_address" => {
+            one(Op::Other, Gives::Address, (Access::FLOW, Role::Use, Holding::Unknown))
+        }
         "address_to_pointer"
         | "ref_to_raw_pointer"
         | "ref_to_unmanaged"
         | "unchecked_trivial_bit_cast"
-        | "bridge_object_to_word" => one(Op::Other, Gives::Trivial, (Access::FLOW, Role::Leak, Holding::Unknown)),
-        "raw_pointer_to_ref" | "unmanaged_to_ref" | "unchecked_bitwise_cast" | "ref_to_unowned" | "unowned_to_ref" => {
+        | "bridge_object_to_word" => {
+            one(Op::Other, Gives::Trivial, (Access::FLOW, Role::Leak, Holding::Unknown))
+        }
+        "raw_pointer_to_ref"
+        | "unmanaged_to_ref"
+        | "unchecked_bitwise_cast"
+        | "ref_to_unowned"
+        | "unowned_to_ref" => {
             one(Op::Other, Gives::Unowned, (Access::FLOW, Role::Leak, Holding::Unknown))
         }
         "global_value" | "objc_protocol" => none(Op::Other, Gives::Unclear),
@@ -285,23 +336,30 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "unowned_copy_value"
         | "weak_copy_value"
         | "copy_block" => one(Op::Other, Gives::Owned, (Access::FLOW, Role::Use, Holding::Unknown)),
-        "destroy_value" => one(Op::Release, Gives::Trivial, (READ_WRITE, Role::Destroy, Holding::Unknown)),
+        "destroy_value" => {
+            one(Op::Release, Gives::Trivial, (READ_WRITE, Role::Destroy, Holding::Unknown))
+        }
         "strong_release" | "release_value" | "unowned_release" => {
             one(Op::Release, Gives::Trivial, (READ_WRITE, Role::Unknown, Holding::Unknown))
         }
         "end_lifetime" | "destroy_not_escaped_closure" => {
             one(Op::Other, Gives::Trivial, (NONE, Role::Consume, Holding::Unknown))
         }
-        "begin_borrow" => one(Op::Cast, Gives::Scope, (Access::FLOW, Role::Borrow, Holding::Unknown)),
-        "end_borrow" => one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::EndBorrow, Holding::Ignores)),
+        "begin_borrow" => {
+            one(Op::Cast, Gives::Scope, (Access::FLOW, Role::Borrow, Holding::Unknown))
+        }
+        "end_borrow" => {
+            one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::EndBorrow, Holding::Ignores))
+        }
         "borrowed" => Shape {
             others: (NONE, Role::Borrow, Holding::Ignores),
             ..one(Op::Cast, Gives::Same, (Access::FLOW, Role::Rename, Holding::Unknown))
         },
-        "move_value" | "end_cow_mutation" | "end_init_let_ref" | "begin_dealloc_ref" | "drop_deinit" => {
-            one(Op::Cast, Gives::Same, CONSUMES)
+        "move_value" | "end_cow_mutation" | "end_init_let_ref" | "begin_dealloc_ref"
+        | "drop_deinit" => one(Op::Cast, Gives::Same, CONSUMES),
+        "mark_dependence" => {
+            two(Op::Cast, Gives::Same, CONSUMES, (Access::FLOW, Role::Leak, Holding::Unknown))
         }
-        "mark_dependence" => two(Op::Cast, Gives::Same, CONSUMES, (Access::FLOW, Role::Leak, Holding::Unknown)),
         "mark_uninitialized"
         | "mark_unresolved_non_copyable_value"
         | "mark_unresolved_reference_binding"
@@ -309,17 +367,24 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "moveonlywrapper_to_copyable"
         | "moveonlywrapper_to_copyable_box"
         | "ref_to_bridge_object" => one(Op::Other, Gives::Same, CONSUMES),
-        "upcast" | "unchecked_ref_cast" | "convert_function" => one(Op::Cast, Gives::Same, FORWARDS),
+        "upcast" | "unchecked_ref_cast" | "convert_function" => {
+            one(Op::Cast, Gives::Same, FORWARDS)
+        }
         "unconditional_checked_cast" => one(Op::Other, Gives::Same, CONSUMES),
         "open_existential_ref" | "init_existential_ref" | "bridge_object_to_ref" => {
             one(Op::Other, Gives::Same, FORWARDS)
         }
-        "convert_escape_to_noescape" => one(Op::Cast, Gives::Owned, (Access::FLOW, Role::Leak, Holding::Unknown)),
-        "struct" | "tuple" | "enum" => all(Op::Pack, Gives::Same, FORWARDS),
-        "destructure_struct" | "destructure_tuple" | "unchecked_enum_data" | "unchecked_value_cast" => {
-            one(Op::Other, Gives::Parts, FORWARDS)
+        "convert_escape_to_noescape" => {
+            one(Op::Cast, Gives::Owned, (Access::FLOW, Role::Leak, Holding::Unknown))
         }
-        "struct_extract" | "tuple_extract" | "function_extract_isolation" => one(Op::Other, Gives::Parts, PROJECTS),
+        "struct" | "tuple" | "enum" => all(Op::Pack, Gives::Same, FORWARDS),
+        "destructure_struct"
+        | "destructure_tuple"
+        | "unchecked_enum_data"
+        | "unchecked_value_cast" => one(Op::Other, Gives::Parts, FORWARDS),
+        "struct_extract" | "tuple_extract" | "function_extract_isolation" => {
+            one(Op::Other, Gives::Parts, PROJECTS)
+        }
         "begin_cow_mutation" => one(Op::Unshare, Gives::Owned, CONSUMES),
         "keypath" => all(Op::Other, Gives::Owned, WORST),
         "unchecked_ownership_conversion" if rest.ends_with("@guaranteed to @owned") => {
@@ -332,11 +397,17 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "return_borrow" => all(Op::Other, Gives::Unclear, WORST),
 
         // A checked cast may wrap or unwrap what can be `AnyObject`, which it cannot do to a borrowed value.
-        "checked_cast_br" => one(Op::Other, Gives::Trivial, (NONE, Role::Consume, Holding::Unknown)),
+        "checked_cast_br" => {
+            one(Op::Other, Gives::Trivial, (NONE, Role::Consume, Holding::Unknown))
+        }
         "switch_enum" => one(Op::Other, Gives::Trivial, (NONE, Role::Forward, Holding::Unknown)),
         "cond_br" => one(Op::Branch, Gives::Trivial, INERT),
-        "return" => one(Op::Return, Gives::Trivial, (Access::CAPTURE, Role::Consume, Holding::Unknown)),
-        "throw" => one(Op::Other, Gives::Trivial, (Access::CAPTURE, Role::Consume, Holding::Unknown)),
+        "return" => {
+            one(Op::Return, Gives::Trivial, (Access::CAPTURE, Role::Consume, Holding::Unknown))
+        }
+        "throw" => {
+            one(Op::Other, Gives::Trivial, (Access::CAPTURE, Role::Consume, Holding::Unknown))
+        }
         "yield" => all(Op::Other, Gives::Trivial, WORST),
         "unreachable" => none(Op::Unreachable, Gives::Trivial),
         _ => all(Op::Other, Gives::Unknown, WORST),

@@ -41,7 +41,9 @@ pub fn lower(text: &str, nominals: &Nominals) -> Body {
     match lowering.read().and_then(|()| lowering.resolve()) {
         Ok(()) => {
             lowering.add_effects();
-            if lowering.body.traits.contains(Traits::HAS_OWNERSHIP) && lowering.body.problems.is_empty() {
+            if lowering.body.traits.contains(Traits::HAS_OWNERSHIP)
+                && lowering.body.problems.is_empty()
+            {
                 lowering.infer_kinds();
                 lowering.add_closures();
             }
@@ -79,7 +81,8 @@ impl<'t> Lowering<'t> {
     fn token_at(&self, statement: Tokens, part: &str) -> TokenId {
         let offset = range_in(self.text, part).start as u32;
         TokenId::at(
-            statement.range().start + self.tokens[statement.range()].partition_point(|token| token.end <= offset),
+            statement.range().start
+                + self.tokens[statement.range()].partition_point(|token| token.end <= offset),
         )
     }
 
@@ -101,7 +104,11 @@ impl<'t> Lowering<'t> {
                 if statement.opcode.is_empty() || !is_open {
                     return Err(syntax(
                         tokens,
-                        if is_open { "expected an instruction" } else { "expected a block's label" },
+                        if is_open {
+                            "expected an instruction"
+                        } else {
+                            "expected a block's label"
+                        },
                     ));
                 }
                 self.instruction(statement, tokens)?;
@@ -118,7 +125,8 @@ impl<'t> Lowering<'t> {
 
     fn header(&mut self, statement: &Statement<'t>, tokens: Tokens) -> Lower<()> {
         let typed = statement.rest.split_once(" : $").or_else(|| statement.rest.split_once('$'));
-        let (before, ty) = typed.ok_or_else(|| syntax(tokens, "expected the function's name and type"))?;
+        let (before, ty) =
+            typed.ok_or_else(|| syntax(tokens, "expected the function's name and type"))?;
         let ty = ty.trim_end_matches('{').trim_ascii_end();
         self.own_type = FunctionType::parse(split_outside(ty, " !").map_or(ty, |(ty, _)| ty))
             .ok_or_else(|| syntax(tokens, "expected a function type"))?;
@@ -133,13 +141,17 @@ impl<'t> Lowering<'t> {
     }
 
     fn end_block(&mut self, next: Tokens) -> Lower<()> {
-        let Some(id) = self.body.blocks.len().checked_sub(1).map(BlockId::at) else { return Ok(()) };
+        let Some(id) = self.body.blocks.len().checked_sub(1).map(BlockId::at) else {
+            return Ok(());
+        };
         let insts = Run::new(self.body[id].insts.range().start..self.body.insts.len());
         self.body.blocks[id].insts = insts;
         match insts.last().map(|last: InstId| self.statements[last]) {
             Some(last) if effects::is_terminator(last.opcode) => Ok(()),
             // A terminator from a later Swift hides some edges, so no path can be judged.
-            Some(last) if !last.opcode.is_empty() && effects::shape(&last).gives == Gives::Unknown => {
+            Some(last)
+                if !last.opcode.is_empty() && effects::shape(&last).gives == Gives::Unknown =>
+            {
                 self.body.traits -= Traits::HAS_OWNERSHIP;
                 Ok(())
             }
@@ -158,13 +170,17 @@ impl<'t> Lowering<'t> {
     }
 
     fn redefinition(&mut self, token: TokenId, earlier: Tokens) {
-        let problem =
-            Problem::new(Code::Redefinition, Tokens::one(token), format!("`{}` is defined twice", self.token(token)));
+        let problem = Problem::new(
+            Code::Redefinition,
+            Tokens::one(token),
+            format!("`{}` is defined twice", self.token(token)),
+        );
         self.body.problems.push(problem.with_related(earlier, "first defined here"));
     }
 
     fn label(&mut self, statement: &Statement<'t>, tokens: Tokens) -> Lower<()> {
-        let (name, first) = (self.body.add_name(statement.opcode.as_bytes()), self.body.insts.len());
+        let (name, first) =
+            (self.body.add_name(statement.opcode.as_bytes()), self.body.insts.len());
         let block = self.body.blocks.alloc(Block {
             name,
             label: tokens.first(),
@@ -172,21 +188,33 @@ impl<'t> Lowering<'t> {
             edges: Run::default(),
             is_handler: false,
         });
-        if let Some((earlier, token)) = self.blocks.insert(statement.opcode, block).zip(tokens.first()) {
+        if let Some((earlier, token)) =
+            self.blocks.insert(statement.opcode, block).zip(tokens.first())
+        {
             self.redefinition(token, self.body[earlier].label.map_or(tokens, Tokens::one));
         }
         for item in items(group(statement.rest, '(').map_or("", |(inside, _)| inside)) {
-            let typed =
-                item.split_once(':').filter(|(name, _)| name.starts_with('%') && !leading_name(&name[1..]).is_empty());
-            let (name, rest) = typed.ok_or_else(|| syntax(tokens, "expected a block argument such as `%0 : $Int`"))?;
-            let (attributes, ty) =
-                rest.split_once('$').ok_or_else(|| syntax(tokens, "expected a block argument's type"))?;
+            let typed = item
+                .split_once(':')
+                .filter(|(name, _)| name.starts_with('%') && !leading_name(&name[1..]).is_empty());
+            let (name, rest) = typed
+                .ok_or_else(|| syntax(tokens, "expected a block argument such as `%0 : $Int`"))?;
+            let (attributes, ty) = rest
+                .split_once('$')
+                .ok_or_else(|| syntax(tokens, "expected a block argument's type"))?;
             let (token, id) = (self.token_at(tokens, name), InstId::at(self.body.insts.len()));
-            let value = self.define(token, if block == Body::ENTRY { Def::Param } else { Def::Inst(id) });
+            let value =
+                self.define(token, if block == Body::ENTRY { Def::Param } else { Def::Inst(id) });
             self.spelled.insert(value, ty);
-            self.body.values[value].ownership = kinds::of_argument(attributes, ty, block == Body::ENTRY);
+            self.body.values[value].ownership =
+                kinds::of_argument(attributes, ty, block == Body::ENTRY);
             if block == Body::ENTRY {
-                self.body.params.push(Param { value, access: Access::WORST, is_pointer: true, contract: None });
+                self.body.params.push(Param {
+                    value,
+                    access: Access::WORST,
+                    is_pointer: true,
+                    contract: None,
+                });
             } else {
                 let op = Op::Phi { sources: Run::default() };
                 self.body.insts.alloc(Inst {
@@ -204,12 +232,15 @@ impl<'t> Lowering<'t> {
 
     /// The value in one argument of a call or branch.
     fn argument(&self, tokens: Tokens, item: &str) -> Option<TokenId> {
-        (item.starts_with('%') && !leading_name(&item[1..]).is_empty()).then(|| self.token_at(tokens, item))
+        (item.starts_with('%') && !leading_name(&item[1..]).is_empty())
+            .then(|| self.token_at(tokens, item))
     }
 
     fn instruction(&mut self, statement: Statement<'t>, tokens: Tokens) -> Lower<()> {
-        let (id, block) = (InstId::at(self.body.insts.len()), BlockId::at(self.body.blocks.len() - 1));
-        let (first_value, opcode_at) = (self.body.values.len(), range_in(self.text, statement.opcode).start as u32);
+        let (id, block) =
+            (InstId::at(self.body.insts.len()), BlockId::at(self.body.blocks.len() - 1));
+        let (first_value, opcode_at) =
+            (self.body.values.len(), range_in(self.text, statement.opcode).start as u32);
         let mut mentioned = smallvec::SmallVec::<[Option<TokenId>; 4]>::new();
         for token in tokens.iter() {
             let Token { start, class, .. } = self.tokens[token.index()];
@@ -244,7 +275,8 @@ impl<'t> Lowering<'t> {
         if effects::is_call(statement.opcode) {
             let call = calls::CallText::parse(statement.rest)
                 .ok_or_else(|| syntax(tokens, "expected a callee, its arguments and its type"))?;
-            mentioned = listed(call.arguments).chain([self.argument(tokens, call.callee)]).collect();
+            mentioned =
+                listed(call.arguments).chain([self.argument(tokens, call.callee)]).collect();
         } else if statement.opcode == "yield" {
             let values = items(statement.rest).next().unwrap_or("");
             mentioned = listed(group(values, '(').map_or(values, |(inside, _)| inside)).collect();
@@ -264,10 +296,20 @@ impl<'t> Lowering<'t> {
             self.add_operand(token, tokens, shape.operand(nth));
         }
         let op = self.complete(shape.op, &statement);
-        self.body.insts.alloc(Inst { op, block, operands: Run::new(first..self.body.operands.len()), results, tokens });
+        self.body.insts.alloc(Inst {
+            op,
+            block,
+            operands: Run::new(first..self.body.operands.len()),
+            results,
+            tokens,
+        });
         self.statements.push(statement);
         while self.gives.len() < self.statements.len() {
-            self.gives.push(if self.gives.len() == id.index() { shape.gives } else { Gives::Spelled });
+            self.gives.push(if self.gives.len() == id.index() {
+                shape.gives
+            } else {
+                Gives::Spelled
+            });
         }
         Ok(())
     }
@@ -285,12 +327,20 @@ impl<'t> Lowering<'t> {
     }
 
     /// A named operand is a placeholder until [`Lowering::resolve`].
-    fn add_operand(&mut self, token: Option<TokenId>, statement: Tokens, (access, role, holding): effects::Usage) {
+    fn add_operand(
+        &mut self,
+        token: Option<TokenId>,
+        statement: Tokens,
+        (access, role, holding): effects::Usage,
+    ) {
         let value = match token {
             Some(_) => ValueId::at(u32::MAX as usize),
-            None => {
-                self.body.values.alloc(Value::new(Def::Undefined, Name::None, Body::UNKNOWN_TYPE, Tokens::default()))
-            }
+            None => self.body.values.alloc(Value::new(
+                Def::Undefined,
+                Name::None,
+                Body::UNKNOWN_TYPE,
+                Tokens::default(),
+            )),
         };
         self.body.operands.push(Operand {
             value,
@@ -305,9 +355,11 @@ impl<'t> Lowering<'t> {
         let mut reported = FxHashSet::default();
         let mut report = |this: &mut Self, code, what, token: TokenId| {
             let message = format!("no {what} named `{}` in this function", this.token(token));
-            this.body
-                .problems
-                .extend(reported.insert(this.token(token)).then(|| Problem::new(code, Tokens::one(token), message)));
+            this.body.problems.extend(
+                reported
+                    .insert(this.token(token))
+                    .then(|| Problem::new(code, Tokens::one(token), message)),
+            );
         };
         for edge in self.body.edges.ids() {
             match self.blocks.get(self.token(self.body.edges[edge].token)) {
@@ -328,7 +380,9 @@ impl<'t> Lowering<'t> {
                 self.body.add_missing_value(token)
             });
             self.body.operands[id].value = value;
-            if let Some(ty) = self.text[self.tokens[token.index()].end as usize..].strip_prefix(" : $") {
+            if let Some(ty) =
+                self.text[self.tokens[token.index()].end as usize..].strip_prefix(" : $")
+            {
                 self.spelled.entry(value).or_insert(ty);
             }
         }
@@ -338,25 +392,37 @@ impl<'t> Lowering<'t> {
     /// Makes each block argument a phi of what its predecessors pass, or of the value that they take apart.
     fn connect_arguments(&mut self) -> Lower<()> {
         let body = &self.body;
-        let edges = body
-            .block_ids()
-            .flat_map(|from| body[from].edges.iter().map(move |edge| (body.edges[edge].target, (from, edge))));
-        let (incoming, passed) =
-            (Lists::group(body.blocks.len(), edges), Lists::group(body.edges.len(), self.passed.iter().copied()));
+        let edges = body.block_ids().flat_map(|from| {
+            body[from].edges.iter().map(move |edge| (body.edges[edge].target, (from, edge)))
+        });
+        let (incoming, passed) = (
+            Lists::group(body.blocks.len(), edges),
+            Lists::group(body.edges.len(), self.passed.iter().copied()),
+        );
         for block in self.body.block_ids() {
-            let phis: Vec<_> =
-                self.body[block].insts.iter().take_while(|&inst| self.statements[inst].opcode.is_empty()).collect();
+            let phis: Vec<_> = self.body[block]
+                .insts
+                .iter()
+                .take_while(|&inst| self.statements[inst].opcode.is_empty())
+                .collect();
             let first_edge = self.body.edges.len();
             for &(from, edge) in &incoming[block] {
-                let (token, opcode) = (self.body.edges[edge].token, self.statements[self.body.terminator(from)].opcode);
+                let (token, opcode) = (
+                    self.body.edges[edge].token,
+                    self.statements[self.body.terminator(from)].opcode,
+                );
                 if matches!(opcode, "br" | "cond_br") && passed[edge].len() != phis.len() {
                     return Err(syntax(
                         Tokens::one(token),
-                        &format!("this block takes {} arguments, and is given {}", phis.len(), passed[edge].len()),
+                        &format!(
+                            "this block takes {} arguments, and is given {}",
+                            phis.len(),
+                            passed[edge].len()
+                        ),
                     ));
                 }
-                self.body.blocks[block].is_handler |=
-                    matches!(opcode, "try_apply" | "yield") && self.body[from].edges.get(1) == Some(edge);
+                self.body.blocks[block].is_handler |= matches!(opcode, "try_apply" | "yield")
+                    && self.body[from].edges.get(1) == Some(edge);
                 if !phis.is_empty() {
                     self.body.edges.push(Edge { target: from, token, weight: None });
                 }
@@ -365,22 +431,32 @@ impl<'t> Lowering<'t> {
                 let first = self.body.operands.len();
                 for &(from, edge) in &incoming[block] {
                     let terminator = self.body.terminator(from);
-                    let taken_apart = matches!(self.statements[terminator].opcode, "switch_enum" | "checked_cast_br");
+                    let taken_apart = matches!(
+                        self.statements[terminator].opcode,
+                        "switch_enum" | "checked_cast_br"
+                    );
                     let (token, role) = match passed[edge].get(nth) {
                         Some(&token) => (token, Role::Consume),
                         None => (
                             self.body
                                 .operands_of(terminator)
                                 .first()
-                                .filter(|operand| taken_apart && operand.value.index() == u32::MAX as usize)
+                                .filter(|operand| {
+                                    taken_apart && operand.value.index() == u32::MAX as usize
+                                })
                                 .map(|operand| operand.token),
                             Role::Project,
                         ),
                     };
-                    self.add_operand(token, self.body[terminator].tokens, (Access::FLOW, role, Holding::Unknown));
+                    self.add_operand(
+                        token,
+                        self.body[terminator].tokens,
+                        (Access::FLOW, role, Holding::Unknown),
+                    );
                 }
                 self.body.insts[phi].operands = Run::new(first..self.body.operands.len());
-                self.body.insts[phi].op = Op::Phi { sources: Run::new(first_edge..self.body.edges.len()) };
+                self.body.insts[phi].op =
+                    Op::Phi { sources: Run::new(first_edge..self.body.edges.len()) };
             }
         }
         Ok(())
@@ -392,8 +468,10 @@ impl<'t> Lowering<'t> {
         for inst in self.body.inst_ids() {
             let Op::Load(transfer) = self.body[inst].op else { continue };
             let address = self.body.operand(inst, 0);
-            if matches!(self.body.defining_op(address), Some((_, Op::Alloc(_) | Op::Field { .. } | Op::Cast)))
-                && !self.type_of(address).is_some_and(|ty| self.judge.has_bytes(&ty))
+            if matches!(
+                self.body.defining_op(address),
+                Some((_, Op::Alloc(_) | Op::Field { .. } | Op::Cast))
+            ) && !self.type_of(address).is_some_and(|ty| self.judge.has_bytes(&ty))
             {
                 self.body.insts[inst].op = Op::Load(Transfer { ty: void, ..transfer });
             }

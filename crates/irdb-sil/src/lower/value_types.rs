@@ -25,7 +25,8 @@ impl Lowering<'_> {
             return known.clone();
         }
         let is_call_result = matches!(self.body.defining_op(value), Some((_, Op::Call(_))));
-        let spelled = self.spelled_type(value).map(|ty| Rc::<str>::from(ty.trim_start_matches('*')));
+        let spelled =
+            self.spelled_type(value).map(|ty| Rc::<str>::from(ty.trim_start_matches('*')));
         // A call's conventions say more about the parts of its result than their types do.
         let ty = match spelled {
             Some(spelled) if !is_call_result || !spelled.starts_with('(') => Some(spelled),
@@ -37,9 +38,11 @@ impl Lowering<'_> {
 
     fn derive_type(&mut self, value: ValueId, depth: usize) -> Option<Rc<str>> {
         let inst = self.body.defining_inst(value)?;
-        let (statement, nth) = (self.statements[inst], value.index() - self.body[inst].results.range().start);
+        let (statement, nth) =
+            (self.statements[inst], value.index() - self.body[inst].results.range().start);
         let named = |text: &str| Some(Rc::from(leading_type(text).trim_start_matches('*')));
-        let mut operand = |nth: usize| self.type_within(self.body.operands_of(inst).get(nth)?.value, depth);
+        let mut operand =
+            |nth: usize| self.type_within(self.body.operands_of(inst).get(nth)?.value, depth);
         let selector = items(statement.rest)
             .nth(1)
             .map(|item| item.rsplit('.').next().unwrap_or(item).split('!').next().unwrap_or(item));
@@ -49,7 +52,8 @@ impl Lowering<'_> {
             }
             "struct" => named(split_outside(statement.rest.strip_prefix('$')?, " (")?.0),
             "tuple" => {
-                let elements: Option<Vec<_>> = (0..items(group(statement.rest, '(')?.0).count()).map(operand).collect();
+                let elements: Option<Vec<_>> =
+                    (0..items(group(statement.rest, '(')?.0).count()).map(operand).collect();
                 Some(format!("({})", elements?.join(", ")).into())
             }
             "load"
@@ -73,8 +77,11 @@ impl Lowering<'_> {
             }
             "destructure_struct" => {
                 let whole = operand(0)?;
-                let mut members = self.judge.nominals.members(whole.trim_start_matches("@owned "))?;
-                (members.len() == self.body[inst].results.len()).then(|| members.nth(nth))?.map(|(_, ty)| Rc::from(ty))
+                let mut members =
+                    self.judge.nominals.members(whole.trim_start_matches("@owned "))?;
+                (members.len() == self.body[inst].results.len())
+                    .then(|| members.nth(nth))?
+                    .map(|(_, ty)| Rc::from(ty))
             }
             "struct_extract"
             | "struct_element_addr"
@@ -90,13 +97,18 @@ impl Lowering<'_> {
                 let function = call.function_type()?;
                 let results: Vec<_> = function
                     .direct_results()
-                    .map(|result| (result.convention, function.instantiate(result.ty, call.generics)))
+                    .map(|result| {
+                        (result.convention, function.instantiate(result.ty, call.generics))
+                    })
                     .collect();
                 if let [(_, only)] = &results[..] {
                     return Some(only.as_str().into());
                 }
                 let marked = results.iter().map(|(convention, ty)| {
-                    format!("{} {ty}", if *convention == Convention::Owned { "@owned" } else { "@unowned" })
+                    format!(
+                        "{} {ty}",
+                        if *convention == Convention::Owned { "@owned" } else { "@unowned" }
+                    )
                 });
                 Some(format!("({})", marked.collect::<Vec<_>>().join(", ")).into())
             }
@@ -111,13 +123,17 @@ impl Lowering<'_> {
 
     /// The type of a stored property, or of a case's payload.
     pub(super) fn member_type(&self, whole: &str, member: &str) -> Option<Rc<str>> {
-        let optional = whole
-            .strip_suffix('?')
-            .or_else(|| nominal_path(whole).filter(|(path, _)| path == "Optional")?.1.first().copied());
+        let optional = whole.strip_suffix('?').or_else(|| {
+            nominal_path(whole).filter(|(path, _)| path == "Optional")?.1.first().copied()
+        });
         if let Some(wrapped) = optional {
             return Some(if member == "some" { wrapped } else { "()" }.into());
         }
-        let (_, ty) = self.judge.nominals.members(whole)?.find(|(name, _)| *name == member.trim_matches('`'))?;
+        let (_, ty) = self
+            .judge
+            .nominals
+            .members(whole)?
+            .find(|(name, _)| *name == member.trim_matches('`'))?;
         let only = tuple_elements(&ty).map(Vec::from_iter).filter(|elements| elements.len() == 1);
         Some(only.map_or(&*ty, |only| only[0]).into())
     }

@@ -42,24 +42,32 @@ fn explain(view: &View<'_>, body: &Body, position: Position) -> Result<Explanati
     let labelled = token
         .filter(|&token| map.tokens[token].class == TokenClass::Label)
         .and_then(|token| body.block_ids().find(|&block| body[block].label == Some(token)));
-    let targeted =
-        token.and_then(|token| body.edges.values().iter().find(|edge| edge.token == token)).map(|edge| edge.target);
+    let targeted = token
+        .and_then(|token| body.edges.values().iter().find(|edge| edge.token == token))
+        .map(|edge| edge.target);
     let block = labelled.or(targeted).or(inst.map(|inst| body[inst].block));
 
     let memory = queries::memory(view.db, view.function);
     let pointer = value.map(|value| {
-        memory.addresses.of(value).map_or(value, |address| memory.addresses.objects[address.object].value)
+        memory
+            .addresses
+            .of(value)
+            .map_or(value, |address| memory.addresses.objects[address.object].value)
     });
     let object = memory.addresses.objects.values().iter().find(|object| inst == Some(object.inst));
     let is_access = inst.filter(|&inst| !matches!(body[inst].op, Op::Alloc(_)));
     Ok(Explanation {
-        block: block
-            .map(|block| (block_name(body, block), rounded(queries::frequencies(view.db, view.function)[block]))),
-        accesses: is_access
-            .map_or(Ok(Vec::new()), |inst| view.memory_accesses(|other| other.tokens == body[inst].tokens))?,
+        block: block.map(|block| {
+            (block_name(body, block), rounded(queries::frequencies(view.db, view.function)[block]))
+        }),
+        accesses: is_access.map_or(Ok(Vec::new()), |inst| {
+            view.memory_accesses(|other| other.tokens == body[inst].tokens)
+        })?,
         escape: view.escapes(|other| Some(other) == pointer)?.pop(),
         sroa: view.sroa_candidates(|other| Some(other) == pointer)?.pop(),
-        ownership: view.ownership(|other| Some(other) == value)?.and_then(|mut all| all.values.pop()),
+        ownership: view
+            .ownership(|other| Some(other) == value)?
+            .and_then(|mut all| all.values.pop()),
         source: view.source(
             Some(inst.map_or(body.header, |inst| body[inst].tokens)),
             object.and_then(|object| object.variable(body, None)),

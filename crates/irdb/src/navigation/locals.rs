@@ -28,8 +28,14 @@ pub(super) fn resolve(view: &View<'_>, token: TokenId) -> Option<Local> {
     }
     let bytes = |token: TokenId| name_bytes(text, map.tokens[token]);
     let local = |kind, value, named: Option<TokenId>, place: Tokens, uses: Vec<TokenId>| {
-        let definition = Some(named.map_or_else(|| map.bytes(place), bytes)).filter(|_| !place.is_empty());
-        Local { kind, value, definition, mentions: named.into_iter().chain(uses).map(bytes).collect() }
+        let definition =
+            Some(named.map_or_else(|| map.bytes(place), bytes)).filter(|_| !place.is_empty());
+        Local {
+            kind,
+            value,
+            definition,
+            mentions: named.into_iter().chain(uses).map(bytes).collect(),
+        }
     };
     let used = body
         .operands
@@ -43,7 +49,12 @@ pub(super) fn resolve(view: &View<'_>, token: TokenId) -> Option<Local> {
             .find(|&(id, value)| body.is_local(id) && value.tokens.first() == Some(token))
             .map(|(id, _)| id)
     }) {
-        let uses = body.operands.values().iter().filter(|operand| operand.value == value).map(|operand| operand.token);
+        let uses = body
+            .operands
+            .values()
+            .iter()
+            .filter(|operand| operand.value == value)
+            .map(|operand| operand.token);
         return Some(local(
             NameKind::Value,
             Some(value),
@@ -58,7 +69,8 @@ pub(super) fn resolve(view: &View<'_>, token: TokenId) -> Option<Local> {
             || text[bytes(edge.token)].contains(&b'\\')
     });
     let targeted = named.clone().find(|edge| edge.token == token).map(|edge| edge.target);
-    let block = targeted.or_else(|| body.block_ids().find(|&block| body[block].label == Some(token)))?;
+    let block =
+        targeted.or_else(|| body.block_ids().find(|&block| body[block].label == Some(token)))?;
     Some(local(
         NameKind::Block,
         None,
@@ -71,7 +83,9 @@ pub(super) fn resolve(view: &View<'_>, token: TokenId) -> Option<Local> {
 /// The block with this label, for a mention from outside its instructions.
 pub(super) fn block_named(view: &View<'_>, name: &[u8]) -> Option<Local> {
     let FunctionText { text, map } = view.text();
-    let is_label = |token: Token| token.class == TokenClass::Label && bare(&text[name_bytes(text, token)]) == name;
+    let is_label = |token: Token| {
+        token.class == TokenClass::Label && bare(&text[name_bytes(text, token)]) == name
+    };
     resolve(view, map.tokens.iter().find(|(_, token)| is_label(**token))?.0)
 }
 
@@ -89,8 +103,9 @@ fn by_spelling(view: &View<'_>, token: TokenId) -> Option<Local> {
         })
         .collect();
     let label = same.iter().find(|other| other.class == TokenClass::Label);
-    let definition =
-        label.or_else(|| same.iter().find(|other| text[other.end as usize..].trim_ascii_start().starts_with(b"=")));
+    let definition = label.or_else(|| {
+        same.iter().find(|other| text[other.end as usize..].trim_ascii_start().starts_with(b"="))
+    });
     let key = view.file.dialect().key_of(&text[map.tokens[token].range()], TokenClass::Local);
     if definition.is_none() && key.is_some_and(|key| view.file.symbol(key).is_some()) {
         return None;
@@ -108,13 +123,19 @@ pub(super) fn check_rename(view: &View<'_>, edits: &[TextEdit]) -> Result<(), St
     let (excerpt, old) = (view.excerpt(), queries::body(view.db, view.function));
     let whole = excerpt.span(0..excerpt.text.len());
     let mut editor = TextEditor::new(&excerpt.text, b"");
-    for edit in edits.iter().filter(|edit| whole.start <= edit.span.start && edit.span.end <= whole.end) {
-        editor.replace(excerpt.offset(edit.span.start)..excerpt.offset(edit.span.end)).extend(edit.text.bytes());
+    for edit in
+        edits.iter().filter(|edit| whole.start <= edit.span.start && edit.span.end <= whole.end)
+    {
+        editor
+            .replace(excerpt.offset(edit.span.start)..excerpt.offset(edit.span.end))
+            .extend(edit.text.bytes());
     }
     let new = view.file.symbols.reader.lower(&editor.finish(), &view.module);
     match new.problems.get(old.problems.len()) {
         Some(problem) => Err(problem.message.clone()),
-        None if old.problems.is_empty() && (new.operands != old.operands || new.edges != old.edges) => {
+        None if old.problems.is_empty()
+            && (new.operands != old.operands || new.edges != old.edges) =>
+        {
             Err("unnamed values would be numbered differently".into())
         }
         None => Ok(()),

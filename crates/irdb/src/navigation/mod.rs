@@ -80,7 +80,8 @@ struct Found {
 /// A label's token ends with a colon in some dialects.
 fn name_bytes(text: &[u8], token: Token) -> Range<usize> {
     token.start as usize
-        ..token.end as usize - usize::from(token.class == TokenClass::Label && text[token.range()].ends_with(b":"))
+        ..token.end as usize
+            - usize::from(token.class == TokenClass::Label && text[token.range()].ends_with(b":"))
 }
 
 /// A name without its sigil and quotes.
@@ -94,11 +95,20 @@ impl Snapshot {
         let file = self.db.world.store.file(id)?;
         let Some((excerpt, offset)) = self.locate(id, position)? else { return Ok(None) };
         let mut addresses = file.dialect().block_refs(&excerpt.text).into_iter();
-        if let Some((owner, name)) = addresses.find(|(_, name)| (name.start - 1..=name.end).contains(&offset)) {
+        if let Some((owner, name)) =
+            addresses.find(|(_, name)| (name.start - 1..=name.end).contains(&offset))
+        {
             let Some(segment) = file.definition(owner) else { return Ok(None) };
-            let (function, span) = (FunctionId { file: id, segment }, excerpt.span(name.start - 1..name.end));
-            let block = self.ask(function, |view| Ok(locals::block_named(view, bare(&excerpt.text[name.clone()]))))?;
-            return Ok(block.map(|local| Found { span, kind: local.kind, target: Target::Local(function, local) }));
+            let (function, span) =
+                (FunctionId { file: id, segment }, excerpt.span(name.start - 1..name.end));
+            let block = self.ask(function, |view| {
+                Ok(locals::block_named(view, bare(&excerpt.text[name.clone()])))
+            })?;
+            return Ok(block.map(|local| Found {
+                span,
+                kind: local.kind,
+                target: Target::Local(function, local),
+            }));
         }
         let function = FunctionId { file: id, segment: excerpt.of.1 };
         let token = if file.segments[function.segment].piece.function.is_some() {
@@ -131,17 +141,26 @@ impl Snapshot {
                 (TokenClass::AttributeGroup, _) => NameKind::AttributeGroup,
                 _ => NameKind::Type,
             };
-            let needle =
-                key.as_node().map_or_else(|| bare(spelled).to_vec(), |NodeId(number)| number.to_string().into());
-            Some(Found { span: excerpt.span(token.range()), kind, target: Target::Module(key, needle) })
+            let needle = key
+                .as_node()
+                .map_or_else(|| bare(spelled).to_vec(), |NodeId(number)| number.to_string().into());
+            Some(Found {
+                span: excerpt.span(token.range()),
+                kind,
+                target: Target::Module(key, needle),
+            })
         }))
     }
 
     fn symbol_span(&self, id: FileId, key: SymbolKey) -> Result<Option<Span>> {
         let file = self.db.world.store.file(id)?;
-        let Some((node, segment)) = key.as_node().and_then(|node| Some((node, file.symbols.node_segment(node)?)))
+        let Some((node, segment)) =
+            key.as_node().and_then(|node| Some((node, file.symbols.node_segment(node)?)))
         else {
-            return file.symbol(key).map(|(segment, symbol)| self.span_in(id, segment, &symbol.name)).transpose();
+            return file
+                .symbol(key)
+                .map(|(segment, symbol)| self.span_in(id, segment, &symbol.name))
+                .transpose();
         };
         let excerpt = self.excerpt(id, segment)?;
         Ok(file.dialect().find_node(&excerpt.text, node).map(|(name, _)| excerpt.span(name)))
@@ -182,7 +201,8 @@ impl Snapshot {
         let mut spans = match &found.target {
             Target::Local(function, local) => {
                 let excerpt = self.excerpt(id, function.segment)?;
-                let mut spans: Vec<_> = local.mentions.iter().map(|bytes| excerpt.span(bytes.clone())).collect();
+                let mut spans: Vec<_> =
+                    local.mentions.iter().map(|bytes| excerpt.span(bytes.clone())).collect();
                 if let Some(name) = local
                     .mentions
                     .first()
@@ -193,9 +213,11 @@ impl Snapshot {
                     spans.extend(
                         search(id, file, segments, b"blockaddress", |text| {
                             let refs = file.dialect().block_refs(text).into_iter();
-                            refs.filter(|(owner, bytes)| *owner == key && bare(&text[bytes.clone()]) == name)
-                                .map(|(_, bytes)| bytes.start - 1..bytes.end)
-                                .collect()
+                            refs.filter(|(owner, bytes)| {
+                                *owner == key && bare(&text[bytes.clone()]) == name
+                            })
+                            .map(|(_, bytes)| bytes.start - 1..bytes.end)
+                            .collect()
                         })?
                         .into_iter()
                         .map(|(_, span)| span),
@@ -205,16 +227,26 @@ impl Snapshot {
             }
             Target::Module(key, needle) => {
                 let hits = search(id, file, segments, needle, |text| {
-                    let is_hit = |token: &Token| file.dialect().key_of(&text[token.range()], token.class) == Some(*key);
+                    let is_hit = |token: &Token| {
+                        file.dialect().key_of(&text[token.range()], token.class) == Some(*key)
+                    };
                     let blocks = file.dialect().block_refs(text);
-                    let hits = file.dialect().tokens(text).into_iter().filter(is_hit).map(Token::range);
-                    hits.filter(|hit| blocks.binary_search_by_key(&hit.end, |(_, name)| name.end).is_err()).collect()
+                    let hits =
+                        file.dialect().tokens(text).into_iter().filter(is_hit).map(Token::range);
+                    hits.filter(|hit| {
+                        blocks.binary_search_by_key(&hit.end, |(_, name)| name.end).is_err()
+                    })
+                    .collect()
                 })?;
                 // A value may share a type's name.
                 let is_type = |(segment, span): &(SegmentKey, Span)| {
-                    let is_body = found.kind == NameKind::Type && file.segments[*segment].piece.function.is_some();
+                    let is_body = found.kind == NameKind::Type
+                        && file.segments[*segment].piece.function.is_some();
                     Ok::<_, Error>(
-                        !is_body || self.find(id, span.start)?.is_some_and(|other| other.kind == NameKind::Type),
+                        !is_body
+                            || self
+                                .find(id, span.start)?
+                                .is_some_and(|other| other.kind == NameKind::Type),
                     )
                 };
                 hits.iter()
@@ -234,45 +266,68 @@ impl Snapshot {
     ///
     /// A name that is taken or cannot be spelled is [`Error::Unsupported`].
     pub fn rename(&self, id: FileId, position: Position, new_name: &str) -> Result<Vec<TextEdit>> {
-        let refuse = |why: &str| Error::Unsupported(format!("cannot rename to `{new_name}`: {why}"));
-        let (file, found) =
-            (self.db.world.store.file(id)?, self.find(id, position)?.ok_or_else(|| refuse("there is no name here"))?);
+        let refuse =
+            |why: &str| Error::Unsupported(format!("cannot rename to `{new_name}`: {why}"));
+        let (file, found) = (
+            self.db.world.store.file(id)?,
+            self.find(id, position)?.ok_or_else(|| refuse("there is no name here"))?,
+        );
         let class = match found.kind {
             NameKind::Metadata => TokenClass::Metadata,
             NameKind::AttributeGroup => TokenClass::AttributeGroup,
             NameKind::Function | NameKind::Global => TokenClass::Global,
             _ => TokenClass::Local,
         };
-        let plain = String::from_utf8_lossy(bare(new_name.trim_start_matches(['!', '#']).as_bytes()));
-        let name =
-            file.dialect().spell(&plain, class).ok_or_else(|| refuse("this kind of name cannot be spelled so"))?;
+        let plain =
+            String::from_utf8_lossy(bare(new_name.trim_start_matches(['!', '#']).as_bytes()));
+        let name = file
+            .dialect()
+            .spell(&plain, class)
+            .ok_or_else(|| refuse("this kind of name cannot be spelled so"))?;
         let mut edits = Vec::new();
         for Mention { span, .. } in self.references(id, position, Reach::File)? {
-            let sigil: String =
-                self.text(id, span.start..span.end)?.chars().take(1).filter(|c| "%@!#".contains(*c)).collect();
+            let sigil: String = self
+                .text(id, span.start..span.end)?
+                .chars()
+                .take(1)
+                .filter(|c| "%@!#".contains(*c))
+                .collect();
             edits.push(TextEdit { span, text: sigil + &name });
         }
         match found.target {
             Target::Module(old, _) => {
-                if self.symbol_span(id, old)?.is_some_and(|span| edits.iter().all(|edit| edit.span != span)) {
+                if self
+                    .symbol_span(id, old)?
+                    .is_some_and(|span| edits.iter().all(|edit| edit.span != span))
+                {
                     return Err(refuse("its definition would keep the old name"));
                 }
-                let key = edits.first().and_then(|edit| file.dialect().key_of(edit.text.as_bytes(), class));
-                if key.filter(|&key| key != old).map(|key| self.symbol_span(id, key)).transpose()?.flatten().is_some() {
+                let key = edits
+                    .first()
+                    .and_then(|edit| file.dialect().key_of(edit.text.as_bytes(), class));
+                if key
+                    .filter(|&key| key != old)
+                    .map(|key| self.symbol_span(id, key))
+                    .transpose()?
+                    .flatten()
+                    .is_some()
+                {
                     return Err(refuse("that name is taken"));
                 }
             }
-            Target::Local(function, _) => {
-                self.ask(function, |view| locals::check_rename(view, &edits).map_err(|why| refuse(&why)))?
-            }
+            Target::Local(function, _) => self.ask(function, |view| {
+                locals::check_rename(view, &edits).map_err(|why| refuse(&why))
+            })?,
         }
         Ok(edits)
     }
 
     /// Where a function and its name stand.
     pub fn function_spans(&self, function: FunctionId) -> Result<FunctionSpans> {
-        let ((_, segment), excerpt) =
-            (self.db.world.store.function(function)?, self.excerpt(function.file, function.segment)?);
+        let ((_, segment), excerpt) = (
+            self.db.world.store.function(function)?,
+            self.excerpt(function.file, function.segment)?,
+        );
         let start = segment.piece.function.as_ref().map_or(0, |head| head.start as usize);
         let name = self.span_in(function.file, function.segment, &segment.piece.symbols[0].name)?;
         Ok(FunctionSpans { whole: excerpt.span(start..excerpt.text.trim_ascii_end().len()), name })
@@ -283,15 +338,18 @@ impl Snapshot {
         self.ask(function, |view| {
             let text = view.text();
             let globals = text.map.tokens.iter().filter(|(_, token)| {
-                token.class == TokenClass::Global && token.start != view.segment.piece.symbols[0].name.start
+                token.class == TokenClass::Global
+                    && token.start != view.segment.piece.symbols[0].name.start
             });
             let callee = |token: &Token| {
-                view.file.definition(view.file.dialect().key_of(&text.text[token.range()], token.class)?)
+                view.file
+                    .definition(view.file.dialect().key_of(&text.text[token.range()], token.class)?)
             };
             Ok(globals
                 .filter_map(|(id, token)| {
-                    callee(token)
-                        .map(|segment| (view.span(irdb_ir::Tokens::one(id)), FunctionId { segment, ..function }))
+                    callee(token).map(|segment| {
+                        (view.span(irdb_ir::Tokens::one(id)), FunctionId { segment, ..function })
+                    })
                 })
                 .collect())
         })

@@ -123,7 +123,8 @@ impl Db {
     pub fn store_mut(&mut self) -> &mut Store {
         salsa::Database::trigger_cancellation(self);
         *self.world.solved.write() = Solved::default();
-        Arc::get_mut(&mut self.world.store).expect("every other handle on the store is dropped before its salsa handle")
+        Arc::get_mut(&mut self.world.store)
+            .expect("every other handle on the store is dropped before its salsa handle")
     }
 
     /// Sets the inputs that an update of the store changed.
@@ -131,15 +132,21 @@ impl Db {
         let inputs = Arc::clone(&self.inputs);
         let mut inputs = inputs.lock();
         for &segment in &update.removed {
-            self.orphans.fetch_add(inputs.functions.remove(&FunctionId { file, segment }).iter().len(), Relaxed);
+            self.orphans.fetch_add(
+                inputs.functions.remove(&FunctionId { file, segment }).iter().len(),
+                Relaxed,
+            );
         }
         for id in update.changed.iter().map(|&segment| FunctionId { file, segment }) {
-            if let Some((function, (_, segment))) = inputs.functions.get(&id).zip(self.world.store.function(id).ok()) {
+            if let Some((function, (_, segment))) =
+                inputs.functions.get(&id).zip(self.world.store.function(id).ok())
+            {
                 let hash = segment.hash;
                 function.set_text_hash(self).to(hash);
             }
         }
-        if let Some(declarations) = inputs.files.get(&file).filter(|_| update.declarations_changed) {
+        if let Some(declarations) = inputs.files.get(&file).filter(|_| update.declarations_changed)
+        {
             let next = declarations.revision(self) + 1;
             declarations.set_revision(self).to(next);
         }

@@ -32,7 +32,12 @@ fn callee_id(id: FileId, file: &File, key: SymbolKey) -> Option<FunctionId> {
 }
 
 /// The fate of a parameter that [`fates`] has reached.
-pub(crate) fn solved_param(db: &Db, file: FileId, callee: SymbolKey, argument: u16) -> Option<Fate> {
+pub(crate) fn solved_param(
+    db: &Db,
+    file: FileId,
+    callee: SymbolKey,
+    argument: u16,
+) -> Option<Fate> {
     let callee = callee_id(file, db.world.store.file(file).ok()?, callee)?;
     *db.world.solved.read().get(&callee)?.get(usize::from(argument))?
 }
@@ -44,7 +49,10 @@ pub(crate) fn fates(db: &Db, id: FileId, graph: &Graph) -> Result<Table<NodeId, 
     let mut next = 0;
     while let Some(&graph) = graphs.get(next) {
         next += 1;
-        for callee in graph.callees().filter_map(|key| callee_id(id, file, key)).filter(|_| next == 1 || graph.is_exact)
+        for callee in graph
+            .callees()
+            .filter_map(|key| callee_id(id, file, key))
+            .filter(|_| next == 1 || graph.is_exact)
         {
             if !pending.contains_key(&callee) && !db.world.solved.read().contains_key(&callee) {
                 pending.insert(callee, graphs.len());
@@ -55,16 +63,18 @@ pub(crate) fn fates(db: &Db, id: FileId, graph: &Graph) -> Result<Table<NodeId, 
     let param = |nth: usize, argument: usize| {
         graphs[nth].params.get(argument).copied().flatten().filter(|_| graphs[nth].is_exact)
     };
-    let mut fates =
-        solve(&graphs, |key, argument| match callee_id(id, file, key).and_then(|callee| pending.get(&callee)) {
-            Some(&nth) => {
-                param(nth, argument.into()).map_or(Callee::Unknown, |source| Callee::Pending(nth, source.node))
-            }
+    let mut fates = solve(&graphs, |key, argument| {
+        match callee_id(id, file, key).and_then(|callee| pending.get(&callee)) {
+            Some(&nth) => param(nth, argument.into())
+                .map_or(Callee::Unknown, |source| Callee::Pending(nth, source.node)),
             None => solved_param(db, id, key, argument).map_or(Callee::Unknown, Callee::Solved),
-        });
+        }
+    });
     if !pending.is_empty() {
         let params = |nth: usize| {
-            (0..graphs[nth].params.len()).map(|argument| Some(fates[nth][param(nth, argument)?.node])).collect()
+            (0..graphs[nth].params.len())
+                .map(|argument| Some(fates[nth][param(nth, argument)?.node]))
+                .collect()
         };
         db.world.solved.write().extend(pending.iter().map(|(&callee, &nth)| (callee, params(nth))));
     }

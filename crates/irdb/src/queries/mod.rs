@@ -100,9 +100,17 @@ pub(crate) fn shape(queries: &dyn Queries, function: Function) -> u128 {
     function.declarations(db).revision(db);
     let (outline, (file, _)) = (outline(db, function), db.source(function));
     let (reader, module) = (&file.symbols.reader, file.module());
-    let meanings =
-        outline.mentions.iter().map(|&key| reader.meaning_hash(key, &module)).chain([reader.settings_hash()]);
-    xxh3_128(&meanings.flat_map(u64::to_le_bytes).chain(outline.tokens_hash.to_le_bytes()).collect::<Vec<u8>>())
+    let meanings = outline
+        .mentions
+        .iter()
+        .map(|&key| reader.meaning_hash(key, &module))
+        .chain([reader.settings_hash()]);
+    xxh3_128(
+        &meanings
+            .flat_map(u64::to_le_bytes)
+            .chain(outline.tokens_hash.to_le_bytes())
+            .collect::<Vec<u8>>(),
+    )
 }
 
 fn lower(db: &Db, function: Function) -> Body {
@@ -137,7 +145,11 @@ pub(crate) fn errors(queries: &dyn Queries, function: Function) -> Vec<Problem> 
         return body.problems.clone();
     }
     let problems = irdb_analysis::verify::undominated_uses(body, cfg(db, function));
-    if problems.is_empty() && body.places == Places::Paths { ownership(db, function).errors() } else { problems }
+    if problems.is_empty() && body.places == Places::Paths {
+        ownership(db, function).errors()
+    } else {
+        problems
+    }
 }
 
 #[salsa::tracked(returns(copy))]
@@ -153,5 +165,7 @@ pub(crate) fn lints(queries: &dyn Queries, function: Function) -> Vec<Problem> {
     if !errors(db, function).is_empty() {
         return Vec::new();
     }
-    irdb_analysis::lints::lints(body(db, function), cfg(db, function), memory(db, function), || def_use(db, function))
+    irdb_analysis::lints::lints(body(db, function), cfg(db, function), memory(db, function), || {
+        def_use(db, function)
+    })
 }

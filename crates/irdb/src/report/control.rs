@@ -12,7 +12,9 @@ impl Snapshot {
     pub fn cfg(&self, function: FunctionId) -> Result<PerBlock<Vec<String>>> {
         self.ask(function, |view| {
             let body = view.body()?;
-            Ok(per_block(body, |block| Some(body.successors(block).map(|to| block_name(body, to)).collect())))
+            Ok(per_block(body, |block| {
+                Some(body.successors(block).map(|to| block_name(body, to)).collect())
+            }))
         })
     }
 
@@ -29,14 +31,18 @@ impl Snapshot {
 
     /// Each reachable block's immediate dominator; `None` for the entry.
     pub fn dominators(&self, function: FunctionId) -> Result<PerBlock<Option<String>>> {
-        self.ask(function, |view| Ok(parents(view.body()?, &queries::cfg(view.db, view.function).dominators)))
+        self.ask(function, |view| {
+            Ok(parents(view.body()?, &queries::cfg(view.db, view.function).dominators))
+        })
     }
 
     /// Each reachable block's immediate post-dominator; `None` where only leaving the function is certain.
     ///
     /// A loop that is never left counts as left from its last block.
     pub fn post_dominators(&self, function: FunctionId) -> Result<PerBlock<Option<String>>> {
-        self.ask(function, |view| Ok(parents(view.body()?, queries::post_dominators(view.db, view.function))))
+        self.ask(function, |view| {
+            Ok(parents(view.body()?, queries::post_dominators(view.db, view.function)))
+        })
     }
 
     /// The natural loops, in the text order of their headers.
@@ -45,7 +51,9 @@ impl Snapshot {
             let (body, nest) = (view.body()?, queries::loops(view.db, view.function));
             let (members, mut loops) = (nest.members(), Vec::from_iter(nest.loops.iter()));
             loops.sort_unstable_by_key(|(_, found)| found.header);
-            let names = |id: control::LoopId| members[id].iter().map(|&block| block_name(body, block)).collect();
+            let names = |id: control::LoopId| {
+                members[id].iter().map(|&block| block_name(body, block)).collect()
+            };
             Ok(loops
                 .into_iter()
                 .map(|(id, found)| Loop {
@@ -60,7 +68,8 @@ impl Snapshot {
     /// The probabilities of the edges of each block that has several.
     pub fn branch_probabilities(&self, function: FunctionId) -> Result<PerBlock<Branch>> {
         self.ask(function, |view| {
-            let (body, probabilities) = (view.body()?, queries::probabilities(view.db, view.function));
+            let (body, probabilities) =
+                (view.body()?, queries::probabilities(view.db, view.function));
             let edge = |edge: EdgeId| BranchEdge {
                 to: block_name(body, body.edges[edge].target),
                 probability: rounded(probabilities.edges[edge]),
@@ -91,13 +100,24 @@ impl Snapshot {
         self.ask(function, |view| {
             let (body, uses) = (view.body()?, queries::def_use(view.db, view.function));
             let entry = |value: ValueId| {
-                let mut tokens: Vec<_> = uses[value].iter().map(|usage| body[usage.operand].token).collect();
+                let mut tokens: Vec<_> =
+                    uses[value].iter().map(|usage| body[usage.operand].token).collect();
                 tokens.sort_unstable();
                 tokens.dedup();
                 let uses = tokens.into_iter().map(|token| view.span(Tokens::one(token))).collect();
-                ValueUses { value: value_name(body, value), span: view.span(body.definition_tokens(value)), uses }
+                ValueUses {
+                    value: value_name(body, value),
+                    span: view.span(body.definition_tokens(value)),
+                    uses,
+                }
             };
-            Ok(body.values.iter().map(|(value, _)| value).filter(|&value| body.is_local(value)).map(entry).collect())
+            Ok(body
+                .values
+                .iter()
+                .map(|(value, _)| value)
+                .filter(|&value| body.is_local(value))
+                .map(entry)
+                .collect())
         })
     }
 
@@ -105,9 +125,13 @@ impl Snapshot {
     pub fn liveness(&self, function: FunctionId) -> Result<PerBlock<Live>> {
         self.ask(function, |view| {
             let (body, liveness) = (view.body()?, queries::liveness(view.db, view.function));
-            let names = |values: &[ValueId]| values.iter().map(|&value| value_name(body, value)).collect();
+            let names =
+                |values: &[ValueId]| values.iter().map(|&value| value_name(body, value)).collect();
             Ok(per_block(body, |block| {
-                Some(Live { live_in: names(&liveness.live_in[block]), live_out: names(&liveness.live_out[block]) })
+                Some(Live {
+                    live_in: names(&liveness.live_in[block]),
+                    live_out: names(&liveness.live_out[block]),
+                })
             }))
         })
     }
@@ -115,7 +139,9 @@ impl Snapshot {
 
 fn parents(body: &Body, tree: &DominatorTree) -> PerBlock<Option<String>> {
     let parent = |block| tree.parent(block).filter(|parent| parent.index() < body.blocks.len());
-    per_block(body, |block| tree.contains(block).then(|| parent(block).map(|parent| block_name(body, parent))))
+    per_block(body, |block| {
+        tree.contains(block).then(|| parent(block).map(|parent| block_name(body, parent)))
+    })
 }
 
 /// An estimate has no use for more digits, and the last ones would depend on the order of additions.

@@ -19,7 +19,8 @@ impl Snapshot {
     /// The same list as [`Snapshot::costs`] without places and reasons, which is much cheaper.
     pub fn cost_estimates(&self, function: FunctionId) -> Result<Vec<CostEstimate>> {
         self.ask(function, |view| {
-            view.body().map(|_| queries::costs(view.db, view.function).iter().map(estimate).collect())
+            view.body()
+                .map(|_| queries::costs(view.db, view.function).iter().map(estimate).collect())
         })
     }
 
@@ -83,7 +84,9 @@ impl View<'_> {
                 _ if !queries::cfg(self.db, self.function).is_reachable(body[site.inst].block) => {
                     "it never runs".into()
                 }
-                costs::Kind::Stack | costs::Kind::Heap => self.why_allocated(body, &explainer, site),
+                costs::Kind::Stack | costs::Kind::Heap => {
+                    self.why_allocated(body, &explainer, site)
+                }
                 costs::Kind::Copy => self.why_copied(body, &explainer, site),
                 costs::Kind::Retain => self.why_retained(body, site),
             };
@@ -98,20 +101,34 @@ impl View<'_> {
             }
         };
         let sites = queries::costs(self.db, self.function).iter().enumerate();
-        Ok(sites.filter(|(nth, site)| is_wanted(*nth, site.inst)).map(|(_, site)| describe(site)).collect())
+        Ok(sites
+            .filter(|(nth, site)| is_wanted(*nth, site.inst))
+            .map(|(_, site)| describe(site))
+            .collect())
     }
 
     fn uses_near(&self, body: &Body, value: Option<ValueId>) -> Vec<InstId> {
-        value.map_or(Vec::new(), |value| nearby_uses(body, queries::def_use(self.db, self.function), value))
+        value.map_or(Vec::new(), |value| {
+            nearby_uses(body, queries::def_use(self.db, self.function), value)
+        })
     }
 
     /// What keeps the object that `pointer` points into in memory: `None` if it is no local object, `Ok` if nothing does.
-    fn verdict(&self, explainer: &Explainer<'_, '_>, pointer: ValueId) -> Option<(ValueId, Result<(), String>)> {
+    fn verdict(
+        &self,
+        explainer: &Explainer<'_, '_>,
+        pointer: ValueId,
+    ) -> Option<(ValueId, Result<(), String>)> {
         let memory = queries::memory(self.db, self.function);
         let id = memory.addresses.of(pointer)?.object;
-        let (object, verdict) =
-            (&memory.addresses.objects[id], &queries::sroa_candidates(self.db, self.function).verdicts[id]);
-        Some((object.value, verdict.as_ref().map(drop).map_err(|&blocker| explainer.obstacle(object, blocker))))
+        let (object, verdict) = (
+            &memory.addresses.objects[id],
+            &queries::sroa_candidates(self.db, self.function).verdicts[id],
+        );
+        Some((
+            object.value,
+            verdict.as_ref().map(drop).map_err(|&blocker| explainer.obstacle(object, blocker)),
+        ))
     }
 
     fn why_allocated(&self, body: &Body, explainer: &Explainer<'_, '_>, site: &Site) -> String {
@@ -124,8 +141,10 @@ impl View<'_> {
             },
             _ => return "nothing needs it in memory: SROA would remove it".into(),
         };
-        let captured =
-            self.uses_near(body, site.subject).into_iter().find(|&inst| matches!(body[inst].op, Op::Closure { .. }));
+        let captured = self
+            .uses_near(body, site.subject)
+            .into_iter()
+            .find(|&inst| matches!(body[inst].op, Op::Closure { .. }));
         captured.map_or(why.clone(), |closure| {
             format!("the closure made by {} captures it, and {why}", self.cite(&body[closure]))
         })
@@ -139,21 +158,27 @@ impl View<'_> {
             .map(|(end, nth)| (end, self.verdict(explainer, body.operand(site.inst, nth))));
         let obstacles = ends.iter().filter_map(|(end, verdict)| {
             let (object, verdict) = verdict.as_ref()?;
-            Some(format!("its {end} {} stays in memory: {}", body.quote(*object), verdict.as_ref().err()?))
+            Some(format!(
+                "its {end} {} stays in memory: {}",
+                body.quote(*object),
+                verdict.as_ref().err()?
+            ))
         });
         match obstacles.collect::<Vec<_>>() {
             _ if ends.iter().all(|(_, verdict)| verdict.is_none()) => {
                 "both its source and its destination are memory from outside the function".into()
             }
             obstacles if obstacles.is_empty() => {
-                "nothing needs its local end in memory: SROA would turn it into moves of fields".into()
+                "nothing needs its local end in memory: SROA would turn it into moves of fields"
+                    .into()
             }
             obstacles => obstacles.join("; "),
         }
     }
 
     fn why_retained(&self, body: &Body, site: &Site) -> String {
-        let (cfg, uses) = (queries::cfg(self.db, self.function), queries::def_use(self.db, self.function));
+        let (cfg, uses) =
+            (queries::cfg(self.db, self.function), queries::def_use(self.db, self.function));
         if let Some(test) = defeated_uniqueness_test(body, cfg, uses, site) {
             return format!(
                 "this second reference forces a copy of the whole buffer, because {} finds it shared",
@@ -163,29 +188,50 @@ impl View<'_> {
         let has_ownership = body.traits.contains(Traits::HAS_OWNERSHIP) && body.problems.is_empty();
         if has_ownership && body[site.inst].op == Op::Retain {
             let copies = &queries::ownership_summary(self.db, self.function).copies;
-            let obstacle = copies.binary_search_by_key(&site.inst, |copy| copy.0).ok().and_then(|nth| copies[nth].1);
-            return obstacle
-                .map_or("nothing needs it: join-lifetimes or drop-copies would remove it".into(), |obstacle| {
-                    self.copy_obstacle(body, obstacle)
-                });
+            let obstacle = copies
+                .binary_search_by_key(&site.inst, |copy| copy.0)
+                .ok()
+                .and_then(|nth| copies[nth].1);
+            return obstacle.map_or(
+                "nothing needs it: join-lifetimes or drop-copies would remove it".into(),
+                |obstacle| self.copy_obstacle(body, obstacle),
+            );
         }
         let is_real = |&inst: &InstId| {
             cfg.precedes(body, site.inst, inst)
-                && matches!(body[inst].op, Op::Call(_) | Op::Store(_) | Op::Return | Op::Closure { .. })
+                && matches!(
+                    body[inst].op,
+                    Op::Call(_) | Op::Store(_) | Op::Return | Op::Closure { .. }
+                )
         };
-        let user = self.uses_near(body, site.subject).into_iter().find(is_real).map(|inst| self.cite(&body[inst]));
+        let user = self
+            .uses_near(body, site.subject)
+            .into_iter()
+            .find(is_real)
+            .map(|inst| self.cite(&body[inst]));
         match (has_ownership, user) {
-            (true, Some(user)) => format!("the memory keeps its value, and {user} is given one of its own"),
-            (true, None) => "the memory keeps its value, so the load takes a reference of its own".into(),
+            (true, Some(user)) => {
+                format!("the memory keeps its value, and {user} is given one of its own")
+            }
+            (true, None) => {
+                "the memory keeps its value, so the load takes a reference of its own".into()
+            }
             (false, Some(user)) => {
-                format!("the next use is {user}; without ownership, whether that needs the reference is not known")
+                format!(
+                    "the next use is {user}; without ownership, whether that needs the reference is not known"
+                )
             }
             (false, None) => "without ownership, what needs the reference is not known".into(),
         }
     }
 
     /// The line in the function's own source, past all inlining, and the places inside what was inlined there.
-    fn own_source(&self, body: &Body, site: &Site, object: Option<ValueId>) -> (Option<Source>, Vec<crate::Frame>) {
+    fn own_source(
+        &self,
+        body: &Body,
+        site: &Site,
+        object: Option<ValueId>,
+    ) -> (Option<Source>, Vec<crate::Frame>) {
         let mut near = self.uses_near(body, object);
         near.sort_by_key(|&inst| inst < site.inst);
         let named = object
@@ -198,10 +244,14 @@ impl View<'_> {
         // A variable of inlined library code would pass for one of the user's, beside the user's line.
         let inlining_depth = |record: InstId| {
             let frames = self.frames(body[record].tokens);
-            let is_own = frames.first().map(|frame| &frame.file) == frames.last().map(|frame| &frame.file);
+            let is_own =
+                frames.first().map(|frame| &frame.file) == frames.last().map(|frame| &frame.file);
             is_own.then_some((frames.len().max(1), record))
         };
-        let record = records.filter_map(inlining_depth).min_by_key(|&(depth, _)| depth).map(|(_, record)| record);
+        let record = records
+            .filter_map(inlining_depth)
+            .min_by_key(|&(depth, _)| depth)
+            .map(|(_, record)| record);
         let variable = record.and_then(|record| {
             self.file.symbols.reader.source_variable(
                 self.text(),
@@ -209,7 +259,8 @@ impl View<'_> {
                 &self.module,
             )
         });
-        let declared = record.filter(|_| matches!(site.kind, costs::Kind::Stack | costs::Kind::Heap));
+        let declared =
+            record.filter(|_| matches!(site.kind, costs::Kind::Stack | costs::Kind::Heap));
         let mut frames = [site.inst]
             .into_iter()
             .chain(declared)
@@ -217,8 +268,11 @@ impl View<'_> {
             .map(|inst| self.frames(body[inst].tokens))
             .find(|frames| !frames.is_empty())
             .unwrap_or_default();
-        let source =
-            Source { frame: frames.pop(), variable: variable.map(|variable| variable.name), ..Source::default() };
+        let source = Source {
+            frame: frames.pop(),
+            variable: variable.map(|variable| variable.name),
+            ..Source::default()
+        };
         (Some(source).filter(|source| *source != Source::default()), frames)
     }
 }

@@ -45,9 +45,13 @@ impl<'v, 'a> Explainer<'v, 'a> {
             let graph = queries::escape_graph(db, function);
             (graph, fates(db, id.file, graph).unwrap_or_else(|error| error.throw()))
         });
-        let object =
-            graph.objects.binary_search_by_key(&value, |source| source.value).ok().map(|nth| &graph.objects[nth]);
-        let source = object.or_else(|| graph.params.iter().flatten().find(|source| source.value == value));
+        let object = graph
+            .objects
+            .binary_search_by_key(&value, |source| source.value)
+            .ok()
+            .map(|nth| &graph.objects[nth]);
+        let source =
+            object.or_else(|| graph.params.iter().flatten().find(|source| source.value == value));
         source.map_or(Fate::default(), |source| fates[source.node])
     }
 
@@ -72,7 +76,9 @@ impl<'v, 'a> Explainer<'v, 'a> {
                 return format!("{words} lets it out after {} more calls", cause.calls);
             }
             words += &format!(" passes it to {}, which", self.view.callee_name(callee));
-            match solved_param(self.view.db, self.view.id.file, callee, argument).and_then(|fate| fate.leak) {
+            match solved_param(self.view.db, self.view.id.file, callee, argument)
+                .and_then(|fate| fate.leak)
+            {
                 Some(next) => cause = next,
                 None => break,
             }
@@ -81,11 +87,16 @@ impl<'v, 'a> Explainer<'v, 'a> {
             + &match cause.route {
                 Ok(Leak::Stored) => " stores it where other code can see it".into(),
                 Ok(Leak::Contained) => " lets other code read an object that holds it".into(),
-                Ok(Leak::Converted) => " turns it into an integer, or uses it in a way that cannot be followed".into(),
+                Ok(Leak::Converted) => {
+                    " turns it into an integer, or uses it in a way that cannot be followed".into()
+                }
                 Ok(Leak::IndirectCall) => " passes it to an indirect call".into(),
                 Ok(Leak::UnknownCallee(callee)) | Err((callee, _)) => {
-                    let doubt =
-                        if self.view.module.defines(callee) { "cannot be relied on" } else { "is not in this file" };
+                    let doubt = if self.view.module.defines(callee) {
+                        "cannot be relied on"
+                    } else {
+                        "is not in this file"
+                    };
                     format!(" passes it to {}, whose body {doubt}", self.view.callee_name(callee))
                 }
             }
@@ -110,7 +121,9 @@ impl<'v, 'a> Explainer<'v, 'a> {
                 _ => format!("it does not escape, but {at} needs its address"),
             },
             Reason::UnknownSize => format!("the size of {at} is not known"),
-            Reason::Pinned => format!("{at} has effects of its own, or a meaning to the calling convention"),
+            Reason::Pinned => {
+                format!("{at} has effects of its own, or a meaning to the calling convention")
+            }
             Reason::AddressLeaves => format!("it does not escape, but {at} keeps its address"),
             Reason::Compared => format!("{at} compares its address"),
             Reason::Merged => format!("{at} mixes its address with other pointers"),
@@ -121,7 +134,9 @@ impl<'v, 'a> Explainer<'v, 'a> {
             Reason::ReturnsTwice => format!("it is written after {at}, which can return twice"),
             Reason::TooLarge => format!("{at} moves more of it at once than fits in registers"),
             Reason::OpaquePointer => {
-                format!("{at} treats as plain bytes what may be a pointer that the collector tracks")
+                format!(
+                    "{at} treats as plain bytes what may be a pointer that the collector tracks"
+                )
             }
         }
     }
@@ -143,17 +158,29 @@ impl View<'_> {
             }
         };
         let params = body.params.iter().filter(|param| param.is_pointer && is_wanted(param.value));
-        let mut objects: Vec<_> =
-            memory.addresses.objects.values().iter().filter(|object| is_wanted(object.value)).collect();
+        let mut objects: Vec<_> = memory
+            .addresses
+            .objects
+            .values()
+            .iter()
+            .filter(|object| is_wanted(object.value))
+            .collect();
         objects.sort_unstable_by_key(|object| object.inst);
         let objects = objects.into_iter().map(|object| {
-            let kind = if object.allocation.region.is_stack() { PointerKind::Stack } else { PointerKind::Heap };
+            let kind = if object.allocation.region.is_stack() {
+                PointerKind::Stack
+            } else {
+                PointerKind::Heap
+            };
             row(object.value, kind, self.object_source(body, object))
         });
         Ok(params.map(|param| row(param.value, PointerKind::Param, None)).chain(objects).collect())
     }
 
-    pub(crate) fn sroa_candidates(&self, is_wanted: impl Fn(ValueId) -> bool) -> Result<Vec<SroaCandidate>> {
+    pub(crate) fn sroa_candidates(
+        &self,
+        is_wanted: impl Fn(ValueId) -> bool,
+    ) -> Result<Vec<SroaCandidate>> {
         let (explainer, memory) = (Explainer::new(self)?, queries::memory(self.db, self.function));
         let (body, candidates) = (explainer.body, queries::sroa_candidates(self.db, self.function));
         let mut objects: Vec<_> =
@@ -165,7 +192,9 @@ impl View<'_> {
             SroaCandidate {
                 value: value_name(body, object.value),
                 candidate: verdict.is_ok(),
-                fields: carried.map(|field| self.object_field(body, memory, id, &field.bytes)).collect(),
+                fields: carried
+                    .map(|field| self.object_field(body, memory, id, &field.bytes))
+                    .collect(),
                 why: verdict.as_ref().err().map(|&blocker| explainer.obstacle(object, blocker)),
                 span: self.span(body.definition_tokens(object.value)),
                 source: self.object_source(body, object),

@@ -10,9 +10,11 @@ impl Snapshot {
     /// A function's findings that are at least as severe as `least`, in text order.
     pub fn findings(&self, function: FunctionId, least: Severity) -> Result<Vec<Finding>> {
         self.ask(function, |view| {
-            let lints = if least == Severity::Error { &[] } else { queries::lints(view.db, view.function) };
+            let lints =
+                if least == Severity::Error { &[] } else { queries::lints(view.db, view.function) };
             let problems = queries::errors(view.db, view.function).iter().chain(lints);
-            let wanted = problems.filter(|problem| crate::Code::of(problem.code).severity() <= least);
+            let wanted =
+                problems.filter(|problem| crate::Code::of(problem.code).severity() <= least);
             let mut findings: Vec<_> = wanted.map(|problem| view.finding(problem)).collect();
             findings.extend(view.repeated_definition()?);
             findings.sort_by_key(|finding| finding.span);
@@ -25,27 +27,42 @@ impl Snapshot {
         let (index, mut findings) = (self.db.world.store.file(file)?, Vec::new());
         for &key in &index.faulty {
             for error in &index.segments[key].piece.errors {
-                findings.push(Finding::new(error.code, self.span_in(file, key, &error.at)?, error.message.clone()));
+                findings.push(Finding::new(
+                    error.code,
+                    self.span_in(file, key, &error.at)?,
+                    error.message.clone(),
+                ));
             }
         }
         for (key, message) in &index.symbols.link_errors {
             if let Some((segment, symbol)) = index.symbol(*key) {
-                findings.push(Finding::new(Code::Syntax, self.span_in(file, segment, &symbol.name)?, message.clone()));
+                findings.push(Finding::new(
+                    Code::Syntax,
+                    self.span_in(file, segment, &symbol.name)?,
+                    message.clone(),
+                ));
             }
         }
         findings.sort_by_key(|finding| finding.span);
         Ok(findings)
     }
 
-    pub(crate) fn span_in(&self, file: FileId, segment: SegmentKey, bytes: &std::ops::Range<u32>) -> Result<Span> {
+    pub(crate) fn span_in(
+        &self,
+        file: FileId,
+        segment: SegmentKey,
+        bytes: &std::ops::Range<u32>,
+    ) -> Result<Span> {
         Ok(self.excerpt(file, segment)?.span(bytes.start as usize..bytes.end as usize))
     }
 }
 
 impl View<'_> {
     fn finding(&self, problem: &Problem) -> Finding {
-        let related =
-            problem.related.iter().map(|(at, message)| Related { span: self.span(*at), message: message.clone() });
+        let related = problem
+            .related
+            .iter()
+            .map(|(at, message)| Related { span: self.span(*at), message: message.clone() });
         Finding {
             related: related.collect(),
             source: self.source(problem.instruction, problem.variable),
@@ -54,17 +71,21 @@ impl View<'_> {
     }
 
     fn repeated_definition(&self) -> Result<Option<Finding>> {
-        let earlier = self
-            .file
-            .symbols
-            .repeats
-            .get(&self.id.segment)
-            .filter(|_| self.file.framing == Framing::Module && !self.file.symbols.is_demangled);
-        let Some(&earlier) = earlier.filter(|_| !self.segment.function_name().is_empty()) else { return Ok(None) };
-        let name =
-            |key: SegmentKey| self.snapshot.span_in(self.id.file, key, &self.file.segments[key].piece.symbols[0].name);
+        let earlier =
+            self.file.symbols.repeats.get(&self.id.segment).filter(|_| {
+                self.file.framing == Framing::Module && !self.file.symbols.is_demangled
+            });
+        let Some(&earlier) = earlier.filter(|_| !self.segment.function_name().is_empty()) else {
+            return Ok(None);
+        };
+        let name = |key: SegmentKey| {
+            self.snapshot.span_in(self.id.file, key, &self.file.segments[key].piece.symbols[0].name)
+        };
         let message = format!("`@{}` is defined twice", self.segment.function_name());
         let related = vec![Related { span: name(earlier)?, message: "first defined here".into() }];
-        Ok(Some(Finding { related, ..Finding::new(Code::Redefinition, name(self.id.segment)?, message) }))
+        Ok(Some(Finding {
+            related,
+            ..Finding::new(Code::Redefinition, name(self.id.segment)?, message)
+        }))
     }
 }

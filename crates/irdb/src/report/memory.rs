@@ -18,7 +18,10 @@ impl Snapshot {
 }
 
 impl View<'_> {
-    pub(crate) fn memory_accesses(&self, is_wanted: impl Fn(&Inst) -> bool) -> Result<Vec<MemoryAccess>> {
+    pub(crate) fn memory_accesses(
+        &self,
+        is_wanted: impl Fn(&Inst) -> bool,
+    ) -> Result<Vec<MemoryAccess>> {
         let (body, memory) = (self.body()?, queries::memory(self.db, self.function));
         let mut wanted: Vec<_> = memory
             .accesses
@@ -28,17 +31,24 @@ impl View<'_> {
         wanted.sort_by_key(|(_, access)| access.inst);
         let mut is_asked = Table::filled(memory.addresses.objects.len(), false);
         wanted.iter().for_each(|(_, access)| is_asked[access.object] = true);
-        let reads =
-            memory.accesses.iter().filter(|(_, access)| access.effect == Effect::Read && is_asked[access.object]);
-        let chains =
-            reads.flat_map(|(read, access)| memory.reaching_writes(access).into_iter().map(move |write| (read, write)));
-        let chains: Vec<_> = chains.flat_map(|(read, write)| [(read, write), (write, read)]).collect();
+        let reads = memory
+            .accesses
+            .iter()
+            .filter(|(_, access)| access.effect == Effect::Read && is_asked[access.object]);
+        let chains = reads.flat_map(|(read, access)| {
+            memory.reaching_writes(access).into_iter().map(move |write| (read, write))
+        });
+        let chains: Vec<_> =
+            chains.flat_map(|(read, write)| [(read, write), (write, read)]).collect();
         let chained = Lists::group(memory.accesses.len(), chains.iter().copied());
         let writtenness = memory.writtenness();
         let describe = |(id, access): (memory::AccessId, &memory::MemoryAccess)| {
-            let source = self.source(Some(body[access.inst].tokens), memory.variable_part(body, access));
-            let mut lines: Vec<_> =
-                chained[id].iter().map(|&other| self.line(body[memory.accesses[other].inst].tokens)).collect();
+            let source =
+                self.source(Some(body[access.inst].tokens), memory.variable_part(body, access));
+            let mut lines: Vec<_> = chained[id]
+                .iter()
+                .map(|&other| self.line(body[memory.accesses[other].inst].tokens))
+                .collect();
             lines.sort_unstable();
             lines.dedup();
             MemoryAccess {
@@ -59,10 +69,12 @@ impl View<'_> {
                     )
                 }),
                 chained: lines,
-                written: (access.effect == Effect::Read).then(|| match writtenness.of(memory, access) {
-                    memory::Written::Never => Written::Never,
-                    memory::Written::Sometimes => Written::Sometimes,
-                    memory::Written::Always => Written::Always,
+                written: (access.effect == Effect::Read).then(|| {
+                    match writtenness.of(memory, access) {
+                        memory::Written::Never => Written::Never,
+                        memory::Written::Sometimes => Written::Sometimes,
+                        memory::Written::Always => Written::Always,
+                    }
                 }),
                 shared: access.shared,
                 source,
@@ -75,16 +87,31 @@ impl View<'_> {
         self.source(Some(body[object.inst].tokens), object.variable(body, None))
     }
 
-    pub(super) fn object_field(&self, body: &Body, memory: &Memory, id: ObjectId, bytes: &Range<u64>) -> Field {
+    pub(super) fn object_field(
+        &self,
+        body: &Body,
+        memory: &Memory,
+        id: ObjectId,
+        bytes: &Range<u64>,
+    ) -> Field {
         let object = &memory.addresses.objects[id];
-        let part =
-            object.variable(body, Some((bytes.start, bytes.end - bytes.start))).filter(|part| part.bytes.is_some());
-        let variable = part.and_then(|part| self.file.symbols.reader.source_variable(self.text(), part, &self.module));
+        let part = object
+            .variable(body, Some((bytes.start, bytes.end - bytes.start)))
+            .filter(|part| part.bytes.is_some());
+        let variable = part.and_then(|part| {
+            self.file.symbols.reader.source_variable(self.text(), part, &self.module)
+        });
         field(body, memory, id, bytes, variable.and_then(|variable| variable.field))
     }
 }
 
-fn field(body: &Body, memory: &Memory, object: ObjectId, bytes: &Range<u64>, name: Option<String>) -> Field {
+fn field(
+    body: &Body,
+    memory: &Memory,
+    object: ObjectId,
+    bytes: &Range<u64>,
+    name: Option<String>,
+) -> Field {
     match &memory.addresses.paths {
         Some(paths) => Field { offset: None, bytes: None, name: paths.name(body, object, bytes) },
         None => Field { offset: Some(bytes.start), bytes: Some(bytes.end - bytes.start), name },

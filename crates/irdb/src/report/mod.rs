@@ -51,12 +51,17 @@ impl<'a> View<'a> {
 
     /// The body, if facts can be computed on it.
     pub fn body(&self) -> Result<&'a Body> {
-        Some(queries::body(self.db, self.function)).filter(|body| queries::has_graph(body)).ok_or(Error::Broken)
+        Some(queries::body(self.db, self.function))
+            .filter(|body| queries::has_graph(body))
+            .ok_or(Error::Broken)
     }
 
     fn loaded(&self) -> &(Arc<Excerpt>, &'a SourceMap) {
         self.text.get_or_init(|| {
-            let excerpt = self.snapshot.excerpt(self.id.file, self.id.segment).unwrap_or_else(|error| error.throw());
+            let excerpt = self
+                .snapshot
+                .excerpt(self.id.file, self.id.segment)
+                .unwrap_or_else(|error| error.throw());
             (excerpt, queries::source_map(self.db, self.function))
         })
     }
@@ -86,22 +91,36 @@ impl<'a> View<'a> {
         let offset = excerpt.offset(position);
         let holds = |inst: &Inst| map.bytes(inst.tokens).contains(&offset);
         let on_line = |inst: &Inst| self.line(inst.tokens) == position.line;
-        body.insts.values().position(holds).or_else(|| body.insts.values().position(on_line)).map(InstId::at)
+        body.insts
+            .values()
+            .position(holds)
+            .or_else(|| body.insts.values().position(on_line))
+            .map(InstId::at)
     }
 
     /// What debug information says of an instruction and the variable that it touches.
-    pub fn source(&self, instruction: Option<Tokens>, variable: Option<VariablePart>) -> Option<Source> {
+    pub fn source(
+        &self,
+        instruction: Option<Tokens>,
+        variable: Option<VariablePart>,
+    ) -> Option<Source> {
         let reader = &self.file.symbols.reader;
         let places = instruction.into_iter().chain(variable.map(|part| part.record));
-        let frames =
-            places.map(|at| reader.source_frames(self.text(), at, &self.module)).find(|frames| !frames.is_empty());
+        let frames = places
+            .map(|at| reader.source_frames(self.text(), at, &self.module))
+            .find(|frames| !frames.is_empty());
         let mut frames = frames.into_iter().flatten().map(crate::Frame::of);
         let (variable, field) = variable
             .and_then(|part| reader.source_variable(self.text(), part, &self.module))
             .map(|found| (found.name, found.field))
             .unzip();
-        Some(Source { frame: frames.next(), variable, field: field.flatten(), inlined_at: frames.collect() })
-            .filter(|source| *source != Source::default())
+        Some(Source {
+            frame: frames.next(),
+            variable,
+            field: field.flatten(),
+            inlined_at: frames.collect(),
+        })
+        .filter(|source| *source != Source::default())
     }
 
     /// The places with a line among where an instruction was written and the calls that it was inlined at.
@@ -115,10 +134,15 @@ impl<'a> View<'a> {
         const MAX_CHARACTERS: usize = 72;
         let text = String::from_utf8_lossy(self.text().of(inst.tokens));
         let text = self.file.dialect().abridge(&text);
-        let (head, rest) = text.split_at(text.char_indices().nth(MAX_CHARACTERS).map_or(text.len(), |(at, _)| at));
+        let (head, rest) =
+            text.split_at(text.char_indices().nth(MAX_CHARACTERS).map_or(text.len(), |(at, _)| at));
         let own = self.cites_source.get().then(|| self.frames(inst.tokens).pop()).flatten();
         let source = own.map_or(String::new(), |frame| format!(" ({}:{})", frame.file, frame.line));
-        format!("`{head}{}` on line {}{source}", if rest.is_empty() { "" } else { "…" }, self.line(inst.tokens))
+        format!(
+            "`{head}{}` on line {}{source}",
+            if rest.is_empty() { "" } else { "…" },
+            self.line(inst.tokens)
+        )
     }
 
     /// A callee as a sentence names it.
@@ -141,5 +165,9 @@ pub(crate) fn block_name(body: &Body, block: BlockId) -> String {
 }
 
 fn per_block<T>(body: &Body, mut entry: impl FnMut(BlockId) -> Option<T>) -> PerBlock<T> {
-    PerBlock(body.block_ids().filter_map(|block| entry(block).map(|entry| (block_name(body, block), entry))).collect())
+    PerBlock(
+        body.block_ids()
+            .filter_map(|block| entry(block).map(|entry| (block_name(body, block), entry)))
+            .collect(),
+    )
 }

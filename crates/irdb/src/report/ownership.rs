@@ -39,13 +39,18 @@ pub(crate) fn kind(ownership: Ownership) -> OwnershipKind {
 }
 
 impl View<'_> {
-    pub(crate) fn ownership(&self, is_wanted: impl Fn(ValueId) -> bool) -> Result<Option<facts::Ownership>> {
+    pub(crate) fn ownership(
+        &self,
+        is_wanted: impl Fn(ValueId) -> bool,
+    ) -> Result<Option<facts::Ownership>> {
         let body = self.body()?;
         if !body.traits.contains(Traits::HAS_OWNERSHIP) || !body.problems.is_empty() {
             return Ok(None);
         }
-        let (summary, uses) =
-            (queries::ownership_summary(self.db, self.function), queries::def_use(self.db, self.function));
+        let (summary, uses) = (
+            queries::ownership_summary(self.db, self.function),
+            queries::def_use(self.db, self.function),
+        );
         let describe = |value: ValueId| {
             let effects = uses[value].iter().filter_map(|usage| {
                 let effect = match body[usage.operand].role {
@@ -59,28 +64,45 @@ impl View<'_> {
                     Role::Use | Role::Leak => UseEffect::Use,
                     Role::Unknown => UseEffect::Unknown,
                 };
-                Some(OwnershipUse { line: self.line(Tokens::one(body[usage.operand].token)), effect })
+                Some(OwnershipUse {
+                    line: self.line(Tokens::one(body[usage.operand].token)),
+                    effect,
+                })
             });
-            let obstacle = body.defining_inst(value).and_then(|inst| entries(&summary.copies, inst).next());
+            let obstacle =
+                body.defining_inst(value).and_then(|inst| entries(&summary.copies, inst).next());
             ValueOwnership {
                 value: value_name(body, value),
                 span: self.span(body.definition_tokens(value)),
                 kind: kind(body[value].ownership),
                 uses: effects.collect(),
-                ends: entries(&summary.ends, value).map(|&end| self.line(body[end].tokens)).collect(),
-                within: entries(&summary.dependents, value).map(|&owner| value_name(body, owner)).collect(),
+                ends: entries(&summary.ends, value)
+                    .map(|&end| self.line(body[end].tokens))
+                    .collect(),
+                within: entries(&summary.dependents, value)
+                    .map(|&owner| value_name(body, owner))
+                    .collect(),
                 removable: obstacle.map(Option::is_none),
                 why: obstacle.copied().flatten().map(|obstacle| self.copy_obstacle(body, obstacle)),
             }
         };
-        let memory = summary.memory.iter().filter(|state| is_wanted(state.object)).map(|state| Initialization {
-            object: value_name(body, state.object),
-            line: self.line(body[state.inst].tokens),
-            initialized: (state.before != Contents::Mixed).then_some(state.before == Contents::Full),
+        let memory = summary.memory.iter().filter(|state| is_wanted(state.object)).map(|state| {
+            Initialization {
+                object: value_name(body, state.object),
+                line: self.line(body[state.inst].tokens),
+                initialized: (state.before != Contents::Mixed)
+                    .then_some(state.before == Contents::Full),
+            }
         });
-        let values =
-            body.values.iter().map(|(value, _)| value).filter(|&value| body.is_local(value) && is_wanted(value));
-        Ok(Some(facts::Ownership { values: values.map(describe).collect(), memory: memory.collect() }))
+        let values = body
+            .values
+            .iter()
+            .map(|(value, _)| value)
+            .filter(|&value| body.is_local(value) && is_wanted(value));
+        Ok(Some(facts::Ownership {
+            values: values.map(describe).collect(),
+            memory: memory.collect(),
+        }))
     }
 
     pub(crate) fn copy_obstacle(&self, body: &Body, obstacle: Obstacle) -> String {

@@ -31,7 +31,8 @@ pub enum Pass {
 
 impl Pass {
     /// Every pass.
-    pub const ALL: &[Pass] = &[Pass::Sroa, Pass::Dse, Pass::JoinLifetimes, Pass::DropCopies, Pass::CombinePartialApply];
+    pub const ALL: &[Pass] =
+        &[Pass::Sroa, Pass::Dse, Pass::JoinLifetimes, Pass::DropCopies, Pass::CombinePartialApply];
 
     /// The name that `irdb opt --passes` takes.
     pub fn name(self) -> &'static str {
@@ -51,9 +52,15 @@ impl Pass {
     fn about(self) -> (&'static str, Language, &'static str) {
         match self {
             Pass::Sroa => ("sroa", Language::Llvm, "Split objects into SSA values"),
-            Pass::JoinLifetimes => ("join-lifetimes", Language::Sil, "Hand ownership over instead of copying"),
-            Pass::DropCopies => ("drop-copies", Language::Sil, "Use the original instead of a copy"),
-            Pass::CombinePartialApply => ("combine-partial-apply", Language::Sil, "Call local closures directly"),
+            Pass::JoinLifetimes => {
+                ("join-lifetimes", Language::Sil, "Hand ownership over instead of copying")
+            }
+            Pass::DropCopies => {
+                ("drop-copies", Language::Sil, "Use the original instead of a copy")
+            }
+            Pass::CombinePartialApply => {
+                ("combine-partial-apply", Language::Sil, "Call local closures directly")
+            }
             Pass::Dse => ("dse", Language::Llvm, "Remove stores that nothing reads"),
         }
     }
@@ -160,15 +167,21 @@ fn check_applies(file: &File, options: &RewriteOptions) -> Result<()> {
 fn follow_blocks(file: &File, text: &[u8], rewritten: &FxHashMap<SymbolKey, Printed>) -> Vec<u8> {
     let mut editor = irdb_ir::TextEditor::new(text, b"");
     for (function, digits) in file.dialect().block_refs(text) {
-        let old = std::str::from_utf8(&text[digits.clone()]).ok().and_then(|digits| digits.parse().ok());
-        if let Some(new) = rewritten.get(&function).zip(old).and_then(|(printed, old)| printed.new_number(old)) {
+        let old =
+            std::str::from_utf8(&text[digits.clone()]).ok().and_then(|digits| digits.parse().ok());
+        if let Some(new) =
+            rewritten.get(&function).zip(old).and_then(|(printed, old)| printed.new_number(old))
+        {
             editor.replace(digits).extend(new.to_string().bytes());
         }
     }
     editor.finish()
 }
 
-fn append_declarations<'d>(text: &mut Vec<u8>, declarations: impl IntoIterator<Item = &'d &'static str>) {
+fn append_declarations<'d>(
+    text: &mut Vec<u8>,
+    declarations: impl IntoIterator<Item = &'d &'static str>,
+) {
     let line_end = line_ending(text);
     for declaration in declarations {
         text.extend([line_end, declaration.as_bytes(), line_end].concat());
@@ -188,12 +201,15 @@ impl Snapshot {
         append_declarations(&mut text, &printed.declarations);
         let key = own.piece.symbols[0].key;
         let (rewritten, mut edits) = (FxHashMap::from_iter([(key, printed)]), Vec::new());
-        for (segment, _) in file
-            .in_order()
-            .filter(|&(segment, other)| segment == function.segment || other.piece.numbered_block_refs.contains(&key))
-        {
+        for (segment, _) in file.in_order().filter(|&(segment, other)| {
+            segment == function.segment || other.piece.numbered_block_refs.contains(&key)
+        }) {
             let old = self.excerpt(function.file, segment)?;
-            let new = follow_blocks(file, if segment == function.segment { &text } else { &old.text }, &rewritten);
+            let new = follow_blocks(
+                file,
+                if segment == function.segment { &text } else { &old.text },
+                &rewritten,
+            );
             edits.extend(
                 changed_lines(&old.text, &new)
                     .into_iter()
@@ -205,18 +221,31 @@ impl Snapshot {
 }
 
 fn changed_lines(old: &[u8], new: &[u8]) -> Vec<(std::ops::Range<usize>, String)> {
-    let [old, new] = [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+    let [old, new] =
+        [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
     let starts: Vec<usize> = [0]
         .into_iter()
-        .chain(old.iter().scan(0, |end, line| Some(std::mem::replace(end, *end + line.len()) + line.len())))
+        .chain(
+            old.iter()
+                .scan(0, |end, line| Some(std::mem::replace(end, *end + line.len()) + line.len())),
+        )
         .collect();
     // Past the deadline the edits only get coarser.
     let deadline = std::time::Instant::now() + Duration::from_millis(200);
-    let ops = similar::capture_diff_slices_deadline(similar::Algorithm::Myers, &old, &new, Some(deadline));
-    let changes = ops.iter().map(|op| op.as_tag_tuple()).filter(|(tag, ..)| *tag != similar::DiffTag::Equal);
+    let ops = similar::capture_diff_slices_deadline(
+        similar::Algorithm::Myers,
+        &old,
+        &new,
+        Some(deadline),
+    );
+    let changes =
+        ops.iter().map(|op| op.as_tag_tuple()).filter(|(tag, ..)| *tag != similar::DiffTag::Equal);
     changes
         .map(|(_, from, to)| {
-            (starts[from.start]..starts[from.end], String::from_utf8_lossy(&new[to].concat()).into_owned())
+            (
+                starts[from.start]..starts[from.end],
+                String::from_utf8_lossy(&new[to].concat()).into_owned(),
+            )
         })
         .collect()
 }
@@ -232,7 +261,9 @@ impl Database {
     ) -> Result<(), E> {
         let file = self.db.world.store.file(id)?;
         check_applies(file, options)?;
-        let run = |snapshot: &Snapshot, function| snapshot.ask(function, |view| passes::run(view, options));
+        let run = |snapshot: &Snapshot, function| {
+            snapshot.ask(function, |view| passes::run(view, options))
+        };
 
         // Text far from a function may name its blocks by number, so those functions are planned before any output.
         let named: BTreeSet<_> =
@@ -245,7 +276,12 @@ impl Database {
         let mut rewritten = FxHashMap::default();
         self.sweep_apart(&named, run, |function, outcome| {
             let key = file.segments[function.segment].piece.symbols[0].key;
-            rewritten.extend(outcome.ok().flatten().map(|printed| (key, Printed { text: Vec::new(), ..printed })));
+            rewritten.extend(
+                outcome
+                    .ok()
+                    .flatten()
+                    .map(|printed| (key, Printed { text: Vec::new(), ..printed })),
+            );
             Ok(())
         })?;
 
@@ -260,14 +296,19 @@ impl Database {
                 printed.text
             });
             if !segment.piece.numbered_block_refs.is_empty() {
-                new = Some(follow_blocks(file, new.as_ref().unwrap_or(&old), &rewritten)).filter(|new| *new != old);
+                new = Some(follow_blocks(file, new.as_ref().unwrap_or(&old), &rewritten))
+                    .filter(|new| *new != old);
             }
             Ok(RewrittenPart { function, old, new, refusal })
         };
-        let parts: Vec<_> = file.order.iter().map(|&segment| FunctionId { file: id, segment }).collect();
+        let parts: Vec<_> =
+            file.order.iter().map(|&segment| FunctionId { file: id, segment }).collect();
         self.sweep_apart(&parts, job, |id, mut part| {
             if Some(&id) == parts.last() && !declarations.lock().is_empty() {
-                append_declarations(part.new.get_or_insert_with(|| part.old.clone()), &*declarations.lock());
+                append_declarations(
+                    part.new.get_or_insert_with(|| part.old.clone()),
+                    &*declarations.lock(),
+                );
             }
             sink(part)
         })

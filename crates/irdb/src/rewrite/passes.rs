@@ -20,9 +20,14 @@ struct Draft {
     lowered: Option<(Body, Cfg)>,
 }
 
-pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Option<Printed>, Refusal>> {
+pub(super) fn run(
+    view: &View<'_>,
+    options: &RewriteOptions,
+) -> Result<Result<Option<Printed>, Refusal>> {
     let View { db, function, file, ref module, .. } = *view;
-    if !queries::errors(db, function).is_empty() || file.symbols.repeats.contains_key(&view.id.segment) {
+    if !queries::errors(db, function).is_empty()
+        || file.symbols.repeats.contains_key(&view.id.segment)
+    {
         return Ok(Err(Refusal::Errors));
     }
     let (original, reader) = (view.body()?, &file.symbols.reader);
@@ -70,7 +75,9 @@ pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Op
                 Pass::JoinLifetimes => Context::new(body, cfg, &def_use(body)).join_lifetimes(only),
                 Pass::DropCopies => Context::new(body, cfg, &def_use(body)).drop_copies(only),
                 Pass::CombinePartialApply => {
-                    Context::new(body, cfg, &def_use(body)).combine_closures(options.keep_closures, only).0
+                    Context::new(body, cfg, &def_use(body))
+                        .combine_closures(options.keep_closures, only)
+                        .0
                 }
             };
             if plan.is_empty() {
@@ -80,7 +87,15 @@ pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Op
                 None => reader.print(view.text(), body, &plan, module),
                 Some(Draft { printed: earlier, .. }) => {
                     let map = SourceMap { tokens: file.dialect().tokens(&earlier.text).into() };
-                    chain(earlier, reader.print(FunctionText { text: &earlier.text, map: &map }, body, &plan, module))
+                    chain(
+                        earlier,
+                        reader.print(
+                            FunctionText { text: &earlier.text, map: &map },
+                            body,
+                            &plan,
+                            module,
+                        ),
+                    )
                 }
             };
             draft = Some(Draft { printed, lowered: None });
@@ -90,15 +105,20 @@ pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Op
         }
     }
     Ok(match (draft, target, options.passes.first()) {
-        (None, Some(inst), Some(&pass)) => Err(Refusal::Obstacle(obstacle(view, original, pass, options, inst)?)),
+        (None, Some(inst), Some(&pass)) => {
+            Err(Refusal::Obstacle(obstacle(view, original, pass, options, inst)?))
+        }
         (draft, ..) => Ok(draft.map(|draft| draft.printed)),
     })
 }
 
 /// Two rounds as one.
 fn chain(earlier: &Printed, mut later: Printed) -> Printed {
-    later.renumbered =
-        earlier.renumbered.iter().filter_map(|&(old, between)| Some((old, later.new_number(between)?))).collect();
+    later.renumbered = earlier
+        .renumbered
+        .iter()
+        .filter_map(|&(old, between)| Some((old, later.new_number(between)?)))
+        .collect();
     later.declarations.extend(&earlier.declarations);
     later.declarations.sort_unstable();
     later.declarations.dedup();
@@ -115,10 +135,17 @@ fn follow(original: &Body, inst: InstId, printed: &Printed, body: &Body) -> Opti
         (Name::Text { .. }, Name::Text { .. }) => original.name(name) == body.name(other),
         _ => false,
     };
-    body.inst_ids().find(|&other| body.result(other).is_some_and(|result| is_same(body[result].name)))
+    body.inst_ids()
+        .find(|&other| body.result(other).is_some_and(|result| is_same(body[result].name)))
 }
 
-fn obstacle(view: &View<'_>, body: &Body, pass: Pass, options: &RewriteOptions, inst: InstId) -> Result<String> {
+fn obstacle(
+    view: &View<'_>,
+    body: &Body,
+    pass: Pass,
+    options: &RewriteOptions,
+    inst: InstId,
+) -> Result<String> {
     Ok(match pass {
         Pass::Sroa => {
             let verdict = view.sroa_candidates(|value| Some(value) == body.result(inst))?.pop();

@@ -28,7 +28,8 @@ impl File {
         let (language, framing) = (detect::language(&self.name, &head), detect::framing(&head));
         let mut segments = scan(&self.name, content, language.dialect(), framing)?;
         if let Some((first, message)) = segments.first_mut().zip(detect::unreadable(&head)) {
-            first.piece.fatal = Some(Box::new(TextError { at: 0..0, code: Code::Syntax, message: message.into() }));
+            first.piece.fatal =
+                Some(Box::new(TextError { at: 0..0, code: Code::Syntax, message: message.into() }));
         }
         if framing == Framing::Module {
             keep_only_fatal_error(&mut segments);
@@ -46,15 +47,22 @@ impl File {
     pub fn edit(&mut self, id: FileId, range: Range<Position>, inserted: &str) -> Result<Update> {
         let place = |position| {
             let offset = |key: SegmentKey| {
-                Ok::<_, crate::Error>((self.segments[key].index, Excerpt::new(id, self, key)?.offset(position)))
+                Ok::<_, crate::Error>((
+                    self.segments[key].index,
+                    Excerpt::new(id, self, key)?.offset(position),
+                ))
             };
             self.segment_at(position).map(offset).transpose()
         };
-        let (Some((first, from)), Some((last, to))) = (place(range.start)?, place(range.end.max(range.start))?) else {
+        let (Some((first, from)), Some((last, to))) =
+            (place(range.start)?, place(range.end.max(range.start))?)
+        else {
             return self.replace_all(Content::Memory(inserted.as_bytes()));
         };
         let segment = |index: usize| &self.segments[self.order[index]];
-        let mut text = [&segment(first).read()?[..from], inserted.as_bytes(), &segment(last).read()?[to..]].concat();
+        let mut text =
+            [&segment(first).read()?[..from], inserted.as_bytes(), &segment(last).read()?[to..]]
+                .concat();
         let mut region = first..last + 1;
         let mut segments = scan(&self.name, Content::Memory(&text), self.dialect(), self.framing)?;
 
@@ -64,14 +72,16 @@ impl File {
                 && segment.tail == 0
                 && segment.piece.function.as_ref().is_some_and(|head| head.closed)
         };
-        let is_sealed = |index: usize| index >= self.order.len() || segment(index).piece.restartable;
+        let is_sealed =
+            |index: usize| index >= self.order.len() || segment(index).piece.restartable;
         if !(first == last
             && is_whole(segment(first))
             && matches!(&segments[..], [only] if is_whole(only))
             && is_sealed(last + 1))
         {
             let start = (0..first).rev().find(|&index| is_sealed(index)).unwrap_or(0);
-            let end = (last + 2..).find(|&index| is_sealed(index)).unwrap_or(last).min(self.order.len());
+            let end =
+                (last + 2..).find(|&index| is_sealed(index)).unwrap_or(last).min(self.order.len());
             text = [self.read_all(start..first)?, text, self.read_all(last + 1..end)?].concat();
             region = start..end;
             segments = scan(&self.name, Content::Memory(&text), self.dialect(), self.framing)?;
@@ -93,7 +103,12 @@ impl File {
                 by_name.entry(symbol.key).or_default().push_back(key);
             }
         }
-        (new.iter().map(|segment| by_name.get_mut(&segment.function()?.key)?.pop_front()).collect(), false)
+        (
+            new.iter()
+                .map(|segment| by_name.get_mut(&segment.function()?.key)?.pop_front())
+                .collect(),
+            false,
+        )
     }
 
     fn splice(&mut self, region: Range<usize>, segments: Vec<Segment>) -> Update {
@@ -103,16 +118,20 @@ impl File {
         let kept: rustc_hash::FxHashSet<_> = matches.iter().flatten().collect();
         for key in old {
             self.faulty.remove(&key);
-            if !kept.contains(&key) && self.segments.remove(key).is_some_and(|segment| segment.piece.function.is_some())
+            if !kept.contains(&key)
+                && self.segments.remove(key).is_some_and(|segment| segment.piece.function.is_some())
             {
                 update.removed.push(key);
             }
         }
         self.segments.reserve(segments.len() - kept.len());
         let mut keys = Vec::with_capacity(segments.len());
-        for ((mut segment, &matched), index) in segments.into_iter().zip(&matches).zip(region.start..) {
+        for ((mut segment, &matched), index) in
+            segments.into_iter().zip(&matches).zip(region.start..)
+        {
             segment.index = index;
-            let (is_function, is_faulty) = (segment.piece.function.is_some(), !segment.piece.errors.is_empty());
+            let (is_function, is_faulty) =
+                (segment.piece.function.is_some(), !segment.piece.errors.is_empty());
             let differs = matched.is_none_or(|key| self.segments[key].hash != segment.hash);
             let key = match matched {
                 Some(key) => {
@@ -131,7 +150,10 @@ impl File {
         }
         if !same_shape {
             self.order.splice(region, keys);
-            self.order.iter().enumerate().for_each(|(index, &key)| self.segments[key].index = index);
+            self.order
+                .iter()
+                .enumerate()
+                .for_each(|(index, &key)| self.segments[key].index = index);
             self.lines = LineTable::new(self.in_order().map(|(_, segment)| segment.newlines));
             self.symbols = Symbols::new(self.dialect(), self.in_order());
         }
@@ -141,11 +163,19 @@ impl File {
 
 /// Where one cause makes all of a text unreadable, it is reported once and nothing else is.
 fn keep_only_fatal_error(segments: &mut [Segment]) {
-    let Some(first) = segments.iter().position(|segment| segment.piece.fatal.is_some()) else { return };
+    let Some(first) = segments.iter().position(|segment| segment.piece.fatal.is_some()) else {
+        return;
+    };
     for (nth, Segment { piece, .. }) in segments.iter_mut().enumerate() {
         *piece = Piece {
             len: piece.len,
-            errors: piece.fatal.take().filter(|_| nth == first).map(|error| *error).into_iter().collect(),
+            errors: piece
+                .fatal
+                .take()
+                .filter(|_| nth == first)
+                .map(|error| *error)
+                .into_iter()
+                .collect(),
             ..Piece::default()
         };
     }

@@ -33,7 +33,10 @@ impl Excerpt {
 
     pub fn span(&self, bytes: Range<usize>) -> Span {
         let nth = self.nth_line(bytes.start);
-        let line = Position::new(self.start.line + nth as u32, if nth == 0 { self.start.column } else { 1 });
+        let line = Position::new(
+            self.start.line + nth as u32,
+            if nth == 0 { self.start.column } else { 1 },
+        );
         let start = line.after(&self.text[self.line_starts[nth] as usize..bytes.start]);
         Span::new(start, start.after(&self.text[bytes]))
     }
@@ -41,11 +44,17 @@ impl Excerpt {
     /// A position past its line's end means that end.
     pub fn offset(&self, position: Position) -> usize {
         let nth = position.line.saturating_sub(self.start.line) as usize;
-        let Some(line_start) = self.line_starts.get(nth).map(|&start| start as usize) else { return self.text.len() };
-        let line =
-            &self.text[line_start..self.line_starts.get(nth + 1).map_or(self.text.len(), |&next| next as usize - 1)];
+        let Some(line_start) = self.line_starts.get(nth).map(|&start| start as usize) else {
+            return self.text.len();
+        };
+        let line = &self.text[line_start
+            ..self.line_starts.get(nth + 1).map_or(self.text.len(), |&next| next as usize - 1)];
         let widths = line.strip_suffix(b"\r").unwrap_or(line).utf8_chunks().flat_map(|chunk| {
-            chunk.valid().chars().map(char::len_utf8).chain(Some(chunk.invalid().len()).filter(|&len| len > 0))
+            chunk
+                .valid()
+                .chars()
+                .map(char::len_utf8)
+                .chain(Some(chunk.invalid().len()).filter(|&len| len > 0))
         });
         let columns = position.column.saturating_sub(if nth == 0 { self.start.column } else { 1 });
         line_start + widths.take(columns as usize).sum::<usize>()

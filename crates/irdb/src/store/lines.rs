@@ -32,7 +32,10 @@ impl LineTable {
 
     /// The line, from 1, on which a segment starts.
     pub fn first_line(&self, segment: usize) -> u32 {
-        let covering = std::iter::successors(Some(segment), |&index| Some(index - lowest_bit(index)));
-        covering.take_while(|&index| index > 0).fold(1, |line, index| line.wrapping_add(self.sums[index]))
+        let covering =
+            std::iter::successors(Some(segment), |&index| Some(index - lowest_bit(index)));
+        covering
+            .take_while(|&index| index > 0)
+            .fold(1, |line, index| line.wrapping_add(self.sums[index]))
     }
 }

@@ -75,7 +75,9 @@ impl File {
         self.language.dialect()
     }
 
-    pub fn in_order(&self) -> impl DoubleEndedIterator<Item = (SegmentKey, &Segment)> + ExactSizeIterator {
+    pub fn in_order(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (SegmentKey, &Segment)> + ExactSizeIterator {
         self.order.iter().map(|&key| (key, &self.segments[key]))
     }
 
@@ -91,15 +93,18 @@ impl File {
     /// The one body that a call of this name runs.
     pub fn definition(&self, key: SymbolKey) -> Option<SegmentKey> {
         let (segment, _) = self.symbol(key)?;
-        (self.segments[segment].piece.function.is_some() && !self.symbols.repeats.contains_key(&segment))
-            .then_some(segment)
+        (self.segments[segment].piece.function.is_some()
+            && !self.symbols.repeats.contains_key(&segment))
+        .then_some(segment)
     }
 
     /// A function's name for people.
     pub fn readable_name(&self, symbol: &Symbol) -> String {
         match &symbol.meaning {
             Meaning::Function { readable: Some(given), .. } => given.to_string(),
-            Meaning::Function { name, .. } => self.dialect().demangle(name).unwrap_or_else(|| name.to_string()),
+            Meaning::Function { name, .. } => {
+                self.dialect().demangle(name).unwrap_or_else(|| name.to_string())
+            }
             _ => String::new(),
         }
     }
@@ -118,12 +123,17 @@ impl File {
 
     /// The segment that holds a position; past the file's end, the last.
     pub fn segment_at(&self, position: Position) -> Option<SegmentKey> {
-        let after = self.order.partition_point(|&key| self.start_of(self.segments[key].index) <= position);
+        let after =
+            self.order.partition_point(|&key| self.start_of(self.segments[key].index) <= position);
         self.order.get(after.saturating_sub(1)).copied()
     }
 
     pub fn read_all(&self, indexes: std::ops::Range<usize>) -> Result<Vec<u8>> {
-        Ok(self.order[indexes].iter().map(|&key| self.segments[key].read()).collect::<Result<Vec<_>>>()?.concat())
+        Ok(self.order[indexes]
+            .iter()
+            .map(|&key| self.segments[key].read())
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 
     pub fn module(&self) -> ModuleView<'_> {
@@ -147,7 +157,9 @@ impl Module for ModuleView<'_> {
     }
 
     fn defines(&self, function: SymbolKey) -> bool {
-        self.file.symbol(function).is_some_and(|(segment, _)| self.file.segments[segment].piece.function.is_some())
+        self.file
+            .symbol(function)
+            .is_some_and(|(segment, _)| self.file.segments[segment].piece.function.is_some())
     }
 
     fn node(&self, node: NodeId) -> Option<Vec<u8>> {
@@ -158,7 +170,8 @@ impl Module for ModuleView<'_> {
             if recent.len() == KEPT {
                 recent.remove(0);
             }
-            recent.push((key, self.file.segments[key].read().unwrap_or_else(|error| error.throw())));
+            recent
+                .push((key, self.file.segments[key].read().unwrap_or_else(|error| error.throw())));
             recent.len() - 1
         });
         let (name, end) = self.file.dialect().find_node(&recent[nth].1, node)?;

@@ -39,19 +39,29 @@ impl Content<'_> {
     }
 
     fn cut_in_block(&self, dialect: &dyn Dialect, offset: u64) -> Result<Option<u64>> {
-        let probe = |len| Ok(first_cut(dialect, &self.read(offset, len)?).map(|cut| offset + cut as u64));
+        let probe =
+            |len| Ok(first_cut(dialect, &self.read(offset, len)?).map(|cut| offset + cut as u64));
         probe(PROBE_BYTES)?.map_or_else(|| probe(BLOCK_BYTES), |cut| Ok(Some(cut)))
     }
 }
 
-pub(crate) fn scan(name: &str, content: Content<'_>, dialect: &dyn Dialect, framing: Framing) -> Result<Vec<Segment>> {
+pub(crate) fn scan(
+    name: &str,
+    content: Content<'_>,
+    dialect: &dyn Dialect,
+    framing: Framing,
+) -> Result<Vec<Segment>> {
     let blocks = (1..content.len().div_ceil(BLOCK_BYTES)).into_par_iter();
-    let inner: Vec<_> =
-        blocks.map(|block| content.cut_in_block(dialect, block * BLOCK_BYTES)).collect::<Result<_>>()?;
-    let cuts: Vec<u64> = [0].into_iter().chain(inner.into_iter().flatten()).chain([content.len()]).collect();
+    let inner: Vec<_> = blocks
+        .map(|block| content.cut_in_block(dialect, block * BLOCK_BYTES))
+        .collect::<Result<_>>()?;
+    let cuts: Vec<u64> =
+        [0].into_iter().chain(inner.into_iter().flatten()).chain([content.len()]).collect();
     let split = |span: &[u64]| {
         if span[1] - span[0] > MAX_ITEM_BYTES as u64 {
-            return Err(Error::Unsupported(format!("{name}: one function or item is larger than the limit of 1 GiB")));
+            return Err(Error::Unsupported(format!(
+                "{name}: one function or item is larger than the limit of 1 GiB"
+            )));
         }
         let bytes = content.read(span[0], span[1] - span[0])?;
         let mut start = 0;
@@ -62,7 +72,8 @@ pub(crate) fn scan(name: &str, content: Content<'_>, dialect: &dyn Dialect, fram
                 Content::Disk(disk) => Text::Disk(Arc::clone(disk), span[0] + start as u64),
             };
             start += piece.len;
-            let before_code = &own[..piece.function.as_ref().map_or(own.len(), |head| head.start as usize)];
+            let before_code =
+                &own[..piece.function.as_ref().map_or(own.len(), |head| head.start as usize)];
             Segment {
                 banner: (framing == Framing::Log).then(|| Banner::last_in(before_code)).flatten(),
                 ..Segment::new(piece, own, text)
@@ -74,7 +85,8 @@ pub(crate) fn scan(name: &str, content: Content<'_>, dialect: &dyn Dialect, fram
     let mut segments: Vec<Segment> = Vec::with_capacity(parts.iter().map(Vec::len).sum());
     parts.into_iter().for_each(|part| segments.extend(part));
     for nth in (1..segments.len()).filter(|_| framing == Framing::Log) {
-        segments[nth].banner = segments[nth].banner.take().or_else(|| segments[nth - 1].banner.clone());
+        segments[nth].banner =
+            segments[nth].banner.take().or_else(|| segments[nth - 1].banner.clone());
     }
     Ok(segments)
 }

@@ -35,7 +35,8 @@ impl Segment {
     pub fn new(mut piece: Piece, bytes: &[u8], text: Text) -> Segment {
         piece.symbols.shrink_to_fit();
         piece.nodes.shrink_to_fit();
-        let tail = count_characters(&bytes[memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1)..]);
+        let tail =
+            count_characters(&bytes[memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1)..]);
         Segment {
             piece,
             text,

@@ -25,11 +25,16 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
-    pub fn new<'a>(dialect: &dyn Dialect, segments: impl ExactSizeIterator<Item = (SegmentKey, &'a Segment)>) -> Self {
+    pub fn new<'a>(
+        dialect: &dyn Dialect,
+        segments: impl ExactSizeIterator<Item = (SegmentKey, &'a Segment)>,
+    ) -> Self {
         let mut by_key = FxHashMap::with_capacity_and_hasher(segments.len(), Default::default());
-        let (mut nodes, mut definitions, mut repeats) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let (mut nodes, mut definitions, mut repeats) =
+            (Vec::new(), Vec::new(), FxHashMap::default());
         let mut is_demangled = false;
-        let mut bodies = rustc_hash::FxHashSet::with_capacity_and_hasher(segments.len(), Default::default());
+        let mut bodies =
+            rustc_hash::FxHashSet::with_capacity_and_hasher(segments.len(), Default::default());
         for (key, segment) in segments {
             nodes.extend(segment.piece.nodes.iter().map(|run| (*run.start(), *run.end(), key)));
             let is_body = segment.piece.function.is_some();
