@@ -185,8 +185,23 @@ pub enum Contents {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transfer {
     pub ty: TypeId,
-    /// Volatile or atomic.
-    pub strict: bool,
+    pub strictness: Strictness,
+}
+
+/// Who else may observe a load or store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strictness {
+    Plain,
+    /// Other threads, if they can reach the address.
+    Atomic,
+    /// Anything at all. An access that is also atomic counts as volatile.
+    Volatile,
+}
+
+impl Strictness {
+    pub fn is_strict(self) -> bool {
+        self != Strictness::Plain
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

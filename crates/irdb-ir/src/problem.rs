@@ -9,6 +9,8 @@ pub enum Code {
     UndefinedBlock,
     Redefinition,
     NotDominated,
+    Invalid,
+    UndefinedCallee,
     Leak,
     DoubleConsume,
     UseAfterConsume,

@@ -3,6 +3,7 @@
 //! Reads textual LLVM IR, versions 14 to 22, by tokens and without linking LLVM.
 
 mod attributes;
+mod header;
 mod keywords;
 mod layout;
 mod lexer;

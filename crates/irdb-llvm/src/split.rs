@@ -5,7 +5,7 @@ use std::ops::Range;
 use irdb_ir::*;
 use memchr::{memchr, memchr3, memmem};
 
-use crate::attributes::{parse_header_rest, parse_header_start};
+use crate::header::{parse_header_rest, parse_header_start};
 use crate::keywords;
 use crate::lexer::{Kind, Lexer, decimal, is_name_byte, line_end, unquote};
 use crate::syntax::symbol_key;

@@ -65,6 +65,8 @@ codes! {
     UninitRead, "uninit-read", Warning, "A load of local memory, no byte of which any path has written.";
     MaybeUninitRead, "maybe-uninit-read", Note, "A load of local memory that some paths leave unwritten.";
     DeadStore, "dead-store", Note, "A store to local memory that no path reads.";
+    Invalid, "invalid", Error, "An instruction breaks a rule of the IR, such as on types, casts or phis.";
+    UndefinedCallee, "undefined-callee", Warning, "A whole module calls a function that it neither defines nor declares.";
 }
 
 impl fmt::Display for Code {

@@ -61,20 +61,32 @@ pub(super) fn collect(
         let address =
             |collector: &Collector<'_>, nth: usize| collector.addresses.of(operands[nth].value);
         match body[inst].op {
-            Op::Load(Transfer { ty, strict }) => {
+            Op::Load(Transfer { ty, strictness }) => {
                 let read = address(&collector, 0).and_then(|from| {
-                    collector.transfer(inst, from, body[ty].size(), Effect::Read, strict)
+                    collector.transfer(
+                        inst,
+                        from,
+                        body[ty].size(),
+                        Effect::Read,
+                        strictness.is_strict(),
+                    )
                 });
                 body.result(inst).into_iter().for_each(|value| loaded_by[value] = read);
             }
-            Op::Store(Transfer { ty, strict }) => {
+            Op::Store(Transfer { ty, strictness }) => {
                 if let Some(stored) =
                     address(&collector, 0).filter(|_| !spills.closed.contains(&inst))
                 {
                     collector.expose(inst, stored);
                 }
                 if let Some(write) = address(&collector, 1).and_then(|to| {
-                    collector.transfer(inst, to, body[ty].size(), Effect::Write, strict)
+                    collector.transfer(
+                        inst,
+                        to,
+                        body[ty].size(),
+                        Effect::Write,
+                        strictness.is_strict(),
+                    )
                 }) {
                     collector.accesses[write].source = loaded_by[operands[0].value];
                 }

@@ -184,8 +184,12 @@ impl Survey {
         let (object, access) = (address.object, body.operands_of(inst)[nth].access);
         let extent = addresses.objects[object].extent();
         let (usage, len, strict) = match (body[inst].op, nth) {
-            (Op::Load(Transfer { ty, strict }), _) => (Usage::Load(ty), body[ty].size(), strict),
-            (Op::Store(Transfer { ty, strict }), 1) => (Usage::Store(ty), body[ty].size(), strict),
+            (Op::Load(Transfer { ty, strictness }), _) => {
+                (Usage::Load(ty), body[ty].size(), strictness.is_strict())
+            }
+            (Op::Store(Transfer { ty, strictness }), 1) => {
+                (Usage::Store(ty), body[ty].size(), strictness.is_strict())
+            }
             (Op::Copy(Bulk { bytes, strict }), 0) => (Usage::CopyTo, bytes, strict),
             (Op::Copy(Bulk { bytes, strict }), 1) => (Usage::CopyFrom, bytes, strict),
             (Op::Fill(Bulk { bytes, strict }), 0) => (Usage::Fill, bytes, strict),
@@ -311,7 +315,7 @@ impl Survey {
                 .iter()
                 .filter(|usage| cfg.is_reachable(body[usage.inst].block))
             {
-                let (kind, Transfer { ty, strict }): (fn(TypeId) -> Usage, _) =
+                let (kind, Transfer { ty, strictness }): (fn(TypeId) -> Usage, _) =
                     match (body[usage.inst].op, usage.position(body)) {
                         (Op::Load(transfer), _) => (Usage::Load, transfer),
                         (Op::Store(transfer), 1) => (Usage::Store, transfer),
@@ -328,9 +332,10 @@ impl Survey {
                     };
                 for (arm, nth) in arms.iter().zip(0..) {
                     let address = Address { offset: arm.offset?.checked_add(offset), ..*arm };
-                    let bytes = slice_bytes(addresses, address, body[ty].size(), strict)
-                        .ok()
-                        .filter(|bytes| !bytes.is_empty())?;
+                    let bytes =
+                        slice_bytes(addresses, address, body[ty].size(), strictness.is_strict())
+                            .ok()
+                            .filter(|bytes| !bytes.is_empty())?;
                     slices.push(Slice {
                         inst: usage.inst,
                         object: arm.object,

@@ -1,23 +1,14 @@
-//! Calls and debug records: their grammar, and what attributes say about their operands.
+//! The grammar of calls and debug records.
 
 use irdb_ir::*;
 use smallvec::SmallVec;
 
+use super::effects::ParsedCall;
 use super::{Lowered, Lowering};
 use crate::attributes::{parse_function_attributes, parse_param_attributes};
 use crate::keywords::Opcode;
-use crate::lexer::{Kind, Lexer, unquote};
-use crate::syntax::{Parse, symbol_key};
-
-/// A call that has been read. Its arguments are the first of its operands.
-pub(super) struct CallSite<'a> {
-    /// The name of a direct callee.
-    pub name: &'a [u8],
-    pub call: Call,
-    pub first_operand: usize,
-    pub size_params: [Option<u8>; 2],
-    pub result: &'a Type,
-}
+use crate::lexer::{Kind, Lexer};
+use crate::syntax::Parse;
 
 impl<'t> Lowering<'t> {
     pub(super) fn call(&mut self, opcode: Opcode) -> Parse<Lowered> {
@@ -59,42 +50,25 @@ impl<'t> Lowering<'t> {
 
         let mut at_call = Signature::default();
         parse_function_attributes(&mut self.lexer, &mut at_call)?;
+        let mut bundles = Vec::new();
         if self.lexer.eat(b'[') {
-            self.list(b']', Self::bundle)?;
+            self.list(b']', |this| {
+                bundles.push(this.lexer.slice());
+                this.bundle()
+            })?;
         }
         self.call_edges(opcode)?;
 
-        let key =
-            (callee.kind == Kind::Global).then(|| symbol_key(Namespace::Global, callee.slice()));
-        let declared = key.and_then(|key| self.module.signature(key));
-        let (mut traits, mut size_params) = self.definitions.with_groups(&at_call);
-        if let Some((declared_traits, sizes)) =
-            declared.map(|declared| self.definitions.with_groups(declared))
-        {
-            traits |= declared_traits;
-            size_params = if size_params[0].is_some() { size_params } else { sizes };
-        }
-        let allowed = allowed_access(traits, &result);
-        let passed = &mut self.body.operands.values_mut()[first_operand..][..arguments.into()];
-        for (nth, operand) in passed.iter_mut().enumerate() {
-            let param = declared
-                .and_then(|declared| declared.params.get(nth))
-                .copied()
-                .unwrap_or(Access::WORST);
-            let marked = (operand.access | param) & Access::SUBJECT;
-            let is_copy = copied.contains(&(first_operand + nth));
-            operand.access =
-                if is_copy { Access::READ } else { operand.access & param & allowed | marked };
-        }
         self.callee_operand(&callee, callee_tokens);
 
-        let name = if key.is_some() { unquote(&callee.slice()[1..]) } else { b"".into() };
-        let call = Call { callee: key, traits, arguments };
-        let op = self.known_call(CallSite {
-            name: &name,
-            call,
+        let global = (callee.kind == Kind::Global).then(|| callee.slice());
+        let op = self.call_effects(ParsedCall {
+            global,
             first_operand,
-            size_params,
+            arguments,
+            copied: &copied,
+            at_call: &at_call,
+            bundles: &bundles,
             result: &result,
         });
         Ok((op, result))
@@ -171,17 +145,4 @@ impl<'t> Lowering<'t> {
         }
         Ok((Op::Debug(kind), Type::Void))
     }
-}
-
-/// The most that a call with these traits can do with any argument.
-fn allowed_access(traits: Traits, result: &Type) -> Access {
-    let mut access = Access::WORST;
-    access.set(Access::READ, !traits.contains(Traits::NO_ARGUMENT_READS));
-    access.set(Access::WRITE, !traits.contains(Traits::NO_ARGUMENT_WRITES));
-    access.set(Access::FLOW, *result != Type::Void);
-    // With nowhere to write it and nothing to throw, only the result can carry a pointer out.
-    let keeps_nothing =
-        traits.contains(Traits::NO_ARGUMENT_WRITES | Traits::NO_OTHER_WRITES | Traits::NO_UNWIND);
-    access.set(Access::CAPTURE, !keeps_nothing);
-    access
 }

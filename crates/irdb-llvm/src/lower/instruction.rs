@@ -111,30 +111,37 @@ impl Lowering<'_> {
     }
 
     #[inline]
-    fn strictness(&mut self) -> bool {
-        self.lexer.eat_word(b"atomic") | self.lexer.eat_word(b"volatile")
+    fn strictness(&mut self) -> Strictness {
+        let is_atomic = self.lexer.eat_word(b"atomic");
+        if self.lexer.eat_word(b"volatile") {
+            Strictness::Volatile
+        } else if is_atomic {
+            Strictness::Atomic
+        } else {
+            Strictness::Plain
+        }
     }
 
     fn load(&mut self) -> Parse<Lowered> {
-        let strict = self.strictness();
+        let strictness = self.strictness();
         let ty = self.parse_type()?;
         self.lexer.expect(b',')?;
         self.typed_operand(Access::READ)?;
-        if strict {
+        if strictness.is_strict() {
             self.orderings()?;
         }
-        Ok((Op::Load(Transfer { ty: self.intern(&ty), strict }), ty))
+        Ok((Op::Load(Transfer { ty: self.intern(&ty), strictness }), ty))
     }
 
     fn store(&mut self) -> Parse<Lowered> {
-        let strict = self.strictness();
+        let strictness = self.strictness();
         let ty = self.typed_operand(Access::CAPTURE)?;
         self.lexer.expect(b',')?;
         self.typed_operand(Access::WRITE)?;
-        if strict {
+        if strictness.is_strict() {
             self.orderings()?;
         }
-        Ok((Op::Store(Transfer { ty: self.intern(&ty), strict }), Type::Void))
+        Ok((Op::Store(Transfer { ty: self.intern(&ty), strictness }), Type::Void))
     }
 
     fn alloca(&mut self) -> Parse<Lowered> {

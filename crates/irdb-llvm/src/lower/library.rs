@@ -3,7 +3,7 @@
 use irdb_ir::*;
 
 use super::Lowering;
-use super::call::CallSite;
+use super::effects::CallSite;
 
 const NONE: Access = Access::empty();
 

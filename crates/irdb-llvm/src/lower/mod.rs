@@ -1,6 +1,7 @@
 //! Parses one function straight into a [`Body`].
 
 mod call;
+mod effects;
 mod instruction;
 mod library;
 mod scope;
@@ -8,7 +9,7 @@ mod scope;
 use irdb_ir::*;
 
 use self::scope::{Local, Scope};
-use crate::attributes::{parse_header_rest, parse_header_start};
+use crate::header::{parse_header_rest, parse_header_start};
 use crate::lexer::{Kind, Lexer, decimal};
 use crate::link::Definitions;
 use crate::metadata::branch_weights;

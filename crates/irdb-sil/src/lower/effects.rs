@@ -58,7 +58,7 @@ pub fn is_terminator(opcode: &str) -> bool {
 
 const NONE: Access = Access::empty();
 const READ_WRITE: Access = Access::READ.union(Access::WRITE);
-const TRANSFER: Transfer = Transfer { ty: Body::UNKNOWN_TYPE, strict: false };
+const TRANSFER: Transfer = Transfer { ty: Body::UNKNOWN_TYPE, strictness: Strictness::Plain };
 
 const INERT: Usage = (NONE, Role::Use, Holding::Ignores);
 const READS: Usage = (Access::READ, Role::Use, Holding::Keeps);
