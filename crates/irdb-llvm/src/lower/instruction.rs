@@ -303,9 +303,7 @@ impl Lowering<'_> {
 
     fn extract_value(&mut self) -> Parse<Lowered> {
         let aggregate = self.typed_operand(Access::FLOW)?;
-        let operand = OperandId::at(self.body.operands.len() - 1);
         let member = self.member_indexes(aggregate)?;
-        self.body.operands[operand].access.set(Access::FLOW, member.may_hold_pointer());
         Ok((Op::Other, member))
     }
 
