@@ -6,7 +6,7 @@ use crate::control::{Cfg, Frequencies};
 use crate::def_use::DefUse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum SiteKind {
     Stack,
     Heap,
     Copy,
@@ -16,7 +16,7 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Site {
     pub inst: InstId,
-    pub kind: Kind,
+    pub kind: SiteKind,
     pub bytes: Option<u64>,
     pub frequency: f64,
     /// What is allocated, copied from or retained.
@@ -33,28 +33,30 @@ pub fn sites(body: &Body, frequencies: &Frequencies) -> Vec<Site> {
         let (result, first) = (body.result(inst), body.operands_of(inst).first());
         match *op {
             Op::Alloc(allocation) => add(
-                if allocation.region.is_stack() { Kind::Stack } else { Kind::Heap },
+                if allocation.region.is_stack() { SiteKind::Stack } else { SiteKind::Heap },
                 allocation.size(),
                 result,
             ),
             // The captures, if there are any, live in a context on the heap.
-            Op::Closure { on_stack: false } if operands.len() > 1 => add(Kind::Heap, None, result),
-            Op::Copy(bulk) => add(Kind::Copy, bulk.bytes, Some(body.operand(inst, 1))),
-            Op::Retain => add(Kind::Retain, None, first.map(|operand| operand.value)),
+            Op::Closure { on_stack: false } if operands.len() > 1 => {
+                add(SiteKind::Heap, None, result)
+            }
+            Op::Copy(bulk) => add(SiteKind::Copy, bulk.bytes, Some(body.operand(inst, 1))),
+            Op::Retain => add(SiteKind::Retain, None, first.map(|operand| operand.value)),
             Op::Load(_)
                 if first.is_some_and(|from| from.holding == Holding::Keeps)
                     && result.is_some_and(|value| {
                         body[value].ownership.kind == irdb_ir::Kind::Owned
                     }) =>
             {
-                add(Kind::Retain, None, result);
+                add(SiteKind::Retain, None, result);
             }
             _ => {}
         }
         while let Some(&(argument, bytes)) =
             copied.next_if(|(argument, _)| operands.contains(*argument))
         {
-            add(Kind::Copy, bytes, Some(body[argument].value));
+            add(SiteKind::Copy, bytes, Some(body[argument].value));
         }
     }
     sites

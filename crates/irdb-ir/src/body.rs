@@ -28,6 +28,8 @@ pub struct Body {
     pub params: Vec<Param>,
     /// Call arguments that are passed as a copy of what they point to, with the size.
     pub copied_arguments: Vec<(OperandId, Option<u64>)>,
+    /// Each [`Op::Offset`] whose distance depends on one run-time index. In text order.
+    pub scaled_offsets: Vec<ScaledOffset>,
     /// The text of every [`Name::Text`].
     pub names: String,
     pub header: Tokens,
@@ -46,7 +48,15 @@ pub struct Body {
     pub problems: Vec<Problem>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, names, problems, closures, direct_calls, full_cases);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, names, problems, closures, direct_calls, full_cases);
+
+/// A distance of `fixed + index * stride` bytes, where the index is the second operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScaledOffset {
+    pub inst: InstId,
+    pub fixed: i64,
+    pub stride: u64,
+}
 
 /// How the parts of an object are told apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +72,8 @@ pub enum ByteOrder {
     #[default]
     Little,
     Big,
+    /// No rewrite may take a scalar apart or join one.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

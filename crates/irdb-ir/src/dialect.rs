@@ -154,6 +154,7 @@ pub trait Reader: Send + Sync {
 /// The declarations around a function. What the file lacks is `None`.
 pub trait Module {
     fn signature(&self, function: SymbolKey) -> Option<&Signature>;
+    /// Whether the name is the module's own: a function with a body, an alias or a variable.
     fn defines(&self, function: SymbolKey) -> bool;
     /// The text of a node's definition, after its number.
     fn node(&self, node: NodeId) -> Option<Vec<u8>>;

@@ -16,6 +16,10 @@ bitflags! {
         const FLOW = 1 << 3;
         /// The object that a lifetime marker, deallocation or hint is about.
         const SUBJECT = 1 << 4;
+        /// In a [`crate::Signature`] only: the callee gets a copy of what the pointer points to.
+        const COPIED = 1 << 5;
+        /// In a [`crate::Signature`] only: the alignment that an allocator is asked for.
+        const ALIGNMENT = 1 << 6;
         const WORST = Self::READ.bits() | Self::WRITE.bits() | Self::CAPTURE.bits() | Self::FLOW.bits();
     }
 }
@@ -48,6 +52,8 @@ bitflags! {
         const FIXED_USE_ORDER = 1 << 17;
         /// Every value has an owner, and every use says what it does about that.
         const HAS_OWNERSHIP = 1 << 18;
+        /// The call is valid only in the block that it stands in, which must not be split above it.
+        const BOUND_TO_BLOCK = 1 << 24;
     }
 }
 
@@ -152,6 +158,10 @@ pub enum Region {
     PinnedStack,
     /// Freed by hand, and by nothing else.
     Heap,
+    /// On the heap, but the request may be one that the allocator has to refuse.
+    Refusable,
+    /// From an allocator that is an ordinary function, and may have kept the address.
+    Shared,
     /// A collector reads it unseen.
     Collected,
     /// The allocation, or the code run at its end, has effects of its own.

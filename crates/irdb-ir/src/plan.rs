@@ -65,8 +65,15 @@ pub enum NewOp {
     Insert(Arg, Arg, u64),
     /// `[condition, if true, if false]`.
     Select([Arg; 3]),
-    /// Whether a 32-bit integer has this value.
-    Equals(Arg, u32),
+    /// Whether an integer of the given type has this value.
+    Equals(Arg, Type, i64),
+    /// The load or store that it goes before, on a branch of its own that is taken if `condition`
+    /// is `runs_if`. Where a load does not run, the result is `otherwise`.
+    Guarded {
+        condition: Arg,
+        runs_if: bool,
+        otherwise: Option<Arg>,
+    },
     /// Reads at an offset from the source of the copy that it goes before.
     LoadCopied {
         base: Arg,

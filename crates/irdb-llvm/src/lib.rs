@@ -133,7 +133,7 @@ impl Reader for Definitions {
         } else if let Some(signature) = module.signature(key) {
             hash_of((&signature.params, self.with_groups(signature), module.defines(key)))
         } else {
-            hash_of((self.type_hashes.get(&key), self.groups.get(&key)))
+            hash_of((self.type_hashes.get(&key), self.groups.get(&key), module.defines(key)))
         }
     }
 

@@ -8,7 +8,7 @@ use crate::ssa::Version;
 
 id_type! {
     /// A source, a call's result, or a place where several pointers meet.
-    pub NodeId
+    pub FlowNode
 }
 
 /// How a pointer gets out, short of being returned.
@@ -21,13 +21,15 @@ pub enum Leak {
     /// Into an integer, or an instruction with unknown effects.
     Converted,
     IndirectCall,
+    /// Its allocator is an ordinary function, which may have kept it.
+    KeptByAllocator,
     /// To a function whose body is missing, broken or replaceable.
     UnknownCallee(SymbolKey),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Step {
-    Flow(NodeId),
+pub(super) enum FlowEdge {
+    Flow(FlowNode),
     Return(InstId),
     Leak(InstId, Leak),
     /// `keeps` is false if the declaration already promises that only the result can hold the pointer.
@@ -35,7 +37,7 @@ pub(super) enum Step {
         callee: SymbolKey,
         argument: u16,
         keeps: bool,
-        result: Option<NodeId>,
+        result: Option<FlowNode>,
         inst: InstId,
     },
 }
@@ -50,7 +52,7 @@ pub enum Sources {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Source {
     pub value: ValueId,
-    pub node: NodeId,
+    pub node: FlowNode,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -59,7 +61,7 @@ pub struct Graph {
     pub params: Vec<Option<Source>>,
     pub objects: Vec<Source>,
     pub(super) nodes: usize,
-    pub(super) steps: Vec<(NodeId, Step)>,
+    pub(super) steps: Vec<(FlowNode, FlowEdge)>,
     /// False if the code that runs may not be this body.
     pub is_exact: bool,
 }
@@ -108,29 +110,30 @@ impl Graph {
         graph
     }
 
-    fn add_node(&mut self) -> NodeId {
+    fn add_node(&mut self) -> FlowNode {
         self.nodes += 1;
-        NodeId::at(self.nodes - 1)
+        FlowNode::at(self.nodes - 1)
     }
 
     /// Keeps what `roots` reach, and folds each node with one way in into the node before it.
     fn condense(
         &mut self,
-        roots: &[NodeId],
-        steps: &Lists<NodeId, Step>,
-    ) -> Table<NodeId, Option<NodeId>> {
+        roots: &[FlowNode],
+        steps: &Lists<FlowNode, FlowEdge>,
+    ) -> Table<FlowNode, Option<FlowNode>> {
         /// Counts as several ways in, so that the node stays.
         const KEPT: u8 = 2;
         let mut ways_in = Table::filled(steps.len(), 0u8);
         roots.iter().for_each(|&root| ways_in[root] = KEPT);
-        let mut reached: Vec<(NodeId, NodeId)> = roots.iter().map(|&root| (root, root)).collect();
+        let mut reached: Vec<(FlowNode, FlowNode)> =
+            roots.iter().map(|&root| (root, root)).collect();
         let mut next = 0;
         while let Some(&(node, _)) = reached.get(next) {
             next += 1;
             for step in &steps[node] {
                 let (to, weight) = match *step {
-                    Step::Flow(to) => (to, 1),
-                    Step::Pass { result: Some(to), .. } => (to, KEPT),
+                    FlowEdge::Flow(to) => (to, 1),
+                    FlowEdge::Pass { result: Some(to), .. } => (to, KEPT),
                     _ => continue,
                 };
                 reached.extend((ways_in[to] == 0).then_some((to, node)));
@@ -144,12 +147,12 @@ impl Graph {
         for &(node, _) in &reached {
             let Some(from) = nodes[node] else { continue };
             self.steps.extend(steps[node].iter().filter_map(|&step| match step {
-                Step::Flow(to) => {
-                    nodes[to].filter(|&to| to != from).map(|to| (from, Step::Flow(to)))
+                FlowEdge::Flow(to) => {
+                    nodes[to].filter(|&to| to != from).map(|to| (from, FlowEdge::Flow(to)))
                 }
-                Step::Pass { callee, argument, keeps, result, inst } => Some((
+                FlowEdge::Pass { callee, argument, keeps, result, inst } => Some((
                     from,
-                    Step::Pass {
+                    FlowEdge::Pass {
                         callee,
                         argument,
                         keeps,
@@ -171,32 +174,34 @@ impl Graph {
     /// The functions that pointers are passed to.
     pub fn callees(&self) -> impl Iterator<Item = SymbolKey> {
         self.steps.iter().filter_map(|(_, step)| match step {
-            Step::Pass { callee, .. } => Some(*callee),
+            FlowEdge::Pass { callee, .. } => Some(*callee),
             _ => None,
         })
     }
 }
 
-fn says_no_more(later: Step, first: Step) -> bool {
+fn says_no_more(later: FlowEdge, first: FlowEdge) -> bool {
     match (later, first) {
-        (Step::Return(_), Step::Return(_)) | (Step::Leak(..), Step::Leak(..)) => true,
-        (Step::Pass { callee, argument, keeps, result, .. }, Step::Pass { inst, .. }) => {
-            first == Step::Pass { callee, argument, keeps, result, inst }
+        (FlowEdge::Return(_), FlowEdge::Return(_)) | (FlowEdge::Leak(..), FlowEdge::Leak(..)) => {
+            true
+        }
+        (FlowEdge::Pass { callee, argument, keeps, result, .. }, FlowEdge::Pass { inst, .. }) => {
+            first == FlowEdge::Pass { callee, argument, keeps, result, inst }
         }
         _ => later == first,
     }
 }
 
 /// Before condensing there is a node for each value, then one for each version of memory.
-fn of_value(value: ValueId) -> NodeId {
-    NodeId::at(value.index())
+fn of_value(value: ValueId) -> FlowNode {
+    FlowNode::at(value.index())
 }
 
-fn of_version(body: &Body, version: Version) -> NodeId {
-    NodeId::at(body.values.len() + version.index())
+fn of_version(body: &Body, version: Version) -> FlowNode {
+    FlowNode::at(body.values.len() + version.index())
 }
 
-fn value_steps(body: &Body, cfg: &Cfg, memory: &Memory) -> Vec<(NodeId, Step)> {
+fn value_steps(body: &Body, cfg: &Cfg, memory: &Memory) -> Vec<(FlowNode, FlowEdge)> {
     let mut steps = Vec::with_capacity(body.insts.len());
     for inst in cfg.insts(body) {
         let op = body[inst].op;
@@ -209,15 +214,15 @@ fn value_steps(body: &Body, cfg: &Cfg, memory: &Memory) -> Vec<(NodeId, Step)> {
             let mut push = |step| steps.push((of_value(operand.value), step));
             match op {
                 Op::Store(_) if memory.addresses.of(body.operand(inst, 1)).is_some() => {}
-                Op::Store(_) => push(Step::Leak(inst, Leak::Stored)),
-                Op::Return => push(Step::Return(inst)),
+                Op::Store(_) => push(FlowEdge::Leak(inst, Leak::Stored)),
+                Op::Return => push(FlowEdge::Return(inst)),
                 Op::Call(Call { callee: Some(callee), arguments, .. })
                     if nth < arguments.into() && body[inst].results.len() < 2 =>
                 {
                     let result = body.result(inst).filter(|_| flows).map(of_value);
-                    push(Step::Pass { callee, argument: nth as u16, keeps, result, inst });
+                    push(FlowEdge::Pass { callee, argument: nth as u16, keeps, result, inst });
                 }
-                Op::Call(call) if keeps => push(Step::Leak(
+                Op::Call(call) if keeps => push(FlowEdge::Leak(
                     inst,
                     call.callee.map_or(Leak::IndirectCall, Leak::UnknownCallee),
                 )),
@@ -227,28 +232,32 @@ fn value_steps(body: &Body, cfg: &Cfg, memory: &Memory) -> Vec<(NodeId, Step)> {
                         .iter()
                         .any(|other| other.access == Access::READ | Access::WRITE) =>
                 {
-                    push(Step::Leak(inst, Leak::Stored))
+                    push(FlowEdge::Leak(inst, Leak::Stored))
                 }
-                _ if keeps => push(Step::Leak(inst, Leak::Converted)),
-                _ => {
-                    body[inst].results.iter().for_each(|result| push(Step::Flow(of_value(result))))
-                }
+                _ if keeps => push(FlowEdge::Leak(inst, Leak::Converted)),
+                _ => body[inst]
+                    .results
+                    .iter()
+                    .for_each(|result| push(FlowEdge::Flow(of_value(result)))),
             }
         }
     }
     steps
 }
 
-fn memory_steps(body: &Body, memory: &Memory, steps: &mut Vec<(NodeId, Step)>) {
+fn memory_steps(body: &Body, memory: &Memory, steps: &mut Vec<(FlowNode, FlowEdge)>) {
     let ssa = &memory.ssa;
     let held = |event| of_version(body, ssa.reaching[event]);
     for (id, access) in memory.accesses.iter() {
         let inst = access.inst;
-        let written =
-            access.events.iter().map(|event| Step::Flow(of_version(body, ssa.written_by(event))));
+        let written = access
+            .events
+            .iter()
+            .map(|event| FlowEdge::Flow(of_version(body, ssa.written_by(event))));
         match (body[inst].op, access.effect) {
             (Op::Load(_), Effect::Read) => {
-                let results = body[inst].results.iter().map(|result| Step::Flow(of_value(result)));
+                let results =
+                    body[inst].results.iter().map(|result| FlowEdge::Flow(of_value(result)));
                 steps.extend(
                     results.flat_map(|step| {
                         access.events.iter().map(move |event| (held(event), step))
@@ -263,21 +272,24 @@ fn memory_steps(body: &Body, memory: &Memory, steps: &mut Vec<(NodeId, Step)>) {
                     .filter(|write| write.source == Some(id));
                 match write.filter(|write| !write.shared) {
                     Some(write) => steps.extend(write.events.iter().flat_map(|event| {
-                        let step = Step::Flow(of_version(body, ssa.written_by(event)));
+                        let step = FlowEdge::Flow(of_version(body, ssa.written_by(event)));
                         memory.copied_events(event).iter().map(move |read| (held(read), step))
                     })),
                     None => steps.extend(
                         access
                             .events
                             .iter()
-                            .map(|event| (held(event), Step::Leak(inst, Leak::Stored))),
+                            .map(|event| (held(event), FlowEdge::Leak(inst, Leak::Stored))),
                     ),
                 }
             }
             (Op::Release, Effect::Read)
                 if memory.object(access).allocation.region != Region::Observed => {}
             (_, Effect::Read) => steps.extend(
-                access.events.iter().map(|event| (held(event), Step::Leak(inst, Leak::Contained))),
+                access
+                    .events
+                    .iter()
+                    .map(|event| (held(event), FlowEdge::Leak(inst, Leak::Contained))),
             ),
             (Op::Store(_), _)
                 if memory
@@ -287,7 +299,7 @@ fn memory_steps(body: &Body, memory: &Memory, steps: &mut Vec<(NodeId, Step)>) {
             {
                 let stored = of_value(body.operand(inst, 0));
                 if access.shared {
-                    steps.push((stored, Step::Leak(inst, Leak::Stored)));
+                    steps.push((stored, FlowEdge::Leak(inst, Leak::Stored)));
                 } else {
                     steps.extend(written.map(|step| (stored, step)));
                 }
@@ -300,7 +312,7 @@ fn memory_steps(body: &Body, memory: &Memory, steps: &mut Vec<(NodeId, Step)>) {
         .map(|event| ssa.written_by(event))
         .chain(ssa.phis.ids().map(|phi| ssa.merged_by(phi)))
     {
-        let step = Step::Flow(of_version(body, version));
+        let step = FlowEdge::Flow(of_version(body, version));
         steps.extend(
             memory.earlier_versions(version).map(|earlier| (of_version(body, earlier), step)),
         );

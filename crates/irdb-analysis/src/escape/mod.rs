@@ -6,5 +6,5 @@
 mod graph;
 mod solve;
 
-pub use graph::{Graph, Leak, NodeId, Source, Sources};
-pub use solve::{Callee, Cause, Fate, solve};
+pub use graph::{FlowNode, Graph, Leak, Source, Sources};
+pub use solve::{Callee, Cause, Fate, Route, solve};

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use irdb_ir::*;
 
-use super::graph::{Graph, Leak, NodeId, Step};
+use super::graph::{FlowEdge, FlowNode, Graph, Leak};
 
 /// The first hop of the shortest way out; among equals, the first in the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,8 +13,18 @@ pub struct Cause {
     /// How many calls lie between here and the leak.
     pub calls: u32,
     pub inst: InstId,
-    /// The leak itself, or the callee and argument that it is found through.
-    pub route: Result<Leak, (SymbolKey, u16)>,
+    pub route: Route,
+}
+
+/// What the instruction of a [`Cause`] does with the pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    Leaks(Leak),
+    /// Passes it to a parameter that leaks.
+    Through {
+        callee: SymbolKey,
+        argument: u16,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,7 +40,7 @@ pub enum Callee {
     Unknown,
     Solved(Fate),
     /// A node of the nth graph being solved.
-    Pending(usize, NodeId),
+    Pending(usize, FlowNode),
 }
 
 id_type! {
@@ -51,23 +61,24 @@ struct Handover {
 pub fn solve(
     graphs: &[&Graph],
     mut callee: impl FnMut(SymbolKey, u16) -> Callee,
-) -> Vec<Table<NodeId, Fate>> {
+) -> Vec<Table<FlowNode, Fate>> {
     let mut starts = vec![0];
     graphs.iter().for_each(|graph| starts.push(starts[starts.len() - 1] + graph.nodes));
-    let node = |graph: usize, node: NodeId| AnyNode::at(starts[graph] + node.index());
+    let node = |graph: usize, node: FlowNode| AnyNode::at(starts[graph] + node.index());
     let mut fates: Table<AnyNode, Fate> = Table::filled(starts[graphs.len()], Fate::default());
     let (mut flows, mut handovers) = (Vec::new(), Vec::new());
     let (mut returns, mut leaks) = (Vec::new(), BinaryHeap::new());
     for (nth, graph) in graphs.iter().enumerate() {
         for &(from, step) in &graph.steps {
             let from = node(nth, from);
-            let mut leak =
-                |inst, leak| leaks.push(Reverse((Cause { calls: 0, inst, route: Ok(leak) }, from)));
+            let mut leak = |inst, leak| {
+                leaks.push(Reverse((Cause { calls: 0, inst, route: Route::Leaks(leak) }, from)))
+            };
             match step {
-                Step::Flow(to) => flows.push((node(nth, to), from)),
-                Step::Return(inst) => returns.push((inst, from)),
-                Step::Leak(inst, how) => leak(inst, how),
-                Step::Pass { callee: key, argument, keeps, result, inst } => {
+                FlowEdge::Flow(to) => flows.push((node(nth, to), from)),
+                FlowEdge::Return(inst) => returns.push((inst, from)),
+                FlowEdge::Leak(inst, how) => leak(inst, how),
+                FlowEdge::Pass { callee: key, argument, keeps, result, inst } => {
                     let result = result.map(|result| node(nth, result));
                     let param = match callee(key, argument) {
                         Callee::Pending(graph, param) => node(graph, param),
@@ -120,7 +131,7 @@ pub fn solve(
         leaks.extend(callers[node].iter().filter_map(|handover| {
             let (inst, callee, argument) = handover.route?;
             Some(Reverse((
-                Cause { calls: cause.calls + 1, inst, route: Err((callee, argument)) },
+                Cause { calls: cause.calls + 1, inst, route: Route::Through { callee, argument } },
                 handover.from,
             )))
         }));

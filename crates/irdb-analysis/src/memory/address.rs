@@ -25,6 +25,9 @@ pub struct Object {
 }
 
 impl Object {
+    /// The extent of an object whose size is not known.
+    pub const UNBOUNDED: u64 = i64::MAX as u64;
+
     /// The source variable that it holds, or the part with the given offset and length.
     pub fn variable(&self, body: &Body, bytes: Option<(u64, u64)>) -> Option<VariablePart> {
         let record = self.record?;
@@ -81,7 +84,7 @@ impl Addresses {
                 Op::Alloc(allocation) => {
                     let (record, extent) = (
                         allocation.is_named.then_some(inst),
-                        allocation.size().unwrap_or(u64::MAX).min(i64::MAX as u64),
+                        allocation.size().unwrap_or(u64::MAX).min(Object::UNBOUNDED),
                     );
                     let object = Object {
                         inst,

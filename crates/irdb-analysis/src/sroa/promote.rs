@@ -307,7 +307,11 @@ impl<'a> Promoter<'a> {
                     };
                     Arg::New(self.out.plan.added.push(new))
                 });
-                [self.out.add(Type::Int(1), NewOp::Equals(tag, arm)), taken, otherwise]
+                [
+                    self.out.add(Type::Int(1), NewOp::Equals(tag, Type::Int(32), arm.into())),
+                    taken,
+                    otherwise,
+                ]
             }
             _ if arm == 0 => [self.arg(merge, 0), taken, otherwise],
             _ => [self.arg(merge, 0), otherwise, taken],

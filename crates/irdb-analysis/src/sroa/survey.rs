@@ -21,6 +21,10 @@ pub enum Reason {
     UnknownSize,
     /// The calling convention or the allocator gives it a meaning of its own.
     Pinned,
+    /// The allocator may have to refuse its size or alignment.
+    Refusable,
+    /// Its bytes are read in other pieces than they were written in, and their order is not known.
+    UnknownByteOrder,
     /// A call takes its address.
     Call,
     /// Its address is stored, returned or turned into an integer.
@@ -31,7 +35,7 @@ pub enum Reason {
     RuntimeIndex,
     RuntimeLength,
     OutOfBounds,
-    /// A volatile or atomic access.
+    /// A volatile access, or a copy that is atomic by element.
     Strict,
     /// It is written after a call that can return twice.
     ReturnsTwice,

@@ -186,9 +186,13 @@ impl Lowering<'_> {
         let layout = &self.definitions.types.layout;
         let (mut bytes, mut inside, mut is_first) = (Some(0i64), Some(&pointee), true);
         let mut is_scalar = base.is_pointer();
+        // The sum of the constant steps, and the stride of the one run-time index.
+        let (mut fixed, mut stride) = (Some(0i64), None);
         while self.eat_operand_comma()? {
             let index_type = self.parse_type()?;
             is_scalar &= matches!(index_type, Type::Int(_));
+            let is_local = self.lexer.kind == Kind::Local;
+            let is_array = matches!(inside.and_then(Type::shape), Some(Shape::Array { .. }));
             let index = match self.loose_operand(&index_type, Access::CAPTURE)? {
                 Some(Def::Int(index)) => Some(index),
                 _ => None,
@@ -213,7 +217,17 @@ impl Lowering<'_> {
                 _ => (None, None),
             };
             bytes = bytes.zip(step).and_then(|(bytes, step)| bytes.checked_add(step));
+            if is_local && stride.is_none() && (is_first || is_array) {
+                stride = inside.and_then(|element| layout.stride(element));
+                fixed = fixed.filter(|_| stride.is_some());
+            } else {
+                fixed = fixed.zip(step).and_then(|(fixed, step)| fixed.checked_add(step));
+            }
             is_first = false;
+        }
+        if is_scalar && let (Some(fixed), Some(stride)) = (fixed, stride) {
+            let inst = InstId::at(self.body.insts.len());
+            self.body.scaled_offsets.push(ScaledOffset { inst, fixed, stride });
         }
         Ok(match base {
             Type::Pointer(pointer) if is_scalar => {

@@ -37,7 +37,7 @@ impl Printer<'_> {
             _ = write!(out, ", {}{nth}", if of.as_vector().is_some() { "i32 " } else { "" })
         };
         match *op {
-            NewOp::Own(_) => return,
+            NewOp::Own(_) | NewOp::Guarded { .. } => return,
             NewOp::Phi(ref inputs) => {
                 self.assign(out, id, "", "phi");
                 _ = write!(out, "{}", Spelled(ty));
@@ -91,8 +91,8 @@ impl Printer<'_> {
                 then(out, taken, ty);
                 then(out, otherwise, ty);
             }
-            NewOp::Equals(value, number) => {
-                start(out, "icmp eq", value, &Type::Int(32));
+            NewOp::Equals(value, ref of, number) => {
+                start(out, "icmp eq", value, of);
                 _ = write!(out, ", {number}");
             }
             NewOp::LoadCopied { base, offset } => {

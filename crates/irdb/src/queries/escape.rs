@@ -1,7 +1,7 @@
 //! Escape across calls. Salsa memoizes each function's summary; the call graph is solved outside it.
 
 use irdb_analysis::control::Cfg;
-use irdb_analysis::escape::{Callee, Fate, Graph, NodeId, Sources, solve};
+use irdb_analysis::escape::{Callee, Fate, FlowNode, Graph, Sources, solve};
 use irdb_analysis::memory::Memory;
 use irdb_ir::{SymbolKey, Table};
 use rustc_hash::FxHashMap;
@@ -43,7 +43,7 @@ pub(crate) fn solved_param(
 }
 
 /// The fate of each node of `graph`, which belongs to a function in file `id`.
-pub(crate) fn fates(db: &Db, id: FileId, graph: &Graph) -> Result<Table<NodeId, Fate>> {
+pub(crate) fn fates(db: &Db, id: FileId, graph: &Graph) -> Result<Table<FlowNode, Fate>> {
     let file = db.world.store.file(id)?;
     let (mut graphs, mut pending) = (vec![graph], FxHashMap::default());
     let mut next = 0;

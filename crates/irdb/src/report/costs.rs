@@ -62,10 +62,10 @@ impl Snapshot {
 
 fn estimate(site: &Site) -> CostEstimate {
     let kind = match site.kind {
-        costs::Kind::Stack => CostKind::Stack,
-        costs::Kind::Heap => CostKind::Heap,
-        costs::Kind::Copy => CostKind::Copy,
-        costs::Kind::Retain => CostKind::Retain,
+        costs::SiteKind::Stack => CostKind::Stack,
+        costs::SiteKind::Heap => CostKind::Heap,
+        costs::SiteKind::Copy => CostKind::Copy,
+        costs::SiteKind::Retain => CostKind::Retain,
     };
     CostEstimate { kind, bytes: site.bytes, freq: rounded(site.frequency) }
 }
@@ -84,11 +84,11 @@ impl View<'_> {
                 _ if !queries::cfg(self.db, self.function).is_reachable(body[site.inst].block) => {
                     "it never runs".into()
                 }
-                costs::Kind::Stack | costs::Kind::Heap => {
+                costs::SiteKind::Stack | costs::SiteKind::Heap => {
                     self.why_allocated(body, &explainer, site)
                 }
-                costs::Kind::Copy => self.why_copied(body, &explainer, site),
-                costs::Kind::Retain => self.why_retained(body, site),
+                costs::SiteKind::Copy => self.why_copied(body, &explainer, site),
+                costs::SiteKind::Retain => self.why_retained(body, site),
             };
             let (source, inlined_from) = self.own_source(body, site, object);
             Cost {
@@ -260,7 +260,7 @@ impl View<'_> {
             )
         });
         let declared =
-            record.filter(|_| matches!(site.kind, costs::Kind::Stack | costs::Kind::Heap));
+            record.filter(|_| matches!(site.kind, costs::SiteKind::Stack | costs::SiteKind::Heap));
         let mut frames = [site.inst]
             .into_iter()
             .chain(declared)

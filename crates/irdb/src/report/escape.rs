@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use irdb_analysis::escape::{Cause, Fate, Graph, Leak, NodeId};
+use irdb_analysis::escape::{Cause, Fate, FlowNode, Graph, Leak, Route};
 use irdb_analysis::memory::{Object, ObjectId};
 use irdb_analysis::sroa::{Blocker, Reason};
 use irdb_ir::*;
@@ -31,7 +31,7 @@ impl Snapshot {
 pub(crate) struct Explainer<'v, 'a> {
     view: &'v View<'a>,
     body: &'a Body,
-    solved: OnceCell<(&'a Graph, Table<NodeId, Fate>)>,
+    solved: OnceCell<(&'a Graph, Table<FlowNode, Fate>)>,
 }
 
 impl<'v, 'a> Explainer<'v, 'a> {
@@ -70,36 +70,46 @@ impl<'v, 'a> Explainer<'v, 'a> {
 
     fn route(&self, mut cause: Cause) -> String {
         let mut words = String::new();
-        for named in 0.. {
-            let Err((callee, argument)) = cause.route else { break };
+        let mut named = 0;
+        let leak = loop {
+            let (callee, argument) = match cause.route {
+                Route::Leaks(leak) => break leak,
+                Route::Through { callee, argument } => (callee, argument),
+            };
             if named == MAX_NAMED_CALLEES {
                 return format!("{words} lets it out after {} more calls", cause.calls);
             }
+            named += 1;
             words += &format!(" passes it to {}, which", self.view.callee_name(callee));
-            match solved_param(self.view.db, self.view.id.file, callee, argument)
-                .and_then(|fate| fate.leak)
-            {
+            let fate = solved_param(self.view.db, self.view.id.file, callee, argument);
+            match fate.and_then(|fate| fate.leak) {
                 Some(next) => cause = next,
-                None => break,
+                None => break Leak::UnknownCallee(callee),
+            }
+        };
+        format!("{words} {}", self.leak(leak))
+    }
+
+    fn leak(&self, leak: Leak) -> String {
+        match leak {
+            Leak::Stored => "stores it where other code can see it".into(),
+            Leak::Contained => "lets other code read an object that holds it".into(),
+            Leak::Converted => {
+                "turns it into an integer, or uses it in a way that cannot be followed".into()
+            }
+            Leak::IndirectCall => "passes it to an indirect call".into(),
+            Leak::KeptByAllocator => {
+                "gets it from an allocator that is not built in, and may have kept it".into()
+            }
+            Leak::UnknownCallee(callee) => {
+                let doubt = if self.view.module.defines(callee) {
+                    "cannot be relied on"
+                } else {
+                    "is not in this file"
+                };
+                format!("passes it to {}, whose body {doubt}", self.view.callee_name(callee))
             }
         }
-        words
-            + &match cause.route {
-                Ok(Leak::Stored) => " stores it where other code can see it".into(),
-                Ok(Leak::Contained) => " lets other code read an object that holds it".into(),
-                Ok(Leak::Converted) => {
-                    " turns it into an integer, or uses it in a way that cannot be followed".into()
-                }
-                Ok(Leak::IndirectCall) => " passes it to an indirect call".into(),
-                Ok(Leak::UnknownCallee(callee)) | Err((callee, _)) => {
-                    let doubt = if self.view.module.defines(callee) {
-                        "cannot be relied on"
-                    } else {
-                        "is not in this file"
-                    };
-                    format!(" passes it to {}, whose body {doubt}", self.view.callee_name(callee))
-                }
-            }
     }
 
     /// Why an object stays in memory.
@@ -112,7 +122,9 @@ impl<'v, 'a> Explainer<'v, 'a> {
         let at = self.view.cite(&self.body[inst]);
         match reason {
             Reason::Call => match self.body[inst].op {
-                Op::Call(Call { callee: Some(callee), .. }) if self.view.module.defines(callee) => {
+                Op::Call(Call { callee: Some(callee), .. })
+                    if self.view.file.definition(callee).is_some() =>
+                {
                     format!(
                         "it does not escape, but {at} needs its address; inlining {} would remove that",
                         self.view.callee_name(callee)
@@ -123,6 +135,10 @@ impl<'v, 'a> Explainer<'v, 'a> {
             Reason::UnknownSize => format!("the size of {at} is not known"),
             Reason::Pinned => {
                 format!("{at} has effects of its own, or a meaning to the calling convention")
+            }
+            Reason::Refusable => format!("{at} can fail for its size or alignment"),
+            Reason::UnknownByteOrder => {
+                format!("what {at} does depends on the byte order, which the module does not give")
             }
             Reason::AddressLeaves => format!("it does not escape, but {at} keeps its address"),
             Reason::Compared => format!("{at} compares its address"),

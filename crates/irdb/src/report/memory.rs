@@ -114,6 +114,9 @@ fn field(
 ) -> Field {
     match &memory.addresses.paths {
         Some(paths) => Field { offset: None, bytes: None, name: paths.name(body, object, bytes) },
+        None if bytes.end == Object::UNBOUNDED => {
+            Field { offset: Some(bytes.start), bytes: None, name }
+        }
         None => Field { offset: Some(bytes.start), bytes: Some(bytes.end - bytes.start), name },
     }
 }

@@ -144,7 +144,7 @@ impl File {
 /// A file as its dialect sees it. Reading fails by [`Error::throw`].
 pub(crate) struct ModuleView<'a> {
     file: &'a File,
-    /// Nodes that belong together lie together.
+    /// The last few segments read. A node mostly refers to its neighbours in the text.
     recent: RefCell<Vec<(SegmentKey, Cow<'a, [u8]>)>>,
 }
 
@@ -157,9 +157,8 @@ impl Module for ModuleView<'_> {
     }
 
     fn defines(&self, function: SymbolKey) -> bool {
-        self.file
-            .symbol(function)
-            .is_some_and(|(segment, _)| self.file.segments[segment].piece.function.is_some())
+        let Some((segment, symbol)) = self.file.symbol(function) else { return false };
+        symbol.meaning == Meaning::Variable || self.file.segments[segment].piece.function.is_some()
     }
 
     fn node(&self, node: NodeId) -> Option<Vec<u8>> {
