@@ -30,6 +30,9 @@ pub struct Body {
     pub copied_arguments: Vec<(OperandId, Option<u64>)>,
     /// Each [`Op::Offset`] whose distance depends on one run-time index. In text order.
     pub scaled_offsets: Vec<ScaledOffset>,
+    /// Operands that are wrapped in metadata, and so need not be dominated. In text order.
+    pub wrapped_operands: Vec<OperandId>,
+
     /// The text of every [`Name::Text`].
     pub names: String,
     pub header: Tokens,
@@ -46,9 +49,11 @@ pub struct Body {
     /// What goes before a block's name in the text.
     pub block_sigil: &'static str,
     pub problems: Vec<Problem>,
+    /// Faults that would be errors if the text were certain to be a whole module.
+    pub warnings: Vec<Problem>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, names, problems, closures, direct_calls, full_cases);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, warnings, problems, closures, direct_calls, full_cases);
 
 /// A distance of `fixed + index * stride` bytes, where the index is the second operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -32,6 +32,8 @@ pub struct Piece {
     pub numbered_block_refs: Vec<SymbolKey>,
     /// Whether splitting can start here without looking at earlier text.
     pub restartable: bool,
+    /// Whether the text ended inside a block comment, which later text may close.
+    pub ends_in_comment: bool,
 }
 
 impl Piece {
@@ -64,6 +66,11 @@ pub trait Dialect: Sync {
 
     /// What starts a comment.
     fn comment_marker(&self) -> &'static [u8];
+
+    /// Whether a module may name each function, global, type and node in one item only.
+    fn forbids_redeclaration(&self) -> bool {
+        false
+    }
 
     /// Cuts `text`, which starts between items, into pieces without reading function bodies.
     fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece>;
@@ -156,6 +163,8 @@ pub trait Module {
     fn signature(&self, function: SymbolKey) -> Option<&Signature>;
     /// Whether the name is the module's own: a function with a body, an alias or a variable.
     fn defines(&self, function: SymbolKey) -> bool;
+    /// Whether the file has a module's header or declares a function, which an excerpt does not.
+    fn looks_whole(&self) -> bool;
     /// The text of a node's definition, after its number.
     fn node(&self, node: NodeId) -> Option<Vec<u8>>;
 }

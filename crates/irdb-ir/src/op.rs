@@ -52,6 +52,8 @@ bitflags! {
         const FIXED_USE_ORDER = 1 << 17;
         /// Every value has an owner, and every use says what it does about that.
         const HAS_OWNERSHIP = 1 << 18;
+        /// The call ends its block, and has a result whichever way it leaves.
+        const RESULT_ON_ALL_EDGES = 1 << 30;
         /// The call is valid only in the block that it stands in, which must not be split above it.
         const BOUND_TO_BLOCK = 1 << 24;
     }

@@ -51,6 +51,11 @@ pub struct Pointer {
     pub pointee: Option<Arc<String>>,
 }
 
+impl Pointer {
+    /// The width of a pointer on a target whose layout is not known.
+    pub const UNKNOWN_BITS: u16 = 0;
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Aggregate {
     pub shape: Shape,
@@ -80,6 +85,7 @@ impl Type {
         match self {
             Type::Int(bits) => Some((*bits).into()),
             Type::Float(float) => Some(float.bits().into()),
+            Type::Pointer(Pointer { bits: Pointer::UNKNOWN_BITS, .. }) => None,
             Type::Pointer(pointer) => Some(pointer.bits.into()),
             _ => self.as_vector().and_then(|(count, element)| element.bits()?.checked_mul(count)),
         }

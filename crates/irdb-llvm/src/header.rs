@@ -12,12 +12,12 @@ pub struct HeaderParam<'t> {
     pub name: Option<(TokenId, &'t [u8])>,
 }
 
-/// From `define` or `declare` through the function's name, which is left as the current token.
+/// From `define` or `declare` up to the function's name. Returns the type of its result.
 pub fn parse_header_start(
     lexer: &mut Lexer<'_>,
     types: &Types,
     signature: &mut Signature,
-) -> Parse<()> {
+) -> Parse<Type> {
     lexer.bump();
     while lexer.kind == Kind::NamedNode {
         lexer.bump();
@@ -27,8 +27,13 @@ pub fn parse_header_start(
         signature.traits |= Traits::REPLACEABLE;
     }
     parse_param_attributes(lexer, types)?;
-    types.parse(lexer)?;
-    if lexer.kind == Kind::Global { Ok(()) } else { Err(lexer.expected("the function's name")) }
+    let result = types.parse(lexer)?;
+    if lexer.kind == Kind::Global { Ok(result) } else { Err(lexer.expected("the function's name")) }
+}
+
+/// What a header says that the rules for its body depend on.
+pub struct HeaderRest {
+    pub has_personality: bool,
 }
 
 /// From the function's name up to its body or the next item.
@@ -37,7 +42,7 @@ pub fn parse_header_rest<'t>(
     types: &Types,
     signature: &mut Signature,
     mut on_param: impl FnMut(HeaderParam<'t>),
-) -> Parse<()> {
+) -> Parse<HeaderRest> {
     lexer.bump();
     lexer.expect(b'(')?;
     while !lexer.eat(b')') {
@@ -48,17 +53,24 @@ pub fn parse_header_rest<'t>(
             lexer.expect(b')')?;
             break;
         }
+        let first = lexer.clone();
         let ty = types.parse(lexer)?;
+        if ty == Type::Void {
+            return Err(first.expected("the type of a parameter"));
+        }
         signature.params.push(parse_param_attributes(lexer, types)?.access);
-        let name = (lexer.kind == Kind::Local).then(|| (lexer.id(), lexer.slice()));
-        if name.is_some() {
+        let mut name = None;
+        if lexer.kind == Kind::Local {
+            name = Some((lexer.id(), lexer.slice()));
             lexer.bump();
         }
         on_param(HeaderParam { ty, name });
     }
+    let mut has_personality = false;
     loop {
         parse_function_attributes(lexer, signature)?;
         if matches!(lexer.word(), b"personality" | b"prefix" | b"prologue") {
+            has_personality |= lexer.word() == b"personality";
             lexer.bump();
             types.parse(lexer)?;
             lexer.skip_constant()?;
@@ -66,7 +78,7 @@ pub fn parse_header_rest<'t>(
             lexer.bump();
             lexer.skip_metadata()?;
         } else {
-            return Ok(());
+            return Ok(HeaderRest { has_personality });
         }
     }
 }

@@ -9,21 +9,23 @@ pub enum Opcode {
     Br,
     Call,
     CallBr,
+    CatchPad,
     CatchRet,
     CatchSwitch,
+    CleanupPad,
     CleanupRet,
     CmpXchg,
     Compare,
     /// Casts that keep an address.
     PointerCast,
     Convert,
+    ExtractElement,
     ExtractValue,
     Fence,
     Freeze,
-    /// `catchpad` and `cleanuppad`.
-    FuncletPad,
     GetElementPtr,
     IndirectBr,
+    InsertElement,
     InsertValue,
     Invoke,
     LandingPad,
@@ -33,59 +35,59 @@ pub enum Opcode {
     Resume,
     Ret,
     Select,
+    ShuffleVector,
     Store,
     Switch,
     /// `tail`, `musttail` and `notail`.
     TailCall,
     Unreachable,
     VaArg,
-    /// Instructions on vector elements, with their number of operands.
-    Vector(u8),
 }
 
 #[inline]
 pub fn opcode(word: &[u8]) -> Option<Opcode> {
-    use Opcode::*;
     Some(match word {
-        b"load" => Load,
-        b"store" => Store,
-        b"call" => Call,
-        b"br" => Br,
-        b"getelementptr" => GetElementPtr,
-        b"alloca" => Alloca,
-        b"icmp" | b"fcmp" => Compare,
+        b"load" => Opcode::Load,
+        b"store" => Opcode::Store,
+        b"call" => Opcode::Call,
+        b"br" => Opcode::Br,
+        b"getelementptr" => Opcode::GetElementPtr,
+        b"alloca" => Opcode::Alloca,
+        b"icmp" | b"fcmp" => Opcode::Compare,
         b"add" | b"sub" | b"mul" | b"udiv" | b"sdiv" | b"urem" | b"srem" | b"shl" | b"lshr"
         | b"ashr" | b"and" | b"or" | b"xor" | b"fadd" | b"fsub" | b"fmul" | b"fdiv" | b"frem" => {
-            Binary
+            Opcode::Binary
         }
         b"trunc" | b"zext" | b"sext" | b"fptrunc" | b"fpext" | b"fptoui" | b"fptosi"
-        | b"uitofp" | b"sitofp" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => Convert,
-        b"bitcast" | b"addrspacecast" => PointerCast,
-        b"phi" => Phi,
-        b"ret" => Ret,
-        b"select" => Select,
-        b"switch" => Switch,
-        b"invoke" => Invoke,
-        b"tail" | b"musttail" | b"notail" => TailCall,
-        b"extractvalue" => ExtractValue,
-        b"insertvalue" => InsertValue,
-        b"landingpad" => LandingPad,
-        b"resume" => Resume,
-        b"unreachable" => Unreachable,
-        b"extractelement" => Vector(2),
-        b"insertelement" | b"shufflevector" => Vector(3),
-        b"fneg" => Negate,
-        b"freeze" => Freeze,
-        b"fence" => Fence,
-        b"cmpxchg" => CmpXchg,
-        b"atomicrmw" => AtomicRmw,
-        b"va_arg" => VaArg,
-        b"indirectbr" => IndirectBr,
-        b"callbr" => CallBr,
-        b"catchswitch" => CatchSwitch,
-        b"catchret" => CatchRet,
-        b"cleanupret" => CleanupRet,
-        b"catchpad" | b"cleanuppad" => FuncletPad,
+        | b"uitofp" | b"sitofp" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => Opcode::Convert,
+        b"bitcast" | b"addrspacecast" => Opcode::PointerCast,
+        b"phi" => Opcode::Phi,
+        b"ret" => Opcode::Ret,
+        b"select" => Opcode::Select,
+        b"switch" => Opcode::Switch,
+        b"invoke" => Opcode::Invoke,
+        b"tail" | b"musttail" | b"notail" => Opcode::TailCall,
+        b"extractvalue" => Opcode::ExtractValue,
+        b"insertvalue" => Opcode::InsertValue,
+        b"landingpad" => Opcode::LandingPad,
+        b"resume" => Opcode::Resume,
+        b"unreachable" => Opcode::Unreachable,
+        b"extractelement" => Opcode::ExtractElement,
+        b"insertelement" => Opcode::InsertElement,
+        b"shufflevector" => Opcode::ShuffleVector,
+        b"fneg" => Opcode::Negate,
+        b"freeze" => Opcode::Freeze,
+        b"fence" => Opcode::Fence,
+        b"cmpxchg" => Opcode::CmpXchg,
+        b"atomicrmw" => Opcode::AtomicRmw,
+        b"va_arg" => Opcode::VaArg,
+        b"indirectbr" => Opcode::IndirectBr,
+        b"callbr" => Opcode::CallBr,
+        b"catchswitch" => Opcode::CatchSwitch,
+        b"catchret" => Opcode::CatchRet,
+        b"cleanupret" => Opcode::CleanupRet,
+        b"catchpad" => Opcode::CatchPad,
+        b"cleanuppad" => Opcode::CleanupPad,
         _ => return None,
     })
 }
@@ -119,10 +121,30 @@ pub fn is_flag(word: &[u8]) -> bool {
     matches!(
         word,
         b"nsw" | b"nuw" | b"inbounds" | b"nusw" | b"exact" | b"disjoint" | b"nneg" | b"samesign"
-    ) || matches!(
+    ) || is_fast_math_flag(word)
+}
+
+#[inline]
+pub fn is_fast_math_flag(word: &[u8]) -> bool {
+    matches!(
         word,
         b"fast" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"reassoc"
     )
+}
+
+/// Whether the instruction with this opcode may carry this flag.
+pub fn takes_flag(opcode: &[u8], flag: &[u8]) -> bool {
+    match (opcode, flag) {
+        (b"add" | b"sub" | b"mul" | b"shl" | b"trunc", b"nsw" | b"nuw")
+        | (b"getelementptr", b"inbounds" | b"nuw" | b"nusw")
+        | (b"udiv" | b"sdiv" | b"lshr" | b"ashr", b"exact")
+        | (b"or", b"disjoint")
+        | (b"zext" | b"uitofp", b"nneg")
+        | (b"icmp", b"samesign") => true,
+        (b"fadd" | b"fsub" | b"fmul" | b"fdiv" | b"frem" | b"fneg" | b"fcmp", _)
+        | (b"fptrunc" | b"fpext" | b"phi" | b"select" | b"call", _) => is_fast_math_flag(flag),
+        _ => false,
+    }
 }
 
 /// Words that start a top-level item.
@@ -135,10 +157,17 @@ pub fn starts_item(word: &[u8]) -> bool {
 
 /// Function attributes that may start a line. Any other word there is taken for a new statement.
 pub fn is_function_attribute(word: &[u8]) -> bool {
-    const KNOWN: &str = "align alignstack allockind allocsize alwaysinline argmemonly builtin cold comdat convergent gc \
-        hot inaccessiblemem_or_argmemonly inaccessiblememonly inlinehint local_unnamed_addr memory minsize \
-        mustprogress naked nobuiltin nocallback noduplicate nofree noimplicitfloat noinline nomerge nonlazybind \
-        norecurse noredzone noreturn nosync nounwind optnone optsize personality prefix prologue readnone readonly \
-        returns_twice section speculatable ssp sspreq sspstrong strictfp unnamed_addr uwtable willreturn writeonly";
-    KNOWN.split(' ').any(|known| known.as_bytes() == word)
+    const KNOWN: &str = "addrspace align alignstack allockind allocsize alwaysinline argmemonly \
+        builtin cold comdat convergent coro_elide_safe coro_only_destroy_when_complete \
+        disable_sanitizer_instrumentation fn_ret_thunk_extern gc hot hybrid_patchable \
+        inaccessiblemem_or_argmemonly inaccessiblememonly inlinehint jumptable \
+        local_unnamed_addr memory minsize mustprogress naked nobuiltin nocallback nocf_check \
+        nocreateundeforpoison nodivergencesource noduplicate nofree noimplicitfloat noinline \
+        nomerge nonlazybind noprofile norecurse noredzone noreturn nosanitize_bounds \
+        nosanitize_coverage nosync nounwind null_pointer_is_valid optdebug optforfuzzing \
+        optnone optsize partition personality preallocated prefix presplitcoroutine prologue \
+        readnone readonly returns_twice safestack section shadowcallstack skipprofile \
+        speculatable speculative_load_hardening ssp sspreq sspstrong strictfp unnamed_addr \
+        uwtable vscale_range willreturn writeonly";
+    word.starts_with(b"sanitize_") || KNOWN.split(' ').any(|known| known.as_bytes() == word)
 }

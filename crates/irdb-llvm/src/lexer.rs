@@ -1,8 +1,14 @@
-//! LLVM IR's tokens. A string ends at its line's end, so lexing can start at any line.
+//! LLVM IR's tokens.
+//!
+//! A string may span lines, but not a line that starts a top-level item: one stray quote would
+//! otherwise turn the rest of the file inside out. A block comment may span anything.
 
 use std::borrow::Cow;
 
 use irdb_ir::{Id, Token, TokenClass, TokenId};
+
+use crate::split::{indented, starts_item};
+use crate::touching;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -27,7 +33,7 @@ pub enum Kind {
     /// `$name` or `^12`.
     OtherName,
     Punct(u8),
-    /// A byte that starts no token, or a string that does not end.
+    /// A byte that starts no token, or a string or block comment that does not end.
     Invalid,
     End,
 }
@@ -136,7 +142,12 @@ impl<'t> Lexer<'t> {
 
     /// The number of a `!12` or `#12` token.
     pub fn id_number(&self) -> Option<u32> {
-        decimal(self.slice().get(1..)?)?.try_into().ok()
+        decimal(self.slice().get(1..)?.trim_ascii_start())?.try_into().ok()
+    }
+
+    /// Whether this is a block comment that the text ends inside.
+    pub fn is_open_comment(&self) -> bool {
+        self.kind == Kind::Invalid && self.slice().starts_with(b"/*")
     }
 
     /// From a comma, steps over `, align 8` and `, !dbg !12` as LLVM spaces them, without making their tokens.
@@ -152,9 +163,9 @@ impl<'t> Lexer<'t> {
                 _ => break,
             };
             let end = name_end(self.text, number);
-            let is_odd_alignment =
-                self.text[at + 2] == b'a' && decimal(&self.text[number..end]).is_none();
-            if is_odd_alignment || !matches!(self.text.get(end), Some(b',' | b'\n' | b'\r')) {
+            let is_bad_alignment = self.text[at + 2] == b'a'
+                && !decimal(&self.text[number..end]).is_some_and(is_alignment);
+            if is_bad_alignment || !matches!(self.text.get(end), Some(b',' | b'\n' | b'\r')) {
                 break;
             }
             (at, tokens) = (end, tokens + 3);
@@ -175,10 +186,15 @@ impl<'t> Lexer<'t> {
     /// Past `before`, a run of digits and `after`, if the text at `at` has that form.
     #[inline]
     fn number_between(&self, at: usize, before: &[u8], after: &[u8]) -> Option<(u64, usize)> {
-        let start = self.text[at..].starts_with(before).then_some(at + before.len())?;
+        if !self.text[at..].starts_with(before) {
+            return None;
+        }
+        let start = at + before.len();
         let end = name_end(self.text, start);
-        decimal(&self.text[start..end])
-            .zip(self.text[end..].starts_with(after).then_some(end + after.len()))
+        if !self.text[end..].starts_with(after) {
+            return None;
+        }
+        Some((decimal(&self.text[start..end])?, end + after.len()))
     }
 
     /// Takes `[24 x i8]`, the type of each of rustc's stack slots, at once.
@@ -195,7 +211,9 @@ impl<'t> Lexer<'t> {
         let end = self
             .number_between(self.start, b", !", b", !DIExpression()")
             .and_then(|(_, at)| self.number_between(at, b", !", b")"));
-        end.map(|(_, end)| self.skip_to(end, 9)).is_some()
+        let Some((_, end)) = end else { return false };
+        self.skip_to(end, 9);
+        true
     }
 
     /// Steps over a bracketed group that starts here; false if it does not close.
@@ -242,7 +260,10 @@ impl<'t> Lexer<'t> {
                 Some(b'/') if text.get(at + 1) == Some(&b'*') => {
                     match block_comment_end(text, at) {
                         Some(end) => at = end,
-                        None => break b'/',
+                        None => {
+                            (self.kind, self.start, self.end) = (Kind::Invalid, at, text.len());
+                            return;
+                        }
                     }
                 }
                 Some(0xEF) if text[at..].starts_with("\u{feff}".as_bytes()) => at += 3,
@@ -258,21 +279,11 @@ impl<'t> Lexer<'t> {
             b',' | b'=' | b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' | b'*' | b'|'
             | b':' => (Kind::Punct(first), at + 1),
             b'%' => sigil_name(text, at, Kind::Local),
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => {
-                label_or(text, name_end(text, at), Kind::Word)
-            }
-            b'0'..=b'9' | b'-' | b'+' => {
-                let mut end = name_end(text, at + 1);
-                if text.get(end) == Some(&b'+')
-                    && matches!(text[end - 1], b'e' | b'E' | b'p' | b'P')
-                {
-                    end = name_end(text, end + 1);
-                }
-                label_or(text, end, Kind::Number)
-            }
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => word(text, at),
+            b'0'..=b'9' | b'-' | b'+' => number(text, at),
             b'@' => sigil_name(text, at, Kind::Global),
             b'!' => match text.get(at + 1) {
-                Some(b'0'..=b'9') => (Kind::Node, name_end(text, at + 1)),
+                Some(b'0'..=b'9') => (Kind::Node, digits_end(text, at + 1)),
                 Some(&next) if is_name_byte(next) || next == b'\\' => {
                     let len = text[at + 1..]
                         .iter()
@@ -280,10 +291,10 @@ impl<'t> Lexer<'t> {
                         .count();
                     (Kind::NamedNode, at + 1 + len)
                 }
-                _ => (Kind::Punct(b'!'), at + 1),
+                _ => spaced_node(text, at),
             },
             b'#' if text.get(at + 1).is_some_and(u8::is_ascii_digit) => {
-                (Kind::Group, name_end(text, at + 1))
+                (Kind::Group, digits_end(text, at + 1))
             }
             b'#' => sigil_name(text, at, Kind::Record),
             b'"' => match string_end(text, at) {
@@ -352,27 +363,93 @@ fn label_or(text: &[u8], end: usize, kind: Kind) -> (Kind, usize) {
 }
 
 #[inline(always)]
+fn word(text: &[u8], at: usize) -> (Kind, usize) {
+    let end = name_end(text, at);
+    if text.get(end) == Some(&b':') {
+        return (Kind::Label, end + 1);
+    }
+    // Only a word with a digit at one of these places can be two tokens, as `i1true` and `i8-1` are.
+    if end - at > 3 && (text[at + 1].is_ascii_digit() || text[end - 1].is_ascii_digit()) {
+        return (Kind::Word, at + touching::word_len(&text[at..end]));
+    }
+    (Kind::Word, end)
+}
+
+#[inline(always)]
+fn number(text: &[u8], at: usize) -> (Kind, usize) {
+    let end = name_end(text, at + 1);
+    if text.get(end) == Some(&b':') {
+        return (Kind::Label, end + 1);
+    }
+    if text[end - 1].is_ascii_digit() {
+        return (Kind::Number, end);
+    }
+    (Kind::Number, at + touching::number_len(&text[at..]))
+}
+
+/// The end of the number in `%12`, `!12` or `#12`, which a keyword may touch.
+#[inline(always)]
+fn digits_end(text: &[u8], from: usize) -> usize {
+    let end = name_end(text, from);
+    if text[end - 1].is_ascii_digit() {
+        return end;
+    }
+    from + touching::digits_len(&text[from..])
+}
+
+/// `! 12`, which LLVM reads as `!12`, or else a lone `!`.
+fn spaced_node(text: &[u8], at: usize) -> (Kind, usize) {
+    let rest = text[at + 1..].trim_ascii_start();
+    match touching::digits_len(rest) {
+        0 => (Kind::Punct(b'!'), at + 1),
+        len => (Kind::Node, text.len() - rest.len() + len),
+    }
+}
+
+#[inline(always)]
 fn sigil_name(text: &[u8], at: usize, kind: Kind) -> (Kind, usize) {
     if text.get(at + 1) == Some(&b'"') {
-        return string_end(text, at + 1).map_or_else(|end| (Kind::Invalid, end), |end| (kind, end));
+        return match string_end(text, at + 1) {
+            Ok(end) => (kind, end),
+            Err(end) => (Kind::Invalid, end),
+        };
     }
     let end = name_end(text, at + 1);
-    (if end == at + 1 { Kind::Invalid } else { kind }, end)
-}
-
-/// Past the closing quote, or else the end of the line.
-fn string_end(text: &[u8], quote: usize) -> Result<usize, usize> {
-    match memchr::memchr2(b'"', b'\n', &text[quote + 1..]).map(|len| quote + 1 + len) {
-        Some(end) if text[end] == b'"' => Ok(end + 1),
-        end => Err(end.unwrap_or(text.len())),
+    if end == at + 1 {
+        return (Kind::Invalid, end);
     }
+    // `$1a:` is a label, where `%1a` is a number and a keyword.
+    let may_touch = text[at + 1].is_ascii_digit() & !text[end - 1].is_ascii_digit();
+    if may_touch && kind != Kind::OtherName {
+        return (kind, digits_end(text, at + 1));
+    }
+    (kind, end)
 }
 
-/// Only a comment within one line counts, so that every line start is outside comments.
+/// Past the closing quote. A string that does not end takes the rest of its first line.
+fn string_end(text: &[u8], quote: usize) -> Result<usize, usize> {
+    let mut at = quote + 1;
+    while let Some(len) = memchr::memchr2(b'"', b'\n', &text[at..]) {
+        at += len + 1;
+        if text[at - 1] == b'"' {
+            return Ok(at);
+        }
+        if starts_item(indented(&text[at..])) {
+            break;
+        }
+    }
+    Err(line_end(text, quote))
+}
+
 fn block_comment_end(text: &[u8], at: usize) -> Option<usize> {
-    let rest = &text[at + 2..];
-    let len = rest.windows(2).take(1024).position(|pair| pair == b"*/" || pair[0] == b'\n')?;
-    (rest[len] == b'*').then_some(at + len + 4)
+    let len = memchr::memmem::find(&text[at + 2..], b"*/")?;
+    Some(at + len + 4)
+}
+
+/// Whether LLVM takes this many bytes for an alignment.
+#[inline]
+pub fn is_alignment(bytes: u64) -> bool {
+    bytes.is_power_of_two() && bytes <= 1 << 32
 }
 
 pub fn line_end(text: &[u8], from: usize) -> usize {
@@ -384,10 +461,14 @@ pub fn decimal(digits: &[u8]) -> Option<u64> {
     if digits.is_empty() {
         return None;
     }
-    digits.iter().try_fold(0u64, |sum, &digit| {
-        digit.is_ascii_digit().then_some(())?;
-        sum.checked_mul(10)?.checked_add(u64::from(digit - b'0'))
-    })
+    let mut sum = 0u64;
+    for &digit in digits {
+        if !digit.is_ascii_digit() {
+            return None;
+        }
+        sum = sum.checked_mul(10)?.checked_add(u64::from(digit - b'0'))?;
+    }
+    Some(sum)
 }
 
 /// A name or string without its quotes and escapes.

@@ -12,8 +12,10 @@ mod lower;
 mod metadata;
 mod outline;
 mod print;
+mod rules;
 mod split;
 mod syntax;
+mod touching;
 mod types;
 
 use std::ops::Range;
@@ -34,6 +36,10 @@ impl Dialect for Llvm {
         b";"
     }
 
+    fn forbids_redeclaration(&self) -> bool {
+        true
+    }
+
     fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece> {
         split::split(text, framing)
     }
@@ -52,7 +58,7 @@ impl Dialect for Llvm {
     }
 
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
-        let number = || lexer::decimal(&token[1..])?.try_into().ok();
+        let number = || lexer::decimal(token[1..].trim_ascii_start())?.try_into().ok();
         match class {
             TokenClass::Global => Some(symbol_key(Namespace::Global, token)),
             TokenClass::Local => Some(symbol_key(Namespace::Type, token)),
@@ -67,7 +73,7 @@ impl Dialect for Llvm {
     }
 
     fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
-        split::block_addresses(text).collect()
+        split::block_addresses(text)
     }
 
     fn spell(&self, name: &str, class: TokenClass) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use irdb_ir::*;
+use irdb_ir::{MAX_TYPE_DEPTH, Namespace, Shape, Signature, SymbolKey, Traits, Type};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use crate::attributes::parse_function_attributes;
@@ -30,82 +30,110 @@ pub fn hash_of(value: impl Hash) -> u64 {
 impl Definitions {
     pub fn link(items: &[(SymbolKey, Namespace, &[u8])]) -> (Self, Vec<(SymbolKey, String)>) {
         let mut definitions = Definitions::default();
-        let (mut type_texts, mut type_order) = (FxHashMap::default(), Vec::new());
+        let mut type_texts = FxHashMap::default();
+        let mut type_order = Vec::new();
+        let mut layout = None;
+        let mut has_triple = false;
         for &(key, namespace, text) in items {
             let mut lexer = Lexer::new(text);
-            let first = lexer.word();
+            let keywords = (lexer.word(), lexer.peek().word());
             while !lexer.eat(b'=') && lexer.kind != Kind::End {
                 lexer.bump();
             }
-            match (namespace, first) {
+            let is_given = lexer.slice() != b"\"\"";
+            match (namespace, keywords) {
                 (Namespace::Type, _) => {
-                    type_order.extend(type_texts.insert(key, text).is_none().then_some(key))
+                    if type_texts.insert(key, text).is_none() {
+                        type_order.push(key);
+                    }
                 }
                 (Namespace::AttributeGroup, _) => {
-                    _ = definitions.groups.insert(key, parse_group(lexer))
+                    // LLVM merges the groups that share a number.
+                    read_group(lexer, definitions.groups.entry(key).or_default());
                 }
-                (_, b"target") => {
-                    definitions.types.layout =
-                        DataLayout::parse(&String::from_utf8_lossy(&unquote(lexer.slice())));
+                (_, (b"target", b"datalayout")) if is_given => {
+                    let text = unquote(lexer.slice());
+                    layout = Some(DataLayout::parse(&String::from_utf8_lossy(&text)));
                 }
-                (_, b"") => definitions.exports_are_replaceable = true,
-                _ => definitions.fixed_use_order = true,
+                (_, (b"target", b"triple")) => has_triple = is_given,
+                (_, (b"uselistorder" | b"uselistorder_bb", _)) => {
+                    definitions.fixed_use_order = true
+                }
+                // The one node that the splitter passes on.
+                (_, (b"", _)) => definitions.exports_are_replaceable = true,
+                _ => {}
             }
         }
+        definitions.types.layout = match layout {
+            Some(layout) => layout,
+            None if has_triple => DataLayout::unknown(),
+            None => DataLayout::default(),
+        };
         let errors = definitions.lay_out_types(&type_order, &type_texts);
         (definitions, errors)
     }
 
-    /// Lays out each type after those that it holds, with an explicit stack because chains can be long.
+    /// Lays out each type after those that it holds. This is a depth-first search with its own
+    /// stack, because chains of types can be long.
     fn lay_out_types(
         &mut self,
         order: &[SymbolKey],
         texts: &FxHashMap<SymbolKey, &[u8]>,
     ) -> Vec<(SymbolKey, String)> {
-        let (mut errors, mut finished) = (Vec::new(), FxHashMap::default());
+        let mut errors = Vec::new();
+        let mut progress = FxHashMap::default();
         let unresolved = Types::default();
-        for &root in order {
-            let mut stack: Vec<(SymbolKey, Vec<SymbolKey>, usize)> = Vec::new();
-            let mut next = Some(root);
-            loop {
-                if let Some((key, text)) = next.and_then(|key| Some((key, *texts.get(&key)?))) {
-                    match finished.get(&key) {
-                        Some(true) => {}
-                        Some(false) if errors.last().is_some_and(|(last, _)| *last == key) => {}
-                        Some(false) => errors.push((key, "this type contains itself".to_owned())),
-                        None => {
-                            let mut held = Vec::new();
-                            match parse_definition(&unresolved, text) {
-                                Ok(ty) if !is_declared_opaque(text) => held_names(&ty, &mut held),
-                                Ok(_) => {}
-                                Err(error) => {
-                                    errors.push((key, format!("in this type: {}", error.message)))
-                                }
-                            }
-                            finished.insert(key, false);
-                            stack.push((key, held, 0));
+        // The search starts from a stand-in that holds every type.
+        let mut stack = vec![OpenType { key: None, held: order.to_vec(), visited: 0 }];
+        while let Some(open) = stack.last_mut() {
+            let Some(&key) = open.held.get(open.visited) else {
+                if let Some(key) = open.key {
+                    self.finish_type(key, texts[&key], &open.held);
+                    progress.insert(key, Progress::Finished);
+                }
+                stack.pop();
+                continue;
+            };
+            open.visited += 1;
+            let Some(text) = texts.get(&key) else { continue };
+            match progress.get(&key) {
+                Some(Progress::Finished | Progress::Reported) => {}
+                Some(Progress::Open) => {
+                    errors.push((key, "this type contains itself".to_owned()));
+                    progress.insert(key, Progress::Reported);
+                }
+                None => {
+                    let mut held = Vec::new();
+                    match parse_definition(&unresolved, text) {
+                        Ok(_) if is_declared_opaque(text) => {}
+                        Ok(ty) => held_names(&ty, &mut held),
+                        Err(error) => {
+                            errors.push((key, format!("in this type: {}", error.message)))
                         }
                     }
-                }
-                let Some((key, held, visited)) = stack.last_mut() else { break };
-                next = held.get(*visited).copied();
-                *visited += 1;
-                if next.is_none() {
-                    let inner: Vec<_> =
-                        held.iter().map(|held| self.type_hashes.get(held)).collect();
-                    let hash = hash_of((texts[key], inner));
-                    self.type_hashes.insert(*key, hash);
-                    // Past the depth limit a type is unknown, like one that the file lacks.
-                    let ty = parse_definition(&self.types, texts[key])
-                        .ok()
-                        .filter(|ty| ty.depth() <= MAX_TYPE_DEPTH);
-                    self.types.named.extend(ty.map(|ty| (*key, ty)));
-                    finished.insert(*key, true);
-                    stack.pop();
+                    progress.insert(key, Progress::Open);
+                    stack.push(OpenType { key: Some(key), held, visited: 0 });
                 }
             }
         }
         errors
+    }
+
+    fn finish_type(&mut self, key: SymbolKey, text: &[u8], held: &[SymbolKey]) {
+        let inner: Vec<_> = held.iter().map(|held| self.type_hashes.get(held)).collect();
+        let hash = hash_of((text, inner));
+        self.type_hashes.insert(key, hash);
+        // Past the depth limit a type is unknown, like one that the file lacks.
+        if let Ok(ty) = parse_definition(&self.types, text)
+            && ty.depth() <= MAX_TYPE_DEPTH
+        {
+            self.types.named.insert(key, ty);
+        }
+    }
+
+    pub fn lacks_groups(&self, signature: &Signature) -> bool {
+        let is_missing = |&number| !self.groups.contains_key(&SymbolKey::attribute_group(number));
+        signature.groups.iter().any(is_missing)
     }
 
     /// Adds what a signature's attribute groups say to it.
@@ -120,13 +148,26 @@ impl Definitions {
     }
 }
 
-fn parse_group(mut lexer: Lexer<'_>) -> Signature {
-    let mut signature = Signature::default();
+/// A type whose parts are being laid out.
+struct OpenType {
+    key: Option<SymbolKey>,
+    /// The named types that it holds by value.
+    held: Vec<SymbolKey>,
+    visited: usize,
+}
+
+enum Progress {
+    Open,
+    /// Open, and found to contain itself.
+    Reported,
+    Finished,
+}
+
+fn read_group(mut lexer: Lexer<'_>, signature: &mut Signature) {
     lexer.eat(b'{');
-    while parse_function_attributes(&mut lexer, &mut signature).is_ok() && lexer.kind != Kind::End {
+    while parse_function_attributes(&mut lexer, signature).is_ok() && lexer.kind != Kind::End {
         lexer.bump();
     }
-    signature
 }
 
 /// The lexer at the body of `%name = type ..`.
@@ -157,7 +198,9 @@ fn held_names(ty: &Type, names: &mut Vec<SymbolKey>) {
             names.push(symbol_key(Namespace::Type, name.as_bytes()))
         }
         (_, Some(Shape::Struct { fields, .. })) => {
-            fields.iter().for_each(|field| held_names(&field.ty, names))
+            for field in fields {
+                held_names(&field.ty, names);
+            }
         }
         (_, Some(Shape::Array { element, .. } | Shape::Vector { element, .. })) => {
             held_names(element, names)

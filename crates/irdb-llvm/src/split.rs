@@ -2,16 +2,20 @@
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{
+    Framing, FunctionHead, Meaning, Namespace, NodeId, Piece, Signature, Symbol, SymbolKey, Tiler,
+    Traits,
+};
 use memchr::{memchr, memchr3, memmem};
 
 use crate::header::{parse_header_rest, parse_header_start};
 use crate::keywords;
-use crate::lexer::{Kind, Lexer, decimal, is_name_byte, line_end, unquote};
+use crate::lexer::{Kind, Lexer, decimal, line_end, unquote};
 use crate::syntax::symbol_key;
 use crate::types::Types;
 
-/// No valid function holds a line that starts this way, so an unclosed one ends before it.
+/// Outside comments, no valid function holds a line that starts this way, so an unclosed one ends
+/// before it.
 pub fn starts_item(line: &[u8]) -> bool {
     let keyword = |word: &[u8]| {
         line.strip_prefix(word).is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
@@ -29,8 +33,14 @@ pub fn starts_item(line: &[u8]) -> bool {
 }
 
 pub fn split(text: &[u8], framing: Framing) -> Vec<Piece> {
-    let mut splitter =
-        Splitter { text, framing, types: Types::default(), tiler: Tiler::default(), item_end: 0 };
+    let mut splitter = Splitter {
+        text,
+        framing,
+        types: Types::default(),
+        tiler: Tiler::default(),
+        item_end: 0,
+        comments: memmem::Finder::new(b"/*"),
+    };
     loop {
         let lexer = Lexer::at(text, splitter.item_end);
         if lexer.kind == Kind::End {
@@ -50,6 +60,18 @@ struct Splitter<'t> {
     tiler: Tiler,
     /// Past the last item, and past its line if only a comment follows on it.
     item_end: usize,
+    /// Finds the start of a block comment.
+    comments: memmem::Finder<'static>,
+}
+
+/// How a function's body ends.
+#[derive(Clone, Copy)]
+enum Closing {
+    /// Just past its closing brace.
+    At(usize),
+    Missing,
+    /// The text ends inside a block comment.
+    InComment,
 }
 
 impl<'t> Splitter<'t> {
@@ -97,6 +119,11 @@ impl<'t> Splitter<'t> {
     }
 
     fn item(&mut self, lexer: Lexer<'t>) {
+        if lexer.is_open_comment() && self.framing == Framing::Module {
+            self.error(lexer.start..lexer.start + 2, "this comment does not end".into());
+            self.take_the_rest();
+            return;
+        }
         if !is_item(&lexer) {
             self.error(
                 lexer.start..lexer.end,
@@ -117,6 +144,12 @@ impl<'t> Splitter<'t> {
             (Kind::Node, _) => self.node(lexer),
             _ => self.other_item(lexer),
         }
+    }
+
+    /// Gives the current piece all the remaining text, which lies in a comment that does not end.
+    fn take_the_rest(&mut self) {
+        self.tiler.piece.ends_in_comment = true;
+        self.item_end = self.text.len();
     }
 
     /// The start of the first later line that starts an item, before any comments that lead up to it.
@@ -140,7 +173,7 @@ impl<'t> Splitter<'t> {
         let started = parse_header_start(&mut lexer, &self.types, &mut signature);
         let mut name = lexer.clone();
         let parsed = started
-            .and_then(|()| parse_header_rest(&mut lexer, &self.types, &mut signature, |_| {}));
+            .and_then(|_| parse_header_rest(&mut lexer, &self.types, &mut signature, |_| {}));
         if parsed.is_err() {
             signature = Signature { traits: Traits::REPLACEABLE, ..Signature::default() };
             name = Lexer::at(&self.text[..line_end(self.text, keyword.start)], keyword.start);
@@ -163,7 +196,7 @@ impl<'t> Splitter<'t> {
             meaning,
         });
         match parsed {
-            Ok(()) => Ok(lexer),
+            Ok(_) => Ok(lexer),
             Err(error) => {
                 Err((keyword.start..keyword.end, format!("in this declaration: {}", error.message)))
             }
@@ -187,19 +220,37 @@ impl<'t> Splitter<'t> {
         if opening.is_none() {
             self.suspect_demangler(start);
         }
-        let closing =
-            opening.and_then(|opening| closing_brace(self.text, opening)).filter(|&end| {
-                // A brace that closes too early leaves instructions behind: they belong to the function.
-                let next = Lexer::at(self.text, end);
-                self.framing == Framing::Log || !is_statement(&next)
-            });
+        let closing = opening.map_or(Closing::Missing, |opening| self.closing_brace(opening));
         match closing {
-            Some(end) => self.end_item(end),
-            None => self.item_end = self.next_item_line(start),
+            Closing::At(end) => self.end_item(end),
+            Closing::Missing => self.item_end = self.next_item_line(start),
+            Closing::InComment => self.take_the_rest(),
         }
         let start = (start - self.tiler.start) as u32;
-        self.tiler.piece.function = Some(FunctionHead { start, closed: closing.is_some() });
+        self.tiler.piece.function =
+            Some(FunctionHead { start, closed: matches!(closing, Closing::At(_)) });
         self.tiler.cut(self.item_end);
+    }
+
+    /// Finds the end of the body that opens at `opening`.
+    fn closing_brace(&self, opening: usize) -> Closing {
+        let quick = closing_brace_by_lines(self.text, opening);
+        if self.framing == Framing::Log {
+            return quick.map_or(Closing::Missing, Closing::At);
+        }
+        // The quick search is misled by strings that span lines, and by block comments.
+        if let Some(end) = quick
+            && self.comments.find(&self.text[opening..end]).is_none()
+            && let next = Lexer::at(self.text, end)
+            && (next.kind == Kind::End || is_item(&next))
+        {
+            return Closing::At(end);
+        }
+        match closing_brace_by_tokens(self.text, opening) {
+            // A brace that closes too early leaves instructions behind, which are the function's.
+            Closing::At(end) if is_statement(&Lexer::at(self.text, end)) => Closing::Missing,
+            closing => closing,
+        }
     }
 
     /// Reads a definition's header, and finds the brace that opens its body.
@@ -224,7 +275,9 @@ impl<'t> Splitter<'t> {
     }
 
     fn node(&mut self, lexer: Lexer<'t>) {
-        lexer.id_number().into_iter().for_each(|number| self.tiler.piece.add_node(NodeId(number)));
+        if let Some(number) = lexer.id_number() {
+            self.tiler.piece.add_node(NodeId(number));
+        }
         // Nearly always a node fills one line and the next line starts another, and then it is not lexed.
         let after_equals = (lexer.end + 2).min(self.text.len());
         let stop =
@@ -245,7 +298,9 @@ impl<'t> Splitter<'t> {
         let second = first.peek();
         let (mut depth, mut taken) = (0usize, 0);
         // `attributes #0 = ..` and `%a = type %b` hold tokens that would otherwise start an item.
-        while taken < 3 && lexer.kind != Kind::End && (taken == 0 || !lexer.starts_line())
+        while taken < 3
+            && !matches!(lexer.kind, Kind::End | Kind::Invalid)
+            && (taken == 0 || !lexer.starts_line())
             || !self.ends_item(&lexer, depth)
         {
             match lexer.kind {
@@ -283,7 +338,8 @@ impl<'t> Splitter<'t> {
             (Kind::Word, b"attributes") => second.id_number().map(|number| {
                 (SymbolKey::attribute_group(number), &second, definition(Namespace::AttributeGroup))
             }),
-            (Kind::Word, b"target") if second.word() == b"datalayout" => setting(b"datalayout"),
+            (Kind::Word, b"target") => setting(second.word()),
+            (Kind::Word, b"source_filename") => setting(b"source_filename"),
             (Kind::Word, b"uselistorder" | b"uselistorder_bb") => setting(b"uselistorder"),
             (Kind::Node, _) if self.text[first.end..].starts_with(INTERPOSITION) => {
                 setting(b"interposition")
@@ -303,6 +359,7 @@ impl<'t> Splitter<'t> {
     fn ends_item(&self, lexer: &Lexer<'_>, depth: usize) -> bool {
         match lexer.kind {
             Kind::End => true,
+            Kind::Invalid if lexer.is_open_comment() => true,
             _ if depth > 0 => lexer.starts_line() && starts_item(&self.text[lexer.start..]),
             Kind::Punct(_) | Kind::Number | Kind::String if self.framing == Framing::Module => {
                 false
@@ -326,7 +383,7 @@ impl<'t> Splitter<'t> {
 /// The module flag under which the dynamic linker may replace exported functions.
 const INTERPOSITION: &[u8] = b" = !{i32 1, !\"SemanticInterposition\", i32 1}";
 
-fn indented(line: &[u8]) -> &[u8] {
+pub fn indented(line: &[u8]) -> &[u8] {
     &line[line.iter().position(|byte| !matches!(byte, b' ' | b'\t')).unwrap_or(line.len())..]
 }
 
@@ -340,9 +397,7 @@ fn looks_demangled(from_name: &[u8]) -> bool {
 
 fn is_item(lexer: &Lexer<'_>) -> bool {
     match lexer.kind {
-        Kind::Word => {
-            keywords::starts_item(lexer.word()) && !lexer.text[lexer.end..].starts_with(b"(")
-        }
+        Kind::Word => keywords::starts_item(lexer.word()) && !lexer.peek().is(b'('),
         Kind::Node if lexer.text[lexer.end..].starts_with(b" =") => true,
         Kind::Global | Kind::Node | Kind::NamedNode | Kind::OtherName => lexer.peek().is(b'='),
         Kind::Local => {
@@ -368,8 +423,29 @@ fn is_log_definition(line: &[u8]) -> bool {
     matches!(line.first(), Some(b'%' | b't')) && is_item(&Lexer::new(&line[..line_end(line, 0)]))
 }
 
-/// Past the brace that matches the one at `opening`, unless an item starts first.
-fn closing_brace(text: &[u8], opening: usize) -> Option<usize> {
+/// The brace that matches the one at `opening`, unless an item starts first.
+fn closing_brace_by_tokens(text: &[u8], opening: usize) -> Closing {
+    let mut lexer = Lexer::at(text, opening);
+    let mut depth = 0usize;
+    loop {
+        match lexer.kind {
+            Kind::Punct(b'{') => depth += 1,
+            Kind::Punct(b'}') if depth == 1 => return Closing::At(lexer.end),
+            Kind::Punct(b'}') => depth -= 1,
+            Kind::Invalid if lexer.is_open_comment() => return Closing::InComment,
+            Kind::Invalid if lexer.slice().contains(&b'"') => return Closing::Missing,
+            Kind::End => return Closing::Missing,
+            _ if lexer.starts_line() && starts_item(&text[lexer.start..]) => {
+                return Closing::Missing;
+            }
+            _ => {}
+        }
+        lexer.bump();
+    }
+}
+
+/// The same without lexing, for text in which no string spans lines and no block comment occurs.
+fn closing_brace_by_lines(text: &[u8], opening: usize) -> Option<usize> {
     // Before `clear`, on the current line, no string or comment is open.
     let (mut depth, mut clear, mut at) = (0usize, opening, opening);
     loop {
@@ -401,34 +477,43 @@ fn closing_brace(text: &[u8], opening: usize) -> Option<usize> {
     }
 }
 
-/// Each `blockaddress(@f, %b)` in `text`: the function, and where the block's name lies.
-pub fn block_addresses(text: &[u8]) -> impl Iterator<Item = (SymbolKey, Range<usize>)> {
-    memmem::find_iter(text, b"blockaddress").filter_map(move |at| {
-        let mut lexer = Lexer::at(text, at);
-        let is_keyword = at == 0 || !is_name_byte(text[at - 1]);
-        (is_keyword
-            && lexer.eat_word(b"blockaddress")
-            && lexer.eat(b'(')
-            && lexer.kind == Kind::Global)
-            .then_some(())?;
+/// Each `blockaddress(@f, %b)` in `text`, which starts between items: the function, and where the
+/// block's name lies. The text is lexed because a string or a comment may spell the same.
+pub fn block_addresses(text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
+    let mut found = Vec::new();
+    let Some(last) = memmem::rfind(text, BLOCK_ADDRESS) else { return found };
+    let mut lexer = Lexer::new(text);
+    while lexer.kind != Kind::End && lexer.start <= last {
+        if !lexer.eat_word(BLOCK_ADDRESS) {
+            lexer.bump();
+            continue;
+        }
+        if !lexer.eat(b'(') || lexer.kind != Kind::Global {
+            continue;
+        }
         let function = symbol_key(Namespace::Global, lexer.slice());
         lexer.bump();
-        (lexer.eat(b',') && lexer.kind == Kind::Local).then_some(())?;
-        Some((function, lexer.start + 1..lexer.end))
-    })
+        if lexer.eat(b',') && lexer.kind == Kind::Local {
+            found.push((function, lexer.start + 1..lexer.end));
+        }
+    }
+    found
 }
 
+const BLOCK_ADDRESS: &[u8] = b"blockaddress";
+
 fn note_block_addresses(text: &[u8], pieces: &mut [Piece]) {
-    let (mut nth, mut start) = (0, 0);
-    for (function, number) in
-        block_addresses(text).filter(|(_, name)| decimal(&text[name.clone()]).is_some())
-    {
-        while number.start >= start + pieces[nth].len {
-            start += pieces[nth].len;
-            nth += 1;
-        }
-        if !pieces[nth].numbered_block_refs.contains(&function) {
-            pieces[nth].numbered_block_refs.push(function);
+    if memmem::find(text, BLOCK_ADDRESS).is_none() {
+        return;
+    }
+    let mut start = 0;
+    for piece in pieces {
+        let own = &text[start..start + piece.len];
+        start += piece.len;
+        for (function, name) in block_addresses(own) {
+            if decimal(&own[name]).is_some() && !piece.numbered_block_refs.contains(&function) {
+                piece.numbered_block_refs.push(function);
+            }
         }
     }
 }

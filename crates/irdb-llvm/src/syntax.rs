@@ -1,6 +1,6 @@
 //! Syntax errors, and the small steps that every parser here takes.
 
-use irdb_ir::{Namespace, SymbolKey, TokenId};
+use irdb_ir::{Namespace, SymbolKey, TokenId, describe_stray};
 
 use crate::lexer::{Kind, Lexer, decimal, unquote};
 
@@ -34,9 +34,13 @@ impl Lexer<'_> {
             Kind::Node => "a metadata node".into(),
             Kind::Group => "an attribute group".into(),
             Kind::Global => "a global".into(),
-            Kind::Invalid if self.slice().contains(&b'"') => {
-                "a string that does not end on its line".into()
+            Kind::Invalid if self.is_open_comment() => "a comment that does not end".into(),
+            Kind::Invalid if self.slice().contains(&b'"') => "a string that does not end".into(),
+            Kind::Invalid if let Some(stray) = describe_stray(&self.text[self.start..]) => {
+                stray.into()
             }
+            // It may span lines, or hold control characters.
+            Kind::String => "a string".into(),
             _ => format!(
                 "`{}`",
                 String::from_utf8_lossy(&self.slice()[..self.slice().len().min(40)])
@@ -97,7 +101,7 @@ impl Lexer<'_> {
         })
     }
 
-    /// Steps over a constant. Nothing inside one concerns the analyses, so brackets only have to match.
+    /// Steps over a constant, in which brackets only have to match.
     pub fn skip_constant(&mut self) -> Parse<()> {
         match self.kind {
             Kind::Number | Kind::Global => self.bump(),

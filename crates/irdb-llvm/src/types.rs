@@ -7,7 +7,7 @@ use irdb_ir::{Field, Float, MAX_TYPE_DEPTH, Namespace, Shape, SymbolKey, Type};
 use rustc_hash::FxHashMap;
 
 use crate::layout::DataLayout;
-use crate::lexer::{Kind, Lexer, decimal};
+use crate::lexer::{Kind, Lexer, decimal, unquote};
 use crate::syntax::{Parse, symbol_key};
 
 /// A module's data layout and named types.
@@ -17,21 +17,78 @@ pub struct Types {
     pub named: FxHashMap<SymbolKey, Type>,
 }
 
+/// The parameters of the function type that a call spells out.
+pub struct Prototype {
+    pub params: Vec<Type>,
+    pub is_variadic: bool,
+}
+
+/// The number in `addrspace(..)`.
+#[derive(Clone, Copy)]
+pub enum AddressSpace {
+    Number(u32),
+    /// A name that the data layout does not explain.
+    Unknown,
+}
+
 fn opaque(spelling: &[u8]) -> Type {
     Type::Opaque(String::from_utf8_lossy(spelling).into())
 }
 
 impl Types {
-    /// Reads a type. A function type gives its return type, which is all that a call needs of it.
+    /// Reads a type. A function type gives its return type.
     #[inline]
     pub fn parse(&self, lexer: &mut Lexer<'_>) -> Parse<Type> {
         self.parse_nested(lexer, 0)
     }
 
+    /// Reads the type in a call: that of the result, and perhaps the callee's parameters.
+    #[inline]
+    pub fn parse_call_type(&self, lexer: &mut Lexer<'_>) -> Parse<(Type, Option<Prototype>)> {
+        let ty = self.parse_base(lexer, 0)?;
+        if !has_suffix(lexer) {
+            return Ok((ty, None));
+        }
+        let (result, parameters) = self.parse_suffixes(lexer, ty, 0)?;
+        match parameters {
+            Some(mut parameters) => Ok((result, Some(self.parse_prototype(&mut parameters)?))),
+            None => Ok((result, None)),
+        }
+    }
+
+    fn parse_prototype(&self, lexer: &mut Lexer<'_>) -> Parse<Prototype> {
+        let mut prototype = Prototype { params: Vec::new(), is_variadic: false };
+        lexer.expect(b'(')?;
+        while !prototype.is_variadic && !lexer.is(b')') {
+            if !prototype.params.is_empty() {
+                lexer.expect(b',')?;
+            }
+            if lexer.eat_word(b"...") {
+                prototype.is_variadic = true;
+            } else {
+                prototype.params.push(self.parse(lexer)?);
+            }
+        }
+        lexer.expect(b')')?;
+        Ok(prototype)
+    }
+
+    #[inline]
     fn parse_nested(&self, lexer: &mut Lexer<'_>, depth: u32) -> Parse<Type> {
-        let mut ty = self.parse_base(lexer, depth)?;
-        if matches!(lexer.kind, Kind::Punct(b'*' | b'(')) || lexer.word() == b"addrspace" {
-            ty = self.parse_suffixes(lexer, ty, depth)?;
+        let ty = self.parse_base(lexer, depth)?;
+        if has_suffix(lexer) {
+            return Ok(self.parse_suffixes(lexer, ty, depth)?.0);
+        }
+        Ok(ty)
+    }
+
+    /// Reads the type of an aggregate's member.
+    fn parse_member(&self, lexer: &mut Lexer<'_>, depth: u32) -> Parse<Type> {
+        let first = lexer.clone();
+        let ty = self.parse_nested(lexer, depth)?;
+        let is_valueless = matches!(first.word(), b"void" | b"label" | b"metadata" | b"token");
+        if is_valueless && lexer.ordinal == first.ordinal + 1 {
+            return Err(first.expected("the type of a member"));
         }
         Ok(ty)
     }
@@ -40,8 +97,13 @@ impl Types {
     fn parse_base(&self, lexer: &mut Lexer<'_>, depth: u32) -> Parse<Type> {
         let ty = match (lexer.kind, lexer.slice()) {
             (Kind::Word, b"ptr") => {
+                let start = lexer.start;
                 lexer.bump();
-                return Ok(self.layout.pointer(self.address_space(lexer)?.unwrap_or(0), None));
+                return Ok(match self.address_space(lexer)? {
+                    None => self.layout.pointer(0, None),
+                    Some(AddressSpace::Number(space)) => self.layout.pointer(space, None),
+                    Some(AddressSpace::Unknown) => opaque(&lexer.text[start..lexer.previous_end]),
+                });
             }
             (Kind::Word, [b'i', digits @ ..]) => match decimal(digits) {
                 Some(bits @ 1..=0x80_0000) => Type::Int(bits as u32),
@@ -78,39 +140,59 @@ impl Types {
         Ok(ty)
     }
 
-    pub fn address_space(&self, lexer: &mut Lexer<'_>) -> Parse<Option<u32>> {
+    #[inline]
+    pub fn address_space(&self, lexer: &mut Lexer<'_>) -> Parse<Option<AddressSpace>> {
         if !lexer.eat_word(b"addrspace") {
             return Ok(None);
         }
         lexer.expect(b'(')?;
-        let space = match lexer.slice() {
-            b"\"A\"" => self.layout.stack_space,
-            number => decimal(number).unwrap_or(0) as u32,
+        let number = if lexer.kind == Kind::String {
+            let name = unquote(lexer.slice());
+            lexer.bump();
+            self.layout.named_space(&name)
+        } else {
+            u32::try_from(lexer.expect_number()?).ok()
         };
-        lexer.bump();
         lexer.expect(b')')?;
-        Ok(Some(space))
+        Ok(Some(number.map_or(AddressSpace::Unknown, AddressSpace::Number)))
     }
 
-    /// Typed pointers and function types.
+    /// Typed pointers and function types. For a function type, this gives the return type and a
+    /// lexer at the parameters.
     #[cold]
-    fn parse_suffixes(&self, lexer: &mut Lexer<'_>, mut ty: Type, depth: u32) -> Parse<Type> {
-        let mut parameters = String::new();
+    fn parse_suffixes<'t>(
+        &self,
+        lexer: &mut Lexer<'t>,
+        mut ty: Type,
+        depth: u32,
+    ) -> Parse<(Type, Option<Lexer<'t>>)> {
+        let mut parameters: Option<Lexer<'t>> = None;
         for _ in depth..MAX_TYPE_DEPTH {
             if lexer.is(b'(') {
-                let start = lexer.start;
+                parameters = Some(lexer.clone());
                 lexer.expect_group()?;
-                let one_line = !lexer.text[start..lexer.previous_end].contains(&b';');
-                let spelled = String::from_utf8_lossy(&lexer.text[start..lexer.previous_end]);
-                parameters = format!(" {spelled}{}", if one_line { "" } else { "\n" });
-            } else if lexer.is(b'*') || lexer.word() == b"addrspace" {
-                let space = self.address_space(lexer)?.unwrap_or(0);
-                lexer.expect(b'*')?;
-                let pointee = format!("{}{}", Spelled(&ty), std::mem::take(&mut parameters));
-                ty = self.layout.pointer(space, Some(Arc::new(pointee)));
-            } else {
-                return Ok(ty);
+                continue;
             }
+            if !has_suffix(lexer) {
+                return Ok((ty, parameters));
+            }
+            let mut pointee = Spelled(&ty).to_string();
+            if let Some(opening) = parameters.take() {
+                let spelled =
+                    String::from_utf8_lossy(&lexer.text[opening.start..lexer.previous_end]);
+                // A comment inside must not swallow what is printed after it.
+                let line_end = if spelled.contains(';') { "\n" } else { "" };
+                pointee += &format!(" {spelled}{line_end}");
+            }
+            let start = lexer.start;
+            let space = self.address_space(lexer)?;
+            lexer.expect(b'*')?;
+            ty = match space.unwrap_or(AddressSpace::Number(0)) {
+                AddressSpace::Number(space) => self.layout.pointer(space, Some(Arc::new(pointee))),
+                AddressSpace::Unknown => opaque(
+                    &[pointee.as_bytes(), b" ", &lexer.text[start..lexer.previous_end]].concat(),
+                ),
+            };
         }
         Err(too_deep(lexer))
     }
@@ -130,16 +212,24 @@ impl Types {
         if lexer.eat(b'[') {
             let count = lexer.expect_number()?;
             lexer.expect_word("x")?;
-            let element = self.parse_nested(lexer, depth)?;
+            let element = self.parse_member(lexer, depth)?;
             lexer.expect(b']')?;
             return Ok(self.layout.array(count, element));
         }
         let angled = lexer.eat(b'<');
         let ty = if angled && !lexer.is(b'{') {
             let scalable = lexer.eat_word(b"vscale") && lexer.eat_word(b"x");
+            if lexer.slice() == b"0" {
+                return Err(lexer.error("a vector needs at least one lane"));
+            }
             let count = lexer.expect_number()?;
             lexer.expect_word("x")?;
-            self.layout.vector(count, scalable, self.parse_nested(lexer, depth)?)
+            let first = lexer.clone();
+            let element = self.parse_member(lexer, depth)?;
+            if element.shape().is_some() {
+                return Err(first.expected("an integer, floating-point or pointer type"));
+            }
+            self.layout.vector(count, scalable, element)
         } else {
             lexer.expect(b'{')?;
             let mut fields = Vec::new();
@@ -147,7 +237,7 @@ impl Types {
                 if !fields.is_empty() {
                     lexer.expect(b',')?;
                 }
-                fields.push(Field { offset: 0, ty: self.parse_nested(lexer, depth)? });
+                fields.push(Field { offset: 0, ty: self.parse_member(lexer, depth)? });
             }
             self.layout.structure(name, angled, fields)
         };
@@ -156,6 +246,11 @@ impl Types {
         }
         Ok(ty)
     }
+}
+
+#[inline]
+fn has_suffix(lexer: &Lexer<'_>) -> bool {
+    matches!(lexer.kind, Kind::Punct(b'*' | b'(')) || lexer.word() == b"addrspace"
 }
 
 fn too_deep(lexer: &Lexer<'_>) -> Box<crate::syntax::SyntaxError> {

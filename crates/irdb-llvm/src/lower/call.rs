@@ -1,19 +1,49 @@
 //! The grammar of calls and debug records.
 
-use irdb_ir::*;
+use irdb_ir::{
+    Access, Body, Code, DebugKind, Def, Id, Name, Op, Operand, OperandId, Problem, Run, Signature,
+    Tokens, Traits, Type, Value, ValueId,
+};
 use smallvec::SmallVec;
 
 use super::effects::ParsedCall;
 use super::{Lowered, Lowering};
 use crate::attributes::{parse_function_attributes, parse_param_attributes};
 use crate::keywords::Opcode;
-use crate::lexer::{Kind, Lexer};
+use crate::lexer::{Kind, Lexer, unquote};
+use crate::rules::graph::Unwind;
+use crate::rules::typing::{Class, agree, may_be_scalar};
 use crate::syntax::Parse;
+use crate::types::Prototype;
+
+/// What a call's argument list held, beside its operands.
+#[derive(Default)]
+struct Arguments {
+    count: usize,
+    /// The operands that are passed `byval`.
+    copied: SmallVec<[usize; 4]>,
+    has_metadata: bool,
+}
 
 impl<'t> Lowering<'t> {
+    /// What follows `tail`, `musttail` or `notail`.
+    pub(super) fn tail_call(&mut self, is_required: bool) -> Parse<Lowered> {
+        self.lexer.expect_word("call")?;
+        let is_fast_math = self.flags(b"call");
+        let (op, result) = self.call(Opcode::Call)?;
+        if is_fast_math {
+            self.check_fast_math(&result);
+        }
+        if is_required {
+            self.block.tail_call = Some(self.next_inst());
+        }
+        Ok((op, result))
+    }
+
     pub(super) fn call(&mut self, opcode: Opcode) -> Parse<Lowered> {
-        parse_param_attributes(&mut self.lexer, &self.definitions.types)?;
-        let result = self.parse_type()?;
+        let types = &self.definitions.types;
+        parse_param_attributes(&mut self.lexer, types)?;
+        let (result, prototype) = types.parse_call_type(&mut self.lexer)?;
         let callee = self.lexer.clone();
         if callee.kind == Kind::Local {
             self.lexer.bump()
@@ -23,30 +53,9 @@ impl<'t> Lowering<'t> {
         let callee_tokens = Run::new(callee.ordinal..self.lexer.ordinal);
 
         let first_operand = self.body.operands.len();
-        let (mut copied, mut has_metadata) = (SmallVec::<[usize; 4]>::new(), false);
-        self.lexer.expect(b'(')?;
-        self.list(b')', |this| {
-            if this.lexer.eat_word(b"metadata") {
-                has_metadata = true;
-                return this.metadata_operand();
-            }
-            if this.lexer.eat_word(b"...") {
-                return Ok(());
-            }
-            let ty = this.parse_type()?;
-            let attributes = parse_param_attributes(&mut this.lexer, &this.definitions.types)?;
-            if let Some(bytes) = attributes.copied {
-                copied.push(this.body.operands.len());
-                this.body.copied_arguments.push((OperandId::at(this.body.operands.len()), bytes));
-            }
-            this.operand(&ty, attributes.access)
-        })?;
+        let arguments = self.argument_list(prototype.as_ref())?;
         // Metadata arguments are not all operands, so positions would not match the declaration's.
-        let arguments = if has_metadata {
-            0
-        } else {
-            u16::try_from(self.body.operands.len() - first_operand).unwrap_or(0)
-        };
+        let positional = if arguments.has_metadata { 0 } else { arguments.count };
 
         let mut at_call = Signature::default();
         parse_function_attributes(&mut self.lexer, &mut at_call)?;
@@ -58,31 +67,104 @@ impl<'t> Lowering<'t> {
             })?;
         }
         self.call_edges(opcode)?;
-
         self.callee_operand(&callee, callee_tokens);
 
-        let global = (callee.kind == Kind::Global).then(|| callee.slice());
-        let op = self.call_effects(ParsedCall {
-            global,
+        let mut op = self.call_effects(ParsedCall {
+            global: (callee.kind == Kind::Global).then(|| callee.slice()),
             first_operand,
-            arguments,
-            copied: &copied,
+            arguments: u16::try_from(positional).unwrap_or(0),
+            copied: &arguments.copied,
             at_call: &at_call,
             bundles: &bundles,
             result: &result,
         });
+        if let Op::Call(call) = &mut op {
+            call.traits.set(Traits::RESULT_ON_ALL_EDGES, opcode == Opcode::CallBr);
+            if let Some(key) = call.callee
+                && self.module.signature(key).is_none()
+                && !self.module.defines(key)
+                && self.module.looks_whole()
+            {
+                self.warn_of_undefined(&callee);
+            }
+        }
         Ok((op, result))
     }
 
+    #[cold]
+    fn warn_of_undefined(&mut self, callee: &Lexer<'_>) {
+        let name = unquote(&callee.slice()[1..]);
+        // LLVM declares an intrinsic at its first call.
+        if name.starts_with(b"llvm.") {
+            return;
+        }
+        let name = String::from_utf8_lossy(&name);
+        let message = format!("this module neither defines nor declares `@{name}`");
+        self.body.warnings.push(Problem::new(
+            Code::UndefinedCallee,
+            Tokens::one(callee.id()),
+            message,
+        ));
+    }
+
+    /// Reads `(..)`, and holds it to the function type that the call spells out, if it does.
+    fn argument_list(&mut self, prototype: Option<&Prototype>) -> Parse<Arguments> {
+        let mut arguments = Arguments::default();
+        self.lexer.expect(b'(')?;
+        self.list(b')', |this| {
+            // A `musttail` call hands on its caller's variable arguments this way.
+            if this.lexer.eat_word(b"...") {
+                return Ok(());
+            }
+            let param = prototype.and_then(|prototype| prototype.params.get(arguments.count));
+            arguments.count += 1;
+            if this.lexer.eat_word(b"metadata") {
+                arguments.has_metadata = true;
+                return this.metadata_argument();
+            }
+            let ty = this.parse_type()?;
+            if let Some(param) = param
+                && !agree(&ty, param)
+            {
+                this.require_type(&format!("argument {}", arguments.count), &ty, param);
+            }
+            let attributes = parse_param_attributes(&mut this.lexer, &this.definitions.types)?;
+            if let Some(bytes) = attributes.copied {
+                let operand = this.body.operands.len();
+                arguments.copied.push(operand);
+                this.body.copied_arguments.push((OperandId::at(operand), bytes));
+            }
+            this.operand(&ty, attributes.access)
+        })?;
+        if let Some(Prototype { params, is_variadic }) = prototype
+            && (arguments.count < params.len() || arguments.count > params.len() && !is_variadic)
+        {
+            self.verdicts.reject(format!(
+                "this call's type asks for {}{} arguments, and it passes {}",
+                if *is_variadic { "at least " } else { "" },
+                params.len(),
+                arguments.count
+            ));
+        }
+        Ok(arguments)
+    }
+
     fn callee_operand(&mut self, callee: &Lexer<'t>, tokens: Tokens) {
-        let value = match callee.kind {
-            Kind::Local => self.scope.use_value(callee, OperandId::at(self.body.operands.len())),
-            _ => self.body.values.alloc(Value::new(
-                Def::Other,
-                Name::None,
-                Body::UNKNOWN_TYPE,
-                tokens,
-            )),
+        let operand = OperandId::at(self.body.operands.len());
+        let value = if callee.kind == Kind::Local {
+            let known = self.scope.use_value(callee, operand);
+            if let Some(value) = known
+                && !may_be_scalar(self.body.type_of(value), Class::Pointer)
+            {
+                self.reject_mismatch(
+                    value,
+                    &self.definitions.types.layout.pointer(0, None),
+                    tokens,
+                );
+            }
+            known.unwrap_or(ValueId::at(0))
+        } else {
+            self.body.values.alloc(Value::new(Def::Other, Name::None, Body::UNKNOWN_TYPE, tokens))
         };
         self.body.operands.push(Operand::new(value, callee.id(), Access::READ));
     }
@@ -90,10 +172,15 @@ impl<'t> Lowering<'t> {
     fn bundle(&mut self) -> Parse<()> {
         self.lexer.expect_kind(Kind::String, "an operand bundle's tag")?;
         self.lexer.expect(b'(')?;
-        self.list(b')', |this| match this.lexer.eat_word(b"metadata") {
-            true => this.metadata_operand(),
-            false => this.typed_operand(Access::WORST).map(drop),
-        })
+        self.list(b')', Self::annotation)
+    }
+
+    /// A value or metadata that only the runtime interprets, in a bundle or a pad.
+    pub(super) fn annotation(&mut self) -> Parse<()> {
+        if self.lexer.eat_word(b"metadata") {
+            return self.metadata_argument();
+        }
+        self.typed_operand(Access::WORST).map(drop)
     }
 
     fn call_edges(&mut self, opcode: Opcode) -> Parse<()> {
@@ -105,27 +192,39 @@ impl<'t> Lowering<'t> {
         self.labelled_edge()?;
         if opcode == Opcode::Invoke {
             self.lexer.expect_word("unwind")?;
-            return self.labelled_edge();
+            return self.unwind_edge(Unwind::Invoke);
         }
         self.lexer.expect(b'[')?;
         self.list(b']', Self::labelled_edge)
     }
 
+    /// What follows `metadata` in an instruction.
+    fn metadata_argument(&mut self) -> Parse<()> {
+        let first = self.body.operands.len();
+        self.metadata_operand()?;
+        self.body.wrapped_operands.extend((first..self.body.operands.len()).map(OperandId::at));
+        Ok(())
+    }
+
     /// Metadata, which may wrap values.
     fn metadata_operand(&mut self) -> Parse<()> {
-        let wrapped = |this: &mut Self| {
-            let ty = this.parse_type()?;
-            this.loose_operand(&ty, Access::empty()).map(drop)
-        };
         match self.lexer.kind {
             Kind::NamedNode if self.lexer.slice() == b"!DIArgList" => {
                 self.lexer.bump();
                 self.lexer.expect(b'(')?;
-                self.list(b')', wrapped)
+                self.list(b')', Self::wrapped_value)
             }
             Kind::Node | Kind::NamedNode | Kind::Punct(b'!') => self.lexer.skip_metadata(),
-            _ => wrapped(self),
+            _ => self.wrapped_value(),
         }
+    }
+
+    fn wrapped_value(&mut self) -> Parse<()> {
+        if self.lexer.eat_word(b"label") {
+            return self.edge();
+        }
+        let ty = self.parse_type()?;
+        self.loose_operand(&ty, Access::empty()).map(drop)
     }
 
     pub(super) fn debug_record(&mut self) -> Parse<Lowered> {

@@ -1,39 +1,34 @@
-//! Parses one function straight into a [`Body`].
+//! Parses one function straight into a [`Body`], and applies the [`crate::rules`] on the way.
 
 mod call;
+mod constant;
+mod control;
 mod effects;
 mod instruction;
 mod library;
+mod memory;
+mod operand;
 mod scope;
 
-use irdb_ir::*;
+use irdb_ir::{
+    Block, BlockId, Body, Code, Def, Edge, EdgeId, Id, Inst, InstId, Module, Name, NodeId, Op,
+    Param, Problem, Run, Signature, TokenId, Tokens, Traits, Type, TypeId, Value, ValueId,
+};
 
+use self::operand::ForwardUse;
 use self::scope::{Local, Scope};
 use crate::header::{parse_header_rest, parse_header_start};
-use crate::lexer::{Kind, Lexer, decimal};
+use crate::lexer::{Kind, Lexer, is_alignment, line_end};
 use crate::link::Definitions;
 use crate::metadata::branch_weights;
-use crate::syntax::Parse;
+use crate::rules::graph::GraphNotes;
+use crate::rules::verdicts::Verdicts;
+use crate::syntax::{Parse, SyntaxError};
 
 pub fn lower(text: &[u8], definitions: &Definitions, module: &dyn Module) -> Body {
-    let mut lowering = Lowering {
-        lexer: Lexer::new(text),
-        definitions,
-        module,
-        body: Body {
-            block_sigil: "%",
-            byte_order: definitions.types.layout.byte_order,
-            ..Body::for_text(text.len())
-        },
-        scope: Scope::for_text(text.len()),
-        successors_start: None,
-        is_handler: false,
-    };
+    let mut lowering = Lowering::new(text, definitions, module);
     match lowering.function() {
-        Ok(()) => {
-            lowering.scope.resolve(&mut lowering.body);
-            lowering.body
-        }
+        Ok(()) => lowering.finish(),
         Err(error) => {
             Body::unparsed(Problem::new(Code::Syntax, Tokens::one(error.token), error.message))
         }
@@ -46,30 +41,86 @@ struct Lowering<'t> {
     module: &'t dyn Module,
     body: Body,
     scope: Scope<'t>,
+    block: BlockState,
+    rules: FunctionRules,
+    /// Uses whose types can be compared only at the function's end.
+    forward_uses: Vec<ForwardUse>,
+    graph: GraphNotes,
+    verdicts: Verdicts,
+}
+
+/// What has been seen of the block being read.
+#[derive(Default)]
+struct BlockState {
     /// Set by a terminator: where its edges begin.
     successors_start: Option<usize>,
     is_handler: bool,
+    is_past_phis: bool,
+    /// A `musttail` call that still awaits its `ret`.
+    tail_call: Option<InstId>,
+}
+
+/// What the function's header, or its first landing pad, demands of its instructions.
+#[derive(Default)]
+struct FunctionRules {
+    result: Type,
+    has_personality: bool,
+    /// The type of every `landingpad` and `resume`.
+    exception: Type,
+    /// Whether it names an attribute group that the file lacks, as the functions of an excerpt do.
+    is_excerpt: bool,
 }
 
 /// An instruction's shape and the type of its result.
 type Lowered = (Op, Type);
 
+/// The token that defines a name, and its text.
+type Spelling<'t> = (TokenId, &'t [u8]);
+
 impl<'t> Lowering<'t> {
+    fn new(text: &'t [u8], definitions: &'t Definitions, module: &'t dyn Module) -> Self {
+        let byte_order = definitions.types.layout.byte_order;
+        Lowering {
+            lexer: Lexer::new(text),
+            definitions,
+            module,
+            body: Body { block_sigil: "%", byte_order, ..Body::for_text(text.len()) },
+            scope: Scope::for_text(text.len()),
+            block: BlockState::default(),
+            rules: FunctionRules::default(),
+            forward_uses: Vec::new(),
+            graph: GraphNotes::default(),
+            verdicts: Verdicts::default(),
+        }
+    }
+
+    /// Each stage reports only if those before it found nothing, since it would trip over the same
+    /// mistake: names, then numbering, then instructions, then edges.
+    fn finish(mut self) -> Body {
+        self.scope.resolve(&mut self.body);
+        if self.rules.is_excerpt {
+            self.body.warnings.clear();
+        }
+        if self.body.problems.is_empty() {
+            self.body.problems.extend(self.scope.out_of_order.take());
+        }
+        if self.body.problems.is_empty() {
+            self.check_forward_uses();
+            self.body.problems = self.verdicts.into_problems();
+        }
+        if self.body.problems.is_empty() {
+            self.body.problems.extend(self.graph.first_problem(&self.body));
+        }
+        self.body
+    }
+
     fn function(&mut self) -> Parse<()> {
         self.header()?;
         self.lexer.expect(b'{')?;
         loop {
             self.block()?;
             while self.lexer.eat_word(b"uselistorder") {
-                self.body.traits |= Traits::FIXED_USE_ORDER;
-                self.parse_type()?;
-                if self.lexer.kind == Kind::Local {
-                    self.lexer.bump()
-                } else {
-                    self.lexer.skip_constant()?
-                }
-                self.lexer.expect(b',')?;
-                self.lexer.expect_group()?;
+                self.use_list_order()?;
             }
             if self.lexer.eat(b'}') {
                 return self
@@ -79,26 +130,31 @@ impl<'t> Lowering<'t> {
         }
     }
 
-    fn header(&mut self) -> Parse<()> {
-        let (types, mut signature, mut params) =
-            (&self.definitions.types, Signature::default(), Vec::new());
-        let mut prefix = self.lexer.clone();
-        parse_header_start(&mut self.lexer, types, &mut signature)?;
-        if self.definitions.exports_are_replaceable {
-            let mut is_bound_here = false;
-            while prefix.start < self.lexer.start {
-                is_bound_here |= matches!(
-                    prefix.word(),
-                    b"internal" | b"private" | b"dso_local" | b"hidden" | b"protected"
-                );
-                prefix.bump();
-            }
-            signature.traits.set(
-                Traits::REPLACEABLE,
-                !is_bound_here || signature.traits.contains(Traits::REPLACEABLE),
-            );
+    fn use_list_order(&mut self) -> Parse<()> {
+        self.body.traits |= Traits::FIXED_USE_ORDER;
+        self.parse_type()?;
+        if self.lexer.kind == Kind::Local {
+            self.lexer.bump();
+        } else {
+            self.lexer.skip_constant()?;
         }
-        parse_header_rest(&mut self.lexer, types, &mut signature, |param| params.push(param))?;
+        self.lexer.expect(b',')?;
+        self.lexer.expect_group()
+    }
+
+    fn header(&mut self) -> Parse<()> {
+        let types = &self.definitions.types;
+        let mut signature = Signature::default();
+        let start = self.lexer.clone();
+        self.rules.result = parse_header_start(&mut self.lexer, types, &mut signature)?;
+        if self.definitions.exports_are_replaceable && !is_bound_here(start, self.lexer.start) {
+            signature.traits |= Traits::REPLACEABLE;
+        }
+        let mut params = Vec::new();
+        let rest =
+            parse_header_rest(&mut self.lexer, types, &mut signature, |param| params.push(param))?;
+        self.rules.has_personality = rest.has_personality;
+        self.rules.is_excerpt = self.definitions.lacks_groups(&signature);
         self.body.header = Tokens::new(0..self.lexer.ordinal);
         self.body.traits = self.definitions.with_groups(&signature).0;
         self.body.traits.set(Traits::FIXED_USE_ORDER, self.definitions.fixed_use_order);
@@ -112,63 +168,73 @@ impl<'t> Lowering<'t> {
 
     fn block(&mut self) -> Parse<()> {
         let id = BlockId::at(self.body.blocks.len());
-        let label = (self.lexer.kind == Kind::Label).then(|| self.lexer.id());
-        let spelled =
-            label.map(|token| (token, &self.lexer.slice()[..self.lexer.slice().len() - 1]));
-        if label.is_some() {
+        let mut spelled = None;
+        if self.lexer.kind == Kind::Label {
+            let with_colon = self.lexer.slice();
+            spelled = Some((self.lexer.id(), &with_colon[..with_colon.len() - 1]));
             self.lexer.bump();
         }
         let name = self.scope.define(&mut self.body, spelled, Local::Block(id));
-        let first = self.body.insts.len();
         self.body.blocks.alloc(Block {
             name,
-            label,
+            label: spelled.map(|(token, _)| token),
             insts: Run::default(),
             edges: Run::default(),
             is_handler: false,
         });
+        let first = self.body.insts.len();
+        self.block = BlockState::default();
         let successors_start = loop {
             self.statement(id)?;
-            if let Some(start) = self.successors_start.take() {
+            if let Some(start) = self.block.successors_start {
                 break start;
             }
         };
-        let (insts, edges) = (
-            Run::new(first..self.body.insts.len()),
-            Run::new(successors_start..self.body.edges.len()),
-        );
-        self.body.blocks[id] =
-            Block { name, label, insts, edges, is_handler: std::mem::take(&mut self.is_handler) };
+        let block = &mut self.body.blocks[id];
+        block.insts = Run::new(first..self.body.insts.len());
+        block.edges = Run::new(successors_start..self.body.edges.len());
+        block.is_handler = self.block.is_handler;
         Ok(())
     }
 
     fn statement(&mut self, block: BlockId) -> Parse<()> {
-        let (first_token, first_operand) = (self.lexer.ordinal, self.body.operands.len());
-        let name = (self.lexer.kind == Kind::Local).then(|| (self.lexer.id(), self.lexer.slice()));
-        if name.is_some() {
+        let first_token = self.lexer.ordinal;
+        let first_operand = self.body.operands.len();
+        let mut name = None;
+        if self.lexer.kind == Kind::Local {
+            name = Some((self.lexer.id(), self.lexer.slice()));
             self.lexer.bump();
             self.lexer.expect(b'=')?;
         }
+        if let Some(call) = self.block.tail_call {
+            self.check_follows_tail_call(call);
+        }
         let (op, ty) = self.instruction()?;
+        self.block.is_past_phis |= !matches!(op, Op::Phi { .. } | Op::Debug(_));
         self.attachments()?;
-        let id = InstId::at(self.body.insts.len());
+        let id = self.next_inst();
         let results = match (&ty, name) {
             (Type::Void, None) => Run::default(),
             (Type::Void, Some((token, _))) => {
                 let message = "this instruction gives no value to name".into();
-                return Err(Box::new(crate::syntax::SyntaxError { token, message }));
+                return Err(Box::new(SyntaxError { token, message }));
             }
             _ => Run::one(self.define_value(Def::Inst(id), ty, name)),
         };
-        let (operands, tokens) = (
-            Run::new(first_operand..self.body.operands.len()),
-            Run::new(first_token..self.lexer.ordinal),
-        );
+        let operands = Run::new(first_operand..self.body.operands.len());
+        let tokens = Run::new(first_token..self.lexer.ordinal);
         self.body.insts.alloc(Inst { op, block, operands, results, tokens });
+        self.verdicts.finish_instruction(&self.body, id);
         Ok(())
     }
 
-    /// What follows an instruction after commas: alignment, address space and metadata.
+    /// The id that the instruction being read will have.
+    #[inline]
+    fn next_inst(&self) -> InstId {
+        InstId::at(self.body.insts.len())
+    }
+
+    /// What follows an instruction after commas: alignment and metadata.
     #[inline]
     fn attachments(&mut self) -> Parse<()> {
         while self.lexer.is(b',') {
@@ -182,29 +248,37 @@ impl<'t> Lowering<'t> {
 
     fn attachment(&mut self) -> Parse<()> {
         if self.lexer.eat_word(b"align") {
-            return self.lexer.expect_number().map(drop);
+            let at = Tokens::one(self.lexer.id());
+            if !is_alignment(self.lexer.expect_number()?) {
+                self.verdicts.reject_at(at, "an alignment must be a power of two, up to 2^32");
+            }
+            return Ok(());
         }
         let is_profile = self.lexer.slice() == b"!prof";
         self.lexer.expect_kind(Kind::NamedNode, "an alignment or a metadata attachment")?;
-        if let Some(start) = self.successors_start.filter(|_| is_profile) {
-            let node = match self.lexer.kind {
-                Kind::Node => {
-                    self.lexer.id_number().and_then(|number| self.module.node(NodeId(number)))
-                }
-                _ => Some(
-                    self.lexer.text[self.lexer.start
-                        ..crate::lexer::line_end(self.lexer.text, self.lexer.start)]
-                        .to_vec(),
-                ),
-            };
-            let edges = &mut self.body.edges.values_mut()[start..];
-            if let Some(weights) =
-                node.and_then(|node| branch_weights(&node)).filter(|all| all.len() == edges.len())
-            {
-                edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.weight = Some(weight));
-            }
+        if is_profile && let Some(start) = self.block.successors_start {
+            self.weigh_edges(start);
         }
         self.lexer.skip_metadata()
+    }
+
+    /// Gives the edges from `start` the weights in the node that the lexer is at.
+    fn weigh_edges(&mut self, start: usize) {
+        let lexer = &self.lexer;
+        let weights = match lexer.id_number() {
+            Some(number) if lexer.kind == Kind::Node => {
+                self.module.node(NodeId(number)).and_then(|node| branch_weights(&node))
+            }
+            _ => branch_weights(&lexer.text[lexer.start..line_end(lexer.text, lexer.start)]),
+        };
+        let edges = &mut self.body.edges.values_mut()[start..];
+        if let Some(weights) = weights
+            && weights.len() == edges.len()
+        {
+            for (edge, weight) in edges.iter_mut().zip(weights) {
+                edge.weight = Some(weight);
+            }
+        }
     }
 
     /// Whether a comma follows that continues the operands, and does not start the attachments.
@@ -241,71 +315,14 @@ impl<'t> Lowering<'t> {
     }
 
     #[inline]
-    fn define_value(
-        &mut self,
-        def: Def,
-        ty: Type,
-        spelled: Option<(TokenId, &'t [u8])>,
-    ) -> ValueId {
-        let (ty, tokens) =
-            (self.intern(&ty), spelled.map_or(Tokens::default(), |(token, _)| Tokens::one(token)));
+    fn define_value(&mut self, def: Def, ty: Type, spelled: Option<Spelling<'t>>) -> ValueId {
+        let ty = self.intern(&ty);
+        let tokens = spelled.map_or(Tokens::default(), |(token, _)| Tokens::one(token));
         let value = self.body.values.alloc(Value::new(def, Name::None, ty, tokens));
-        let spelled = spelled.map(|(token, text)| (token, &text[1..]));
+        let without_sigil = spelled.map(|(token, text)| (token, &text[1..]));
         self.body.values[value].name =
-            self.scope.define(&mut self.body, spelled, Local::Value(value));
+            self.scope.define(&mut self.body, without_sigil, Local::Value(value));
         value
-    }
-
-    /// Reads a value of type `ty` as the next operand.
-    #[inline]
-    fn operand(&mut self, ty: &Type, access: Access) -> Parse<()> {
-        let token = self.lexer.id();
-        let value = if self.lexer.kind == Kind::Local {
-            let value = self.scope.use_value(&self.lexer, OperandId::at(self.body.operands.len()));
-            self.lexer.bump();
-            value
-        } else {
-            let def = self.constant(ty)?;
-            let (ty, tokens) = (self.intern(ty), Run::new(token.index()..self.lexer.ordinal));
-            self.body.values.alloc(Value::new(def, Name::None, ty, tokens))
-        };
-        self.body.operands.push(Operand::new(value, token, access));
-        Ok(())
-    }
-
-    /// Reads a value whose position among the operands does not matter. A constant is not recorded.
-    #[inline]
-    fn loose_operand(&mut self, ty: &Type, access: Access) -> Parse<Option<Def>> {
-        if self.lexer.kind == Kind::Local {
-            self.operand(ty, access).map(|()| None)
-        } else {
-            self.constant(ty).map(Some)
-        }
-    }
-
-    #[inline]
-    fn typed_operand(&mut self, access: Access) -> Parse<Type> {
-        let ty = self.parse_type()?;
-        self.operand(&ty, access)?;
-        Ok(ty)
-    }
-
-    #[inline]
-    fn constant(&mut self, ty: &Type) -> Parse<Def> {
-        let def = match (self.lexer.kind, self.lexer.slice(), ty) {
-            (Kind::Number, digits, &Type::Int(bits)) => {
-                integer(digits, bits).map_or(Def::Other, Def::Int)
-            }
-            (Kind::Word, b"true", _) => Def::Int(-1),
-            (Kind::Word, b"false", _) | (Kind::Word, b"zeroinitializer", Type::Int(_)) => {
-                Def::Int(0)
-            }
-            (Kind::Word, b"null" | b"zeroinitializer", _) => Def::Zero,
-            (Kind::Word, b"undef" | b"poison", _) => Def::Undefined,
-            _ => Def::Other,
-        };
-        self.lexer.skip_constant()?;
-        Ok(def)
     }
 
     /// Reads `%block` as the next edge.
@@ -317,11 +334,6 @@ impl<'t> Lowering<'t> {
         self.body.edges.push(Edge { target, token: self.lexer.id(), weight: None });
         self.lexer.bump();
         Ok(())
-    }
-
-    fn labelled_edge(&mut self) -> Parse<()> {
-        self.lexer.expect_word("label")?;
-        self.edge()
     }
 
     /// Reads `element, element` up to and including the bracket `close`.
@@ -336,18 +348,18 @@ impl<'t> Lowering<'t> {
             }
         }
     }
-
-    fn begin_terminator(&mut self) {
-        self.successors_start = Some(self.body.edges.len());
-    }
 }
 
-/// The value of an integer literal, sign-extended from its type's width.
-fn integer(digits: &[u8], bits: u32) -> Option<i64> {
-    let value = match digits {
-        [b'-', magnitude @ ..] => -i128::from(decimal(magnitude)?),
-        _ => i128::from(decimal(digits)?),
-    };
-    let spare = 128u32.saturating_sub(bits);
-    (value << spare >> spare).try_into().ok()
+/// Whether the header's words before `name_start` keep the dynamic linker from replacing it.
+fn is_bound_here(mut lexer: Lexer<'_>, name_start: usize) -> bool {
+    while lexer.start < name_start {
+        if matches!(
+            lexer.word(),
+            b"internal" | b"private" | b"dso_local" | b"hidden" | b"protected"
+        ) {
+            return true;
+        }
+        lexer.bump();
+    }
+    false
 }

@@ -1,8 +1,9 @@
 //! The names of a function's values and blocks, which share one namespace.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Body, Code, EdgeId, Name, OperandId, Problem, TokenId, Tokens, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::lexer::{Lexer, decimal, unquote};
@@ -41,6 +42,8 @@ pub struct Scope<'t> {
     next_number: u32,
     /// Names used before their definition, without their sigil.
     holes: Vec<(Hole, &'t [u8])>,
+    /// The first definition with a lower number than one before it.
+    pub out_of_order: Option<Problem>,
 }
 
 impl<'t> Scope<'t> {
@@ -50,6 +53,7 @@ impl<'t> Scope<'t> {
             others: FxHashMap::with_capacity_and_hasher(len / 128, Default::default()),
             next_number: 0,
             holes: Vec::with_capacity(len / 256),
+            out_of_order: None,
         }
     }
 
@@ -71,47 +75,74 @@ impl<'t> Scope<'t> {
         spelled: Option<(TokenId, &'t [u8])>,
         local: Local,
     ) -> Name {
-        const MAX_GAP: usize = 64;
         let key = spelled.map_or(Key::Number(self.next_number), |(_, text)| Key::of(text));
-        let name = match &key {
-            Key::Number(number) => Name::Number(*number),
-            Key::Text(text) => body.add_name(text),
-        };
-        let earlier = match key {
+        let (name, earlier) = match key {
             Key::Number(number) => {
-                let earlier = if number < self.next_number { self.get(&key) } else { None };
-                self.next_number = self.next_number.max(number.saturating_add(1));
-                if earlier.is_none() && (number as usize) < self.numbered.len() + MAX_GAP {
-                    self.numbered.resize(self.numbered.len().max(number as usize + 1), None);
-                    self.numbered[number as usize] = Some(local);
-                } else if earlier.is_none() {
-                    self.others.insert(key, local);
+                if number < self.next_number
+                    && let Some((token, _)) = spelled
+                {
+                    self.note_out_of_order(number, token);
                 }
-                earlier
+                (Name::Number(number), self.define_number(number, local))
             }
-            Key::Text(_) => match self.others.entry(key) {
-                std::collections::hash_map::Entry::Occupied(earlier) => Some(*earlier.get()),
-                std::collections::hash_map::Entry::Vacant(free) => {
-                    free.insert(local);
-                    None
-                }
-            },
+            Key::Text(ref text) => (body.add_name(text), self.define_other(key, local)),
         };
-        if let Some((earlier, (token, _))) = earlier.zip(spelled) {
+        if let Some(earlier) = earlier
+            && let Some((token, _)) = spelled
+        {
             report_redefinition(body, name, token, earlier);
         }
         name
     }
 
-    /// The value that the current token names. One not yet defined is filled in by [`Scope::resolve`].
+    /// Returns what already has the number.
     #[inline]
-    pub fn use_value(&mut self, lexer: &Lexer<'t>, operand: OperandId) -> ValueId {
+    fn define_number(&mut self, number: u32, local: Local) -> Option<Local> {
+        const MAX_GAP: usize = 64;
+        if number < self.next_number
+            && let Some(earlier) = self.get(&Key::Number(number))
+        {
+            return Some(earlier);
+        }
+        self.next_number = self.next_number.max(number.saturating_add(1));
+        let index = number as usize;
+        if index >= self.numbered.len() + MAX_GAP {
+            return self.define_other(Key::Number(number), local);
+        }
+        self.numbered.resize(self.numbered.len().max(index + 1), None);
+        self.numbered[index] = Some(local);
+        None
+    }
+
+    /// Returns what already has the name.
+    #[inline]
+    fn define_other(&mut self, key: Key<'t>, local: Local) -> Option<Local> {
+        match self.others.entry(key) {
+            Entry::Occupied(earlier) => Some(*earlier.get()),
+            Entry::Vacant(free) => {
+                free.insert(local);
+                None
+            }
+        }
+    }
+
+    /// Only the first counts: after one number that is too high, all the later ones are too low.
+    #[cold]
+    fn note_out_of_order(&mut self, number: u32, token: TokenId) {
+        let last = self.next_number - 1;
+        let message = format!("`%{number}` comes after `%{last}`, and numbers must rise");
+        self.out_of_order.get_or_insert(Problem::new(Code::Invalid, Tokens::one(token), message));
+    }
+
+    /// The value that the current token names, or `None` until [`Scope::resolve`] fills it in.
+    #[inline]
+    pub fn use_value(&mut self, lexer: &Lexer<'t>, operand: OperandId) -> Option<ValueId> {
         let spelled = &lexer.slice()[1..];
         if let Some(Local::Value(value)) = self.get(&Key::of(spelled)) {
-            return value;
+            return Some(value);
         }
         self.holes.push((Hole::Operand(operand), spelled));
-        ValueId::at(0)
+        None
     }
 
     #[inline]
@@ -122,6 +153,8 @@ impl<'t> Scope<'t> {
 
     pub fn resolve(&self, body: &mut Body) {
         let mut reported = FxHashSet::default();
+        // A definition under the wrong number is one mistake, though it leaves the right one undefined.
+        let mut excuses = usize::from(self.out_of_order.is_some());
         for (hole, spelled) in &self.holes {
             let key = Key::of(spelled);
             let (code, what, token) = match (hole, self.get(&key)) {
@@ -139,13 +172,19 @@ impl<'t> Scope<'t> {
                 }
                 (&Hole::Edge(edge), _) => (Code::UndefinedBlock, "block", body.edges[edge].token),
             };
-            if reported.insert(key) {
-                let message = format!(
-                    "no {what} named `%{}` in this function",
-                    String::from_utf8_lossy(&unquote(spelled))
-                );
-                body.problems.push(Problem::new(code, Tokens::one(token), message));
+            let is_number = matches!(key, Key::Number(_));
+            if !reported.insert(key) {
+                continue;
             }
+            if is_number && excuses > 0 {
+                excuses -= 1;
+                continue;
+            }
+            let message = format!(
+                "no {what} named `%{}` in this function",
+                String::from_utf8_lossy(&unquote(spelled))
+            );
+            body.problems.push(Problem::new(code, Tokens::one(token), message));
         }
     }
 }

@@ -104,7 +104,7 @@ pub(crate) fn shape(queries: &dyn Queries, function: Function) -> u128 {
         .mentions
         .iter()
         .map(|&key| reader.meaning_hash(key, &module))
-        .chain([reader.settings_hash()]);
+        .chain([reader.settings_hash(), module.looks_whole().into()]);
     xxh3_128(
         &meanings
             .flat_map(u64::to_le_bytes)
@@ -165,7 +165,10 @@ pub(crate) fn lints(queries: &dyn Queries, function: Function) -> Vec<Problem> {
     if !errors(db, function).is_empty() {
         return Vec::new();
     }
-    irdb_analysis::lints::lints(body(db, function), cfg(db, function), memory(db, function), || {
-        def_use(db, function)
-    })
+    let body = body(db, function);
+    let uses = || def_use(db, function);
+    let mut problems =
+        irdb_analysis::lints::lints(body, cfg(db, function), memory(db, function), uses);
+    problems.extend(body.warnings.iter().cloned());
+    problems
 }

@@ -4,6 +4,7 @@ use irdb_ir::{Code, Framing, Problem};
 
 use super::View;
 use crate::ids::SegmentKey;
+use crate::store::{Clash, SymbolRef};
 use crate::{FileId, Finding, FunctionId, Related, Result, Severity, Snapshot, Span, queries};
 
 impl Snapshot {
@@ -43,8 +44,36 @@ impl Snapshot {
                 ));
             }
         }
+        for clash in &index.symbols.clashes {
+            findings.extend(self.clash_finding(file, clash)?);
+        }
         findings.sort_by_key(|finding| finding.span);
         Ok(findings)
+    }
+
+    fn clash_finding(&self, id: FileId, clash: &Clash) -> Result<Option<Finding>> {
+        let file = self.db.world.store.file(id)?;
+        let (span, other) = match *clash {
+            Clash::Symbol { at, other } => {
+                let span =
+                    |place: SymbolRef| self.span_in(id, place.segment, &file.symbol_at(place).name);
+                (span(at)?, Some(span(other)?))
+            }
+            Clash::Node { node, segment } => {
+                let excerpt = self.excerpt(id, segment)?;
+                let Some((name, _)) = file.dialect().find_node(&excerpt.text, node) else {
+                    return Ok(None);
+                };
+                (excerpt.span(name), None)
+            }
+        };
+        let name = self.text(id, span.start..span.end)?;
+        let message = format!("`{name}` is defined or declared twice");
+        let mut finding = Finding::new(Code::Redefinition, span, message);
+        finding
+            .related
+            .extend(other.map(|span| Related { span, message: "the other is here".into() }));
+        Ok(Some(finding))
     }
 
     pub(crate) fn span_in(

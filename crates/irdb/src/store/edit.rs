@@ -7,7 +7,7 @@ use irdb_ir::{Code, Framing, Piece, TextError};
 use rustc_hash::FxHashMap;
 
 use super::lines::LineTable;
-use super::scan::{Content, scan};
+use super::scan::{Content, ends_in_comment, scan};
 use super::symbols::Symbols;
 use super::{Excerpt, File, Segment, detect};
 use crate::ids::SegmentKey;
@@ -45,48 +45,51 @@ impl File {
     }
 
     pub fn edit(&mut self, id: FileId, range: Range<Position>, inserted: &str) -> Result<Update> {
-        let place = |position| {
-            let offset = |key: SegmentKey| {
-                Ok::<_, crate::Error>((
-                    self.segments[key].index,
-                    Excerpt::new(id, self, key)?.offset(position),
-                ))
-            };
-            self.segment_at(position).map(offset).transpose()
-        };
-        let (Some((first, from)), Some((last, to))) =
-            (place(range.start)?, place(range.end.max(range.start))?)
-        else {
+        let end = range.end.max(range.start);
+        let (Some(first), Some(last)) = (self.segment_at(range.start), self.segment_at(end)) else {
             return self.replace_all(Content::Memory(inserted.as_bytes()));
         };
-        let segment = |index: usize| &self.segments[self.order[index]];
-        let mut text =
-            [&segment(first).read()?[..from], inserted.as_bytes(), &segment(last).read()?[to..]]
-                .concat();
-        let mut region = first..last + 1;
-        let mut segments = scan(&self.name, Content::Memory(&text), self.dialect(), self.framing)?;
+        let before = Excerpt::new(id, self, first)?;
+        let other = if last == first { None } else { Some(Excerpt::new(id, self, last)?) };
+        let after = other.as_ref().unwrap_or(&before);
+        let kept_before = &before.text[..before.offset(range.start)];
+        let kept_after = &after.text[after.offset(end)..];
+        let text = [kept_before, inserted.as_bytes(), kept_after].concat();
+        self.replace_segments(self.segments[first].index..self.segments[last].index + 1, &text)
+    }
 
+    /// Puts `text` in place of some segments, and splits again as much around it as may differ.
+    fn replace_segments(&mut self, edited: Range<usize>, text: &[u8]) -> Result<Update> {
+        let segments = self.split(text)?;
         // One whole function in place of another cannot change how its neighbours split.
-        let is_whole = |segment: &Segment| {
-            segment.piece.restartable
-                && segment.tail == 0
-                && segment.piece.function.as_ref().is_some_and(|head| head.closed)
-        };
-        let is_sealed =
-            |index: usize| index >= self.order.len() || segment(index).piece.restartable;
-        if !(first == last
-            && is_whole(segment(first))
-            && matches!(&segments[..], [only] if is_whole(only))
-            && is_sealed(last + 1))
+        if edited.len() == 1
+            && self.segments[self.order[edited.start]].is_whole_function()
+            && matches!(&segments[..], [only] if only.is_whole_function())
+            && self.can_restart_at(edited.end)
         {
-            let start = (0..first).rev().find(|&index| is_sealed(index)).unwrap_or(0);
-            let end =
-                (last + 2..).find(|&index| is_sealed(index)).unwrap_or(last).min(self.order.len());
-            text = [self.read_all(start..first)?, text, self.read_all(last + 1..end)?].concat();
-            region = start..end;
-            segments = scan(&self.name, Content::Memory(&text), self.dialect(), self.framing)?;
+            return Ok(self.splice(edited, segments));
         }
-        Ok(self.splice(region, segments))
+        let len = self.order.len();
+        let start = (0..edited.start).rfind(|&index| self.can_restart_at(index)).unwrap_or(0);
+        let mut end =
+            (edited.end + 1..len).find(|&index| self.can_restart_at(index)).unwrap_or(len);
+        let mut text =
+            [&self.read_all(start..edited.start)?, text, &self.read_all(edited.end..end)?].concat();
+        let mut segments = self.split(&text)?;
+        if ends_in_comment(&segments) && end < len {
+            text.extend(self.read_all(end..len)?);
+            end = len;
+            segments = self.split(&text)?;
+        }
+        Ok(self.splice(start..end, segments))
+    }
+
+    fn split(&self, text: &[u8]) -> Result<Vec<Segment>> {
+        scan(&self.name, Content::Memory(text), self.dialect(), self.framing)
+    }
+
+    fn can_restart_at(&self, index: usize) -> bool {
+        self.order.get(index).is_none_or(|&key| self.segments[key].piece.restartable)
     }
 
     /// Which old segment each new one continues: the same place if the shape is unchanged, else the same name.
@@ -155,7 +158,7 @@ impl File {
                 .enumerate()
                 .for_each(|(index, &key)| self.segments[key].index = index);
             self.lines = LineTable::new(self.in_order().map(|(_, segment)| segment.newlines));
-            self.symbols = Symbols::new(self.dialect(), self.in_order());
+            self.symbols = Symbols::new(self.dialect(), self.framing, self.in_order());
         }
         update
     }

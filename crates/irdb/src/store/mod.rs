@@ -18,6 +18,7 @@ use irdb_ir::*;
 pub(crate) use scan::Content;
 pub(crate) use segment::Segment;
 use slotmap::SlotMap;
+pub(crate) use symbols::{Clash, SymbolRef};
 
 use self::lines::LineTable;
 use self::symbols::Symbols;
@@ -64,7 +65,7 @@ impl File {
             segments: SlotMap::default(),
             order: Vec::new(),
             lines: LineTable::default(),
-            symbols: Symbols::new(language.dialect(), std::iter::empty()),
+            symbols: Symbols::new(language.dialect(), Framing::Module, std::iter::empty()),
             faulty: Default::default(),
         };
         file.replace_all(content)?;
@@ -86,8 +87,12 @@ impl File {
     }
 
     pub fn symbol(&self, key: SymbolKey) -> Option<(SegmentKey, &Symbol)> {
-        let &(segment, nth) = self.symbols.by_key.get(&key)?;
-        Some((segment, &self.segments[segment].piece.symbols[nth as usize]))
+        let found = *self.symbols.by_key.get(&key)?;
+        Some((found.segment, self.symbol_at(found)))
+    }
+
+    pub fn symbol_at(&self, place: SymbolRef) -> &Symbol {
+        &self.segments[place.segment].piece.symbols[place.nth()]
     }
 
     /// The one body that a call of this name runs.
@@ -159,6 +164,10 @@ impl Module for ModuleView<'_> {
     fn defines(&self, function: SymbolKey) -> bool {
         let Some((segment, symbol)) = self.file.symbol(function) else { return false };
         symbol.meaning == Meaning::Variable || self.file.segments[segment].piece.function.is_some()
+    }
+
+    fn looks_whole(&self) -> bool {
+        self.file.symbols.looks_whole
     }
 
     fn node(&self, node: NodeId) -> Option<Vec<u8>> {

@@ -1,6 +1,7 @@
 //! Splits a whole text into segments, in parallel and a block at a time.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use irdb_ir::{Dialect, Framing, MAX_ITEM_BYTES};
@@ -37,12 +38,6 @@ impl Content<'_> {
             Content::Disk(disk) => disk.read(offset, len).map(Cow::Owned),
         }
     }
-
-    fn cut_in_block(&self, dialect: &dyn Dialect, offset: u64) -> Result<Option<u64>> {
-        let probe =
-            |len| Ok(first_cut(dialect, &self.read(offset, len)?).map(|cut| offset + cut as u64));
-        probe(PROBE_BYTES)?.map_or_else(|| probe(BLOCK_BYTES), |cut| Ok(Some(cut)))
-    }
 }
 
 pub(crate) fn scan(
@@ -51,44 +46,109 @@ pub(crate) fn scan(
     dialect: &dyn Dialect,
     framing: Framing,
 ) -> Result<Vec<Segment>> {
-    let blocks = (1..content.len().div_ceil(BLOCK_BYTES)).into_par_iter();
-    let inner: Vec<_> = blocks
-        .map(|block| content.cut_in_block(dialect, block * BLOCK_BYTES))
-        .collect::<Result<_>>()?;
-    let cuts: Vec<u64> =
-        [0].into_iter().chain(inner.into_iter().flatten()).chain([content.len()]).collect();
-    let split = |span: &[u64]| {
-        if span[1] - span[0] > MAX_ITEM_BYTES as u64 {
-            return Err(Error::Unsupported(format!(
-                "{name}: one function or item is larger than the limit of 1 GiB"
-            )));
-        }
-        let bytes = content.read(span[0], span[1] - span[0])?;
-        let mut start = 0;
-        let segment = |piece: irdb_ir::Piece| {
-            let own = &bytes[start..start + piece.len];
-            let text = match content {
-                Content::Memory(_) => Text::Memory(own.into()),
-                Content::Disk(disk) => Text::Disk(Arc::clone(disk), span[0] + start as u64),
-            };
-            start += piece.len;
-            let before_code =
-                &own[..piece.function.as_ref().map_or(own.len(), |head| head.start as usize)];
-            Segment {
-                banner: (framing == Framing::Log).then(|| Banner::last_in(before_code)).flatten(),
-                ..Segment::new(piece, own, text)
-            }
-        };
-        Ok(dialect.split(&bytes, framing).into_iter().map(segment).collect::<Vec<_>>())
-    };
-    let parts: Vec<_> = cuts.par_windows(2).with_max_len(1).map(split).collect::<Result<_>>()?;
+    let scanner = Scanner { name, content, dialect, framing };
+    let cuts = scanner.cuts()?;
+    let stretches: Vec<Range<u64>> = cuts.windows(2).map(|pair| pair[0]..pair[1]).collect();
+    let split = |stretch: &Range<u64>| scanner.split(stretch.clone());
+    let parts: Vec<_> = stretches.par_iter().with_max_len(1).map(split).collect::<Result<_>>()?;
+
     let mut segments: Vec<Segment> = Vec::with_capacity(parts.iter().map(Vec::len).sum());
-    parts.into_iter().for_each(|part| segments.extend(part));
-    for nth in (1..segments.len()).filter(|_| framing == Framing::Log) {
-        segments[nth].banner =
-            segments[nth].banner.take().or_else(|| segments[nth - 1].banner.clone());
+    let mut parts = stretches.into_iter().zip(parts);
+    while let Some((mut stretch, mut part)) = parts.next() {
+        // A cut inside a block comment was no boundary, so what lies around it is split as one.
+        while ends_in_comment(&part) && stretch.end < content.len() {
+            for (next, _) in parts.by_ref() {
+                stretch.end = next.end;
+                if scanner.may_close_comment(next)? {
+                    break;
+                }
+            }
+            part = scanner.split(stretch.clone())?;
+        }
+        segments.extend(part);
+    }
+    if framing == Framing::Log {
+        carry_banners_down(&mut segments);
     }
     Ok(segments)
+}
+
+pub(crate) fn ends_in_comment(segments: &[Segment]) -> bool {
+    segments.last().is_some_and(|last| last.piece.ends_in_comment)
+}
+
+struct Scanner<'a> {
+    name: &'a str,
+    content: Content<'a>,
+    dialect: &'a dyn Dialect,
+    framing: Framing,
+}
+
+impl Scanner<'_> {
+    /// The text's two ends, and about one boundary between items in each block.
+    fn cuts(&self) -> Result<Vec<u64>> {
+        let blocks = (1..self.content.len().div_ceil(BLOCK_BYTES)).into_par_iter();
+        let inner: Vec<_> =
+            blocks.map(|block| self.cut_in_block(block * BLOCK_BYTES)).collect::<Result<_>>()?;
+        let mut cuts = vec![0];
+        cuts.extend(inner.into_iter().flatten());
+        cuts.push(self.content.len());
+        Ok(cuts)
+    }
+
+    fn cut_in_block(&self, offset: u64) -> Result<Option<u64>> {
+        for len in [PROBE_BYTES, BLOCK_BYTES] {
+            if let Some(cut) = first_cut(self.dialect, &self.content.read(offset, len)?) {
+                return Ok(Some(offset + cut as u64));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Both dialects end a block comment this way.
+    fn may_close_comment(&self, stretch: Range<u64>) -> Result<bool> {
+        let bytes = self.content.read(stretch.start, stretch.end - stretch.start)?;
+        Ok(memchr::memmem::find(&bytes, b"*/").is_some())
+    }
+
+    fn split(&self, stretch: Range<u64>) -> Result<Vec<Segment>> {
+        if stretch.end - stretch.start > MAX_ITEM_BYTES as u64 {
+            return Err(Error::Unsupported(format!(
+                "{}: one function or item is larger than the limit of 1 GiB",
+                self.name
+            )));
+        }
+        let bytes = self.content.read(stretch.start, stretch.end - stretch.start)?;
+        let pieces = self.dialect.split(&bytes, self.framing);
+        let mut segments = Vec::with_capacity(pieces.len());
+        let mut start = 0;
+        for piece in pieces {
+            let own = &bytes[start..start + piece.len];
+            let text = match self.content {
+                Content::Memory(_) => Text::Memory(own.into()),
+                Content::Disk(disk) => Text::Disk(Arc::clone(disk), stretch.start + start as u64),
+            };
+            start += piece.len;
+            let code_start = piece.function.as_ref().map_or(own.len(), |head| head.start as usize);
+            let mut segment = Segment::new(piece, own, text);
+            if self.framing == Framing::Log {
+                segment.banner = Banner::last_in(&own[..code_start]);
+            }
+            segments.push(segment);
+        }
+        Ok(segments)
+    }
+}
+
+/// One banner stands above all the functions that a pass printed.
+fn carry_banners_down(segments: &mut [Segment]) {
+    let mut latest = None;
+    for segment in segments {
+        if segment.banner.is_some() {
+            latest = segment.banner.clone();
+        }
+        segment.banner = latest.clone();
+    }
 }
 
 /// The start of the first item that follows a whole line of code, before the comments that lead up to it.

@@ -60,6 +60,12 @@ impl Segment {
         }
     }
 
+    /// Whether it holds one closed function and whole lines, which split the same among any neighbours.
+    pub fn is_whole_function(&self) -> bool {
+        let is_closed = self.piece.function.as_ref().is_some_and(|head| head.closed);
+        is_closed && self.piece.restartable && self.tail == 0
+    }
+
     /// The symbol of the function that it defines.
     pub fn function(&self) -> Option<&Symbol> {
         self.piece.function.as_ref().and(self.piece.symbols.first())

@@ -1,68 +1,154 @@
 //! Where each module-level name is defined, and the dialect's reading of the definitions.
 
-use std::collections::hash_map::Entry;
-
-use irdb_ir::*;
+use irdb_ir::{Dialect, Framing, Linked, Meaning, Namespace, NodeId, Reader, Symbol, SymbolKey};
 use rustc_hash::FxHashMap;
 
 use super::segment::Segment;
 use crate::ids::SegmentKey;
 
-/// A symbol's segment, and its place among that segment's symbols.
-pub(crate) type SymbolRef = (SegmentKey, u32);
+#[derive(Clone, Copy)]
+pub(crate) struct SymbolRef {
+    pub segment: SegmentKey,
+    /// Its place among the segment's symbols.
+    nth: u32,
+    has_body: bool,
+}
+
+impl SymbolRef {
+    pub fn nth(self) -> usize {
+        self.nth as usize
+    }
+}
+
+/// Consecutive node numbers that one segment defines.
+#[derive(Clone, Copy)]
+struct NodeRun {
+    first: NodeId,
+    last: NodeId,
+    segment: SegmentKey,
+}
+
+/// One name in two items, other than two function bodies.
+pub(crate) enum Clash {
+    /// `at` is never a function's body.
+    Symbol {
+        at: SymbolRef,
+        other: SymbolRef,
+    },
+    Node {
+        node: NodeId,
+        segment: SegmentKey,
+    },
+}
 
 pub(crate) struct Symbols {
     /// A definition wins over a declaration, and otherwise the last one does.
     pub by_key: FxHashMap<SymbolKey, SymbolRef>,
-    /// Runs of node numbers, sorted.
-    nodes: Vec<(u32, u32, SegmentKey)>,
+    /// Sorted.
+    nodes: Vec<NodeRun>,
     pub reader: Box<dyn Reader>,
     /// Whether the names went through a demangler, so that different functions may share one.
     pub is_demangled: bool,
+    /// See [`irdb_ir::Module::looks_whole`].
+    pub looks_whole: bool,
     pub link_errors: Vec<(SymbolKey, String)>,
     /// Each function definition that repeats a name, with the one before it.
     pub repeats: FxHashMap<SegmentKey, SegmentKey>,
+    pub clashes: Vec<Clash>,
 }
 
 impl Symbols {
     pub fn new<'a>(
         dialect: &dyn Dialect,
+        framing: Framing,
         segments: impl ExactSizeIterator<Item = (SegmentKey, &'a Segment)>,
     ) -> Self {
-        let mut by_key = FxHashMap::with_capacity_and_hasher(segments.len(), Default::default());
-        let (mut nodes, mut definitions, mut repeats) =
-            (Vec::new(), Vec::new(), FxHashMap::default());
+        let mut names = Names {
+            by_key: FxHashMap::with_capacity_and_hasher(segments.len(), Default::default()),
+            repeats: FxHashMap::default(),
+            clashes: Vec::new(),
+            // A log prints the same declarations again and again.
+            are_unique: framing == Framing::Module && dialect.forbids_redeclaration(),
+        };
+        let mut nodes = Vec::new();
+        let mut definitions = Vec::new();
         let mut is_demangled = false;
-        let mut bodies =
-            rustc_hash::FxHashSet::with_capacity_and_hasher(segments.len(), Default::default());
+        let mut looks_whole = false;
         for (key, segment) in segments {
-            nodes.extend(segment.piece.nodes.iter().map(|run| (*run.start(), *run.end(), key)));
-            let is_body = segment.piece.function.is_some();
-            is_demangled |= is_body && dialect.is_demangled(segment.function_name());
-            bodies.extend(is_body.then_some(key));
+            for run in &segment.piece.nodes {
+                nodes.push(NodeRun {
+                    first: NodeId(*run.start()),
+                    last: NodeId(*run.end()),
+                    segment: key,
+                });
+            }
+            let has_body = segment.piece.function.is_some();
+            is_demangled |= has_body && dialect.is_demangled(segment.function_name());
             for (symbol, nth) in segment.piece.symbols.iter().zip(0..) {
-                if let Meaning::Definition(namespace, text) = &symbol.meaning {
-                    definitions.push((symbol.key, *namespace, &**text));
-                }
-                match by_key.entry(symbol.key) {
-                    Entry::Vacant(free) => _ = free.insert((key, nth)),
-                    Entry::Occupied(mut taken) => {
-                        let had_body = bodies.contains(&taken.get().0);
-                        repeats.extend((is_body && had_body).then(|| (key, taken.get().0)));
-                        if is_body || !had_body {
-                            taken.insert((key, nth));
-                        }
+                match &symbol.meaning {
+                    Meaning::Definition(namespace, text) => {
+                        definitions.push((symbol.key, *namespace, &**text));
+                        looks_whole |= *namespace == Namespace::Setting;
                     }
+                    Meaning::Function { .. } => looks_whole |= !has_body,
+                    Meaning::Variable => {}
                 }
+                names.add(symbol, SymbolRef { segment: key, nth, has_body });
             }
         }
-        nodes.sort_by_key(|&(first, ..)| first);
+        nodes.sort_by_key(|run| run.first);
+        for pair in nodes.windows(2) {
+            if names.are_unique && pair[1].first <= pair[0].last {
+                names.clashes.push(Clash::Node { node: pair[1].first, segment: pair[1].segment });
+            }
+        }
         let Linked { reader, errors } = dialect.link(&definitions);
-        Symbols { by_key, nodes, reader, is_demangled, link_errors: errors, repeats }
+        Symbols {
+            by_key: names.by_key,
+            nodes,
+            reader,
+            is_demangled,
+            looks_whole: looks_whole && framing == Framing::Module,
+            link_errors: errors,
+            repeats: names.repeats,
+            clashes: names.clashes,
+        }
     }
 
     pub fn node_segment(&self, node: NodeId) -> Option<SegmentKey> {
-        let after = self.nodes.partition_point(|&(first, ..)| first <= node.0);
-        self.nodes[..after].last().filter(|&&(_, last, _)| node.0 <= last).map(|&(.., key)| key)
+        let after = self.nodes.partition_point(|run| run.first <= node);
+        let run = self.nodes[..after].last()?;
+        (node <= run.last).then_some(run.segment)
+    }
+}
+
+/// The symbol table while it is filled.
+struct Names {
+    by_key: FxHashMap<SymbolKey, SymbolRef>,
+    repeats: FxHashMap<SegmentKey, SegmentKey>,
+    clashes: Vec<Clash>,
+    are_unique: bool,
+}
+
+impl Names {
+    fn add(&mut self, symbol: &Symbol, new: SymbolRef) {
+        let Some(old) = self.by_key.insert(symbol.key, new) else { return };
+        if old.has_body && new.has_body {
+            self.repeats.insert(new.segment, old.segment);
+            return;
+        }
+        if old.has_body {
+            self.by_key.insert(symbol.key, old);
+        }
+        let may_repeat = match &symbol.meaning {
+            Meaning::Definition(namespace, _) => *namespace != Namespace::Type,
+            // A header that could not be read has no name.
+            Meaning::Function { name, .. } => name.is_empty(),
+            Meaning::Variable => false,
+        };
+        if self.are_unique && !may_repeat {
+            let (at, other) = if new.has_body { (old, new) } else { (new, old) };
+            self.clashes.push(Clash::Symbol { at, other });
+        }
     }
 }

@@ -1,0 +1,171 @@
+//! Constants: the values that the analyses need, and the rule that each fits its type.
+
+use irdb_ir::{Def, Float, MAX_TYPE_DEPTH, Shape, Tokens, Type};
+
+use super::Lowering;
+use crate::lexer::{Kind, Lexer, decimal, unquote};
+use crate::rules::typing::{Class, Lanes, Quoted, is_token, is_unknown};
+use crate::syntax::Parse;
+
+impl Lowering<'_> {
+    #[inline]
+    pub(super) fn constant(&mut self, ty: &Type) -> Parse<Def> {
+        if let (Kind::Number, &Type::Int(bits)) = (self.lexer.kind, ty)
+            && let Some(value) = integer(self.lexer.slice(), bits)
+        {
+            self.lexer.bump();
+            return Ok(Def::Int(value));
+        }
+        self.other_constant(ty, 0)
+    }
+
+    fn other_constant(&mut self, ty: &Type, depth: u32) -> Parse<Def> {
+        let first = self.lexer.clone();
+        let def = match (first.word(), ty) {
+            (b"true", _) => Def::Int(-1),
+            (b"false", _) | (b"zeroinitializer", Type::Int(_)) => Def::Int(0),
+            (b"null" | b"zeroinitializer", _) => Def::Zero,
+            (b"undef" | b"poison", _) => Def::Undefined,
+            _ => Def::Other,
+        };
+        let fits = is_unknown(ty) || may_have_type(&first, ty);
+        let is_list = matches!(first.kind, Kind::Punct(b'[' | b'{' | b'<'));
+        if fits && is_list && ty.shape().is_some() && depth < MAX_TYPE_DEPTH {
+            self.members(ty, depth)?;
+        } else {
+            self.lexer.skip_constant()?;
+        }
+        if !fits {
+            let at = Tokens::new(first.ordinal..self.lexer.ordinal);
+            self.verdicts.reject_at(at, misfit(&first, ty));
+        }
+        Ok(def)
+    }
+
+    /// Reads `[..]`, `{..}`, `<{..}>` or `<..>`, which has the form of `ty`.
+    fn members(&mut self, ty: &Type, depth: u32) -> Parse<()> {
+        let first = self.lexer.ordinal;
+        let (opening, closing, expected): (&[u8], &[u8], u64) = match ty.shape() {
+            Some(&Shape::Array { count, .. }) => (b"[", b"]", count),
+            Some(&Shape::Vector { count, .. }) => (b"<", b">", count),
+            Some(Shape::Struct { packed: true, fields, .. }) => (b"<{", b"}>", fields.len() as u64),
+            Some(Shape::Struct { fields, .. }) => (b"{", b"}", fields.len() as u64),
+            None => return self.lexer.skip_constant(),
+        };
+        for &bracket in opening {
+            self.lexer.expect(bracket)?;
+        }
+        let mut count = 0;
+        self.list(closing[0], |this| {
+            let given = this.parse_type()?;
+            if let Some(member) = ty.member(count) {
+                this.require_type("a member of this constant", &given, member);
+            }
+            count += 1;
+            this.other_constant(&given, depth + 1).map(drop)
+        })?;
+        for &bracket in &closing[1..] {
+            self.lexer.expect(bracket)?;
+        }
+        if count != expected {
+            let message =
+                format!("{} has {expected} members, and this constant {count}", Quoted(ty));
+            self.verdicts.reject_at(Tokens::new(first..self.lexer.ordinal), message);
+        }
+        Ok(())
+    }
+}
+
+/// Whether the constant that starts at `first` may have the type, going by its form. The inside of a
+/// constant expression is not checked.
+fn may_have_type(first: &Lexer<'_>, ty: &Type) -> bool {
+    match (first.kind, ty.shape()) {
+        (Kind::Global, _) => ty.is_pointer(),
+        (Kind::Number, _) => number_fits(first.slice(), ty),
+        (Kind::Punct(b'['), shape) => matches!(shape, Some(Shape::Array { .. })),
+        (Kind::Punct(b'{'), shape) => matches!(shape, Some(Shape::Struct { packed: false, .. })),
+        (Kind::Punct(b'<'), shape) if first.peek().is(b'{') => {
+            matches!(shape, Some(Shape::Struct { packed: true, .. }))
+        }
+        (Kind::Punct(b'<'), shape) => matches!(shape, Some(Shape::Vector { scalable: false, .. })),
+        _ => keyword_fits(first, ty),
+    }
+}
+
+fn keyword_fits(first: &Lexer<'_>, ty: &Type) -> bool {
+    match first.word() {
+        b"undef" | b"poison" | b"zeroinitializer" => *ty != Type::Void,
+        b"true" | b"false" => *ty == Type::Int(1),
+        b"null" | b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth" => {
+            ty.is_pointer()
+        }
+        b"none" => is_token(ty),
+        b"splat" => Lanes::of(ty).is_some(),
+        b"c" => match ty.shape() {
+            Some(Shape::Array { count, element, .. }) => {
+                let may_be_bytes = *element == Type::Int(8) || is_unknown(element);
+                may_be_bytes && unquote(first.peek().slice()).len() as u64 == *count
+            }
+            _ => false,
+        },
+        b"getelementptr" | b"inttoptr" | b"addrspacecast" => Class::of(ty).may_be(Class::Pointer),
+        b"ptrtoint" | b"ptrtoaddr" | b"trunc" | b"add" | b"sub" | b"xor" => {
+            Class::of(ty).may_be(Class::Integer)
+        }
+        [b'u' | b's', b'0', b'x', ..] => matches!(ty, Type::Int(_)),
+        _ => true,
+    }
+}
+
+fn number_fits(literal: &[u8], ty: &Type) -> bool {
+    let is_integer = literal[1..].iter().all(u8::is_ascii_digit);
+    match (ty, literal) {
+        (Type::Int(_), _) => is_integer && literal.last().is_some_and(u8::is_ascii_digit),
+        (Type::Float(_), _) if is_integer => false,
+        (Type::Float(float), [b'0', b'x', b'H', ..]) => *float == Float::Half,
+        (Type::Float(float), [b'0', b'x', b'R', ..]) => *float == Float::Brain,
+        (Type::Float(float), [b'0', b'x', b'K', ..]) => *float == Float::Extended,
+        (Type::Float(float), [b'0', b'x', b'L', ..]) => *float == Float::Quad,
+        (Type::Float(float), [b'0', b'x', b'M', ..]) => *float == Float::DoubleDouble,
+        // LLVM reads the literal as a double, and refuses to round it.
+        (Type::Float(Float::Single), _) => {
+            double(literal).is_none_or(|value| value.is_nan() || f64::from(value as f32) == value)
+        }
+        (Type::Float(_), _) => true,
+        _ => false,
+    }
+}
+
+fn double(literal: &[u8]) -> Option<f64> {
+    let text = std::str::from_utf8(literal).ok()?;
+    match text.strip_prefix("0x") {
+        Some(bits) => u64::from_str_radix(bits, 16).ok().map(f64::from_bits),
+        None => text.parse().ok(),
+    }
+}
+
+fn misfit(first: &Lexer<'_>, ty: &Type) -> String {
+    let is_fraction = first.slice().contains(&b'.');
+    let hint = match (first.kind, ty, double(first.slice())) {
+        (Kind::Number, Type::Float(Float::Single), Some(value)) if is_fraction => {
+            let nearest = f64::from(value as f32).to_bits();
+            format!(", which cannot hold it exactly: write `0x{nearest:016X}`")
+        }
+        (Kind::Number, Type::Float(_), _) if !first.slice().starts_with(b"0x") => {
+            ": write it with a decimal point".into()
+        }
+        _ => String::new(),
+    };
+    format!("this constant cannot have the type {}{hint}", Quoted(ty))
+}
+
+/// The value of an integer literal, sign-extended from its type's width.
+#[inline]
+fn integer(digits: &[u8], bits: u32) -> Option<i64> {
+    let value = match digits {
+        [b'-', magnitude @ ..] => -i128::from(decimal(magnitude)?),
+        _ => i128::from(decimal(digits)?),
+    };
+    let spare = 128u32.saturating_sub(bits);
+    (value << spare >> spare).try_into().ok()
+}
