@@ -151,13 +151,13 @@ fn atomics() {
         "#,
         expect![[r#"
             f
-              3: Write %x[0..4] [4, 7] shared
+              3: Write %x[0..4] [4, 7]
               4: Read %x[?] [3] Always
               4: MayWrite %x[?] [7]
-              7: Read %x[0..4] [3, 4] Always shared
+              7: Read %x[0..4] [3, 4] Always
               Param %cell stays
               Stack %x stays
-              %x whole: `store atomic i32 0, ptr %x release` on line 3 is volatile or atomic
+              %x whole: it does not escape, but `%old = atomicrmw add ptr %x, i32 1 syncscope("singlethread") seq_cst` on line 4 needs its address
         "#]],
     );
 }

@@ -43,7 +43,9 @@ pub fn parse_param_attributes(lexer: &mut Lexer<'_>, types: &Types) -> Parse<Par
             b"readnone" => found.access -= Access::READ | Access::WRITE,
             b"returned" => returned = true,
             b"allocptr" => found.access |= Access::SUBJECT,
+            b"allocalign" => found.access |= Access::ALIGNMENT,
             b"byval" if lexer.eat(b'(') => {
+                found.access |= Access::COPIED;
                 found.copied = Some(types.layout.stride(&types.parse(lexer)?));
                 lexer.expect(b')')?;
             }

@@ -117,7 +117,7 @@ fn setjmp_is_a_reader() {
 }
 
 #[test]
-fn volatile_and_atomic_stores_stay() {
+fn volatile_stores_stay() {
     check_unchanged(
         Pass::Dse,
         "
@@ -126,7 +126,7 @@ fn volatile_and_atomic_stores_stay() {
           %b = alloca i32
           %c = alloca i32
           store volatile i32 1, ptr %a
-          store atomic i32 1, ptr %b seq_cst, align 4
+          store atomic volatile i32 1, ptr %b seq_cst, align 4
           call void @llvm.memset.p0.i64(ptr %c, i8 0, i64 4, i1 true)
           ret void
         }

@@ -151,8 +151,12 @@ pub fn run(text: &str, outside: usize, blocks: usize, seed: u64) -> Vec<Scalar> 
         seen: Vec::new(),
     };
     let (mut from, mut block) = ("", Some("%b0"));
-    for _ in 0..blocks {
-        let Some(label) = block else { break };
+    let mut entered = 0;
+    while let Some(label) = block {
+        entered += usize::from(!label.contains("sroa"));
+        if entered > blocks {
+            break;
+        }
         let start =
             lines.iter().position(|line| line.strip_suffix(':') == Some(&label[1..])).unwrap();
         block = machine.block(&lines[start + 1..], from);
@@ -202,8 +206,11 @@ impl<'a> Machine<'a> {
             "getelementptr" => {
                 words.eat("inbounds");
                 assert_eq!(words.ty(), Type::Int(8));
-                let address = self.number(words) + self.number(words);
-                return Some((Type::Pointer, vec![Scalar::new(address as u128)]));
+                let (base, offset) = (self.typed(words).1[0], self.number(words));
+                return Some((
+                    Type::Pointer,
+                    vec![Scalar { bits: base.bits + offset as u128, ..base }],
+                ));
             }
             "icmp" => assert!(words.eat("eq")),
             _ => {}
@@ -305,7 +312,7 @@ impl<'a> Machine<'a> {
                 assert_eq!(self.values[word].0, *ty, "the type of {word}");
                 return self.values[word].1.clone();
             }
-            "undef" => Scalar::UNDEFINED,
+            "undef" | "poison" => Scalar::UNDEFINED,
             "zeroinitializer" | "null" | "false" => Scalar::new(0),
             "true" => Scalar::new(1),
             _ => {

@@ -26,6 +26,17 @@ pub struct Cfg {
 
 footprint!(Cfg: predecessors, order, position, dominators);
 
+/// A place in the reverse postorder of instructions. Outside cycles, control moves only to later ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Moment {
+    block: u32,
+    inst: u32,
+}
+
+impl Moment {
+    pub const NEVER: Moment = Moment { block: UNREACHED, inst: 0 };
+}
+
 const UNREACHED: u32 = u32::MAX;
 
 impl Cfg {
@@ -63,6 +74,29 @@ impl Cfg {
     /// The reachable instructions, each after all that dominate it.
     pub fn insts<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = InstId> + Clone + 'a {
         self.dominators.preorder().iter().flat_map(|&block| body[block].insts.iter())
+    }
+
+    /// Sorts instructions into the order of [`Cfg::insts`].
+    pub(crate) fn preorder_key(&self, body: &Body, inst: InstId) -> impl Ord + use<> {
+        (self.dominators.subtree(body[inst].block).start, inst)
+    }
+
+    #[inline]
+    pub(crate) fn moment(&self, body: &Body, inst: InstId) -> Moment {
+        Moment { block: self.position[body[inst].block], inst: inst.index() as u32 }
+    }
+
+    /// No path from `inst` reaches an earlier moment than this.
+    pub(crate) fn earliest_from(
+        &self,
+        body: &Body,
+        cycle_starts: &Table<BlockId, Option<u32>>,
+        inst: InstId,
+    ) -> Moment {
+        match cycle_starts[body[inst].block] {
+            Some(block) => Moment { block, inst: 0 },
+            None => self.moment(body, inst),
+        }
     }
 
     /// Whether every path to `later` runs `earlier` first.

@@ -3,6 +3,7 @@
 //! Each function is reduced, without looking at any other, to a small [`Graph`] of where its pointers
 //! go. [`solve`] then joins the graphs of functions that call each other.
 
+mod edges;
 mod graph;
 mod solve;
 

@@ -1,11 +1,20 @@
 //! What each instruction does to each local object.
+//!
+//! An object is private until an instruction exposes it, by letting its address go where the
+//! analysis does not follow. The exposure counts as a read and a possible write of all of it, and
+//! each access that may run later is marked shared. No other thread can see a private object, so an
+//! atomic access to one is a plain access.
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{
+    Access, Allocation, Body, Bulk, Contents, InstId, Op, Operand, Region, Run, Strictness, Table,
+    Traits, Transfer, ValueId, id_type,
+};
+use smallvec::SmallVec;
 
 use super::address::{Address, Addresses, ObjectId, Spills};
-use crate::control::Cfg;
+use crate::control::{Cfg, Moment};
 use crate::ssa::EventId;
 
 id_type! {
@@ -39,12 +48,24 @@ pub struct MemoryAccess {
     pub(crate) events: Run<EventId>,
 }
 
+/// An instruction after which unseen code may use an object.
+struct Exposure {
+    inst: InstId,
+    /// `None` for every object.
+    object: Option<ObjectId>,
+}
+
+/// Bytes that an instruction may write; `None` for any of the object's.
+struct PossibleWrite {
+    object: ObjectId,
+    bytes: Option<Range<u64>>,
+}
+
 struct Collector<'a> {
     body: &'a Body,
     addresses: &'a mut Addresses,
     accesses: Table<AccessId, MemoryAccess>,
-    /// Instructions after which unseen code may use one object, or any.
-    exposures: Vec<(Option<ObjectId>, InstId)>,
+    exposures: Vec<Exposure>,
 }
 
 pub(super) fn collect(
@@ -58,52 +79,32 @@ pub(super) fn collect(
     let mut loaded_by: Table<ValueId, Option<AccessId>> = Table::filled(body.values.len(), None);
     for inst in cfg.insts(body) {
         let operands = body.operands_of(inst);
-        let address =
-            |collector: &Collector<'_>, nth: usize| collector.addresses.of(operands[nth].value);
         match body[inst].op {
-            Op::Load(Transfer { ty, strictness }) => {
-                let read = address(&collector, 0).and_then(|from| {
-                    collector.transfer(
-                        inst,
-                        from,
-                        body[ty].size(),
-                        Effect::Read,
-                        strictness.is_strict(),
-                    )
-                });
-                body.result(inst).into_iter().for_each(|value| loaded_by[value] = read);
-            }
-            Op::Store(Transfer { ty, strictness }) => {
-                if let Some(stored) =
-                    address(&collector, 0).filter(|_| !spills.closed.contains(&inst))
-                {
-                    collector.expose(inst, stored);
-                }
-                if let Some(write) = address(&collector, 1).and_then(|to| {
-                    collector.transfer(
-                        inst,
-                        to,
-                        body[ty].size(),
-                        Effect::Write,
-                        strictness.is_strict(),
-                    )
-                }) {
-                    collector.accesses[write].source = loaded_by[operands[0].value];
+            Op::Load(load) => {
+                let read = collector.transfer(inst, operands[0].value, load, Effect::Read);
+                if let Some(result) = body.result(inst) {
+                    loaded_by[result] = read;
                 }
             }
-            Op::Copy(Bulk { bytes, strict }) => {
-                let read = address(&collector, 1)
-                    .and_then(|from| collector.transfer(inst, from, bytes, Effect::Read, strict));
-                if let Some(write) = address(&collector, 0)
-                    .and_then(|to| collector.transfer(inst, to, bytes, Effect::Write, strict))
+            Op::Store(store) => {
+                let (stored, to) = (operands[0].value, operands[1].value);
+                if let Some(address) = collector.addresses.of(stored)
+                    && !spills.closed.contains(&inst)
                 {
+                    collector.expose(inst, address.object);
+                    collector.push(inst, address.object, Effect::MayWrite, None);
+                }
+                if let Some(write) = collector.transfer(inst, to, store, Effect::Write) {
+                    collector.accesses[write].source = loaded_by[stored];
+                }
+            }
+            Op::Copy(bulk) => {
+                let read = collector.bulk(inst, operands[1].value, bulk, Effect::Read);
+                if let Some(write) = collector.bulk(inst, operands[0].value, bulk, Effect::Write) {
                     collector.accesses[write].source = read;
                 }
             }
-            Op::Fill(Bulk { bytes, strict }) => {
-                address(&collector, 0)
-                    .and_then(|to| collector.transfer(inst, to, bytes, Effect::Write, strict));
-            }
+            Op::Fill(bulk) => _ = collector.bulk(inst, operands[0].value, bulk, Effect::Write),
             op => collector.other(inst, op),
         }
     }
@@ -112,6 +113,7 @@ pub(super) fn collect(
 }
 
 impl Collector<'_> {
+    /// Without `bytes`, the access may touch any of the object's.
     #[inline]
     fn push(
         &mut self,
@@ -122,103 +124,138 @@ impl Collector<'_> {
     ) -> Option<AccessId> {
         let exact = bytes.is_some();
         let bytes = bytes.unwrap_or(0..self.addresses.objects[object].extent());
-        let effect = if effect == Effect::Write && !exact { Effect::MayWrite } else { effect };
-        let access = MemoryAccess {
+        if bytes.is_empty() {
+            return None;
+        }
+        Some(self.accesses.push(MemoryAccess {
             inst,
             object,
-            effect,
+            effect: if effect == Effect::Write && !exact { Effect::MayWrite } else { effect },
             bytes,
             exact,
             shared: false,
             source: None,
             events: Run::default(),
-        };
-        (!access.bytes.is_empty()).then(|| self.accesses.push(access))
+        }))
+    }
+
+    fn push_whole(&mut self, inst: InstId, object: ObjectId, effect: Effect) {
+        self.push(inst, object, effect, Some(0..self.addresses.objects[object].extent()));
     }
 
     #[inline]
     fn transfer(
         &mut self,
         inst: InstId,
-        at: Address,
-        len: Option<u64>,
+        pointer: ValueId,
+        transfer: Transfer,
         effect: Effect,
-        strict: bool,
     ) -> Option<AccessId> {
-        let access = self.push(inst, at.object, effect, self.addresses.bytes(at, len))?;
-        self.accesses[access].shared = strict;
+        let at = self.addresses.of(pointer)?;
+        let bytes = self.addresses.bytes(at, self.body[transfer.ty].size());
+        let access = self.push(inst, at.object, effect, bytes)?;
+        self.accesses[access].shared = transfer.strictness == Strictness::Volatile;
         Some(access)
     }
 
-    fn expose(&mut self, inst: InstId, address: Address) {
-        self.push(inst, address.object, Effect::Read, None);
-        self.push(inst, address.object, Effect::MayWrite, None);
-        self.exposures.push((Some(address.object), inst));
+    fn bulk(
+        &mut self,
+        inst: InstId,
+        pointer: ValueId,
+        bulk: Bulk,
+        effect: Effect,
+    ) -> Option<AccessId> {
+        let at = self.addresses.of(pointer)?;
+        let access = self.push(inst, at.object, effect, self.addresses.bytes(at, bulk.bytes))?;
+        self.accesses[access].shared = bulk.strict;
+        Some(access)
     }
 
+    fn expose(&mut self, inst: InstId, object: ObjectId) {
+        self.push(inst, object, Effect::Read, None);
+        self.exposures.push(Exposure { inst, object: Some(object) });
+    }
+
+    /// Anything but a load, store, copy or fill. All its reads come before its writes.
+    #[inline]
     fn other(&mut self, inst: InstId, op: Op) {
-        let body = self.body;
-        let mut written = smallvec::SmallVec::<[(ObjectId, Option<Range<u64>>); 4]>::new();
-        for (nth, operand) in body.operands_of(inst).iter().enumerate() {
-            let Some(address) = self.addresses.of(operand.value) else { continue };
-            let object = &mut self.addresses.objects[address.object];
-            let whole = Some(0..object.extent());
-            match op {
-                Op::Cast | Op::Offset { .. } | Op::Field { .. } | Op::Retain if nth == 0 => {}
-                Op::Debug(_) => _ = object.record.get_or_insert(inst),
-                Op::Lifetime { bytes }
-                    if address.offset == Some(0)
-                        && bytes.is_none_or(|len| len >= object.extent()) =>
-                {
-                    self.push(inst, address.object, Effect::Reset, whole);
-                }
-                Op::Free if operand.access == Access::SUBJECT => {
-                    _ = self.push(inst, address.object, Effect::Reset, whole)
-                }
-                _ if operand.access.intersects(Access::CAPTURE | Access::FLOW) => {
-                    object.exposed_otherwise = true;
-                    self.push(inst, address.object, Effect::Read, None);
-                    self.exposures.push((Some(address.object), inst));
-                    written.push((address.object, None));
-                }
-                _ => {
-                    // A byte address leads to the whole object, and a path only to its own place.
-                    let reached = self.addresses.bytes(address, None);
-                    if operand.access.contains(Access::READ) {
-                        self.push(inst, address.object, Effect::Read, reached.clone());
-                    }
-                    written.extend(
-                        operand.access.contains(Access::WRITE).then_some((address.object, reached)),
-                    );
-                }
+        let mut writes = SmallVec::<[PossibleWrite; 4]>::new();
+        for (nth, operand) in self.body.operands_of(inst).iter().enumerate() {
+            if let Some(address) = self.addresses.of(operand.value)
+                && !(nth == 0 && self.only_derives(op, address))
+                && let Some(write) = self.operand(inst, operand, address)
+            {
+                writes.push(write);
             }
         }
-        written
-            .into_iter()
-            .for_each(|(object, bytes)| _ = self.push(inst, object, Effect::MayWrite, bytes));
+        for write in &writes {
+            self.push(inst, write.object, Effect::MayWrite, write.bytes.clone());
+        }
         match op {
+            // The jump back can come from anywhere after it.
             Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => {
-                self.exposures.push((None, inst))
+                self.exposures.push(Exposure { inst, object: None });
             }
             Op::Alloc(allocation) => self.allocate(inst, allocation),
             _ => {}
         }
     }
 
+    /// Whether an instruction does no more than give another address in the same object.
+    #[inline]
+    fn only_derives(&self, op: Op, base: Address) -> bool {
+        match op {
+            Op::Cast | Op::Offset { .. } | Op::Field { .. } => true,
+            // In memory that the runtime did not allocate, the count lies among the program's bytes.
+            Op::Retain => {
+                self.addresses.paths.is_some()
+                    || self.addresses.objects[base.object].allocation.region == Region::Observed
+            }
+            _ => false,
+        }
+    }
+
+    fn operand(&mut self, inst: InstId, operand: &Operand, at: Address) -> Option<PossibleWrite> {
+        let object = at.object;
+        match self.body[inst].op {
+            Op::Debug(_) => _ = self.addresses.objects[object].record.get_or_insert(inst),
+            Op::Lifetime { bytes } if self.addresses.is_whole_object(at, bytes) => {
+                self.push_whole(inst, object, Effect::Reset);
+            }
+            Op::Free if operand.access == Access::SUBJECT => {
+                self.push_whole(inst, object, Effect::Reset);
+            }
+            _ if operand.access.intersects(Access::CAPTURE | Access::FLOW) => {
+                self.addresses.objects[object].exposed_otherwise = true;
+                self.expose(inst, object);
+                return Some(PossibleWrite { object, bytes: None });
+            }
+            _ => {
+                // A byte address leads to the whole object, and a path only to its own place.
+                let bytes = self.addresses.bytes(at, None);
+                if operand.access.contains(Access::READ) {
+                    self.push(inst, object, Effect::Read, bytes.clone());
+                }
+                if operand.access.contains(Access::WRITE) {
+                    return Some(PossibleWrite { object, bytes });
+                }
+            }
+        }
+        None
+    }
+
     fn allocate(&mut self, inst: InstId, allocation: Allocation) {
-        let Some(Address { object, .. }) =
-            self.body.result(inst).and_then(|value| self.addresses.of(value))
-        else {
-            return;
-        };
-        let whole = Some(0..self.addresses.objects[object].extent());
+        let made = self.body.result(inst).and_then(|value| self.addresses.of(value));
+        let Some(Address { object, .. }) = made else { return };
         match allocation.contents {
             // Every cell starts unwritten anyway.
             Contents::Unwritten if self.body[inst].block == Body::ENTRY => {}
-            Contents::Unwritten => _ = self.push(inst, object, Effect::Reset, whole),
-            Contents::Zeroed | Contents::Unknown => {
-                _ = self.push(inst, object, Effect::Write, whole)
-            }
+            Contents::Unwritten => self.push_whole(inst, object, Effect::Reset),
+            Contents::Zeroed | Contents::Unknown => self.push_whole(inst, object, Effect::Write),
+        }
+        if allocation.region == Region::Shared {
+            self.addresses.objects[object].exposed_otherwise = true;
+            self.exposures.push(Exposure { inst, object: Some(object) });
         }
     }
 
@@ -229,19 +266,15 @@ impl Collector<'_> {
         }
         let body = self.body;
         let cycle_starts = cfg.cycle_starts(body);
-        let never = (u32::MAX, 0);
-        let (mut earliest, mut earliest_of_all) =
-            (Table::filled(self.addresses.objects.len(), never), never);
-        for &(object, inst) in &self.exposures {
-            let block = body[inst].block;
-            let from =
-                cycle_starts[block].map_or((cfg.position(block), inst.index()), |start| (start, 0));
+        let mut earliest = Table::filled(self.addresses.objects.len(), Moment::NEVER);
+        let mut earliest_of_all = Moment::NEVER;
+        for &Exposure { inst, object } in &self.exposures {
             let slot = object.map_or(&mut earliest_of_all, |object| &mut earliest[object]);
-            *slot = from.min(*slot);
+            *slot = cfg.earliest_from(body, &cycle_starts, inst).min(*slot);
         }
         for access in self.accesses.values_mut() {
-            let here = (cfg.position(body[access.inst].block), access.inst.index());
-            access.shared |= here >= earliest[access.object].min(earliest_of_all);
+            let exposed = earliest[access.object].min(earliest_of_all);
+            access.shared |= cfg.moment(body, access.inst) >= exposed;
         }
     }
 }

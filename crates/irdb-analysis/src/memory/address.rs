@@ -136,6 +136,12 @@ impl Addresses {
         Some(self.found[slot as usize])
     }
 
+    /// Whether `len` bytes at `address` are all of the object. No length stands for all the rest.
+    pub(crate) fn is_whole_object(&self, address: Address, len: Option<u64>) -> bool {
+        address.offset == Some(0)
+            && len.is_none_or(|len| len >= self.objects[address.object].extent)
+    }
+
     /// The `len` bytes at `address`, if they are known and inside the object; or else the cells of its path.
     #[inline]
     pub fn bytes(&self, address: Address, len: Option<u64>) -> Option<std::ops::Range<u64>> {

@@ -31,74 +31,89 @@ fn allowance(accesses: usize) -> usize {
     4096 + 64 * accesses
 }
 
+/// Adds both ends of `bytes`. Repeats that are not among the first few are left to [`tidy_cuts`].
+#[inline]
+pub(crate) fn add_cuts(cuts: &mut Cuts, bytes: &Range<u64>) {
+    for edge in [bytes.start, bytes.end] {
+        if !cuts[..cuts.len().min(8)].contains(&edge) {
+            cuts.push(edge);
+        }
+    }
+}
+
+/// Sorts each object's cuts, and drops repeats.
+pub(crate) fn tidy_cuts(all: &mut Table<ObjectId, Cuts>) {
+    for cuts in all.values_mut().iter_mut().filter(|cuts| cuts.len() > 2) {
+        cuts.sort_unstable();
+        cuts.dedup();
+    }
+}
+
 pub(super) fn cut(
     addresses: &Addresses,
     accesses: &Table<AccessId, MemoryAccess>,
 ) -> Table<ObjectId, Cuts> {
     let mut cuts: Table<ObjectId, Cuts> =
         addresses.objects.values().iter().map(|object| smallvec![0, object.extent()]).collect();
-    let mut is_cut = false;
     for access in accesses.values() {
-        let cuts = &mut cuts[access.object];
-        for edge in [access.bytes.start, access.bytes.end] {
-            if !cuts[..cuts.len().min(8)].contains(&edge) {
-                cuts.push(edge);
-                is_cut = true;
-            }
-        }
+        add_cuts(&mut cuts[access.object], &access.bytes);
     }
-    if !is_cut {
+    if cuts.values().iter().all(|cuts| cuts.len() == 2) {
         return cuts;
     }
-    cuts.values_mut().iter_mut().for_each(tidy);
-    let mut fuel = allowance(accesses.len());
+    tidy_cuts(&mut cuts);
     // The places of two objects are numbered apart, so a copy between them carries no cuts.
-    for _ in 0..if addresses.paths.is_some() { 0 } else { MAX_COPY_HOPS } {
-        let mut added = Vec::new();
-        for (write, read) in
-            accesses.values().iter().filter_map(|write| Some((write, &accesses[write.source?])))
-        {
-            let inner = cells_within(&cuts[read.object], &read.bytes);
-            if write.exact && read.exact && inner.len() > 1 && inner.len() <= fuel {
-                fuel -= inner.len();
-                let moved = cuts[read.object][inner][1..]
-                    .iter()
-                    .map(|cut| cut - read.bytes.start + write.bytes.start);
-                added.extend(
-                    moved
-                        .filter(|cut| cuts[write.object].binary_search(cut).is_err())
-                        .map(|cut| (write.object, cut)),
-                );
-            }
-        }
-        if added.is_empty() {
-            break;
-        }
-        added.into_iter().for_each(|(object, cut)| cuts[object].push(cut));
-        cuts.values_mut().iter_mut().for_each(tidy);
+    if addresses.paths.is_none() {
+        pass_cuts_through_copies(&mut cuts, accesses);
     }
     merge_costly(&mut cuts, accesses);
     cuts
 }
 
-fn tidy(cuts: &mut Cuts) {
-    if cuts.len() > 2 {
-        cuts.sort_unstable();
-        cuts.dedup();
+/// Cuts the destination of each copy where its source is cut, so that each cell is copied by itself.
+fn pass_cuts_through_copies(
+    cuts: &mut Table<ObjectId, Cuts>,
+    accesses: &Table<AccessId, MemoryAccess>,
+) {
+    let mut fuel = allowance(accesses.len());
+    for _ in 0..MAX_COPY_HOPS {
+        let mut added = Vec::new();
+        for write in accesses.values() {
+            let Some(read) = write.source.map(|source| &accesses[source]) else { continue };
+            let cells = cells_within(&cuts[read.object], &read.bytes);
+            if !write.exact || !read.exact || cells.len() <= 1 || cells.len() > fuel {
+                continue;
+            }
+            fuel -= cells.len();
+            for cut in &cuts[read.object][cells][1..] {
+                let moved = cut - read.bytes.start + write.bytes.start;
+                if cuts[write.object].binary_search(&moved).is_err() {
+                    added.push((write.object, moved));
+                }
+            }
+        }
+        if added.is_empty() {
+            break;
+        }
+        for (object, cut) in added {
+            cuts[object].push(cut);
+        }
+        tidy_cuts(cuts);
     }
 }
 
+/// Makes one cell of each object that is over its [`allowance`].
 fn merge_costly(cuts: &mut Table<ObjectId, Cuts>, accesses: &Table<AccessId, MemoryAccess>) {
     if cuts.values().iter().all(|cuts| cuts.len() <= 64) {
         return;
     }
-    let mut costs = Table::filled(cuts.len(), (0, 0));
+    let mut counts: Table<ObjectId, usize> = Table::filled(cuts.len(), 0);
+    let mut visits = counts.clone();
     for access in accesses.values() {
-        let (count, visits) = &mut costs[access.object];
-        *count += 1;
-        *visits += cells_within(&cuts[access.object], &access.bytes).len();
+        counts[access.object] += 1;
+        visits[access.object] += cells_within(&cuts[access.object], &access.bytes).len();
     }
-    for (object, _) in costs.iter().filter(|&(_, &(count, visits))| visits > allowance(count)) {
+    for object in cuts.ids().filter(|&object| visits[object] > allowance(counts[object])) {
         let cuts = &mut cuts[object];
         *cuts = smallvec![0, cuts[cuts.len() - 1]];
     }

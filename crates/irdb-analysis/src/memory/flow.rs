@@ -68,7 +68,10 @@ impl Memory {
                 && !access.shared
                 && !access.events.iter().any(|event| observed[self.ssa.written_by(event)])
                 && matches!(body[access.inst].op, Op::Store(_) | Op::Copy(_) | Op::Fill(_))
-                && matches!(self.object(access).allocation.region, Region::Stack | Region::Heap)
+                && matches!(
+                    self.object(access).allocation.region,
+                    Region::Stack | Region::Heap | Region::Refusable
+                )
         })
     }
 

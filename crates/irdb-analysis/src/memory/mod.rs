@@ -18,7 +18,7 @@ mod paths;
 
 pub use access::{AccessId, Effect, MemoryAccess};
 pub use address::{Address, Addresses, Object, ObjectId};
-pub(crate) use cells::{Cuts, cells_within};
+pub(crate) use cells::{Cuts, add_cuts, cells_within, tidy_cuts};
 pub use flow::{Written, Writtenness};
 use irdb_ir::*;
 

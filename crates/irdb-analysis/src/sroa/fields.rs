@@ -1,13 +1,17 @@
-//! Chooses where each object is cut, and the type that carries each piece.
+//! Chooses the type that carries each piece of an object.
+//!
+//! The type must keep every bit that some read can see. A cell that is only ever loaded and stored
+//! as one type has that type. Any other needs a type without spare bits: `i8` and not `i1`.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use irdb_ir::*;
-use smallvec::smallvec;
+use irdb_ir::{ByteOrder, Contents, Lists, Op, Region, Table, Type};
 
+use super::Verdicts;
+use super::cuts::{CopyLink, MAX_COPY_HOPS, Partition, Scalar, open_slices};
+use super::shapes::{integer, is_integral, vector_of, visit_scalars};
 use super::survey::{Blocker, Reason, Slice, Survey, Usage};
-use crate::memory::{Addresses, Cuts, ObjectId, cells_within};
+use crate::memory::{ObjectId, cells_within};
 
 /// A piece of an object. Together an object's fields cover it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,385 +21,267 @@ pub struct Field {
     pub ty: Option<Type>,
 }
 
-/// The most scalars in one aggregate that is loaded or stored whole.
-const MAX_LEAVES: usize = 1024;
 /// The most pieces of one object that only copies pass through. Beyond it, memory is the better place.
 const MAX_CARRIED: usize = 32;
+/// The widest of those pieces.
+const MAX_CARRIED_BYTES: u64 = 16;
 /// The widest scalar that is taken apart or put together.
 const MAX_SPLICED_BYTES: u64 = 1024;
-const MAX_COPY_HOPS: usize = 8;
 
-pub(super) fn is_composite(ty: &Type) -> bool {
-    matches!(ty.shape(), Some(Shape::Struct { .. } | Shape::Array { .. }))
-}
-
-/// A vector's length and element size, if its elements are whole bytes.
-pub(super) fn lanes(ty: &Type) -> Option<(u64, u64)> {
-    let (count, element) = ty.as_vector()?;
-    element.bits().filter(|bits| bits % 8 == 0).map(|bits| (count, bits / 8))
-}
-
-/// A vector of integers. It never lies in an aggregate, so its alignment does not matter.
-pub(super) fn vector_of(count: u64, element: Type) -> Type {
-    let size = element.size().map(|size| size * count);
-    let shape = Shape::Vector { count, scalable: false, element };
-    Type::Aggregate(Arc::new(Aggregate { shape, size, align: 1, depth: 1, has_pointers: false }))
-}
-
-/// Each member of a struct or array that overlaps `bytes`: its index, offset and type.
-pub(super) fn members_within(
-    ty: &Type,
-    bytes: Range<u64>,
-) -> impl Iterator<Item = (u64, u64, &Type)> {
-    let indexes = match ty.shape() {
-        Some(Shape::Struct { fields, .. }) => {
-            let first =
-                fields.partition_point(|field| field.offset <= bytes.start).saturating_sub(1);
-            first as u64..fields.partition_point(|field| field.offset < bytes.end) as u64
-        }
-        Some(&Shape::Array { count, stride: stride @ 1.., .. }) => {
-            bytes.start / stride..bytes.end.div_ceil(stride).min(count)
-        }
-        _ => 0..0,
-    };
-    indexes.filter_map(move |nth| {
-        let (offset, member) = match ty.shape()? {
-            Shape::Struct { fields, .. } => (fields[nth as usize].offset, &fields[nth as usize].ty),
-            Shape::Array { stride, element, .. } => (nth * stride, element),
-            Shape::Vector { .. } => return None,
-        };
-        (offset + member.size().filter(|&size| size > 0)? > bytes.start)
-            .then_some((nth, offset, member))
-    })
-}
-
-/// Visits the scalars of `ty`, which lies at `base`, that overlap `bytes`. `None` if `visit` gives up.
-fn each_leaf<'t>(
-    ty: &'t Type,
-    base: u64,
-    bytes: &Range<u64>,
-    visit: &mut impl FnMut(Range<u64>, &'t Type) -> Option<()>,
-) -> Option<()> {
-    if !is_composite(ty) {
-        return visit(base..base + ty.size()?, ty);
-    }
-    let within = bytes.start.saturating_sub(base)..bytes.end - base;
-    members_within(ty, within)
-        .try_for_each(|(_, offset, member)| each_leaf(member, base + offset, bytes, visit))
-}
-
-/// A scalar access, or one that a copy carries over from another object.
-#[derive(Clone)]
-struct Leaf<'t> {
-    object: ObjectId,
-    bytes: Range<u64>,
-    ty: &'t Type,
-    inst: InstId,
-}
-
+/// What is known of the bytes between two cuts.
 #[derive(Clone, Copy, Default)]
-struct Cell<'t> {
-    /// The best type among the scalars that are exactly this cell.
-    ty: Option<&'t Type>,
+struct Cell<'a> {
+    /// The best type among the scalars that are exactly this cell, here or at a copy's other end.
+    ty: Option<&'a Type>,
     /// Whether something else touches it too, so that it must keep every bit.
-    mixed: bool,
-    typed: bool,
-    read: bool,
-    written: bool,
+    is_mixed: bool,
+    /// Whether a load or store touches it, and not only copies and fills.
+    is_typed: bool,
+    is_read: bool,
+    is_written: bool,
 }
 
-type Verdicts<T> = Table<ObjectId, Result<T, Blocker>>;
+struct Typer<'a> {
+    survey: &'a Survey<'a>,
+    partition: &'a Partition<'a>,
+    blockers: Table<ObjectId, Option<Blocker>>,
+    /// The cells of all the objects, one object after another.
+    cells: Vec<Cell<'a>>,
+    first_cell: Table<ObjectId, usize>,
+}
 
-pub fn fields(body: &Body, addresses: &Addresses, survey: &Survey) -> Verdicts<Vec<Field>> {
-    let mut blockers = survey.blockers.clone();
-    let slices = || {
-        survey
-            .slices
-            .iter()
-            .filter(|slice| survey.blockers[slice.object].is_none() && !slice.bytes.is_empty())
+pub(super) fn fields(survey: &Survey<'_>) -> Verdicts {
+    let mut partition = Partition::new(survey);
+    let mut typer = Typer {
+        survey,
+        blockers: std::mem::take(&mut partition.blockers),
+        partition: &partition,
+        cells: Vec::new(),
+        first_cell: Table::filled(survey.blockers.len(), 0),
     };
-    let mut cuts: Table<ObjectId, Cuts> =
-        addresses.objects.values().iter().map(|object| smallvec![0, object.extent()]).collect();
-    let mut leaves: Vec<Leaf<'_>> = Vec::with_capacity(survey.slices.len());
-    for &Slice { inst, object, ref bytes, usage, .. } in slices() {
-        add_cuts(&mut cuts[object], [bytes.start, bytes.end]);
-        let (Usage::Load(ty) | Usage::Store(ty)) = usage else { continue };
-        let limit = leaves.len() + MAX_LEAVES;
-        let complete = each_leaf(&body[ty], bytes.start, bytes, &mut |bytes, ty| {
-            add_cuts(&mut cuts[object], [bytes.start, bytes.end]);
-            (leaves.len() < limit).then(|| leaves.push(Leaf { object, bytes, ty, inst }))
-        });
-        blockers[object] = blockers[object]
-            .or(complete.is_none().then_some(Blocker { inst, reason: Reason::TooLarge }));
-    }
-    let is_local_copy = |pair: &&[Slice]| {
-        pair[0].inst == pair[1].inst
-            && pair[0].usage == Usage::CopyFrom
-            && pair.iter().all(|slice| blockers[slice.object].is_none())
-    };
-    let copies: Vec<_> = survey
-        .slices
-        .windows(2)
-        .filter(is_local_copy)
-        .flat_map(|pair| [(&pair[0], &pair[1]), (&pair[1], &pair[0])])
-        .collect();
-    settle_cuts(&mut cuts, &leaves, &copies);
-
-    let mut first_cell: Table<ObjectId, usize> = Table::filled(cuts.len(), 0);
-    let mut cells = Vec::new();
-    for (object, cuts) in cuts.iter() {
-        first_cell[object] = cells.len();
-        cells.resize(
-            cells.len() + cuts.len() - 1,
-            Cell { read: addresses.objects[object].record.is_some(), ..Cell::default() },
-        );
-    }
-    let span = |object: ObjectId, bytes: &Range<u64>| {
-        let within = cells_within(&cuts[object], bytes);
-        first_cell[object] + within.start..first_cell[object] + within.end
-    };
-    for (address, _) in survey
-        .records
-        .iter()
-        .filter(|(address, _)| !cells[first_cell[address.object]].read)
-        .collect::<Vec<_>>()
-    {
-        cells[first_cell[address.object]..][..cuts[address.object].len() - 1]
-            .iter_mut()
-            .for_each(|cell| cell.read = true);
-    }
-    let mut fuel: Table<ObjectId, usize> = Table::filled(cuts.len(), 4096);
-    slices().for_each(|slice| fuel[slice.object] += 64);
-    for slice in slices() {
-        let touched = &mut cells[span(slice.object, &slice.bytes)];
-        let Some(left) = fuel[slice.object].checked_sub(touched.len()) else {
-            blockers[slice.object]
-                .get_or_insert(Blocker { inst: slice.inst, reason: Reason::TooLarge });
-            continue;
-        };
-        fuel[slice.object] = left;
-        for cell in touched {
-            match slice.usage {
-                Usage::Load(_) | Usage::Store(_) | Usage::Renew(Contents::Unwritten) => {}
-                usage => {
-                    (cell.mixed, cell.read, cell.written) =
-                        (true, cell.read || usage.reads(), cell.written || !usage.reads())
-                }
-            }
-        }
-    }
-    for leaf in &leaves {
-        if blockers[leaf.object].is_none()
-            && let Err(reason) =
-                note_leaf(&mut cells[span(leaf.object, &leaf.bytes)], leaf, body[leaf.inst].op)
+    typer.make_cells();
+    typer.note_slices();
+    for scalar in &partition.scalars {
+        if typer.blockers[scalar.object].is_none()
+            && let Err(reason) = typer.note_scalar(scalar)
         {
-            blockers[leaf.object] = Some(Blocker { inst: leaf.inst, reason });
+            typer.blockers[scalar.object] = Some(Blocker { inst: scalar.inst, reason });
         }
     }
     for _ in 0..MAX_COPY_HOPS {
-        let mut learned = false;
-        for (from, to) in copies
-            .iter()
-            .filter(|(from, to)| blockers[from.object].is_none() && blockers[to.object].is_none())
-        {
-            let (known, unknown) = (span(from.object, &from.bytes), span(to.object, &to.bytes));
-            let sizes = |slice: &Slice| {
-                cuts[slice.object][cells_within(&cuts[slice.object], &slice.bytes).start..]
-                    .windows(2)
-                    .map(|pair| pair[1] - pair[0])
-            };
-            for ((known, unknown), _) in
-                known.zip(unknown).zip(sizes(from).zip(sizes(to)).take_while(|(a, b)| a == b))
-            {
-                learned |= cells[unknown].ty.is_none() && cells[known].ty.is_some();
-                cells[unknown].ty = cells[unknown].ty.or(cells[known].ty);
-            }
-        }
-        if !learned {
+        if !typer.pass_types_through_copies() {
             break;
         }
     }
-    let decide = |(id, object): (ObjectId, &crate::memory::Object)| {
-        blockers[id].map_or(Ok(()), Err)?;
-        object_fields(
-            &body[object.allocation.ty],
-            object.allocation.region,
-            &cuts[id],
-            &cells[first_cell[id]..],
-        )
-        .map_err(|reason| {
-            let widest = slices().filter(|slice| {
-                slice.object == id && matches!(slice.usage, Usage::CopyFrom | Usage::CopyTo)
-            });
-            Blocker { inst: widest.take(1).next().map_or(object.inst, |slice| slice.inst), reason }
-        })
-    };
-    addresses.objects.iter().map(decide).collect()
+    survey.blockers.ids().map(|object| typer.verdict(object)).collect()
 }
 
-fn add_cuts(cuts: &mut Cuts, edges: impl IntoIterator<Item = u64>) {
-    for edge in edges {
-        if !cuts[..cuts.len().min(8)].contains(&edge) {
-            cuts.push(edge);
+impl<'a> Typer<'a> {
+    fn make_cells(&mut self) {
+        // The debugger reads all of a variable.
+        let objects = self.survey.addresses.objects.values();
+        let mut is_watched: Table<ObjectId, bool> =
+            objects.iter().map(|object| object.record.is_some()).collect();
+        for record in &self.survey.records {
+            is_watched[record.address.object] = true;
+        }
+        for (object, cuts) in self.partition.cuts.iter() {
+            self.first_cell[object] = self.cells.len();
+            let cell = Cell { is_read: is_watched[object], ..Cell::default() };
+            self.cells.resize(self.cells.len() + cuts.len() - 1, cell);
         }
     }
-}
 
-/// Gives both ends of each copy the same cuts, and cuts a vector that is split at all into its elements.
-///
-/// Joining elements into one integer would spread poison from one to the others.
-fn settle_cuts(cuts: &mut Table<ObjectId, Cuts>, leaves: &[Leaf<'_>], copies: &[(&Slice, &Slice)]) {
-    let vectors: Vec<_> = leaves.iter().filter_map(|leaf| Some((leaf, lanes(leaf.ty)?))).collect();
-    let mut kinds = rustc_hash::FxHashMap::default();
-    if !vectors.is_empty() {
-        for leaf in leaves {
-            let kind = kinds.entry((leaf.object, leaf.bytes.start)).or_insert(Some(leaf.ty));
-            *kind = kind.filter(|&ty| ty == leaf.ty);
-        }
+    /// The places in `cells` of some bytes of an object.
+    fn span(&self, object: ObjectId, bytes: &Range<u64>) -> Range<usize> {
+        let within = cells_within(&self.partition.cuts[object], bytes);
+        self.first_cell[object] + within.start..self.first_cell[object] + within.end
     }
-    let mut fuel = 4096 + 64 * (leaves.len() + copies.len());
-    let mut added: Vec<(ObjectId, u64)> = Vec::new();
-    for hop in 0..=MAX_COPY_HOPS {
-        added.drain(..).for_each(|(object, cut)| cuts[object].push(cut));
-        for cuts in cuts.values_mut().iter_mut().filter(|cuts| cuts.len() > 2) {
-            cuts.sort_unstable();
-            cuts.dedup();
+
+    /// Notes the copies and fills, and blocks an object whose slices span too many cells for the
+    /// work to stay linear.
+    fn note_slices(&mut self) {
+        let mut fuel: Table<ObjectId, usize> = Table::filled(self.blockers.len(), 4096);
+        for slice in open_slices(self.survey) {
+            fuel[slice.object] += 64;
         }
-        for &(leaf, (count, size)) in &vectors {
-            if count <= MAX_LEAVES as u64
-                && (cells_within(&cuts[leaf.object], &leaf.bytes).len() > 1
-                    || kinds[&(leaf.object, leaf.bytes.start)].is_none())
+        for &Slice { inst, object, ref bytes, usage, .. } in open_slices(self.survey) {
+            let span = self.span(object, bytes);
+            if span.len() > fuel[object] {
+                self.blockers[object].get_or_insert(Blocker { inst, reason: Reason::TooLarge });
+                continue;
+            }
+            fuel[object] -= span.len();
+            if matches!(usage, Usage::Load(_) | Usage::Store(_) | Usage::Renew(Contents::Unwritten))
             {
-                added.extend((1..count).map(|lane| (leaf.object, leaf.bytes.start + lane * size)));
+                continue;
             }
-        }
-        for (from, to) in copies.iter().filter(|_| hop + 1 < MAX_COPY_HOPS) {
-            let inner = &cuts[from.object][cells_within(&cuts[from.object], &from.bytes)][1..];
-            if let Some(left) = fuel.checked_sub(inner.len()) {
-                fuel = left;
-                added.extend(
-                    inner.iter().map(|cut| (to.object, cut - from.bytes.start + to.bytes.start)),
-                );
+            for cell in &mut self.cells[span] {
+                cell.is_mixed = true;
+                cell.is_read |= usage.reads();
+                cell.is_written |= !usage.reads();
             }
-        }
-        added.retain(|(object, cut)| cuts[*object].binary_search(cut).is_err());
-        if added.is_empty() {
-            break;
         }
     }
-}
 
-fn is_integral(ty: &Type) -> bool {
-    !matches!(ty.as_vector().map_or(ty, |(_, element)| element), Type::Pointer(pointer) if !pointer.integral)
-}
+    fn note_scalar(&mut self, scalar: &Scalar<'a>) -> Result<(), Reason> {
+        let (body, span) = (self.survey.body, self.span(scalar.object, &scalar.bytes));
+        let is_whole_cell = span.len() == 1;
+        let is_load = matches!(body[scalar.inst].op, Op::Load(_));
+        if !is_whole_cell && body.byte_order == ByteOrder::Unknown {
+            return Err(Reason::UnknownByteOrder);
+        }
+        for cell in &mut self.cells[span] {
+            let agrees = is_whole_cell && (!cell.is_typed || cell.ty == Some(scalar.ty));
+            if !agrees {
+                if !is_integral(scalar.ty) || cell.ty.is_some_and(|ty| !is_integral(ty)) {
+                    return Err(Reason::OpaquePointer);
+                }
+                if scalar.bytes.end - scalar.bytes.start > MAX_SPLICED_BYTES {
+                    return Err(Reason::TooLarge);
+                }
+                cell.is_mixed = true;
+            }
+            // A pointer that travels as a pointer keeps its provenance.
+            if is_whole_cell && cell.ty.is_none_or(|ty| scalar.ty.is_pointer() && !ty.is_pointer())
+            {
+                cell.ty = Some(scalar.ty);
+            }
+            cell.is_typed = true;
+            cell.is_read |= is_load;
+            cell.is_written |= !is_load;
+        }
+        Ok(())
+    }
 
-fn note_leaf<'t>(cells: &mut [Cell<'t>], leaf: &Leaf<'t>, op: Op) -> Result<(), Reason> {
-    let (is_whole, is_load) = (cells.len() == 1, matches!(op, Op::Load(_)));
-    for cell in cells {
-        let agrees = is_whole && (!cell.typed || cell.ty == Some(leaf.ty));
-        if !agrees && (!is_integral(leaf.ty) || cell.ty.is_some_and(|ty| !is_integral(ty))) {
-            return Err(Reason::OpaquePointer);
-        }
-        if !agrees && leaf.bytes.end - leaf.bytes.start > MAX_SPLICED_BYTES {
-            return Err(Reason::TooLarge);
-        }
-        // A pointer that travels as a pointer keeps its provenance.
-        if is_whole && cell.ty.is_none_or(|ty| leaf.ty.is_pointer() && !ty.is_pointer()) {
-            cell.ty = Some(leaf.ty);
-        }
-        *cell = Cell {
-            mixed: cell.mixed || !agrees,
-            typed: true,
-            read: cell.read || is_load,
-            written: cell.written || !is_load,
-            ..*cell
+    /// Gives a cell without a type that of the cell at a copy's other end. Returns whether any got one.
+    fn pass_types_through_copies(&mut self) -> bool {
+        let partition = self.partition;
+        let sizes = |slice: &Slice| {
+            let cuts = &partition.cuts[slice.object];
+            let first = cells_within(cuts, &slice.bytes).start;
+            cuts[first..].windows(2).map(|pair| pair[1] - pair[0])
         };
-    }
-    Ok(())
-}
-
-fn object_fields(
-    declared: &Type,
-    region: Region,
-    cuts: &[u64],
-    cells: &[Cell<'_>],
-) -> Result<Vec<Field>, Reason> {
-    let (mut fields, mut carried) = (Vec::with_capacity(cuts.len() - 1), 0);
-    for (edges, cell) in cuts.windows(2).zip(cells).filter(|(edges, _)| edges[0] < edges[1]) {
-        let (bytes, len) = (edges[0]..edges[1], edges[1] - edges[0]);
-        match cell.ty {
-            _ if !cell.read || !cell.written => fields.push(Field { bytes, ty: None }),
-            Some(ty) if !cell.mixed || ty.bits() == Some(len * 8) => {
-                fields.push(Field { bytes, ty: Some(ty.clone()) })
+        let mut has_learned = false;
+        for &CopyLink { from, to } in &partition.copies {
+            if self.blockers[from.object].is_some() || self.blockers[to.object].is_some() {
+                continue;
             }
-            _ if cell.typed || cell.ty.is_some() => {
-                fields.push(Field { bytes, ty: Some(Type::Int(len as u32 * 8)) })
-            }
-            // The bytes may hold references that the collector must be able to see.
-            _ if region == Region::Collected => return Err(Reason::OpaquePointer),
-            _ => {
-                let before = fields.len();
-                carry(declared, bytes, &mut fields, before + MAX_CARRIED - carried)
-                    .ok_or(Reason::TooLarge)?;
-                carried += fields.len() - before;
-            }
-        }
-    }
-    Ok(fields)
-}
-
-/// Cuts bytes that only copies pass through into the declared scalars, and the rest into vectors of bytes.
-fn carry(declared: &Type, bytes: Range<u64>, fields: &mut Vec<Field>, limit: usize) -> Option<()> {
-    const WIDEST: u64 = 16;
-    let fill = |mut gap: Range<u64>, fields: &mut Vec<Field>| {
-        while !gap.is_empty() && fields.len() <= limit {
-            let len = 1 << (gap.end - gap.start).min(WIDEST).ilog2();
-            let ty = if len == 1 { Type::Int(8) } else { vector_of(len, Type::Int(8)) };
-            fields.push(Field { bytes: gap.start..gap.start + len, ty: Some(ty) });
-            gap.start += len;
-        }
-    };
-    let (mut done, mut visits) = (bytes.start, 0..MAX_CARRIED as u64 * WIDEST);
-    if declared.size().is_some_and(|size| size >= bytes.end) {
-        each_leaf(declared, 0, &bytes, &mut |leaf, ty| {
-            let len = leaf.end - leaf.start;
-            if len > 1 && leaf.start >= done && leaf.end <= bytes.end && ty.bits() == Some(len * 8)
+            let pairs = self.span(from.object, &from.bytes).zip(self.span(to.object, &to.bytes));
+            for ((source, target), (source_size, target_size)) in
+                pairs.zip(sizes(from).zip(sizes(to)))
             {
-                fill(done..leaf.start, fields);
-                done = leaf.end;
-                fields.push(Field { bytes: leaf, ty: Some(ty.clone()) });
+                if source_size != target_size {
+                    break;
+                }
+                if self.cells[target].ty.is_none() && self.cells[source].ty.is_some() {
+                    self.cells[target].ty = self.cells[source].ty;
+                    has_learned = true;
+                }
             }
-            visits.next().map(drop)
-        })?;
+        }
+        has_learned
     }
-    fill(done..bytes.end, fields);
-    (fields.len() <= limit).then_some(())
+
+    fn verdict(&self, object: ObjectId) -> Result<Vec<Field>, Blocker> {
+        if let Some(blocker) = self.blockers[object] {
+            return Err(blocker);
+        }
+        self.object_fields(object).map_err(|reason| {
+            // Only bytes that are copied get here.
+            let copy = open_slices(self.survey).find(|slice| {
+                slice.object == object && matches!(slice.usage, Usage::CopyFrom | Usage::CopyTo)
+            });
+            let made_by = self.survey.addresses.objects[object].inst;
+            Blocker { inst: copy.map_or(made_by, |copy| copy.inst), reason }
+        })
+    }
+
+    fn object_fields(&self, object: ObjectId) -> Result<Vec<Field>, Reason> {
+        let allocation = self.survey.addresses.objects[object].allocation;
+        let (cuts, cells) = (&self.partition.cuts[object], &self.cells[self.first_cell[object]..]);
+        let mut fields = Vec::with_capacity(cuts.len() - 1);
+        let mut carried = 0;
+        for (edges, cell) in cuts.windows(2).zip(cells).filter(|(edges, _)| edges[0] < edges[1]) {
+            let (bytes, len) = (edges[0]..edges[1], edges[1] - edges[0]);
+            let ty = match cell.ty {
+                _ if !cell.is_read || !cell.is_written => None,
+                Some(ty) if !cell.is_mixed || ty.bits() == Some(len * 8) => Some(ty.clone()),
+                _ if cell.is_typed || cell.ty.is_some() => Some(integer(len)),
+                // The bytes may hold references that the collector must be able to see.
+                _ if allocation.region == Region::Collected => return Err(Reason::OpaquePointer),
+                _ => {
+                    let pieces = carry(&self.survey.body[allocation.ty], bytes);
+                    let pieces = pieces.ok_or(Reason::TooLarge)?;
+                    carried += pieces.len();
+                    if carried > MAX_CARRIED {
+                        return Err(Reason::TooLarge);
+                    }
+                    fields.extend(pieces);
+                    continue;
+                }
+            };
+            fields.push(Field { bytes, ty });
+        }
+        Ok(fields)
+    }
+}
+
+/// Cuts bytes that only copies pass through into the declared scalars, and the rest into vectors of
+/// bytes. `None` if there are too many bytes to try.
+fn carry(declared: &Type, bytes: Range<u64>) -> Option<Vec<Field>> {
+    let (mut pieces, mut done) = (Vec::new(), bytes.start);
+    if declared.size().is_some_and(|size| size >= bytes.end) {
+        let mut visits = 0;
+        let is_complete = visit_scalars(declared, 0, &bytes, &mut |scalar, ty| {
+            let len = scalar.end - scalar.start;
+            let is_inside = scalar.start >= done && scalar.end <= bytes.end;
+            if len > 1 && is_inside && ty.bits() == Some(len * 8) {
+                carry_as_bytes(done..scalar.start, &mut pieces);
+                done = scalar.end;
+                pieces.push(Field { bytes: scalar, ty: Some(ty.clone()) });
+            }
+            visits += 1;
+            visits <= MAX_CARRIED as u64 * MAX_CARRIED_BYTES
+        });
+        if !is_complete {
+            return None;
+        }
+    }
+    carry_as_bytes(done..bytes.end, &mut pieces);
+    Some(pieces)
+}
+
+/// Stops once there are too many pieces.
+fn carry_as_bytes(mut gap: Range<u64>, pieces: &mut Vec<Field>) {
+    while !gap.is_empty() && pieces.len() <= MAX_CARRIED {
+        let len = 1 << (gap.end - gap.start).min(MAX_CARRIED_BYTES).ilog2();
+        let ty = if len == 1 { Type::Int(8) } else { vector_of(len, Type::Int(8)) };
+        pieces.push(Field { bytes: gap.start..gap.start + len, ty: Some(ty) });
+        gap.start += len;
+    }
 }
 
 /// Where parts have names, the fields are the innermost places that are accessed.
-pub fn places(survey: &Survey) -> Verdicts<Vec<Field>> {
+pub(super) fn places(survey: &Survey<'_>) -> Verdicts {
     let slices = survey.slices.iter().filter(|slice| !matches!(slice.usage, Usage::Renew(_)));
-    let accessed = Lists::group(
-        survey.blockers.len(),
-        slices.map(|slice| (slice.object, (slice.bytes.start, slice.bytes.end))),
-    );
-    let fields = |object: ObjectId| {
-        let mut places = accessed[object].to_vec();
-        places.sort_unstable();
-        places.dedup();
-        let is_innermost = |&(nth, &(_, end)): &(usize, &(u64, u64))| {
-            places.get(nth + 1).is_none_or(|next| next.0 >= end)
-        };
-        places
-            .iter()
-            .enumerate()
-            .filter(is_innermost)
-            .map(|(_, &(start, end))| Field { bytes: start..end, ty: Some(Type::Unknown) })
-            .collect()
+    let accessed =
+        Lists::group(survey.blockers.len(), slices.map(|slice| (slice.object, &slice.bytes)));
+    let verdict = |(object, blocker): (ObjectId, &Option<Blocker>)| match *blocker {
+        Some(blocker) => Err(blocker),
+        None => Ok(innermost(accessed[object].to_vec())),
     };
-    survey
-        .blockers
-        .iter()
-        .map(|(object, blocker)| blocker.map_or_else(|| Ok(fields(object)), Err))
-        .collect()
+    survey.blockers.iter().map(verdict).collect()
+}
+
+fn innermost(mut places: Vec<&Range<u64>>) -> Vec<Field> {
+    places.sort_unstable_by_key(|place| (place.start, place.end));
+    places.dedup();
+    let mut fields = Vec::new();
+    for (nth, &place) in places.iter().enumerate() {
+        if places.get(nth + 1).is_none_or(|next| next.start >= place.end) {
+            fields.push(Field { bytes: place.clone(), ty: Some(Type::Unknown) });
+        }
+    }
+    fields
 }

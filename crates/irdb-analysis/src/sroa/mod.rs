@@ -1,22 +1,40 @@
 //! Scalar replacement of aggregates: which objects can become SSA values, one for each field.
+//!
+//! ```text
+//! %s = alloca { i32, i32 }                  survey:   two stores and a load, and no obstacle
+//! %p = getelementptr i8, ptr %s, i64 4      cuts:     0, 4, 8
+//! store i32 1, ptr %s                       fields:   0..4 is never read; 4..8 is an i32
+//! store i32 %x, ptr %p                      promote:  the load finds %x
+//! %v = load i32, ptr %p
+//! ```
 
+mod choices;
+mod cuts;
 mod fields;
 mod promote;
+mod setjmp;
+mod shapes;
 mod splice;
 mod survey;
 
 pub use fields::Field;
-use irdb_ir::*;
+use irdb_ir::{Arg, Body, Footprint, InstId, NewOp, Op, Places, Plan, Table};
+use rustc_hash::FxHashMap;
 use survey::Survey;
 pub use survey::{Blocker, Reason};
 
 use crate::control::Cfg;
 use crate::memory::{Addresses, Memory, ObjectId};
 
+/// The fields that each object splits into, or what prevents it.
+pub type Verdicts = Table<ObjectId, Result<Vec<Field>, Blocker>>;
+
+/// The fields of each object that a round replaces.
+type Chosen = Table<ObjectId, Option<Vec<Field>>>;
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Candidates {
-    /// The fields that each object splits into, or what prevents it.
-    pub verdicts: Table<ObjectId, Result<Vec<Field>, Blocker>>,
+    pub verdicts: Verdicts,
 }
 
 impl Footprint for Candidates {
@@ -28,59 +46,86 @@ impl Footprint for Candidates {
 
 /// What splitting would achieve when repeated: an address kept in a slot that splits is no obstacle.
 pub fn candidates(body: &Body, cfg: &Cfg, memory: &Memory) -> Candidates {
-    let mut survey = Survey::new(body, cfg, &memory.addresses);
-    survey.allow_spills(|store| memory.is_closed_spill(store));
-    survey.allow_choices(body, cfg, &memory.addresses);
-    let mut verdicts = match body.places {
-        Places::Bytes => fields::fields(body, &memory.addresses, &survey),
-        Places::Paths => fields::places(&survey),
+    let survey = Survey::new(body, cfg, &memory.addresses, |store| memory.is_closed_spill(store));
+    Candidates { verdicts: verdicts(&survey) }
+}
+
+fn verdicts(survey: &Survey<'_>) -> Verdicts {
+    let mut verdicts = match survey.body.places {
+        Places::Bytes => fields::fields(survey),
+        Places::Paths => fields::places(survey),
     };
     survey.block_dependents(&mut verdicts);
-    Candidates { verdicts }
+    verdicts
 }
 
 /// One round of splitting. With `only`, just the object that this instruction makes and those in its way.
 pub fn plan(body: &Body, cfg: &Cfg, only: Option<InstId>) -> Plan {
     let addresses = Addresses::direct(body, cfg);
-    let mut survey = Survey::new(body, cfg, &addresses);
-    survey.allow_spills(|_| false);
-    survey.allow_choices(body, cfg, &addresses);
-    let mut verdicts = fields::fields(body, &addresses, &survey);
-    survey.block_dependents(&mut verdicts);
-    let wanted = only.map(|inst| {
-        survey.entangled(
-            addresses.objects.iter().filter(|(_, object)| object.inst == inst).map(|(id, _)| id),
-        )
-    });
-    let is_wanted =
-        |object: ObjectId| wanted.as_ref().is_none_or(|wanted| wanted.contains(&object));
-    let ids = verdicts.ids();
-    let chosen: Table<ObjectId, _> = ids
-        .zip(verdicts.values_mut())
-        .map(|(id, verdict)| verdict.as_mut().ok().filter(|_| is_wanted(id)).map(std::mem::take))
-        .collect();
+    if addresses.objects.is_empty() {
+        return Plan::default();
+    }
+    let survey = Survey::new(body, cfg, &addresses, |_| false);
+    let wanted = only.map(|inst| survey.entangled(inst));
+    let mut chosen = Chosen::default();
+    let mut verdicts = verdicts(&survey);
+    for object in verdicts.ids() {
+        let is_wanted = wanted.as_ref().is_none_or(|wanted| wanted.contains(&object));
+        match &mut verdicts[object] {
+            Ok(fields) if is_wanted => chosen.push(Some(std::mem::take(fields))),
+            _ => chosen.push(None),
+        };
+    }
     if chosen.values().iter().all(Option::is_none) {
         return Plan::default();
     }
-    let mut plan = promote::promote(body, cfg, &addresses, &survey, &chosen);
-    let frees_an_address = survey.spills.iter().any(|&(_, _, holder)| chosen[holder].is_some());
-    let lacks_a_constant = |blocker: &Blocker| {
-        matches!(blocker.reason, Reason::RuntimeIndex | Reason::RuntimeLength | Reason::UnknownSize)
-    };
-    plan.may_continue = frees_an_address
-        || survey.blockers.values().iter().flatten().any(lacks_a_constant)
-            && fixes_a_size(body, &plan);
+    let mut plan = promote::promote(&survey, &chosen);
+    let frees_an_address = survey.spills.iter().any(|spill| chosen[spill.holder].is_some());
+    plan.may_continue = frees_an_address || settles_a_number(&survey, &plan);
     plan
 }
 
-/// Whether a plan turns some index or length into a constant.
-fn fixes_a_size(body: &Body, plan: &Plan) -> bool {
-    let constants = plan.replaced.iter().filter(|(_, by)| matches!(by, Arg::Int(_) | Arg::Zero));
-    let constants: rustc_hash::FxHashSet<_> = constants.map(|&(value, _)| value).collect();
-    let has_sizes = |inst: &&Inst| {
-        matches!(inst.op, Op::Offset { bytes: None } | Op::Copy(_) | Op::Fill(_) | Op::Alloc(_))
+/// Whether a plan turns an index, a length or a size that was in the way into a constant, or into a
+/// choice among constants.
+fn settles_a_number(survey: &Survey<'_>, plan: &Plan) -> bool {
+    let body = survey.body;
+    let lacks_a_constant = |blocker: &Blocker| {
+        use Reason::{Refusable, RuntimeIndex, RuntimeLength, UnknownSize};
+        matches!(blocker.reason, RuntimeIndex | RuntimeLength | UnknownSize | Refusable)
     };
-    body.insts.values().filter(has_sizes).any(|inst| {
-        body.operands[inst.operands].iter().any(|operand| constants.contains(&operand.value))
-    })
+    if !survey.blockers.values().iter().flatten().any(lacks_a_constant) {
+        return false;
+    }
+    let is_constant = |arg: Arg| matches!(arg, Arg::Int(_) | Arg::Zero);
+    let is_settled = |arg: Arg| match arg {
+        Arg::Value(value) => choices::possible_values(body, value).is_some(),
+        Arg::New(id) => match &plan.added[id].op {
+            NewOp::Phi(inputs) => inputs.iter().all(|&(input, _)| is_constant(input)),
+            _ => false,
+        },
+        _ => is_constant(arg),
+    };
+    let replaced: FxHashMap<_, _> = plan.replaced.iter().copied().collect();
+    for inst in body.insts.values() {
+        let has_numbers = matches!(
+            inst.op,
+            Op::Offset { bytes: None } | Op::Copy(_) | Op::Fill(_) | Op::Alloc(_)
+        );
+        if !has_numbers {
+            continue;
+        }
+        let mut operands = body.operands[inst.operands].iter().map(|operand| operand.value);
+        if let Op::Offset { .. } = inst.op
+            && operands.next().is_some_and(|base| survey.addresses.of(base).is_none())
+        {
+            continue;
+        }
+        for value in operands {
+            let narrow = choices::before_extension(body, value).unwrap_or(value);
+            if replaced.get(&narrow).is_some_and(|&by| is_settled(by)) {
+                return true;
+            }
+        }
+    }
+    false
 }

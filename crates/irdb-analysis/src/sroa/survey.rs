@@ -1,13 +1,20 @@
 //! Sorts every use of every object into slices that can be rewritten, and obstacles.
+//!
+//! An object without a blocker has no use that the survey has not listed. So no other code can
+//! reach it, on this thread or another, and its atomic loads and stores are plain ones.
 
 use std::ops::Range;
 
-use irdb_ir::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use irdb_ir::{
+    Access, Allocation, Body, Bulk, Contents, Def, InstId, Lists, Op, Region, Relation, Strictness,
+    Table, Traits, Transfer, Type, TypeId, ValueId,
+};
+use rustc_hash::FxHashSet;
 
+use super::Verdicts;
+use super::choices::{Arm, Choice, ChoiceId, index_arms};
 use crate::control::Cfg;
-use crate::def_use::def_use;
-use crate::memory::{Address, Addresses, ObjectId};
+use crate::memory::{Address, Addresses, Object, ObjectId};
 
 /// The instruction that keeps an object in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +44,7 @@ pub enum Reason {
     OutOfBounds,
     /// A volatile access, or a copy that is atomic by element.
     Strict,
-    /// It is written after a call that can return twice.
+    /// It is live across a call that can return twice, and written after it.
     ReturnsTwice,
     /// It is moved in pieces too large or too many for registers.
     TooLarge,
@@ -66,74 +73,121 @@ impl Usage {
     }
 }
 
+/// One instruction's use of some known bytes of an object.
 #[derive(Clone, Debug)]
 pub(super) struct Slice {
     pub inst: InstId,
     pub object: ObjectId,
     pub bytes: Range<u64>,
     pub usage: Usage,
-    /// For an access through a phi or select: that instruction, and which of its addresses this is.
-    pub arm: Option<(InstId, u32)>,
+    /// Set if the instruction uses these bytes only when a choice falls on them.
+    pub arm: Option<Arm>,
 }
 
-pub struct Survey {
-    pub(super) blockers: Table<ObjectId, Option<Blocker>>,
-    /// In the order of [`Cfg::insts`], until choices are added.
-    pub(super) slices: Vec<Slice>,
+/// An instruction that has to do with an object, but moves none of its bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Mention {
+    pub object: ObjectId,
+    pub inst: InstId,
+}
+
+/// A debug record that points into an object.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    pub address: Address,
+    pub inst: InstId,
+}
+
+/// A store of an object's address into another object.
+#[derive(Clone, Copy)]
+pub(super) struct Spill {
+    pub object: ObjectId,
+    pub store: InstId,
+    pub holder: ObjectId,
+}
+
+/// `object` splits only if `needed` does, and otherwise has this blocker.
+#[derive(Clone, Copy)]
+pub(super) struct Dependency {
+    pub object: ObjectId,
+    pub needed: ObjectId,
+    pub blocker: Blocker,
+}
+
+pub(super) struct Survey<'a> {
+    pub body: &'a Body,
+    pub cfg: &'a Cfg,
+    pub addresses: &'a Addresses,
+    pub blockers: Table<ObjectId, Option<Blocker>>,
+    /// In the order of [`Cfg::insts`]. A copy's source comes before its destination.
+    pub slices: Vec<Slice>,
     /// Instructions that go when the object does: its address arithmetic, hints and deallocations.
-    pub(super) incidentals: Vec<(ObjectId, InstId)>,
-    pub(super) records: Vec<(Address, InstId)>,
-    pub(super) null_tests: Vec<(ObjectId, InstId)>,
-    /// Stores of an object's address into another object.
-    pub(super) spills: Vec<(ObjectId, InstId, ObjectId)>,
-    merges: Vec<(ObjectId, InstId)>,
-    /// An object that splits only if another does, and what stops it otherwise.
-    needs: Vec<(ObjectId, ObjectId, Blocker)>,
+    pub incidentals: Vec<Mention>,
+    pub records: Vec<Record>,
+    pub null_tests: Vec<Mention>,
+    pub spills: Vec<Spill>,
+    pub dependencies: Vec<Dependency>,
+    pub choices: Table<ChoiceId, Choice>,
+    /// The phis, selects and offsets that may turn out to be choices.
+    pub pickers: Vec<Mention>,
+    /// The addresses that come from such an offset. Their uses are sorted with the choice.
+    picked_by_index: FxHashSet<ValueId>,
 }
 
-impl Survey {
-    pub fn new(body: &Body, cfg: &Cfg, addresses: &Addresses) -> Survey {
+impl<'a> Survey<'a> {
+    /// `is_followed` says of a spill whether `addresses` knows every load that gets the address back.
+    pub fn new(
+        body: &'a Body,
+        cfg: &'a Cfg,
+        addresses: &'a Addresses,
+        is_followed: impl Fn(InstId) -> bool,
+    ) -> Self {
         let mut survey = Survey {
+            body,
+            cfg,
+            addresses,
             blockers: Table::filled(addresses.objects.len(), None),
-            slices: Vec::with_capacity(if addresses.objects.is_empty() {
-                0
-            } else {
-                body.insts.len() / 2
-            }),
+            slices: Vec::new(),
             incidentals: Vec::new(),
             records: Vec::new(),
             null_tests: Vec::new(),
             spills: Vec::new(),
-            merges: Vec::new(),
-            needs: Vec::new(),
+            dependencies: Vec::new(),
+            choices: Table::default(),
+            pickers: Vec::new(),
+            picked_by_index: FxHashSet::default(),
         };
         if addresses.objects.is_empty() {
             return survey;
         }
-        let mut jumps_back = Vec::new();
+        survey.slices.reserve(body.insts.len() / 2);
+        let mut setjmps = Vec::new();
         for inst in cfg.insts(body) {
-            // A copy's source is listed before its destination.
+            // Backwards, so that a copy's source is listed before its destination.
             for (nth, operand) in body.operands_of(inst).iter().enumerate().rev() {
                 if let Some(address) = addresses.of(operand.value)
-                    && let Err(reason) = survey.classify(body, addresses, inst, nth, address)
+                    && let Err(reason) = survey.classify(inst, nth, address)
                 {
                     survey.block(address.object, inst, reason);
                 }
             }
             match body[inst].op {
-                Op::Alloc(allocation) => survey.allocate(body, addresses, inst, allocation),
-                Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => {
-                    jumps_back.push(inst)
-                }
+                Op::Alloc(allocation) => survey.allocate(inst, allocation),
+                Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => setjmps.push(inst),
                 _ => {}
             }
         }
-        survey.block_writes_after(body, cfg, &jumps_back);
+        survey.judge_spills(is_followed);
+        survey.add_choices();
+        // Last, because choices add writes.
+        survey.block_across_setjmp(&setjmps);
         survey
     }
 
     /// Keeps the most telling obstacle: a call that needs the address says least.
-    fn block(&mut self, object: ObjectId, inst: InstId, reason: Reason) {
+    pub fn block(&mut self, object: ObjectId, inst: InstId, reason: Reason) {
+        let inst =
+            if reason == Reason::UnknownSize { self.addresses.objects[object].inst } else { inst };
         let slot = &mut self.blockers[object];
         if slot.is_none_or(|first| first.reason == Reason::Call && reason == Reason::AddressLeaves)
         {
@@ -141,233 +195,180 @@ impl Survey {
         }
     }
 
-    fn allocate(
-        &mut self,
-        body: &Body,
-        addresses: &Addresses,
-        inst: InstId,
-        allocation: Allocation,
-    ) {
+    fn allocate(&mut self, inst: InstId, allocation: Allocation) {
+        let (body, addresses) = (self.body, self.addresses);
         let Some(Address { object, .. }) = body.result(inst).and_then(|value| addresses.of(value))
         else {
             return;
         };
-        let is_pinned = matches!(allocation.region, Region::PinnedStack | Region::Observed);
-        match allocation.size() {
-            _ if addresses.paths.is_some() => {}
-            _ if is_pinned || allocation.contents == Contents::Unknown => {
-                self.block(object, inst, Reason::Pinned)
-            }
-            Some(size) if size <= i64::MAX as u64 => {
-                self.incidentals.push((object, inst));
-                if size > 0
-                    && (body[inst].block != Body::ENTRY || allocation.contents == Contents::Zeroed)
-                {
-                    self.slices.push(Slice {
-                        inst,
-                        object,
-                        bytes: 0..size,
-                        usage: Usage::Renew(allocation.contents),
-                        arm: None,
-                    });
-                }
-            }
-            _ => self.block(object, inst, Reason::UnknownSize),
+        if addresses.paths.is_some() {
+            return;
+        }
+        let is_pinned =
+            matches!(allocation.region, Region::PinnedStack | Region::Observed | Region::Shared);
+        if is_pinned || allocation.contents == Contents::Unknown {
+            return self.block(object, inst, Reason::Pinned);
+        }
+        if allocation.region == Region::Refusable {
+            return self.block(object, inst, Reason::Refusable);
+        }
+        let extent = addresses.objects[object].extent();
+        // A slot of a type without a known size can still be loaded and stored as that type.
+        let has_one_type = body[allocation.ty] != Type::Unknown && body[inst].operands.is_empty();
+        if extent == Object::UNBOUNDED && !has_one_type {
+            return self.block(object, inst, Reason::UnknownSize);
+        }
+        self.incidentals.push(Mention { object, inst });
+        // Every field starts unwritten anyway, and the entry block runs once.
+        let changes_nothing =
+            body[inst].block == Body::ENTRY && allocation.contents == Contents::Unwritten;
+        if extent > 0 && !changes_nothing {
+            let usage = Usage::Renew(allocation.contents);
+            self.slices.push(Slice { inst, object, bytes: 0..extent, usage, arm: None });
         }
     }
 
+    /// Files one operand that points into an object.
     #[inline]
-    fn classify(
-        &mut self,
-        body: &Body,
-        addresses: &Addresses,
-        inst: InstId,
-        nth: usize,
-        address: Address,
-    ) -> Result<(), Reason> {
-        let (object, access) = (address.object, body.operands_of(inst)[nth].access);
-        let extent = addresses.objects[object].extent();
-        let (usage, len, strict) = match (body[inst].op, nth) {
-            (Op::Load(Transfer { ty, strictness }), _) => {
-                (Usage::Load(ty), body[ty].size(), strictness.is_strict())
+    fn classify(&mut self, inst: InstId, nth: usize, address: Address) -> Result<(), Reason> {
+        let (body, object) = (self.body, address.object);
+        if address.offset.is_none() && self.picked_by_index.contains(&body.operand(inst, nth)) {
+            if matches!(body[inst].op, Op::Cast | Op::Offset { .. }) {
+                self.picked_by_index.extend(body.result(inst));
             }
-            (Op::Store(Transfer { ty, strictness }), 1) => {
-                (Usage::Store(ty), body[ty].size(), strictness.is_strict())
+            return Ok(());
+        }
+        let (usage, bytes) = match (body[inst].op, nth) {
+            (Op::Load(load), _) => (Usage::Load(load.ty), self.transfer_bytes(address, load)?),
+            (Op::Store(store), 1) => (Usage::Store(store.ty), self.transfer_bytes(address, store)?),
+            (Op::Copy(bulk), 0) => (Usage::CopyTo, self.bulk_bytes(address, bulk)?),
+            (Op::Copy(bulk), 1) => (Usage::CopyFrom, self.bulk_bytes(address, bulk)?),
+            (Op::Fill(bulk), 0) => (Usage::Fill, self.bulk_bytes(address, bulk)?),
+            (Op::Lifetime { bytes }, _) if self.addresses.is_whole_object(address, bytes) => {
+                (Usage::Renew(Contents::Unwritten), 0..self.addresses.objects[object].extent())
             }
-            (Op::Copy(Bulk { bytes, strict }), 0) => (Usage::CopyTo, bytes, strict),
-            (Op::Copy(Bulk { bytes, strict }), 1) => (Usage::CopyFrom, bytes, strict),
-            (Op::Fill(Bulk { bytes, strict }), 0) => (Usage::Fill, bytes, strict),
-            (Op::Lifetime { bytes }, _)
-                if address.offset == Some(0) && bytes.is_none_or(|len| len >= extent) =>
-            {
-                (Usage::Renew(Contents::Unwritten), Some(extent), false)
-            }
-            (op, _) => {
-                match (op, nth) {
-                    (Op::Cast | Op::Offset { .. } | Op::Field { .. } | Op::Retain, 0)
-                    | (Op::Lifetime { .. }, _) => self.incidentals.push((object, inst)),
-                    (Op::Hint | Op::Free, _) if access == Access::SUBJECT => {
-                        self.incidentals.push((object, inst))
-                    }
-                    (Op::Debug(_), _) => self.records.push((address, inst)),
-                    // Only a class instance runs code of its own when it is released.
-                    (Op::Release, _)
-                        if addresses.paths.is_some()
-                            && addresses.objects[object].allocation.contents
-                                == Contents::Unwritten => {}
-                    (Op::Store(_), _) => {
-                        let holder =
-                            addresses.of(body.operand(inst, 1)).ok_or(Reason::AddressLeaves)?;
-                        self.spills.push((object, inst, holder.object));
-                    }
-                    (Op::Phi { .. } | Op::Select, _) => self.merges.push((object, inst)),
-                    (Op::Compare(_, Relation::Equal | Relation::NotEqual), _)
-                        if is_null_test(body, inst, nth, address) =>
-                    {
-                        self.null_tests.push((object, inst));
-                    }
-                    (Op::Compare(..), _) => return Err(Reason::Compared),
-                    (Op::Call(_) | Op::Alloc(_) | Op::Release | Op::Free | Op::Hint, _) => {
-                        return Err(Reason::Call);
-                    }
-                    _ if !access.intersects(Access::CAPTURE | Access::FLOW) => {
-                        return Err(Reason::Call);
-                    }
-                    _ => return Err(Reason::AddressLeaves),
-                }
-                return Ok(());
-            }
+            _ => return self.classify_mention(inst, nth, address),
         };
-        let bytes = slice_bytes(addresses, address, len, strict)?;
         if bytes.is_empty() && !matches!(usage, Usage::Load(_)) {
-            self.incidentals.push((object, inst));
+            self.incidentals.push(Mention { object, inst });
         } else {
             self.slices.push(Slice { inst, object, bytes, usage, arm: None });
         }
         Ok(())
     }
 
-    /// A register is restored by `longjmp` and memory is not, so what changes in between stays in memory.
-    fn block_writes_after(&mut self, body: &Body, cfg: &Cfg, calls: &[InstId]) {
-        let Some(&call) = calls.first() else { return };
-        let cycle_starts = cfg.cycle_starts(body);
-        let place = |inst: InstId| (cfg.position(body[inst].block), inst.index());
-        let earliest = calls
-            .iter()
-            .map(|&call| cycle_starts[body[call].block].map_or(place(call), |start| (start, 0)))
-            .min();
-        for slice in self
-            .slices
-            .iter()
-            .filter(|slice| slice.usage.writes_data() && Some(place(slice.inst)) >= earliest)
-        {
-            self.blockers[slice.object]
-                .get_or_insert(Blocker { inst: call, reason: Reason::ReturnsTwice });
-        }
-    }
-
-    /// Lets an object split after the slot that holds its address, where `is_followed` says that all readers are known.
-    pub(super) fn allow_spills(&mut self, is_followed: impl Fn(InstId) -> bool) {
-        for nth in 0..self.spills.len() {
-            let (object, inst, holder) = self.spills[nth];
-            if is_followed(inst) && holder != object {
-                self.needs.push((object, holder, Blocker { inst, reason: Reason::AddressLeaves }));
-            } else {
-                self.block(object, inst, Reason::AddressLeaves);
-            }
-        }
-    }
-
-    /// Turns accesses through a phi or select of stack addresses into accesses of each alternative.
-    pub(super) fn allow_choices(&mut self, body: &Body, cfg: &Cfg, addresses: &Addresses) {
-        let merges = std::mem::take(&mut self.merges);
-        let uses = std::cell::LazyCell::new(|| def_use(body));
-        let (mut decided, count) = (FxHashMap::default(), self.slices.len());
-        for (object, merge) in merges {
-            let is_allowed = *decided.entry(merge).or_insert_with(|| {
-                let arms = choice_arms(body, addresses, merge)
-                    .filter(|arms| arms.iter().all(|arm| self.blockers[arm.object].is_none()));
-                arms.is_some_and(|arms| {
-                    self.add_choice(body, cfg, addresses, &uses, merge, &arms).is_some()
-                })
-            });
-            if !is_allowed {
-                self.block(object, merge, Reason::Merged);
-            }
-        }
-        if self.slices.len() > count {
-            self.slices.sort_by_key(|slice| {
-                (cfg.dominators.subtree(body[slice.inst].block).start, slice.inst)
-            });
-        }
-    }
-
-    fn add_choice(
+    /// Files a use that neither reads nor writes known bytes.
+    fn classify_mention(
         &mut self,
-        body: &Body,
-        cfg: &Cfg,
-        addresses: &Addresses,
-        uses: &crate::def_use::DefUse,
-        merge: InstId,
-        arms: &[Address],
-    ) -> Option<()> {
-        let (mut slices, mut derived) = (Vec::new(), vec![(merge, 0i64)]);
-        let mut next = 0;
-        while let Some(&(pointer, offset)) = derived.get(next) {
-            next += 1;
-            for usage in uses[body.result(pointer)?]
-                .iter()
-                .filter(|usage| cfg.is_reachable(body[usage.inst].block))
-            {
-                let (kind, Transfer { ty, strictness }): (fn(TypeId) -> Usage, _) =
-                    match (body[usage.inst].op, usage.position(body)) {
-                        (Op::Load(transfer), _) => (Usage::Load, transfer),
-                        (Op::Store(transfer), 1) => (Usage::Store, transfer),
-                        (Op::Cast, 0) => {
-                            derived.push((usage.inst, offset));
-                            continue;
-                        }
-                        (Op::Offset { bytes }, 0) => {
-                            derived.push((usage.inst, offset.checked_add(bytes?)?));
-                            continue;
-                        }
-                        (Op::Debug(_), _) => continue,
-                        _ => return None,
-                    };
-                for (arm, nth) in arms.iter().zip(0..) {
-                    let address = Address { offset: arm.offset?.checked_add(offset), ..*arm };
-                    let bytes =
-                        slice_bytes(addresses, address, body[ty].size(), strictness.is_strict())
-                            .ok()
-                            .filter(|bytes| !bytes.is_empty())?;
-                    slices.push(Slice {
-                        inst: usage.inst,
-                        object: arm.object,
-                        bytes,
-                        usage: kind(ty),
-                        arm: Some((merge, nth)),
-                    });
-                }
+        inst: InstId,
+        nth: usize,
+        address: Address,
+    ) -> Result<(), Reason> {
+        let (body, addresses, object) = (self.body, self.addresses, address.object);
+        let (mention, access) = (Mention { object, inst }, body.operands_of(inst)[nth].access);
+        let has_paths = addresses.paths.is_some();
+        match (body[inst].op, nth) {
+            (Op::Offset { bytes: None }, 0) if index_arms(body, inst, address).is_some() => {
+                self.pickers.push(mention);
+                self.picked_by_index.extend(body.result(inst));
             }
+            (Op::Cast | Op::Offset { .. } | Op::Field { .. }, 0) | (Op::Lifetime { .. }, _) => {
+                self.incidentals.push(mention);
+            }
+            (Op::Retain, 0) if has_paths => self.incidentals.push(mention),
+            (Op::Hint | Op::Free, _) if access == Access::SUBJECT => self.incidentals.push(mention),
+            // A write barrier that names this object as a child goes when the parent does.
+            (Op::Hint, _) => {
+                let parent = addresses.of(body.operand(inst, 0)).ok_or(Reason::Call)?;
+                let blocker = Blocker { inst, reason: Reason::Call };
+                self.dependencies.push(Dependency { object, needed: parent.object, blocker });
+            }
+            (Op::Debug(_), _) => self.records.push(Record { address, inst }),
+            // Only a class instance runs code of its own when it is released.
+            (Op::Release, _)
+                if has_paths
+                    && addresses.objects[object].allocation.contents == Contents::Unwritten => {}
+            (Op::Store(_), _) => {
+                let holder = addresses.of(body.operand(inst, 1)).ok_or(Reason::AddressLeaves)?;
+                self.spills.push(Spill { object, store: inst, holder: holder.object });
+            }
+            (Op::Phi { .. } | Op::Select, _) => self.pickers.push(mention),
+            (Op::Compare(_, Relation::Equal | Relation::NotEqual), _)
+                if is_null_test(body, inst, nth, address) =>
+            {
+                self.null_tests.push(mention);
+            }
+            (Op::Compare(..), _) => return Err(Reason::Compared),
+            (Op::Call(_) | Op::Alloc(_) | Op::Retain | Op::Release | Op::Free, _) => {
+                return Err(Reason::Call);
+            }
+            _ if access.intersects(Access::CAPTURE | Access::FLOW) => {
+                return Err(Reason::AddressLeaves);
+            }
+            _ => return Err(Reason::Call),
         }
-        self.slices.extend(slices);
-        self.incidentals.extend(derived.iter().map(|&(inst, _)| (arms[0].object, inst)));
-        let blocker = Blocker { inst: merge, reason: Reason::Merged };
-        self.needs.extend(arms.iter().flat_map(|arm| {
-            [(arm.object, arms[0].object, blocker), (arms[0].object, arm.object, blocker)]
-        }));
-        Some(())
+        Ok(())
     }
 
-    /// `roots`, the slots that hold their addresses, and the objects that must split together with those.
-    pub(super) fn entangled(&self, roots: impl Iterator<Item = ObjectId>) -> FxHashSet<ObjectId> {
-        let links = self
-            .spills
-            .iter()
-            .map(|&(object, _, holder)| (object, holder))
-            .chain(self.needs.iter().map(|&(object, needed, _)| (object, needed)));
-        let links = Lists::group(self.blockers.len(), links);
-        let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(roots));
+    /// The bytes that a load or store touches.
+    #[inline]
+    pub fn transfer_bytes(
+        &self,
+        address: Address,
+        transfer: Transfer,
+    ) -> Result<Range<u64>, Reason> {
+        if transfer.strictness == Strictness::Volatile {
+            return Err(Reason::Strict);
+        }
+        let (object, ty) = (&self.addresses.objects[address.object], &self.body[transfer.ty]);
+        if object.extent() != Object::UNBOUNDED {
+            return self.known_bytes(address, ty.size());
+        }
+        let is_used_whole = address.offset == Some(0) && *ty == self.body[object.allocation.ty];
+        if is_used_whole { Ok(0..Object::UNBOUNDED) } else { Err(Reason::UnknownSize) }
+    }
+
+    fn bulk_bytes(&self, address: Address, bulk: Bulk) -> Result<Range<u64>, Reason> {
+        if bulk.strict {
+            return Err(Reason::Strict);
+        }
+        if self.addresses.objects[address.object].extent() == Object::UNBOUNDED {
+            return Err(Reason::UnknownSize);
+        }
+        self.known_bytes(address, bulk.bytes)
+    }
+
+    #[inline]
+    fn known_bytes(&self, address: Address, len: Option<u64>) -> Result<Range<u64>, Reason> {
+        match self.addresses.bytes(address, len) {
+            Some(bytes) => Ok(bytes),
+            None if address.offset.is_none() => Err(Reason::RuntimeIndex),
+            None if len.is_none() => Err(Reason::RuntimeLength),
+            None => Err(Reason::OutOfBounds),
+        }
+    }
+
+    /// An object whose address is kept in a slot can split after that slot, if all its readers are known.
+    fn judge_spills(&mut self, is_followed: impl Fn(InstId) -> bool) {
+        for nth in 0..self.spills.len() {
+            let Spill { object, store, holder } = self.spills[nth];
+            if is_followed(store) && holder != object {
+                let blocker = Blocker { inst: store, reason: Reason::AddressLeaves };
+                self.dependencies.push(Dependency { object, needed: holder, blocker });
+            } else {
+                self.block(object, store, Reason::AddressLeaves);
+            }
+        }
+    }
+
+    /// The object that `inst` makes, the slots that hold its address, and all that those need in turn.
+    pub fn entangled(&self, inst: InstId) -> FxHashSet<ObjectId> {
+        let holders = self.spills.iter().map(|spill| (spill.object, spill.holder));
+        let needs = self.dependencies.iter().map(|link| (link.object, link.needed));
+        let links = Lists::group(self.blockers.len(), holders.chain(needs));
+        let objects = &self.addresses.objects;
+        let mut pending: Vec<_> = objects.ids().filter(|&id| objects[id].inst == inst).collect();
+        let mut found = FxHashSet::default();
         while let Some(object) = pending.pop() {
             if found.insert(object) {
                 pending.extend(&links[object]);
@@ -377,39 +378,22 @@ impl Survey {
     }
 
     /// Blocks each object that needs a blocked one to split.
-    pub(super) fn block_dependents<T>(&self, verdicts: &mut Table<ObjectId, Result<T, Blocker>>) {
-        if self.needs.is_empty() {
+    pub fn block_dependents(&self, verdicts: &mut Verdicts) {
+        if self.dependencies.is_empty() {
             return;
         }
-        let dependents = Lists::group(
-            verdicts.len(),
-            self.needs.iter().map(|&(object, needed, blocker)| (needed, (object, blocker))),
-        );
+        let dependents =
+            Lists::group(verdicts.len(), self.dependencies.iter().map(|link| (link.needed, link)));
         let mut pending: Vec<_> =
             verdicts.ids().filter(|&object| verdicts[object].is_err()).collect();
         while let Some(blocked) = pending.pop() {
-            for &(object, blocker) in &dependents[blocked] {
-                if verdicts[object].is_ok() {
-                    verdicts[object] = Err(blocker);
-                    pending.push(object);
+            for link in &dependents[blocked] {
+                if verdicts[link.object].is_ok() {
+                    verdicts[link.object] = Err(link.blocker);
+                    pending.push(link.object);
                 }
             }
         }
-    }
-}
-
-fn slice_bytes(
-    addresses: &Addresses,
-    address: Address,
-    len: Option<u64>,
-    strict: bool,
-) -> Result<Range<u64>, Reason> {
-    match addresses.bytes(address, len) {
-        _ if strict => Err(Reason::Strict),
-        Some(bytes) => Ok(bytes),
-        None if address.offset.is_none() => Err(Reason::RuntimeIndex),
-        None if len.is_none() => Err(Reason::RuntimeLength),
-        None => Err(Reason::OutOfBounds),
     }
 }
 
@@ -419,27 +403,4 @@ fn is_null_test(body: &Body, compare: InstId, nth: usize, address: Address) -> b
     address.offset == Some(0)
         && body[other].def == Def::Zero
         && matches!(body.type_of(other), Type::Pointer(pointer) if pointer.space == 0)
-}
-
-/// The addresses that a phi or select picks among, if all are slots that last for the whole call.
-///
-/// An object made in a loop is a new one on each trip, and a phi may hold the old one.
-fn choice_arms(body: &Body, addresses: &Addresses, merge: InstId) -> Option<Vec<Address>> {
-    const MAX_ARMS: usize = 16;
-    let operands = &body.operands_of(merge)[usize::from(body[merge].op == Op::Select)..];
-    let arms: Vec<_> = operands
-        .iter()
-        .take(MAX_ARMS + 1)
-        .map(|operand| addresses.of(operand.value))
-        .collect::<Option<_>>()?;
-    let lasts = |arm: &Address| body[addresses.objects[arm.object].inst].block == Body::ENTRY;
-    // Two edges from one block must carry the same value, which numbering the arms would not give.
-    let has_own_edges = match body[merge].op {
-        Op::Phi { sources } => {
-            body.edges[sources].iter().map(|edge| edge.target).collect::<FxHashSet<_>>().len()
-                == sources.len()
-        }
-        _ => true,
-    };
-    (arms.len() <= MAX_ARMS && arms.iter().all(lasts) && has_own_edges).then_some(arms)
 }

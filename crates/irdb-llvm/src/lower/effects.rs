@@ -1,10 +1,16 @@
 //! What attributes say that a call does with its operands.
 
-use irdb_ir::*;
+use irdb_ir::{Access, Call, Namespace, Op, Signature, Traits, Type};
 
 use super::Lowering;
 use crate::lexer::unquote;
 use crate::syntax::symbol_key;
+
+/// What `allocptr`, `allocalign` and `byval` say. Either the call or the declaration may say it.
+pub(super) const MARKS: Access = Access::SUBJECT.union(Access::ALIGNMENT).union(Access::COPIED);
+
+const MEMORY_PROMISES: Traits =
+    Traits::NO_ARGUMENT_READS.union(Traits::NO_ARGUMENT_WRITES).union(Traits::NO_OTHER_WRITES);
 
 /// A call whose operands have been lowered: its arguments, those of its bundles, and the callee.
 pub(super) struct ParsedCall<'a> {
@@ -27,47 +33,66 @@ pub(super) struct CallSite<'a> {
     pub name: &'a [u8],
     pub call: Call,
     pub first_operand: usize,
+    /// How many parameters the callee's declaration has.
+    pub declared_params: Option<usize>,
     pub size_params: [Option<u8>; 2],
+    /// Whether an operand bundle lets other code run, or look at memory, around the call.
+    pub has_opaque_bundle: bool,
     pub result: &'a Type,
 }
 
 impl Lowering<'_> {
     pub(super) fn call_effects(&mut self, parsed: ParsedCall<'_>) -> Op {
-        let ParsedCall {
-            global,
-            first_operand,
-            arguments,
-            copied,
-            at_call,
-            bundles: _bundles,
-            result,
-        } = parsed;
-        let key = global.map(|token| symbol_key(Namespace::Global, token));
-        let declared = key.and_then(|key| self.module.signature(key));
+        let ParsedCall { global, first_operand, arguments, copied, at_call, bundles, result } =
+            parsed;
+        let callee = global.map(|token| symbol_key(Namespace::Global, token));
+        let declared = callee.and_then(|key| self.module.signature(key));
+        let has_opaque_bundle = !bundles.iter().all(|tag| leaves_memory_alone(tag));
+
         let (mut traits, mut size_params) = self.definitions.with_groups(at_call);
-        if let Some((declared_traits, sizes)) =
-            declared.map(|declared| self.definitions.with_groups(declared))
-        {
+        if let Some(declared) = declared {
+            let (mut declared_traits, declared_sizes) = self.definitions.with_groups(declared);
+            // A bundle overrides what the callee promises about memory, but not what the call does.
+            if has_opaque_bundle {
+                declared_traits -= MEMORY_PROMISES;
+            }
             traits |= declared_traits;
-            size_params = if size_params[0].is_some() { size_params } else { sizes };
+            if size_params[0].is_none() {
+                size_params = declared_sizes;
+            }
         }
+
         let allowed = allowed_access(traits, result);
+        let params = declared.map_or(&[][..], |declared| &declared.params);
         let passed = &mut self.body.operands.values_mut()[first_operand..][..arguments.into()];
         for (nth, operand) in passed.iter_mut().enumerate() {
-            let param = declared
-                .and_then(|declared| declared.params.get(nth))
-                .copied()
-                .unwrap_or(Access::WORST);
-            let marked = (operand.access | param) & Access::SUBJECT;
-            let is_copy = copied.contains(&(first_operand + nth));
+            let mut param = params.get(nth).copied().unwrap_or(Access::WORST);
+            if has_opaque_bundle {
+                param |= Access::READ | Access::WRITE;
+            }
+            let marks = (operand.access | param) & MARKS;
+            // The attributes speak of the copy. The call itself reads the original.
+            let is_copy = marks.contains(Access::COPIED) || copied.contains(&(first_operand + nth));
             operand.access =
-                if is_copy { Access::READ } else { operand.access & param & allowed | marked };
+                if is_copy { Access::READ } else { operand.access & param & allowed | marks };
         }
 
         let name = unquote(global.map_or(b"", |token| &token[1..]));
-        let call = Call { callee: key, traits, arguments };
-        self.known_call(CallSite { name: &name, call, first_operand, size_params, result })
+        self.known_call(CallSite {
+            name: &name,
+            call: Call { callee, traits, arguments },
+            first_operand,
+            declared_params: declared.map(|declared| declared.params.len()),
+            size_params,
+            has_opaque_bundle,
+            result,
+        })
     }
+}
+
+/// These bundles only say where a call stands, or how its target is checked.
+fn leaves_memory_alone(tag: &[u8]) -> bool {
+    matches!(tag, b"\"funclet\"" | b"\"convergencectrl\"" | b"\"kcfi\"" | b"\"ptrauth\"")
 }
 
 /// The most that a call with these traits can do with any argument.

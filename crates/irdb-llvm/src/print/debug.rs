@@ -4,10 +4,9 @@ use std::cell::OnceCell;
 use std::io::Write;
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{Arg, DebugKind, InstId, Module, NewOp, Op, Type};
 
-use super::Printer;
-use super::statement::END;
+use super::{Lines, Printer};
 use crate::lexer::{Kind, Lexer, decimal};
 use crate::metadata::{Node, location_of, record_arguments};
 
@@ -59,6 +58,10 @@ impl<'a> Record<'a> {
         })
     }
 
+    fn variable_bits(&self, module: &dyn Module) -> Option<u64> {
+        *self.variable_bits.get_or_init(|| Node::at(&self.variable, module)?.variable_bits(module))
+    }
+
     /// The expression under which a value stands for `bytes` at the record's address, if there is one.
     fn expression(
         &self,
@@ -73,20 +76,21 @@ impl<'a> Record<'a> {
             }
             steps => (0, steps),
         };
-        let (start, end) =
-            (bytes.start.checked_sub(base)?.checked_mul(8)?, (bytes.end - base).checked_mul(8)?);
+        let start = bytes.start.checked_sub(base)?.checked_mul(8)?;
         let (mut operators, mut fragment) = (Vec::new(), self.fragment);
         match steps {
             [] if is_whole_object => {}
             [] => {
-                let whole = || {
-                    *self
-                        .variable_bits
-                        .get_or_init(|| Node::at(&self.variable, module)?.variable_bits(module))
+                let end = (bytes.end - base).checked_mul(8)?;
+                let (offset, size) = match self.fragment {
+                    Some(fragment) => fragment,
+                    None => (0, self.variable_bits(module)?),
                 };
-                let (offset, size) = self.fragment.or_else(|| Some((0, whole()?)))?;
+                if end > size {
+                    return None;
+                }
                 if start > 0 || end < size {
-                    fragment = Some((end <= size).then_some((offset + start, end - start))?);
+                    fragment = Some((offset + start, end - start));
                 }
             }
             // The slot held the variable's address.
@@ -104,16 +108,13 @@ impl<'a> Record<'a> {
 
 impl Printer<'_> {
     pub(super) fn read_records(&mut self) {
-        for &inst in self
-            .plan
-            .removed
-            .iter()
-            .filter(|&&inst| self.body[inst].op == Op::Debug(DebugKind::Address))
-        {
-            self.records.extend(
-                Record::parse(self.source.of(self.body[inst].tokens), self.module)
-                    .map(|record| (inst, record)),
-            );
+        for &inst in &self.plan.removed {
+            if self.body[inst].op == Op::Debug(DebugKind::Address)
+                && let Some(record) =
+                    Record::parse(self.source.of(self.body[inst].tokens), self.module)
+            {
+                self.records.insert(inst, record);
+            }
         }
         for new in self.plan.added.values() {
             if let NewOp::Describe { record, ref bytes, is_whole_object, .. } = new.op
@@ -128,7 +129,7 @@ impl Printer<'_> {
 
     pub(super) fn describe(
         &mut self,
-        out: &mut Vec<u8>,
+        lines: &mut Lines,
         record: InstId,
         value: Arg,
         ty: &Type,
@@ -140,40 +141,43 @@ impl Printer<'_> {
             .get(&record)
             .and_then(|record| record.expression(ty, bytes, is_whole_object, self.module))
         {
-            self.value_record(out, record, value, ty, &expression);
+            self.value_record(lines, record, value, ty, &expression);
         }
     }
 
     /// A variable that never gets a value is still listed by the debugger, as optimized out.
-    pub(super) fn keep_variable(&mut self, out: &mut Vec<u8>, record: InstId) {
+    pub(super) fn keep_variable(&mut self, lines: &mut Lines, record: InstId) {
         if let Some(Record { fragment, is_continued: false, .. }) = self.records.get(&record) {
             let expression = fragment.map_or(String::new(), |(offset, size)| {
                 format!("DW_OP_LLVM_fragment, {offset}, {size}")
             });
-            self.value_record(out, record, Arg::Undefined, &Type::Int(8), &expression);
+            self.value_record(lines, record, Arg::Undefined, &Type::Int(8), &expression);
         }
     }
 
     fn value_record(
         &mut self,
-        out: &mut Vec<u8>,
+        lines: &mut Lines,
         record: InstId,
         value: Arg,
         ty: &Type,
         expression: &str,
     ) {
         let Record { is_call, ref variable, location, .. } = self.records[&record];
-        let (opening, comma, closing) = match is_call {
-            true => ("call void @llvm.dbg.value(metadata ", ", metadata ", ("), !dbg ", "")),
-            false => ("  #dbg_value(", ", ", (", ", ")")),
+        let (opening, comma, before_location, closing) = if is_call {
+            ("call void @llvm.dbg.value(metadata ", ", metadata ", "), !dbg ", "")
+        } else {
+            ("  #dbg_value(", ", ", ", ", ")")
         };
+        let out = &mut lines.text;
         out.extend_from_slice(opening.as_bytes());
         self.typed(out, value, ty);
         out.extend_from_slice(comma.as_bytes());
         out.extend_from_slice(metadata_text(variable));
-        _ = write!(out, "{comma}!DIExpression({expression}){}", closing.0);
+        _ = write!(out, "{comma}!DIExpression({expression}){before_location}");
         out.extend_from_slice(location);
-        out.extend(closing.1.bytes().chain([END]));
+        out.extend_from_slice(closing.as_bytes());
+        lines.end_statement();
         if is_call {
             self.require(
                 b"@llvm.dbg.value",

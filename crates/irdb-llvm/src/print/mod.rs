@@ -3,12 +3,19 @@
 //! New values get names. Unnamed ones are numbered again without gaps, which LLVM before 18 demands.
 
 mod debug;
+mod guard;
+mod names;
 mod statement;
 
 use std::io::Write;
 
-use irdb_ir::*;
+use irdb_ir::{
+    Arg, BlockId, Body, DebugKind, EdgeId, FunctionText, Id, InstId, Lists, Module, Namespace,
+    NewId, NewOp, Op, Plan, Printed, Table, TextEditor, TokenId, ValueId,
+};
+use rustc_hash::FxHashMap;
 
+use self::names::{first_free_suffix, local_number};
 use crate::lexer::{decimal, is_name_byte, line_end};
 use crate::syntax::symbol_key;
 use crate::types::Types;
@@ -22,6 +29,48 @@ enum Fate {
     Gone,
 }
 
+/// A name within an instruction that has to be spelled anew.
+#[derive(Clone, Copy)]
+enum Respelled {
+    Value(ValueId),
+    BranchTarget(BlockId),
+    PhiSource(BlockId),
+}
+
+/// New statements and labels. Their ends are kept apart, because a copied constant may hold any byte.
+#[derive(Default)]
+struct Lines {
+    text: Vec<u8>,
+    ends: Vec<LineEnd>,
+}
+
+struct LineEnd {
+    offset: usize,
+    is_label: bool,
+}
+
+impl Lines {
+    fn end_statement(&mut self) {
+        self.ends.push(LineEnd { offset: self.text.len(), is_label: false });
+    }
+
+    fn end_label(&mut self) {
+        self.ends.push(LineEnd { offset: self.text.len(), is_label: true });
+    }
+
+    /// Moves all the lines into the text, before the statement at `offset`.
+    fn insert(&mut self, editor: &mut TextEditor<'_>, offset: usize, indent: &[u8]) {
+        let mut start = 0;
+        for end in &self.ends {
+            let indent = if end.is_label { b"" } else { indent };
+            editor.insert_statement(offset, indent, &self.text[start..end.offset]);
+            start = end.offset;
+        }
+        self.ends.clear();
+        self.text.clear();
+    }
+}
+
 struct Printer<'a> {
     source: FunctionText<'a>,
     body: &'a Body,
@@ -30,13 +79,13 @@ struct Printer<'a> {
     module: &'a dyn Module,
     values: Table<ValueId, Fate>,
     block_numbers: Table<BlockId, Option<u32>>,
-    /// The suffix of the first new name.
+    /// The number in the first new name.
     first_suffix: u64,
+    /// Each [`NewOp::Guarded`] with the instruction that it guards, in text order.
+    guards: Vec<(InstId, NewId)>,
     printed: Printed,
-    records: rustc_hash::FxHashMap<InstId, debug::Record<'a>>,
+    records: FxHashMap<InstId, debug::Record<'a>>,
 }
-
-const NAME_MARK: &str = "sroa.";
 
 pub fn print(
     source: FunctionText<'_>,
@@ -45,17 +94,6 @@ pub fn print(
     types: &Types,
     module: &dyn Module,
 ) -> Printed {
-    let suffix =
-        |value: &Value| decimal(body.name(value.name).rsplit_once(NAME_MARK)?.1.as_bytes());
-    let blocks = body
-        .blocks
-        .values()
-        .filter_map(|block| decimal(body.name(block.name).rsplit_once(NAME_MARK)?.1.as_bytes()));
-    let taken = body
-        .names
-        .contains(NAME_MARK)
-        .then(|| body.values.values().filter_map(suffix).chain(blocks).max())
-        .flatten();
     let mut printer = Printer {
         source,
         body,
@@ -64,134 +102,134 @@ pub fn print(
         module,
         values: Table::filled(body.values.len(), Fate::Same),
         block_numbers: Table::filled(body.blocks.len(), None),
-        first_suffix: taken.map_or(0, |last| last.saturating_add(1)),
+        first_suffix: first_free_suffix(body, plan.added.len()),
+        guards: Vec::new(),
         printed: Printed::default(),
-        records: Default::default(),
+        records: FxHashMap::default(),
     };
     let mut is_removed = Table::filled(body.insts.len(), false);
     for &inst in &plan.removed {
         is_removed[inst] = true;
-        body[inst].results.iter().for_each(|value| printer.values[value] = Fate::Gone);
+        if let Some(result) = body.result(inst) {
+            printer.values[result] = Fate::Gone;
+        }
     }
-    plan.replaced.iter().for_each(|&(value, by)| printer.values[value] = Fate::Replaced(by));
+    for &(value, by) in &plan.replaced {
+        printer.values[value] = Fate::Replaced(by);
+    }
     printer.renumber();
+    printer.find_guards();
+    printer.read_records();
     printer.printed.text = printer.edit(&is_removed);
     printer.printed
 }
 
-impl Printer<'_> {
-    fn renumber(&mut self) {
-        let (body, renumbered) = (self.body, &mut self.printed.renumbered);
-        let mut next = |name: Name| {
-            let Name::Number(old) = name else { return None };
-            renumbered.push((old, renumbered.len() as u32));
-            Some(renumbered.len() as u32 - 1)
-        };
-        let mut params = Some(body.params.iter().map(|param| param.value));
-        for (id, block) in body.blocks.iter() {
-            let mut number = |value: ValueId, next: &mut dyn FnMut(Name) -> Option<u32>| {
-                if let (Fate::Same, Name::Number(old)) = (self.values[value], body[value].name) {
-                    self.values[value] = next(body[value].name)
-                        .filter(|&new| new != old)
-                        .map_or(Fate::Same, Fate::Number);
-                }
-            };
-            params.take().into_iter().flatten().for_each(|param| number(param, &mut next));
-            self.block_numbers[id] = next(block.name);
-            block
-                .insts
-                .iter()
-                .flat_map(|inst| body[inst].results.iter())
-                .for_each(|result| number(result, &mut next));
-        }
-        renumbered.sort_unstable();
-    }
+/// What goes before each instruction: phis first, and otherwise in the plan's order.
+fn additions(body: &Body, plan: &Plan) -> Lists<InstId, NewId> {
+    let is_phi = |id: &NewId| matches!(plan.added[*id].op, NewOp::Phi(_));
+    let phis = plan.added.ids().filter(is_phi);
+    let others = plan.added.ids().filter(|id| !is_phi(id));
+    Lists::group(body.insts.len(), phis.chain(others).map(|id| (plan.added[id].before, id)))
+}
 
+impl Printer<'_> {
     fn edit(&mut self, is_removed: &Table<InstId, bool>) -> Vec<u8> {
-        let (body, plan, map) = (self.body, self.plan, self.source.map);
-        let is_phi = |(_, new): &(NewId, &New)| matches!(new.op, NewOp::Phi(_));
-        let phis_first = plan
-            .added
-            .iter()
-            .filter(is_phi)
-            .chain(plan.added.iter().filter(|entry| !is_phi(entry)));
-        let added = Lists::group(body.insts.len(), phis_first.map(|(id, new)| (new.before, id)));
-        self.read_records();
+        let (body, map) = (self.body, self.source.map);
+        let added = additions(body, self.plan);
         let mut editor = TextEditor::new(self.source.text, b";");
-        let (mut lines, mut changes) = (Vec::new(), Vec::new());
-        body.params.iter().for_each(|param| self.edit_definition(&mut editor, param.value));
+        let mut lines = Lines::default();
+        let mut respelled = Vec::new();
+        for param in &body.params {
+            self.edit_definition(&mut editor, param.value);
+        }
         for (id, block) in body.blocks.iter() {
             self.edit_label(&mut editor, id);
-            let indent = editor
-                .indentation(map.bytes(body[body.terminator(id)].tokens).start)
-                .unwrap_or(b"  ");
+            let terminator = body.terminator(id);
+            let indent = editor.indentation(map.bytes(body[terminator].tokens).start);
             for inst in block.insts.iter() {
-                let bytes = map.bytes(body[inst].tokens);
-                lines.clear();
-                added[inst].iter().for_each(|&new| self.statement(&mut lines, new));
+                for &new in &added[inst] {
+                    self.statement(&mut lines, new);
+                }
                 if is_removed[inst] && body[inst].op == Op::Debug(DebugKind::Address) {
                     self.keep_variable(&mut lines, inst);
                 }
-                for line in
-                    lines.split(|&byte| byte == statement::END).filter(|line| !line.is_empty())
-                {
-                    editor.insert_statement(bytes.start, indent, line);
+                if !lines.ends.is_empty() {
+                    let start = map.bytes(body[inst].tokens).start;
+                    lines.insert(&mut editor, start, indent.unwrap_or(b"  "));
                 }
-                changes.clear();
+
                 if !is_removed[inst] {
-                    body[inst]
-                        .results
-                        .iter()
-                        .for_each(|result| self.edit_definition(&mut editor, result));
-                    let changed = body
-                        .operands_of(inst)
-                        .iter()
-                        .filter(|operand| !matches!(self.values[operand.value], Fate::Same));
-                    changes.extend(changed.map(|operand| (operand.token, Ok(operand.value))));
-                } else if let Some(first) = block.edges.first().filter(|_| body.is_terminator(inst))
+                    if let Some(result) = body.result(inst) {
+                        self.edit_definition(&mut editor, result);
+                    }
+                    self.find_changed_operands(inst, &mut respelled);
+                } else if inst == terminator
+                    && let Some(normal) = block.edges.first()
                 {
-                    // An invoke gives way to one that does nothing, so that the CFG and every phi stay as they are.
-                    let to =
-                        map.tokens[TokenId::at(body.edges[first].token.index() - 2)].start as usize;
-                    editor
-                        .replace(bytes.start..to)
-                        .extend_from_slice(b"invoke void @llvm.donothing() ");
-                    self.require(b"@llvm.donothing", "declare void @llvm.donothing()");
+                    self.empty_invoke(&mut editor, inst, normal);
                 } else {
-                    editor.remove_statement(bytes);
+                    editor.remove_statement(map.bytes(body[inst].tokens));
                     continue;
                 }
-                let edges = match body[inst].op {
-                    Op::Phi { sources } => &body.edges[sources],
-                    _ if body.is_terminator(inst) => &body.edges[block.edges],
-                    _ => &[],
-                };
-                changes.extend(
-                    edges
-                        .iter()
-                        .filter(|edge| self.new_block_number(edge.target).is_some())
-                        .map(|edge| (edge.token, Err(edge.target))),
-                );
-                changes.sort_unstable_by_key(|change| change.0);
-                for &(token, change) in &changes {
-                    let out = editor.replace(map.tokens[token].range());
-                    match change {
-                        Ok(value) => self.arg(out, Arg::Value(value), body.type_of(value)),
-                        Err(block) => self.block(out, block),
+                if let Op::Phi { sources } = body[inst].op {
+                    for edge in &body.edges[sources] {
+                        let source = edge.target;
+                        if self.new_block_number(source).is_some() || self.is_split(source) {
+                            respelled.push((edge.token, Respelled::PhiSource(source)));
+                        }
                     }
+                } else if inst == terminator {
+                    for edge in &body.edges[block.edges] {
+                        if self.new_block_number(edge.target).is_some() {
+                            respelled.push((edge.token, Respelled::BranchTarget(edge.target)));
+                        }
+                    }
+                }
+                if !respelled.is_empty() {
+                    self.respell(&mut editor, &mut respelled);
                 }
             }
         }
         editor.finish()
     }
 
-    fn new_block_number(&self, block: BlockId) -> Option<u32> {
-        self.block_numbers[block].filter(|&new| Name::Number(new) != self.body[block].name)
+    fn find_changed_operands(&self, inst: InstId, respelled: &mut Vec<(TokenId, Respelled)>) {
+        for operand in self.body.operands_of(inst) {
+            if !matches!(self.values[operand.value], Fate::Same) {
+                respelled.push((operand.token, Respelled::Value(operand.value)));
+            }
+        }
+    }
+
+    /// Replaces each of the tokens, and empties the list.
+    fn respell(&self, editor: &mut TextEditor<'_>, respelled: &mut Vec<(TokenId, Respelled)>) {
+        respelled.sort_unstable_by_key(|&(token, _)| token);
+        for &(token, name) in respelled.iter() {
+            let out = editor.replace(self.source.map.tokens[token].range());
+            match name {
+                Respelled::Value(value) => {
+                    self.arg(out, Arg::Value(value), self.body.type_of(value));
+                }
+                Respelled::BranchTarget(block) => self.block(out, block),
+                Respelled::PhiSource(block) => self.block_end(out, block),
+            }
+        }
+        respelled.clear();
+    }
+
+    /// An invoke gives way to one that does nothing, so that the CFG and every phi stay as they are.
+    fn empty_invoke(&mut self, editor: &mut TextEditor<'_>, invoke: InstId, normal: EdgeId) {
+        let map = self.source.map;
+        // The edge is written `to label %block`.
+        let to = TokenId::at(self.body.edges[normal].token.index() - 2);
+        let call = map.bytes(self.body[invoke].tokens).start..map.tokens[to].range().start;
+        editor.replace(call).extend_from_slice(b"invoke void @llvm.donothing() ");
+        self.require(b"@llvm.donothing", "declare void @llvm.donothing()");
     }
 
     fn edit_definition(&self, editor: &mut TextEditor<'_>, value: ValueId) {
-        if let (Fate::Number(number), Some(token)) =
-            (self.values[value], self.body[value].tokens.first())
+        if let Fate::Number(number) = self.values[value]
+            && let Some(token) = self.body[value].tokens.first()
         {
             local_number(editor.replace(self.source.map.tokens[token].range()), number);
         }
@@ -199,10 +237,8 @@ impl Printer<'_> {
 
     /// A label, and the list of predecessors that LLVM prints after it.
     fn edit_label(&self, editor: &mut TextEditor<'_>, block: BlockId) {
-        let Some(label) = self.body[block].label.map(|token| self.source.map.tokens[token].range())
-        else {
-            return;
-        };
+        let Some(token) = self.body[block].label else { return };
+        let label = self.source.map.tokens[token].range();
         if let Some(number) = self.new_block_number(block) {
             _ = write!(editor.replace(label.clone()), "{number}:");
         }
@@ -210,11 +246,17 @@ impl Printer<'_> {
         if !rest.trim_ascii_start().starts_with(b"; preds = ") {
             return;
         }
-        for sigil in memchr::memchr_iter(b'%', rest) {
-            let len = rest[sigil + 1..].iter().take_while(|&&byte| is_name_byte(byte)).count();
-            let old = decimal(&rest[sigil + 1..][..len]).and_then(|old| old.try_into().ok());
+        let mut is_quoted = false;
+        for at in memchr::memchr2_iter(b'%', b'"', rest) {
+            is_quoted ^= rest[at] == b'"';
+            if is_quoted || rest[at] != b'%' {
+                continue;
+            }
+            let len = rest[at + 1..].iter().take_while(|&&byte| is_name_byte(byte)).count();
+            let old = decimal(&rest[at + 1..][..len]).and_then(|old| old.try_into().ok());
             if let Some(new) = old.and_then(|old| self.printed.new_number(old)) {
-                local_number(editor.replace(label.end + sigil..label.end + sigil + 1 + len), new);
+                let start = label.end + at;
+                local_number(editor.replace(start..start + 1 + len), new);
             }
         }
     }
@@ -226,67 +268,4 @@ impl Printer<'_> {
             self.printed.declarations.push(declaration);
         }
     }
-
-    fn block(&self, out: &mut Vec<u8>, block: BlockId) {
-        match (self.block_numbers[block], self.body[block].label) {
-            (None, Some(label)) => {
-                let label = self.source.of(Tokens::one(label));
-                out.push(b'%');
-                out.extend_from_slice(&label[..label.len() - 1]);
-            }
-            (number, _) => local_number(out, number.unwrap_or(0)),
-        }
-    }
-
-    fn arg(&self, out: &mut Vec<u8>, arg: Arg, ty: &Type) {
-        let constant: &[u8] = match (arg, ty) {
-            (Arg::Value(value), _) => match (self.values[value], self.body[value].name) {
-                (Fate::Replaced(by), _) => return self.arg(out, by, ty),
-                (Fate::Gone, _) => b"poison",
-                (Fate::Number(number), _) | (_, Name::Number(number)) => {
-                    return local_number(out, number);
-                }
-                _ => self.source.of(self.body[value].tokens),
-            },
-            (Arg::New(id), _) => return self.new_name(out, id),
-            (Arg::Undefined, _) => b"undef",
-            (Arg::Zero | Arg::Int(0), Type::Int(1)) => b"false",
-            (Arg::Int(_), Type::Int(1)) => b"true",
-            (Arg::Int(number), _) => {
-                return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-            }
-            (Arg::Zero, Type::Int(_)) => b"0",
-            (Arg::Zero, Type::Pointer(_)) => b"null",
-            (Arg::Zero, _) => b"zeroinitializer",
-        };
-        out.extend_from_slice(constant);
-    }
-
-    fn new_name(&self, out: &mut Vec<u8>, id: NewId) {
-        const MAX_STEM: usize = 40;
-        out.push(b'%');
-        if let Some(name @ Name::Text { .. }) =
-            self.plan.added[id].named_after.map(|value| self.body[value].name)
-        {
-            let name = self.body.name(name);
-            if name.len() <= MAX_STEM
-                && name.bytes().all(is_name_byte)
-                && !name.starts_with(|c: char| c.is_ascii_digit())
-            {
-                out.extend_from_slice(name.as_bytes());
-                out.push(b'.');
-            }
-        }
-        out.extend_from_slice(NAME_MARK.as_bytes());
-        out.extend_from_slice(
-            itoa::Buffer::new()
-                .format(self.first_suffix.wrapping_add(id.index() as u64))
-                .as_bytes(),
-        );
-    }
-}
-
-fn local_number(out: &mut Vec<u8>, number: u32) {
-    out.push(b'%');
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }

@@ -1,5 +1,6 @@
 //! Rewrites, as edits to one function or as a stream over a whole file.
 
+mod obstacles;
 mod passes;
 
 use std::collections::BTreeSet;
@@ -10,6 +11,7 @@ use irdb_ir::{Framing, Printed, SymbolKey, line_ending};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use self::passes::Outcome;
 use crate::store::{File, Segment};
 use crate::{Database, Error, FileId, FunctionId, Language, Position, Result, Snapshot, Span};
 
@@ -194,8 +196,9 @@ impl Snapshot {
         let (file, own) = self.db.world.store.function(function)?;
         check_applies(file, options)?;
         let mut printed = match self.ask(function, |view| passes::run(view, options))? {
-            Ok(Some(printed)) => printed,
-            outcome => return Ok(Rewrite { edits: Vec::new(), refusal: outcome.err() }),
+            Outcome::Rewritten(printed) => printed,
+            Outcome::Unchanged => return Ok(Rewrite::default()),
+            Outcome::Refused(why) => return Ok(Rewrite { edits: Vec::new(), refusal: Some(why) }),
         };
         let mut text = std::mem::take(&mut printed.text);
         append_declarations(&mut text, &printed.declarations);
@@ -223,13 +226,10 @@ impl Snapshot {
 fn changed_lines(old: &[u8], new: &[u8]) -> Vec<(std::ops::Range<usize>, String)> {
     let [old, new] =
         [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
-    let starts: Vec<usize> = [0]
-        .into_iter()
-        .chain(
-            old.iter()
-                .scan(0, |end, line| Some(std::mem::replace(end, *end + line.len()) + line.len())),
-        )
-        .collect();
+    let mut starts = vec![0];
+    for line in &old {
+        starts.push(starts[starts.len() - 1] + line.len());
+    }
     // Past the deadline the edits only get coarser.
     let deadline = std::time::Instant::now() + Duration::from_millis(200);
     let ops = similar::capture_diff_slices_deadline(
@@ -275,13 +275,10 @@ impl Database {
             .collect();
         let mut rewritten = FxHashMap::default();
         self.sweep_apart(&named, run, |function, outcome| {
-            let key = file.segments[function.segment].piece.symbols[0].key;
-            rewritten.extend(
-                outcome
-                    .ok()
-                    .flatten()
-                    .map(|printed| (key, Printed { text: Vec::new(), ..printed })),
-            );
+            if let Outcome::Rewritten(printed) = outcome {
+                let key = file.segments[function.segment].piece.symbols[0].key;
+                rewritten.insert(key, Printed { text: Vec::new(), ..printed });
+            }
             Ok(())
         })?;
 
@@ -289,12 +286,19 @@ impl Database {
         let job = |snapshot: &Snapshot, part: FunctionId| {
             let segment: &Segment = &file.segments[part.segment];
             let function = segment.piece.function.is_some().then_some(part);
-            let outcome = function.map_or(Ok(Ok(None)), |function| run(snapshot, function))?;
-            let (old, refusal) = (segment.read()?.into_owned(), outcome.as_ref().err().cloned());
-            let mut new = outcome.ok().flatten().map(|printed| {
-                declarations.lock().extend(printed.declarations);
-                printed.text
-            });
+            let outcome = match function {
+                Some(function) => run(snapshot, function)?,
+                None => Outcome::Unchanged,
+            };
+            let old = segment.read()?.into_owned();
+            let (mut new, refusal) = match outcome {
+                Outcome::Unchanged => (None, None),
+                Outcome::Refused(why) => (None, Some(why)),
+                Outcome::Rewritten(printed) => {
+                    declarations.lock().extend(printed.declarations);
+                    (Some(printed.text), None)
+                }
+            };
             if !segment.piece.numbered_block_refs.is_empty() {
                 new = Some(follow_blocks(file, new.as_ref().unwrap_or(&old), &rewritten))
                     .filter(|new| *new != old);

@@ -1,12 +1,19 @@
-//! Runs passes on one function. Each round plans on a body, prints the plan, and lowers the new text if more is to come.
+//! Runs passes on one function, in rounds.
+//!
+//! A round plans on a body, prints the plan as text, and lowers that text for the next round. The
+//! last text is checked as an input would be, so a faulty plan leaves the function as it was.
 
 use irdb_analysis::control::Cfg;
 use irdb_analysis::def_use::def_use;
 use irdb_analysis::memory::Memory;
-use irdb_analysis::ownership::{Context, closures};
+use irdb_analysis::ownership::Context;
+use irdb_analysis::verify::undominated_uses;
 use irdb_analysis::{dse, sroa};
-use irdb_ir::*;
+use irdb_ir::{
+    Body, FunctionText, InstId, Name, Places, Plan, Printed, Problem, SourceMap, Traits,
+};
 
+use super::obstacles::obstacle;
 use super::{Pass, Refusal, RewriteOptions};
 use crate::report::View;
 use crate::{Language, Result, queries};
@@ -14,102 +21,163 @@ use crate::{Language, Result, queries};
 /// Each round of SROA sees through one more level of pointers to pointers.
 const MAX_ROUNDS: usize = 64;
 
+/// What the passes made of a function.
+pub(super) enum Outcome {
+    Unchanged,
+    Rewritten(Printed),
+    Refused(Refusal),
+}
+
 /// A function after some rounds.
 struct Draft {
     printed: Printed,
-    lowered: Option<(Body, Cfg)>,
+    body: Body,
+    cfg: Cfg,
 }
 
-pub(super) fn run(
-    view: &View<'_>,
-    options: &RewriteOptions,
-) -> Result<Result<Option<Printed>, Refusal>> {
-    let View { db, function, file, ref module, .. } = *view;
-    if !queries::errors(db, function).is_empty()
-        || file.symbols.repeats.contains_key(&view.id.segment)
-    {
-        return Ok(Err(Refusal::Errors));
+struct Rewriter<'v, 'a> {
+    view: &'v View<'a>,
+    options: &'v RewriteOptions,
+    original: &'a Body,
+    /// `None` until some round has changed the function.
+    draft: Option<Draft>,
+}
+
+pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Outcome> {
+    let is_repeated = view.file.symbols.repeats.contains_key(&view.id.segment);
+    if is_repeated || !queries::errors(view.db, view.function).is_empty() {
+        return Ok(Outcome::Refused(Refusal::Errors));
     }
-    let (original, reader) = (view.body()?, &file.symbols.reader);
-    if original.traits.contains(Traits::OPT_NONE) && !options.ignore_optnone {
-        return Ok(Err(Refusal::OptNone));
+    let original = view.body()?;
+    if let Some(refusal) = refusal(view.file.language, original.traits, options) {
+        return Ok(Outcome::Refused(refusal));
     }
-    if file.language == Language::Sil && !original.traits.contains(Traits::HAS_OWNERSHIP) {
-        return Ok(Err(Refusal::NoOwnership));
+    let target = options.only.and_then(|position| view.instruction_at(original, position));
+    if options.only.is_some() && target.is_none() {
+        return Ok(refused("there is no instruction here".into()));
     }
-    if original.traits.contains(Traits::FIXED_USE_ORDER) {
-        return Ok(Err(Refusal::FixedUseOrder));
+
+    let mut rewriter = Rewriter { view, options, original, draft: None };
+    if let Err(problem) = rewriter.run_passes(target) {
+        return Ok(refused(format!("the result would not be valid: {}", problem.message)));
     }
-    let target = match options.only.map(|position| view.instruction_at(original, position)) {
-        Some(None) => return Ok(Err(Refusal::Obstacle("there is no instruction here".into()))),
-        target => target.flatten(),
-    };
-    let mut draft: Option<Draft> = None;
-    for (nth, &pass) in options.passes.iter().enumerate() {
-        let target = target.filter(|_| nth == 0);
+    if let Some(draft) = rewriter.draft {
+        return Ok(Outcome::Rewritten(draft.printed));
+    }
+    match (target, options.passes.first()) {
+        (Some(inst), Some(&pass)) => Ok(refused(obstacle(view, original, pass, options, inst)?)),
+        _ => Ok(Outcome::Unchanged),
+    }
+}
+
+fn refused(why: String) -> Outcome {
+    Outcome::Refused(Refusal::Obstacle(why))
+}
+
+/// Why no pass may touch a function with these traits.
+fn refusal(language: Language, traits: Traits, options: &RewriteOptions) -> Option<Refusal> {
+    if traits.contains(Traits::OPT_NONE) && !options.ignore_optnone {
+        Some(Refusal::OptNone)
+    } else if language == Language::Sil && !traits.contains(Traits::HAS_OWNERSHIP) {
+        Some(Refusal::NoOwnership)
+    } else if traits.contains(Traits::FIXED_USE_ORDER) {
+        Some(Refusal::FixedUseOrder)
+    } else {
+        None
+    }
+}
+
+impl Rewriter<'_, '_> {
+    /// `target` confines the first pass. Fails with the first error in what a pass wrote.
+    fn run_passes(&mut self, mut target: Option<InstId>) -> Result<(), Box<Problem>> {
+        for &pass in &self.options.passes {
+            self.run_pass(pass, target.take())?;
+        }
+        match self.draft.as_ref().and_then(first_flow_error) {
+            Some(problem) => Err(problem.into()),
+            None => Ok(()),
+        }
+    }
+
+    fn run_pass(&mut self, pass: Pass, target: Option<InstId>) -> Result<(), Box<Problem>> {
         for _ in 0..MAX_ROUNDS {
-            salsa::Database::unwind_if_revision_cancelled(db);
-            if let Some(Draft { printed, lowered: lowered @ None }) = &mut draft {
-                let body = reader.lower(&printed.text, module);
-                if !body.problems.is_empty() {
-                    return Ok(Err(Refusal::Obstacle(format!(
-                        "the result would not be valid: {}",
-                        body.problems[0].message
-                    ))));
-                }
-                let cfg = Cfg::new(&body);
-                *lowered = Some((body, cfg));
+            salsa::Database::unwind_if_revision_cancelled(self.view.db);
+            let only = target.and_then(|inst| self.follow(inst));
+            if target.is_some() && only.is_none() {
+                break;
             }
-            let (body, cfg, only) = match &draft {
-                Some(Draft { printed, lowered: Some((body, cfg)) }) => {
-                    match target.map(|inst| follow(original, inst, printed, body)) {
-                        Some(None) => break,
-                        only => (body, cfg, only.flatten()),
-                    }
-                }
-                _ => (original, queries::cfg(db, function), target),
-            };
-            let plan = match pass {
-                Pass::Sroa => sroa::plan(body, cfg, only),
-                Pass::Dse => dse::plan(body, &Memory::new(body, cfg), only),
-                Pass::JoinLifetimes => Context::new(body, cfg, &def_use(body)).join_lifetimes(only),
-                Pass::DropCopies => Context::new(body, cfg, &def_use(body)).drop_copies(only),
-                Pass::CombinePartialApply => {
-                    Context::new(body, cfg, &def_use(body))
-                        .combine_closures(options.keep_closures, only)
-                        .0
-                }
-            };
+            let plan = self.plan(pass, only);
             if plan.is_empty() {
                 break;
             }
-            let printed = match &draft {
-                None => reader.print(view.text(), body, &plan, module),
-                Some(Draft { printed: earlier, .. }) => {
-                    let map = SourceMap { tokens: file.dialect().tokens(&earlier.text).into() };
-                    chain(
-                        earlier,
-                        reader.print(
-                            FunctionText { text: &earlier.text, map: &map },
-                            body,
-                            &plan,
-                            module,
-                        ),
-                    )
-                }
-            };
-            draft = Some(Draft { printed, lowered: None });
+            self.apply(&plan)?;
             if !plan.may_continue {
                 break;
             }
         }
+        Ok(())
     }
-    Ok(match (draft, target, options.passes.first()) {
-        (None, Some(inst), Some(&pass)) => {
-            Err(Refusal::Obstacle(obstacle(view, original, pass, options, inst)?))
+
+    fn plan(&self, pass: Pass, only: Option<InstId>) -> Plan {
+        let (body, cfg) = match &self.draft {
+            Some(draft) => (&draft.body, &draft.cfg),
+            None => (self.original, queries::cfg(self.view.db, self.view.function)),
+        };
+        match pass {
+            Pass::Sroa => sroa::plan(body, cfg, only),
+            Pass::Dse => dse::plan(body, &Memory::new(body, cfg), only),
+            Pass::JoinLifetimes => Context::new(body, cfg, &def_use(body)).join_lifetimes(only),
+            Pass::DropCopies => Context::new(body, cfg, &def_use(body)).drop_copies(only),
+            Pass::CombinePartialApply => {
+                let keep_closures = self.options.keep_closures;
+                Context::new(body, cfg, &def_use(body)).combine_closures(keep_closures, only).0
+            }
         }
-        (draft, ..) => Ok(draft.map(|draft| draft.printed)),
-    })
+    }
+
+    /// Prints a plan, and makes the new text the draft.
+    fn apply(&mut self, plan: &Plan) -> Result<(), Box<Problem>> {
+        let View { file, module, .. } = self.view;
+        let reader = &file.symbols.reader;
+        let printed = match self.draft.take() {
+            None => reader.print(self.view.text(), self.original, plan, module),
+            Some(Draft { printed: earlier, body, .. }) => {
+                let map = SourceMap { tokens: file.dialect().tokens(&earlier.text).into() };
+                let text = FunctionText { text: &earlier.text, map: &map };
+                chain(&earlier, reader.print(text, &body, plan, module))
+            }
+        };
+        let body = reader.lower(&printed.text, module);
+        if let Some(problem) = body.problems.first() {
+            return Err(problem.clone().into());
+        }
+        let cfg = Cfg::new(&body);
+        self.draft = Some(Draft { printed, body, cfg });
+        Ok(())
+    }
+
+    /// What an instruction of the original has become, going by its result's name.
+    fn follow(&self, inst: InstId) -> Option<InstId> {
+        let Some(Draft { printed, body, .. }) = &self.draft else { return Some(inst) };
+        let name = self.original[self.original.result(inst)?].name;
+        let is_same = |other: Name| match (name, other) {
+            (Name::Number(old), Name::Number(new)) if printed.renumbered.is_empty() => old == new,
+            (Name::Number(old), Name::Number(new)) => printed.new_number(old) == Some(new),
+            (Name::Text { .. }, Name::Text { .. }) => self.original.name(name) == body.name(other),
+            _ => false,
+        };
+        body.inst_ids()
+            .find(|&other| body.result(other).is_some_and(|result| is_same(body[result].name)))
+    }
+}
+
+/// The checks of [`queries::errors`] that come after lowering: dominance, then ownership.
+fn first_flow_error(Draft { body, cfg, .. }: &Draft) -> Option<Problem> {
+    let mut problems = undominated_uses(body, cfg);
+    if problems.is_empty() && body.places == Places::Paths {
+        problems = Context::new(body, cfg, &def_use(body)).errors();
+    }
+    problems.into_iter().next()
 }
 
 /// Two rounds as one.
@@ -123,54 +191,4 @@ fn chain(earlier: &Printed, mut later: Printed) -> Printed {
     later.declarations.sort_unstable();
     later.declarations.dedup();
     later
-}
-
-/// The instruction of `body` that `inst` of the original has become, going by its result's name.
-fn follow(original: &Body, inst: InstId, printed: &Printed, body: &Body) -> Option<InstId> {
-    let name = original[original.result(inst)?].name;
-    let is_same = |other: Name| match (name, other) {
-        (Name::Number(old), Name::Number(new)) => {
-            printed.renumbered.is_empty() && old == new || printed.new_number(old) == Some(new)
-        }
-        (Name::Text { .. }, Name::Text { .. }) => original.name(name) == body.name(other),
-        _ => false,
-    };
-    body.inst_ids()
-        .find(|&other| body.result(other).is_some_and(|result| is_same(body[result].name)))
-}
-
-fn obstacle(
-    view: &View<'_>,
-    body: &Body,
-    pass: Pass,
-    options: &RewriteOptions,
-    inst: InstId,
-) -> Result<String> {
-    Ok(match pass {
-        Pass::Sroa => {
-            let verdict = view.sroa_candidates(|value| Some(value) == body.result(inst))?.pop();
-            verdict.map_or("this is not an allocation".into(), |verdict| {
-                verdict.why.unwrap_or("its bytes cannot be carried in registers".into())
-            })
-        }
-        Pass::JoinLifetimes | Pass::DropCopies if body[inst].op != Op::Retain => "this is not a copy".into(),
-        Pass::JoinLifetimes | Pass::DropCopies => {
-            let obstacle = queries::ownership(view.db, view.function).obstacle(inst);
-            obstacle.map_or("it is the other pass that removes this copy".into(), |obstacle| {
-                view.copy_obstacle(body, obstacle)
-            })
-        }
-        Pass::CombinePartialApply => {
-            match queries::ownership(view.db, view.function).combine_closures(options.keep_closures, Some(inst)).1 {
-                Some(closures::Obstacle::Capture) => {
-                    "a capture is noncopyable or not known to be copyable, or the callee is itself a closure"
-                }
-                Some(closures::Obstacle::NoCall) => "the closure is not called here with its callee's own types",
-                Some(closures::Obstacle::CriticalEdge) => "a capture would have to be destroyed on a critical edge",
-                None => "this is not a closure",
-            }
-            .into()
-        }
-        Pass::Dse => "the program or the debugger may read what is stored".into(),
-    })
 }
