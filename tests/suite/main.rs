@@ -14,3 +14,4 @@ mod rewrite;
 mod sil;
 mod sroa;
 mod support;
+mod validity;

@@ -163,8 +163,6 @@ pub trait Module {
     fn signature(&self, function: SymbolKey) -> Option<&Signature>;
     /// Whether the name is the module's own: a function with a body, an alias or a variable.
     fn defines(&self, function: SymbolKey) -> bool;
-    /// Whether the file has a module's header or declares a function, which an excerpt does not.
-    fn looks_whole(&self) -> bool;
     /// The text of a node's definition, after its number.
     fn node(&self, node: NodeId) -> Option<Vec<u8>>;
 }

@@ -248,19 +248,22 @@ impl<'t> Splitter<'t> {
         }
         match closing_brace_by_tokens(self.text, opening) {
             // A brace that closes too early leaves instructions behind, which are the function's.
-            Closing::At(end) if is_statement(&Lexer::at(self.text, end)) => Closing::Missing,
+            Closing::At(end) if continues_body(&Lexer::at(self.text, end)) => Closing::Missing,
             closing => closing,
         }
     }
 
     /// Reads a definition's header, and finds the brace that opens its body.
     fn header_brace(&mut self, start: usize) -> Option<usize> {
-        let first_line = line_end(self.text, start);
-        let on_one_line = self.text[start..first_line].trim_ascii_end().ends_with(b") {")
-            || memchr(b';', &self.text[start..first_line]).is_none()
-                && self.text[..first_line].ends_with(b" {");
-        let limit = if on_one_line { first_line } else { self.header_limit(start) };
-        let after = self.header(Lexer::at(&self.text[..limit], start)).ok()?;
+        // Nearly always the header fills one line.
+        let first_line = &self.text[..line_end(self.text, start)];
+        if let Ok(after) = self.header(Lexer::at(first_line, start))
+            && after.is(b'{')
+        {
+            return Some(after.start);
+        }
+        self.tiler.piece.symbols.pop();
+        let after = self.header(Lexer::at(&self.text[..self.header_limit(start)], start)).ok()?;
         after.is(b'{').then_some(after.start)
     }
 
@@ -416,6 +419,12 @@ fn is_statement(lexer: &Lexer<'_>) -> bool {
         Kind::Label | Kind::Record | Kind::Punct(b'}') => true,
         _ => false,
     }
+}
+
+/// Whether the token after a closing brace shows that the brace was not the function's last.
+fn continues_body(next: &Lexer<'_>) -> bool {
+    let starts_something = matches!(next.kind, Kind::End | Kind::Invalid) || is_item(next);
+    is_statement(next) || !starts_something && !next.starts_line()
 }
 
 /// In a log, a module's first lines follow text that is not IR.

@@ -83,7 +83,6 @@ impl<'t> Lowering<'t> {
             if let Some(key) = call.callee
                 && self.module.signature(key).is_none()
                 && !self.module.defines(key)
-                && self.module.looks_whole()
             {
                 self.warn_of_undefined(&callee);
             }
@@ -140,10 +139,10 @@ impl<'t> Lowering<'t> {
             && (arguments.count < params.len() || arguments.count > params.len() && !is_variadic)
         {
             self.verdicts.reject(format!(
-                "this call's type asks for {}{} arguments, and it passes {}",
+                "the number of arguments is {}, and the call's type asks for {}{}",
+                arguments.count,
                 if *is_variadic { "at least " } else { "" },
-                params.len(),
-                arguments.count
+                params.len()
             ));
         }
         Ok(arguments)

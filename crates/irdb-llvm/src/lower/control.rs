@@ -79,6 +79,9 @@ impl Lowering<'_> {
         if ty != Type::Void {
             self.operand(&ty, Access::CAPTURE)?;
         }
+        if let Some(call) = self.block.tail_call {
+            self.check_returns_result_of(call, &ty);
+        }
         if !agree(&ty, &self.rules.result) {
             // If the header is what is wrong, the other returns are right.
             let declared = std::mem::take(&mut self.rules.result);
@@ -99,9 +102,24 @@ impl Lowering<'_> {
         if self.lexer.kind == Kind::Record || is_next && self.lexer.word() == b"bitcast" {
             return;
         }
-        self.block.tail_call = None;
         if self.lexer.word() != b"ret" {
+            self.block.tail_call = None;
             self.verdicts.reject("only a `ret` may follow a `musttail` call");
+        }
+    }
+
+    #[cold]
+    fn check_returns_result_of(&mut self, call: InstId, ty: &Type) {
+        let Some(returned) = self.body.operands.values().last().filter(|_| *ty != Type::Void)
+        else {
+            return;
+        };
+        // What is defined after the call can only be the cast of its result.
+        let is_known = returned.value.index() < self.body.values.len();
+        match is_known.then(|| self.body[returned.value].def) {
+            Some(Def::Undefined) => {}
+            Some(Def::Inst(inst)) if inst >= call => {}
+            _ => self.verdicts.reject("this must return the result of the `musttail` call"),
         }
     }
 

@@ -44,6 +44,7 @@ pub struct Scope<'t> {
     holes: Vec<(Hole, &'t [u8])>,
     /// The first definition with a lower number than one before it.
     pub out_of_order: Option<Problem>,
+    redefined: FxHashSet<Cow<'t, [u8]>>,
 }
 
 impl<'t> Scope<'t> {
@@ -54,6 +55,7 @@ impl<'t> Scope<'t> {
             next_number: 0,
             holes: Vec::with_capacity(len / 256),
             out_of_order: None,
+            redefined: FxHashSet::default(),
         }
     }
 
@@ -88,8 +90,9 @@ impl<'t> Scope<'t> {
             Key::Text(ref text) => (body.add_name(text), self.define_other(key, local)),
         };
         if let Some(earlier) = earlier
-            && let Some((token, _)) = spelled
+            && let Some((token, text)) = spelled
         {
+            self.redefined.insert(unquote(text));
             report_redefinition(body, name, token, earlier);
         }
         name
@@ -153,8 +156,8 @@ impl<'t> Scope<'t> {
 
     pub fn resolve(&self, body: &mut Body) {
         let mut reported = FxHashSet::default();
-        // A definition under the wrong number is one mistake, though it leaves the right one undefined.
-        let mut excuses = usize::from(self.out_of_order.is_some());
+        // A definition under a wrong name is one mistake, though it leaves the right one undefined.
+        let mut excuses = self.redefined.len().max(usize::from(self.out_of_order.is_some()));
         for (hole, spelled) in &self.holes {
             let key = Key::of(spelled);
             let (code, what, token) = match (hole, self.get(&key)) {
@@ -172,11 +175,10 @@ impl<'t> Scope<'t> {
                 }
                 (&Hole::Edge(edge), _) => (Code::UndefinedBlock, "block", body.edges[edge].token),
             };
-            let is_number = matches!(key, Key::Number(_));
-            if !reported.insert(key) {
+            if self.redefined.contains(&*unquote(spelled)) || !reported.insert(key) {
                 continue;
             }
-            if is_number && excuses > 0 {
+            if excuses > 0 {
                 excuses -= 1;
                 continue;
             }

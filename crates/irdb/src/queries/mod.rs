@@ -104,7 +104,7 @@ pub(crate) fn shape(queries: &dyn Queries, function: Function) -> u128 {
         .mentions
         .iter()
         .map(|&key| reader.meaning_hash(key, &module))
-        .chain([reader.settings_hash(), module.looks_whole().into()]);
+        .chain([reader.settings_hash()]);
     xxh3_128(
         &meanings
             .flat_map(u64::to_le_bytes)

@@ -14,8 +14,11 @@ impl Snapshot {
             let lints =
                 if least == Severity::Error { &[] } else { queries::lints(view.db, view.function) };
             let problems = queries::errors(view.db, view.function).iter().chain(lints);
-            let wanted =
-                problems.filter(|problem| crate::Code::of(problem.code).severity() <= least);
+            let wanted = problems
+                .filter(|problem| crate::Code::of(problem.code).severity() <= least)
+                .filter(|problem| {
+                    problem.code != Code::UndefinedCallee || view.file.is_whole_module()
+                });
             let mut findings: Vec<_> = wanted.map(|problem| view.finding(problem)).collect();
             findings.extend(view.repeated_definition()?);
             findings.sort_by_key(|finding| finding.span);

@@ -95,6 +95,12 @@ impl File {
         &self.segments[place.segment].piece.symbols[place.nth()]
     }
 
+    /// Whether a name that the file lacks is a mistake, and not a sign of an excerpt.
+    pub fn is_whole_module(&self) -> bool {
+        // A declaration may have been lost in text that could not be read.
+        self.symbols.looks_whole && self.faulty.is_empty()
+    }
+
     /// The one body that a call of this name runs.
     pub fn definition(&self, key: SymbolKey) -> Option<SegmentKey> {
         let (segment, _) = self.symbol(key)?;
@@ -164,10 +170,6 @@ impl Module for ModuleView<'_> {
     fn defines(&self, function: SymbolKey) -> bool {
         let Some((segment, symbol)) = self.file.symbol(function) else { return false };
         symbol.meaning == Meaning::Variable || self.file.segments[segment].piece.function.is_some()
-    }
-
-    fn looks_whole(&self) -> bool {
-        self.file.symbols.looks_whole
     }
 
     fn node(&self, node: NodeId) -> Option<Vec<u8>> {

@@ -49,7 +49,7 @@ pub(crate) struct Symbols {
     pub reader: Box<dyn Reader>,
     /// Whether the names went through a demangler, so that different functions may share one.
     pub is_demangled: bool,
-    /// See [`irdb_ir::Module::looks_whole`].
+    /// Whether the file has a module's header or declares a function, which an excerpt does not.
     pub looks_whole: bool,
     pub link_errors: Vec<(SymbolKey, String)>,
     /// Each function definition that repeats a name, with the one before it.
