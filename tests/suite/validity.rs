@@ -285,10 +285,14 @@ fn valid_corners_of_the_grammar() {
         }
         !0 = !{}
         "#;
-    check(&[cfg], text, expect![[r#"
+    check(
+        &[cfg],
+        text,
+        expect![[r#"
         f
           0 ->
-    "#]]);
+    "#]],
+    );
 }
 
 /// The file is split in blocks, and this comment holds the start of an item in several.

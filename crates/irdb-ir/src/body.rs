@@ -44,7 +44,9 @@ pub struct Body {
     pub direct_calls: Vec<(InstId, InstId)>,
     /// Copies that the source asked for by name.
     pub pinned_copies: Vec<InstId>,
-    /// The edges on which a switch on memory has found a case that needs cleanup. In text order.
+    /// Instructions without operands that may still do anything, such as a fence. In text order.
+    pub opaque_insts: Vec<InstId>,
+    /// The edges on which a switch has found a case that needs cleanup. In text order.
     pub full_cases: Vec<EdgeId>,
     /// What goes before a block's name in the text.
     pub block_sigil: &'static str,
@@ -53,7 +55,7 @@ pub struct Body {
     pub warnings: Vec<Problem>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, warnings, problems, closures, direct_calls, full_cases);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, warnings, problems, closures, direct_calls, opaque_insts, full_cases);
 
 /// A distance of `fixed + index * stride` bytes, where the index is the second operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

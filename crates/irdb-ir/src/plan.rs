@@ -18,7 +18,7 @@ pub struct Plan {
     pub added: Table<NewId, New>,
     pub redirected: Vec<Redirect>,
     /// Block arguments that were owned, and are now guaranteed.
-    pub now_borrowed: Vec<ValueId>,
+    pub now_borrowed: Vec<NowBorrowed>,
     /// Whether running the pass on the result may achieve more.
     pub may_continue: bool,
 }
@@ -30,6 +30,13 @@ impl Plan {
             && self.added.is_empty()
             && self.redirected.is_empty()
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct NowBorrowed {
+    pub argument: ValueId,
+    /// For a phi, the parameters and borrow scopes that its inputs are borrowed from.
+    pub lenders: Vec<ValueId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +105,8 @@ pub enum NewOp {
 #[derive(Clone, Copy, Debug)]
 pub enum OwnOp {
     Copy(Arg),
+    /// Moves a value into a lexical lifetime.
+    MoveLexical(Arg),
     Destroy(Arg),
     /// Destroys the closure that the call it goes before used to consume.
     DestroyCallee,

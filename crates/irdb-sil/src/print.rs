@@ -105,7 +105,7 @@ impl Printer<'_> {
             }
         }
         for name_end in
-            plan.now_borrowed.iter().map(|&argument| self.map.bytes(body[argument].tokens).end)
+            plan.now_borrowed.iter().map(|now| self.map.bytes(body[now.argument].tokens).end)
         {
             let attributes = self.text[name_end..].split('$').next().unwrap_or("");
             edits.extend(attributes.find("@owned").map(|at| {
@@ -174,6 +174,9 @@ impl Printer<'_> {
         let NewOp::Own(op) = op else { return String::new() };
         let statement = match *op {
             OwnOp::Copy(value) => format!("{own} = copy_value {}", typed(value, "")),
+            OwnOp::MoveLexical(value) => {
+                format!("{own} = move_value [lexical] {}", typed(value, ""))
+            }
             OwnOp::Destroy(value) => format!("destroy_value {}", typed(value, "")),
             OwnOp::DestroyCallee => {
                 let callee = self

@@ -301,7 +301,12 @@ impl Context<'_> {
 
 fn add(plan: &mut Plan, inst: InstId, copy: ValueId, original: ValueId, removal: Removal) {
     plan.removed.extend(removal.destroys.into_iter().chain([inst]));
-    plan.now_borrowed.extend(removal.now_borrowed);
+    plan.now_borrowed.extend(
+        removal
+            .now_borrowed
+            .into_iter()
+            .map(|argument| NowBorrowed { argument, lenders: Vec::new() }),
+    );
     plan.replaced.push((copy, Arg::Value(original)));
 }
 
