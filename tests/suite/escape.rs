@@ -249,3 +249,90 @@ fn an_atomic_exchange_is_explained_as_a_store() {
         "#]],
     );
 }
+
+#[test]
+fn an_allocator_that_is_not_built_in_may_keep_the_object() {
+    check(
+        &[escape],
+        r"
+        define void @f(ptr %held) {
+          %object = call ptr @_Znwm(i64 8)
+          store ptr %held, ptr %object
+          ret void
+        }
+        declare ptr @_Znwm(i64) nobuiltin
+        ",
+        expect![[r#"
+            f
+              Param %held escapes: `store ptr %held, ptr %object` on line 3 stores it where other code can see it
+              Heap %object escapes: `%object = call ptr @_Znwm(i64 8)` on line 2 gets it from an allocator that is not built in, and may have kept it
+        "#]],
+    );
+}
+
+/// Ways to hand a pointer on from `%in` to `%out`. Each `#` becomes the number of the hop.
+const HOPS: &[&str] = &[
+    "%out = getelementptr i8, ptr %in, i64 1",
+    "%out = select i1 true, ptr %in, ptr null",
+    "%out = call ptr @same(ptr %in)",
+    "%out = call ptr @pure_through_integer(ptr %in)",
+    "%out = call ptr @pure_wrapper(ptr %in)",
+    "%out = call ptr @returns_only(ptr %in)",
+    "%n# = call i64 @pure_to_integer(ptr %in)\n%out = inttoptr i64 %n# to ptr",
+    "%s# = alloca ptr\nstore atomic ptr %in, ptr %s# release, align 8\n%out = load ptr, ptr %s#",
+    "%s# = alloca ptr\n%t# = alloca ptr\nstore ptr %in, ptr %s#\n\
+     call void @llvm.memcpy.p0.p0.i64(ptr %t#, ptr %s#, i64 8, i1 false)\n%out = load ptr, ptr %t#",
+    "%s# = alloca ptr\nstore ptr %in, ptr %s#\n%a# = load { i64 }, ptr %s#\n\
+     %n# = extractvalue { i64 } %a#, 0\nstore i64 %n#, ptr %s#\n%out = load ptr, ptr %s#",
+    "%s# = alloca ptr\nstore ptr %in, ptr %s#\n%v# = load <1 x i64>, ptr %s#\n\
+     %n# = extractelement <1 x i64> %v#, i32 0\nstore i64 %n#, ptr %s#\n%out = load ptr, ptr %s#",
+    "%s# = alloca ptr\nstore ptr %in, ptr %s#\n%out = call ptr @pure_load(ptr %s#)",
+];
+
+const HELPERS: &str = "
+@g = global ptr null
+define ptr @same(ptr %p) {
+  ret ptr %p
+}
+define i64 @pure_to_integer(ptr %p) memory(none) nounwind {
+  %n = ptrtoint ptr %p to i64
+  ret i64 %n
+}
+define ptr @pure_through_integer(ptr %p) memory(none) nounwind {
+  %n = ptrtoint ptr %p to i64
+  %q = inttoptr i64 %n to ptr
+  ret ptr %q
+}
+define ptr @pure_wrapper(ptr %p) {
+  %q = call ptr @pure_through_integer(ptr %p)
+  ret ptr %q
+}
+define ptr @returns_only(ptr captures(ret: address, provenance) %p) {
+  %n = ptrtoint ptr %p to i64
+  %q = inttoptr i64 %n to ptr
+  ret ptr %q
+}
+define ptr @pure_load(ptr %p) memory(argmem: read) nounwind {
+  %q = load ptr, ptr %p
+  ret ptr %q
+}
+";
+
+#[test]
+fn no_two_hops_hide_an_escape() {
+    let hop = |text: &str, nth: usize| {
+        let (from, to) = (format!("%p{nth}"), format!("%p{}", nth + 1));
+        text.replace("%in", &from).replace("%out", &to).replace('#', &nth.to_string())
+    };
+    for first in HOPS {
+        for second in HOPS {
+            for end in ["store ptr %p2, ptr @g\nret ptr null", "ret ptr %p2"] {
+                let body = [hop(first, 0), hop(second, 1), end.into()].join("\n");
+                let text = format!("define ptr @start(ptr %p0) {{\n{body}\n}}\n{HELPERS}");
+                let fixture = Fixture::sound(&text);
+                let escapes = fixture.db.snapshot().escapes(fixture.function("start")).unwrap();
+                assert!(escapes[0].escapes, "in:\n{body}");
+            }
+        }
+    }
+}

@@ -1,9 +1,10 @@
 //! Rewrites: their text, their edits, and what the rewritten functions compute.
 
+mod choices;
 mod dse;
 mod edits;
 mod generated;
-mod interpreter;
+mod library;
 mod sroa;
 mod text;
 

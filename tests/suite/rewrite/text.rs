@@ -231,3 +231,25 @@ fn line_endings_and_comments_are_kept() {
         );
     }
 }
+
+#[test]
+fn a_constant_does_not_run_into_the_words_beside_it() {
+    check_pass(
+        Pass::Sroa,
+        r#"
+        define i64 @f() {
+          %a = alloca i32
+          store i32 7, ptr %a
+          %"v" = load i32, ptr %a
+          %w = zext i32%"v"to i64
+          ret i64 %w
+        }
+        "#,
+        expect![[r#"
+            define i64 @f() {
+              %w = zext i32 7 to i64
+              ret i64 %w
+            }
+        "#]],
+    );
+}

@@ -15,7 +15,7 @@ use std::io::Write;
 
 use irdb_ir::{Arg, BlockId, Id, InstId, NewId, NewOp, TokenId, Type};
 
-use super::{Lines, Printer};
+use super::{Lines, Printer, Respelled};
 use crate::types::Spelled;
 
 const TAKEN: &str = ".taken";
@@ -117,7 +117,7 @@ impl Printer<'_> {
         {
             let spelled = map.tokens[operand.token].range();
             out.extend_from_slice(&text[done..spelled.start]);
-            self.arg(out, Arg::Value(operand.value), body.type_of(operand.value));
+            self.spell(out, operand.token, Respelled::Value(operand.value));
             done = spelled.end;
         }
         out.extend_from_slice(&text[done..bytes.end]);

@@ -205,16 +205,26 @@ impl Printer<'_> {
     fn respell(&self, editor: &mut TextEditor<'_>, respelled: &mut Vec<(TokenId, Respelled)>) {
         respelled.sort_unstable_by_key(|&(token, _)| token);
         for &(token, name) in respelled.iter() {
-            let out = editor.replace(self.source.map.tokens[token].range());
-            match name {
-                Respelled::Value(value) => {
-                    self.arg(out, Arg::Value(value), self.body.type_of(value));
-                }
-                Respelled::BranchTarget(block) => self.block(out, block),
-                Respelled::PhiSource(block) => self.block_end(out, block),
-            }
+            self.spell(editor.replace(self.source.map.tokens[token].range()), token, name);
         }
         respelled.clear();
+    }
+
+    /// Writes what replaces a token. As in `i32%x`, the old one may have touched a word that the
+    /// new one would run into.
+    fn spell(&self, out: &mut Vec<u8>, token: TokenId, name: Respelled) {
+        let is_in_word = |byte: Option<&u8>| byte.is_some_and(|&byte| is_name_byte(byte));
+        if is_in_word(out.last()) {
+            out.push(b' ');
+        }
+        match name {
+            Respelled::Value(value) => self.arg(out, Arg::Value(value), self.body.type_of(value)),
+            Respelled::BranchTarget(block) => self.block(out, block),
+            Respelled::PhiSource(block) => self.block_end(out, block),
+        }
+        if is_in_word(self.source.text.get(self.source.map.tokens[token].range().end)) {
+            out.push(b' ');
+        }
     }
 
     /// An invoke gives way to one that does nothing, so that the CFG and every phi stay as they are.

@@ -1,190 +1,123 @@
 //! Runs the part of LLVM IR that the generator and the passes write, tracking which bits are undefined.
 //!
-//! It shares no code with irdb. It panics on poison, on a type mismatch and on what it does not know.
+//! It shares no code with irdb. It panics on an undefined address or condition, on a type mismatch
+//! and on what it does not know. A jump back to `setjmp` restores SSA values, and leaves memory.
 
 use std::collections::HashMap;
 
-#[derive(Clone, Debug, PartialEq)]
-enum Type {
-    Int(u32),
-    Float(u32),
-    Pointer,
-    Vector(Vec<Type>),
-    Array(Vec<Type>),
-    Struct(Vec<Type>),
-}
+use super::types::{Scalar, Type, Value, Words};
 
-impl Type {
-    fn members(&self) -> &[Type] {
-        match self {
-            Type::Vector(members) | Type::Array(members) | Type::Struct(members) => members,
-            _ => &[],
-        }
-    }
+const POINTER: Type = Type::Pointer(0);
+/// The caller's memory lies here, so that no object is at null.
+const OUTSIDE: usize = 1;
+const MAX_JUMPS_BACK: usize = 2;
 
-    fn bits(&self) -> u32 {
-        match self {
-            Type::Int(bits) | Type::Float(bits) => *bits,
-            Type::Pointer => 64,
-            _ => self.members().iter().map(Type::bits).sum(),
-        }
-    }
+type Values<'a> = HashMap<&'a str, (Type, Value)>;
 
-    fn align(&self) -> usize {
-        match self {
-            Type::Array(members) | Type::Struct(members) => {
-                members.iter().map(Type::align).max().unwrap()
-            }
-            _ => (self.bits().div_ceil(8) as usize).next_power_of_two(),
-        }
-    }
-
-    /// The offset and bits of each scalar, and the bytes that a store covers.
-    fn layout(&self) -> (Vec<(usize, u32)>, usize) {
-        if self.members().is_empty() {
-            return (vec![(0, self.bits())], self.bits().div_ceil(8) as usize);
-        }
-        let (mut scalars, mut end) = (Vec::new(), 0usize);
-        for member in self.members() {
-            let (start, (inner, size)) = (end.next_multiple_of(member.align()), member.layout());
-            scalars.extend(inner.into_iter().map(|(offset, bits)| (start + offset, bits)));
-            end = start + size.next_multiple_of(member.align());
-        }
-        (scalars, end.next_multiple_of(self.align()))
-    }
-
-    /// Where the nth member's scalars lie in a value.
-    fn scalars_of(&self, nth: usize) -> std::ops::Range<usize> {
-        let count = |ty: &Type| ty.layout().0.len();
-        let start = self.members()[..nth].iter().map(count).sum();
-        start..start + count(&self.members()[nth])
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Scalar {
-    bits: u128,
-    undefined: u128,
-}
-
-impl Scalar {
-    const UNDEFINED: Scalar = Scalar { bits: 0, undefined: u128::MAX };
-
-    fn new(bits: u128) -> Self {
-        Scalar { bits, undefined: 0 }
-    }
-
-    fn map(self, change: impl Fn(u128) -> u128) -> Self {
-        Scalar { bits: change(self.bits), undefined: change(self.undefined) }
-    }
-
-    fn low(self, bits: u32) -> Self {
-        self.map(|all| all & (u128::MAX >> (128 - bits)))
-    }
-
-    fn or(self, other: Self) -> Self {
-        Scalar { bits: self.bits | other.bits, undefined: self.undefined | other.undefined }
-    }
-
-    fn number(self) -> usize {
-        assert_eq!(self.undefined, 0, "an address or a condition is undefined");
-        self.bits as usize
-    }
-
-    /// Whether every bit that `original` defines is the same here.
-    pub fn refines(self, original: Self) -> bool {
-        ((self.bits ^ original.bits) | self.undefined) & !original.undefined == 0
-    }
-}
-
-type Value = Vec<Scalar>;
-
-struct Words<'a>(std::iter::Peekable<std::str::SplitWhitespace<'a>>);
-
-impl<'a> Words<'a> {
-    fn next(&mut self) -> &'a str {
-        self.0.next().unwrap()
-    }
-
-    fn eat(&mut self, word: &str) -> bool {
-        self.0.next_if_eq(&word).is_some()
-    }
-
-    fn ty(&mut self) -> Type {
-        match self.next() {
-            "ptr" => Type::Pointer,
-            "float" => Type::Float(32),
-            "double" => Type::Float(64),
-            "{" => {
-                Type::Struct(std::iter::from_fn(|| (!self.eat("}")).then(|| self.ty())).collect())
-            }
-            open @ ("<" | "[") => {
-                let (count, _, element, _) =
-                    (self.next().parse().unwrap(), self.next(), self.ty(), self.next());
-                (if open == "<" { Type::Vector } else { Type::Array })(vec![element; count])
-            }
-            integer => Type::Int(integer[1..].parse().unwrap()),
-        }
-    }
+/// What `setjmp` saves.
+#[derive(Clone)]
+struct Landing<'a> {
+    line: usize,
+    block: &'a str,
+    values: Values<'a>,
 }
 
 struct Machine<'a> {
     big_endian: bool,
+    globals_space: u32,
+    /// The bytes in each object that other code may look at.
+    object_size: usize,
     random: u64,
     memory: Vec<Scalar>,
-    values: HashMap<&'a str, (Type, Value)>,
+    lines: Vec<&'a str>,
+    /// The line to run next, and the label of its block.
+    line: usize,
+    block: &'a str,
+    values: Values<'a>,
+    /// The addresses that other code has kept.
+    kept: Vec<usize>,
+    landing: Option<Landing<'a>>,
+    jumps_back: usize,
     seen: Vec<Scalar>,
 }
 
-/// What `@f(ptr %outside)` passes to the `@see` functions within `blocks` blocks, then the bytes at `%outside`.
-pub fn run(text: &str, outside: usize, blocks: usize, seed: u64) -> Vec<Scalar> {
-    let spaced = "[]<>{}()"
-        .chars()
-        .fold(text.replace(',', " "), |text, mark| text.replace(mark, &format!(" {mark} ")));
-    let lines: Vec<_> =
-        spaced.lines().map(str::trim).skip_while(|line| !line.starts_with("define")).collect();
+/// What other code sees while `@f(ptr %outside)` runs through at most `blocks` of its original
+/// blocks, then the bytes at `%outside`.
+pub fn run(text: &str, object_size: usize, blocks: usize, seed: u64) -> Vec<Scalar> {
+    let mut spaced = text[text.find("define void @f").unwrap()..].replace(',', " ");
+    for mark in "[]<>{}()".chars() {
+        spaced = spaced.replace(mark, &format!(" {mark} "));
+    }
+    let outside = (POINTER, vec![Scalar::new(OUTSIDE as u128)]);
     let mut machine = Machine {
-        big_endian: text.contains("datalayout = \"E"),
+        big_endian: text.contains("datalayout = \"E") || text.contains("powerpc64"),
+        globals_space: text.contains("-G1").into(),
+        object_size,
         random: seed,
-        memory: (0..outside).map(|nth| Scalar::new(nth as u128 * 37 + 11).low(8)).collect(),
-        values: HashMap::from([("%outside", (Type::Pointer, vec![Scalar::new(0)]))]),
+        memory: (0..=object_size).map(|nth| Scalar::new(nth as u128 * 37 + 11).low(8)).collect(),
+        lines: spaced.lines().map(str::trim).collect(),
+        line: 0,
+        block: "",
+        values: HashMap::from([("%outside", outside)]),
+        kept: Vec::new(),
+        landing: None,
+        jumps_back: 0,
         seen: Vec::new(),
     };
-    let (mut from, mut block) = ("", Some("%b0"));
-    let mut entered = 0;
-    while let Some(label) = block {
+    let (mut next, mut entered) = (Some("%b0"), 0);
+    while let Some(label) = next {
         entered += usize::from(!label.contains("sroa"));
         if entered > blocks {
             break;
         }
-        let start =
-            lines.iter().position(|line| line.strip_suffix(':') == Some(&label[1..])).unwrap();
-        block = machine.block(&lines[start + 1..], from);
-        from = label;
+        machine.enter(label);
+        next = machine.run_block();
     }
-    [&machine.seen, &machine.memory[..outside]].concat()
+    [&machine.seen, &machine.memory[OUTSIDE..][..object_size]].concat()
 }
 
 impl<'a> Machine<'a> {
-    fn block(&mut self, lines: &[&'a str], from: &str) -> Option<&'a str> {
-        // Phis all read before any of them writes.
+    /// The name of the next line's result, and the words from its opcode on.
+    fn read_line(&self) -> (Option<&'a str>, Words<'a>) {
+        let line = self.lines[self.line];
+        let rest = line.split_whitespace().peekable();
+        let mut words = Words { rest, globals_space: self.globals_space };
+        if !line.starts_with('%') {
+            return (None, words);
+        }
+        let name = words.next();
+        assert!(words.eat("="));
+        (Some(name), words)
+    }
+
+    /// Goes to a block and runs its phis, which all read before any of them writes.
+    fn enter(&mut self, label: &'a str) {
+        let is_label = |line: &&str| line.strip_suffix(':') == Some(&label[1..]);
+        self.line = self.lines.iter().position(is_label).unwrap() + 1;
         let mut phis = Vec::new();
-        for line in lines {
-            let mut words = Words(line.split_whitespace().peekable());
-            let result = line.starts_with('%').then(|| (words.next(), words.next()).0);
-            if words.eat("phi") {
-                let ty = words.ty();
-                let inputs: Vec<_> = words.0.collect();
-                let input = inputs.chunks(4).find(|input| input[2] == from).unwrap()[1];
-                phis.push((result.unwrap(), (ty.clone(), self.value(&ty, input))));
-                continue;
-            }
-            self.values.extend(phis.drain(..));
+        while let (Some(name), mut words) = self.read_line()
+            && words.eat("phi")
+        {
+            let ty = words.ty();
+            let inputs: Vec<_> = words.rest.collect();
+            let input = inputs.chunks(4).find(|input| input[2] == self.block).unwrap()[1];
+            phis.push((name, (ty.clone(), self.value(&ty, input))));
+            self.line += 1;
+        }
+        self.values.extend(phis);
+        self.block = label;
+    }
+
+    /// Returns the next block.
+    fn run_block(&mut self) -> Option<&'a str> {
+        loop {
+            let (result, mut words) = self.read_line();
+            self.line += 1;
             match words.next() {
                 "ret" => return None,
                 "br" => {
-                    let first = words.0.peek() == Some(&"label") || self.number(&mut words) == 1;
-                    return words.0.nth(if first { 1 } else { 3 });
+                    let first = words.rest.peek() == Some(&"label") || self.number(&mut words) == 1;
+                    return words.rest.nth(if first { 1 } else { 3 });
                 }
                 opcode => {
                     let value = self.instruction(opcode, &mut words);
@@ -192,25 +125,30 @@ impl<'a> Machine<'a> {
                 }
             }
         }
-        panic!("a block has no end")
+    }
+
+    fn element_pointer(&self, words: &mut Words<'a>) -> Scalar {
+        words.eat("inbounds");
+        let (ty, base) = (words.ty(), self.typed(words).1[0]);
+        let (scalars, size) = ty.layout();
+        let mut offset = self.number(words) * size;
+        if words.rest.peek().is_some() {
+            offset += scalars[ty.scalars_of(self.number(words)).start].0;
+        }
+        base.plus(offset)
     }
 
     fn instruction(&mut self, opcode: &str, words: &mut Words<'a>) -> Option<(Type, Value)> {
+        words.eat("atomic");
         match opcode {
             "call" => return self.call(words),
-            "alloca" => return Some(self.allocate(words.ty().layout().1, Scalar::UNDEFINED)),
+            "alloca" => return Some(self.allocate(words.ty().layout().1, Scalar::UNDEFINED_BYTE)),
             "load" => {
                 let (ty, address) = (words.ty(), self.number(words));
                 return Some((ty.clone(), self.decode(&ty, &self.memory[address..])));
             }
             "getelementptr" => {
-                words.eat("inbounds");
-                assert_eq!(words.ty(), Type::Int(8));
-                let (base, offset) = (self.typed(words).1[0], self.number(words));
-                return Some((
-                    Type::Pointer,
-                    vec![Scalar { bits: base.bits + offset as u128, ..base }],
-                ));
+                return Some((POINTER, vec![self.element_pointer(words)]));
             }
             "icmp" => assert!(words.eat("eq")),
             _ => {}
@@ -254,12 +192,14 @@ impl<'a> Machine<'a> {
                 (to.clone(), self.decode(&to, &self.encode(&ty, &value)))
             }
             "extractvalue" | "extractelement" => {
-                let nth = words.0.by_ref().last().unwrap().parse::<usize>().unwrap();
+                let nth = words.rest.by_ref().last().unwrap().parse::<usize>().unwrap();
                 (ty.members()[nth].clone(), value[ty.scalars_of(nth)].to_vec())
             }
             "insertvalue" | "insertelement" => {
-                let (member, nth) =
-                    (self.typed(words), words.0.by_ref().last().unwrap().parse::<usize>().unwrap());
+                let (member, nth) = (
+                    self.typed(words),
+                    words.rest.by_ref().last().unwrap().parse::<usize>().unwrap(),
+                );
                 assert_eq!(member.0, ty.members()[nth]);
                 value[ty.scalars_of(nth)].copy_from_slice(&member.1);
                 (ty, value)
@@ -269,18 +209,45 @@ impl<'a> Machine<'a> {
     }
 
     fn call(&mut self, words: &mut Words<'a>) -> Option<(Type, Value)> {
-        let result = (!words.eat("void")).then(|| words.ty());
-        let callee = (words.next(), words.next()).0;
-        let arguments: Vec<_> =
-            std::iter::from_fn(|| (!words.eat(")")).then(|| self.typed(words).1)).collect();
+        let result = if words.eat("void") { None } else { Some(words.ty()) };
+        let callee = words.next();
+        assert!(words.eat("("));
+        let mut arguments = Vec::new();
+        while !words.eat(")") {
+            arguments.push(self.typed(words).1);
+        }
         let number = |nth: usize| arguments[nth][0].number();
         match callee.trim_start_matches("@llvm.").split('.').next().unwrap() {
             "memcpy" | "memmove" => {
                 self.memory.copy_within(number(1)..number(1) + number(2), number(0))
             }
             "memset" => self.memory[number(0)..][..number(2)].fill(arguments[1][0]),
-            "lifetime" => self.memory[number(1)..][..number(0)].fill(Scalar::UNDEFINED),
-            "@malloc" => return Some(self.allocate(number(0), Scalar::UNDEFINED)),
+            "lifetime" => self.memory[number(1)..][..number(0)].fill(Scalar::UNDEFINED_BYTE),
+            "@valloc" | "@malloc" if callee == "@valloc" || words.eat("nobuiltin") => {
+                self.kept.push(self.memory.len());
+                return Some(self.allocate(number(0), Scalar::UNDEFINED_BYTE));
+            }
+            "@aligned_alloc" if !number(0).is_power_of_two() => {
+                return Some((POINTER, vec![Scalar::new(0)]));
+            }
+            "@aligned_alloc" => return Some(self.allocate(number(1), Scalar::UNDEFINED_BYTE)),
+            "@_ZdlPv" | "@free" | "@swift_retain" | "@swift_release" => {
+                self.tamper(number(0));
+                self.kept.push(number(0));
+                return result.map(|ty| (ty, arguments[0].clone()));
+            }
+            "@pure" if words.eat("[") => self.tamper(number(0)),
+            "@peek" => {
+                for &address in &self.kept {
+                    self.seen.extend(&self.memory[address..][..self.object_size]);
+                }
+            }
+            "@setjmp" => {
+                let values = self.values.clone();
+                self.landing = Some(Landing { line: self.line, block: self.block, values });
+            }
+            "@may_jump_back" => self.may_jump_back(),
+            "@malloc" => return Some(self.allocate(number(0), Scalar::UNDEFINED_BYTE)),
             "@calloc" => return Some(self.allocate(number(0) * number(1), Scalar::new(0))),
             "@see" => self.seen.extend(&arguments[0]),
             "@any" => {
@@ -294,6 +261,21 @@ impl<'a> Machine<'a> {
         None
     }
 
+    /// Reads an object, and changes its first byte.
+    fn tamper(&mut self, address: usize) {
+        self.seen.extend(&self.memory[address..][..self.object_size]);
+        self.memory[address] = self.memory[address].flipped();
+    }
+
+    fn may_jump_back(&mut self) {
+        if self.jumps_back < MAX_JUMPS_BACK
+            && let Some(Landing { line, block, values }) = self.landing.clone()
+        {
+            self.jumps_back += 1;
+            (self.line, self.block, self.values) = (line, block, values);
+        }
+    }
+
     fn random(&mut self) -> Scalar {
         self.random =
             self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -303,7 +285,7 @@ impl<'a> Machine<'a> {
     fn allocate(&mut self, size: usize, byte: Scalar) -> (Type, Value) {
         let start = self.memory.len();
         self.memory.resize(start + size, byte);
-        (Type::Pointer, vec![Scalar::new(start as u128)])
+        (POINTER, vec![Scalar::new(start as u128)])
     }
 
     fn value(&self, ty: &Type, word: &str) -> Value {
@@ -341,7 +323,7 @@ impl<'a> Machine<'a> {
 
     fn encode(&self, ty: &Type, value: &[Scalar]) -> Vec<Scalar> {
         let (scalars, size) = ty.layout();
-        let mut bytes = vec![Scalar::UNDEFINED; size];
+        let mut bytes = vec![Scalar::UNDEFINED_BYTE; size];
         for ((offset, bits), scalar) in scalars.into_iter().zip(value) {
             // LLVM does not say what a store of `i1` puts in the rest of its byte.
             let scalar = scalar.or(Scalar::UNDEFINED.map(|all| all.unbounded_shl(bits)));
