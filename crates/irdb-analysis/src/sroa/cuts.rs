@@ -14,7 +14,7 @@ use irdb_ir::{InstId, Table, Type};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::shapes::{Lanes, visit_scalars};
+use super::shapes::{Lanes, is_composite, visit_scalars};
 use super::survey::{Blocker, Reason, Slice, Survey, Usage};
 use crate::memory::{Cuts, Object, ObjectId, add_cuts, cells_within, tidy_cuts};
 
@@ -75,7 +75,7 @@ impl<'a> Partition<'a> {
     fn add_scalars(&mut self, slice: &Slice, ty: &'a Type) {
         let Slice { inst, object, ref bytes, .. } = *slice;
         // A slot without a known size is used whole, and is one scalar whatever its type.
-        if bytes.end == Object::UNBOUNDED {
+        if !is_composite(ty) || bytes.end == Object::UNBOUNDED {
             return self.scalars.push(Scalar { object, bytes: bytes.clone(), ty, inst });
         }
         let limit = self.scalars.len() + MAX_SCALARS;

@@ -43,7 +43,7 @@ impl Printer<'_> {
     fn guard_above(&self, inst: InstId) -> Option<NewId> {
         let earlier = self.guards.partition_point(|&(guarded, _)| guarded < inst);
         let &(guarded, guard) = self.guards[..earlier].last()?;
-        (self.body[guarded].block == self.body[inst].block).then_some(guard)
+        if self.body[guarded].block == self.body[inst].block { Some(guard) } else { None }
     }
 
     /// The part of its block in which `inst` starts.

@@ -7,8 +7,6 @@ mod guard;
 mod names;
 mod statement;
 
-use std::io::Write;
-
 use irdb_ir::{
     Arg, BlockId, Body, DebugKind, EdgeId, FunctionText, Id, InstId, Lists, Module, Namespace,
     NewId, NewOp, Op, Plan, Printed, Table, TextEditor, TokenId, ValueId,
@@ -250,7 +248,9 @@ impl Printer<'_> {
         let Some(token) = self.body[block].label else { return };
         let label = self.source.map.tokens[token].range();
         if let Some(number) = self.new_block_number(block) {
-            _ = write!(editor.replace(label.clone()), "{number}:");
+            let out = editor.replace(label.clone());
+            out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            out.push(b':');
         }
         let rest = &self.source.text[label.end..line_end(self.source.text, label.end)];
         if !rest.trim_ascii_start().starts_with(b"; preds = ") {

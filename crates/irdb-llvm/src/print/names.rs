@@ -41,6 +41,7 @@ pub(super) fn first_free_suffix(body: &Body, count: usize) -> u64 {
     first
 }
 
+#[inline]
 pub(super) fn local_number(out: &mut Vec<u8>, number: u32) {
     out.push(b'%');
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());

@@ -92,7 +92,11 @@ pub(super) fn promote(survey: &Survey<'_>, chosen: &Chosen) -> Plan {
             && body[record.inst].op == Op::Debug(DebugKind::Address)
     });
 
-    let plan = Plan::default();
+    let plan = Plan {
+        removed: Vec::with_capacity(touches.len() + survey.incidentals.len()),
+        replaced: Vec::with_capacity(touches.len()),
+        ..Plan::default()
+    };
     let mut promoter = Promoter {
         body,
         survey,
@@ -210,12 +214,14 @@ impl<'a> Promoter<'a> {
     }
 
     fn load_one(&mut self, touch: Touch<'a>, ty: &Type) -> Arg {
-        let pieces = self.pieces(touch);
-        match &pieces[..] {
-            // A slot without a known size is one variable, of the load's type.
-            [whole] if whole.bytes.end == Object::UNBOUNDED => self.value(whole.held, 0, ty),
-            _ => self.read(&pieces, 0, ty),
+        // The usual case, and the only one for a slot without a known size.
+        if let Some(event) = touch.events.first()
+            && self.variable(event).bytes == touch.slice.bytes
+            && self.variable(event).ty == ty
+        {
+            return self.value(self.held_by(self.ssa.reaching[event]), 0, ty);
         }
+        self.read(&self.pieces(touch), 0, ty)
     }
 
     fn store(&mut self, touches: &[Touch<'a>], ty: &'a Type) {

@@ -226,7 +226,7 @@ fn stored_whole(pieces: &[Piece<'_>], offset: u64, wanted: &Type) -> Option<Arg>
         Some(offset) => piece.held == Held::Part { value, ty, offset },
         None => false,
     };
-    (ty == wanted && pieces.iter().all(is_in_place)).then_some(value)
+    if ty == wanted && pieces.iter().all(is_in_place) { Some(value) } else { None }
 }
 
 /// The first instruction that another may go before: past the phis, and past the one that starts a handler.

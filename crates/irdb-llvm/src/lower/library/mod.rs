@@ -58,7 +58,7 @@ impl Lowering<'_> {
         }
         let value = &self.body[operand.value];
         let is_written_here = value.tokens.first() == Some(operand.token);
-        (operand.value.index() > 0 || is_written_here).then_some(value)
+        if operand.value.index() > 0 || is_written_here { Some(value) } else { None }
     }
 
     fn integer_argument(&self, site: &CallSite<'_>, nth: usize) -> Option<i64> {
