@@ -7,6 +7,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use irdb::Pass;
 use irdb::facts::CostKind;
+use irdb::render::Format;
 
 /// Checks, explains and rewrites LLVM IR and Swift SIL.
 #[derive(Parser)]
@@ -113,8 +114,8 @@ pub struct CheckArgs {
     /// Fail on these too
     #[arg(long, value_name = "WHAT")]
     pub deny: Option<Deny>,
-    #[arg(long, default_value = "text")]
-    pub format: CheckFormat,
+    #[arg(long, default_value = "text", value_parser = format_parser())]
+    pub format: Format,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -122,11 +123,9 @@ pub enum Deny {
     Warnings,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum CheckFormat {
-    Text,
-    Json,
-    Sarif,
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    let names = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()));
+    names.try_map(|name| name.parse::<Format>())
 }
 
 #[derive(Args)]

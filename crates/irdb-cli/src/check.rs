@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::io::Write;
 
+use irdb::render::{Format, Rendered, Subject, Writer};
 use irdb::{FileId, Finding, FunctionId, Severity, Snapshot};
 
-use crate::args::{CheckArgs, CheckFormat, Deny, Options};
-use crate::render::findings::{self, Subject};
-use crate::render::sarif::Sarif;
+use crate::args::{CheckArgs, Deny, Options};
 use crate::run::{Failure, KEEP_OWNERSHIP, Outcome, Run, complain, counted, expand};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
@@ -27,22 +26,10 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     outcome
 }
 
-/// A finding ready for output.
-struct Entry {
-    line: u32,
-    code: irdb::Code,
-    rendered: Rendered,
-}
-
-enum Rendered {
-    Bytes(Vec<u8>),
-    Sarif(Box<serde_sarif::sarif::Result>),
-}
-
 /// The findings of one run, over any number of files.
 pub struct Report<'a> {
     args: &'a CheckArgs,
-    sarif: Sarif,
+    writer: Writer<Vec<u8>>,
     errors: usize,
     warnings: usize,
     notes: usize,
@@ -54,9 +41,11 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(args: &'a CheckArgs) -> Self {
+        let has_colour =
+            anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
         Report {
             args,
-            sarif: Sarif::default(),
+            writer: Writer::new(Vec::new(), args.format).with_colour(has_colour),
             errors: 0,
             warnings: 0,
             notes: 0,
@@ -83,9 +72,8 @@ impl<'a> Report<'a> {
     }
 
     pub fn check(&mut self, run: &mut Run, file: FileId) -> Result<(), Failure> {
-        let (format, least) =
-            (self.args.format, if self.args.all { Severity::Note } else { Severity::Warning });
-        let styled = findings::wants_colour(&std::io::stdout());
+        let least = if self.args.all { Severity::Note } else { Severity::Warning };
+        let renderer = self.writer.renderer();
         let dumps = run.db.snapshot().dumps(file)?;
         let passes: HashMap<_, _> = dumps
             .iter()
@@ -94,22 +82,9 @@ impl<'a> Report<'a> {
             .map(|dump| (dump.function, dump.pass()))
             .collect();
         let entries = |snapshot: &Snapshot, function: Option<FunctionId>, found: Vec<Finding>| {
-            if found.is_empty() {
-                return Ok(Vec::new());
-            }
-            let mut subject = Subject::new(snapshot, file, function)?;
+            let mut subject = function.map_or(Subject::from(file), Subject::from);
             subject.pass = function.and_then(|function| passes.get(&function)?.clone());
-            let entry = |finding: &Finding| {
-                let rendered = match format {
-                    CheckFormat::Text => Rendered::Bytes(subject.text(finding, styled)?.into()),
-                    CheckFormat::Json => Rendered::Bytes(subject.json(finding)?),
-                    CheckFormat::Sarif => {
-                        Rendered::Sarif(Box::new(Sarif::result(&subject, finding)))
-                    }
-                };
-                Ok(Entry { line: finding.span.start.line, code: finding.code, rendered })
-            };
-            found.iter().map(entry).collect::<Result<Vec<_>, Failure>>()
+            renderer.render(snapshot, subject, &found)
         };
         let snapshot = run.db.snapshot();
         let mut outside =
@@ -152,24 +127,21 @@ impl<'a> Report<'a> {
         outside.try_for_each(|entry| self.emit(&mut run.out, entry))
     }
 
-    fn emit(&mut self, out: &mut dyn Write, entry: Entry) -> Result<(), Failure> {
-        *match entry.code.severity() {
+    fn emit(&mut self, out: &mut dyn Write, entry: Rendered) -> Result<(), Failure> {
+        *match entry.severity {
             Severity::Error => &mut self.errors,
             Severity::Warning => &mut self.warnings,
             _ => &mut self.notes,
         } += 1;
-        match entry.rendered {
-            Rendered::Bytes(bytes) => out.write_all(&bytes)?,
-            Rendered::Sarif(result) => self.sarif.add(entry.code, *result),
-        }
+        self.writer.emit(entry)?;
+        out.write_all(self.writer.get_mut())?;
+        self.writer.get_mut().clear();
         Ok(())
     }
 
     pub fn finish(self, run: &mut Run) -> Result<Outcome, Failure> {
-        let summary = (self.args.format == CheckFormat::Text).then(|| self.summary());
-        if self.args.format == CheckFormat::Sarif {
-            self.sarif.write(&mut run.out)?;
-        }
+        let summary = (self.args.format == Format::Text).then(|| self.summary());
+        run.out.write_all(&self.writer.finish()?)?;
         run.finish(summary)?;
         let is_denied = self.args.deny == Some(Deny::Warnings) && self.warnings > 0;
         Ok(match (self.is_incomplete, self.errors > 0 || is_denied) {

@@ -29,6 +29,7 @@
 mod batch;
 mod budget;
 mod database;
+mod display;
 mod error;
 pub mod facts;
 mod findings;
@@ -38,6 +39,8 @@ mod log;
 mod navigation;
 mod place;
 mod queries;
+#[cfg(feature = "render")]
+pub mod render;
 mod report;
 mod rewrite;
 mod snapshot;

@@ -102,10 +102,7 @@ fn diagnostic(reader: Reader<'_>, uri: &Uri, finding: Finding) -> irdb::Result<D
         Severity::Warning => DiagnosticSeverity::WARNING,
         _ => DiagnosticSeverity::INFORMATION,
     };
-    let source = finding
-        .source
-        .as_ref()
-        .map_or(String::new(), |source| format!(" ({})", crate::render::source_words(source)));
+    let source = finding.source.as_ref().map_or(String::new(), |source| format!(" ({source})"));
     Ok(Diagnostic {
         range: reader.range(finding.span)?,
         severity: Some(severity),

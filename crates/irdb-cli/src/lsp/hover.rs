@@ -10,7 +10,7 @@ use crate::args::COST_KINDS;
 use crate::render::facts::{
     accessed_place, chain, cost_figures, escape_verdict, lifetime, sroa_verdict, word,
 };
-use crate::render::{plain, short_number, source_words};
+use crate::render::{plain, short_number};
 
 /// Text as Markdown that shows as it is, since names from the input can hold anything.
 fn literal(text: &str) -> String {
@@ -51,7 +51,7 @@ fn facts(explanation: &Explanation) -> Vec<(&'static str, String)> {
     lines.extend(block.iter().map(|(name, runs)| {
         ("Block", format!("{name} runs {} times per call", short_number(*runs)))
     }));
-    lines.extend(source.iter().map(|source| ("Source", source_words(source))));
+    lines.extend(source.iter().map(|source| ("Source", source.to_string())));
     lines
 }
 

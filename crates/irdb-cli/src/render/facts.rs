@@ -4,7 +4,7 @@ use irdb::facts::*;
 use irdb::{FunctionId, Snapshot, Source};
 use serde::Serialize;
 
-use super::{short_number, source_words};
+use super::short_number;
 use crate::args::{Fact, SourceLine};
 
 #[derive(Serialize)]
@@ -58,7 +58,8 @@ impl Answer {
     }
 
     pub fn rows(&self) -> Vec<Vec<String>> {
-        let source = |source: &Option<Source>| source.as_ref().map_or(String::new(), source_words);
+        let source =
+            |source: &Option<Source>| source.as_ref().map_or(String::new(), Source::to_string);
         match self {
             Answer::Successors(blocks) => per_block(blocks, |to| {
                 vec![if to.is_empty() { "exit".into() } else { format!("-> {}", to.join(", ")) }]
@@ -257,5 +258,5 @@ pub fn cost_figures(cost: &CostEstimate) -> String {
 pub fn cost_place(cost: &Cost) -> String {
     let is_named = cost.source.as_ref().is_some_and(|source| source.variable.is_some());
     let object = cost.object.iter().filter(|_| !is_named).map(|object| format!("%{object}"));
-    object.chain(cost.source.iter().map(source_words)).collect::<Vec<_>>().join(" at ")
+    object.chain(cost.source.iter().map(Source::to_string)).collect::<Vec<_>>().join(" at ")
 }

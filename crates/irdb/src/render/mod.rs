@@ -1,0 +1,239 @@
+//! Findings as text, JSON lines or SARIF, exactly as `irdb check` prints them.
+//!
+//! ```
+//! use irdb::render::{Format, Writer};
+//! use irdb::{Database, Severity};
+//!
+//! let mut db = Database::new();
+//! let text = "define i32 @f() {\n  %x = alloca i32\n  %v = load i32, ptr %x\n  ret i32 %v\n}\n";
+//! let file = db.add_text("example.ll", text)?;
+//! let snapshot = db.snapshot();
+//!
+//! let mut writer = Writer::new(Vec::new(), "text".parse::<Format>()?);
+//! writer.write(&snapshot, file, &snapshot.file_findings(file)?)?;
+//! for function in snapshot.functions(file)? {
+//!     writer.write(&snapshot, function, &snapshot.findings(function, Severity::Note)?)?;
+//! }
+//! let output = String::from_utf8(writer.finish()?)?;
+//!
+//! assert!(output.starts_with("warning[uninit-read]"));
+//! assert!(output.contains("--> example.ll:3:"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Writer::write`] is two steps, which a parallel tool takes apart: a [`Renderer`] reads the file
+//! and lays findings out on any thread, and [`Writer::emit`] writes them in the order wanted.
+//!
+//! This module needs the cargo feature `render`, which is on by default.
+
+mod format;
+mod json;
+mod sarif;
+mod text;
+
+use std::borrow::Cow;
+use std::io::Write;
+
+pub use format::Format;
+
+use crate::{Code, Error, FileId, Finding, FunctionId, FunctionInfo, Result, Severity, Snapshot};
+
+/// What some findings are about. Make one from a [`FunctionId`], or from a [`FileId`] for
+/// findings outside all functions.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Subject {
+    file: FileId,
+    function: Option<FunctionId>,
+    /// In a pass log, the pass at which the findings first appear.
+    pub pass: Option<String>,
+}
+
+impl From<FileId> for Subject {
+    fn from(file: FileId) -> Self {
+        Subject { file, function: None, pass: None }
+    }
+}
+
+impl From<FunctionId> for Subject {
+    fn from(function: FunctionId) -> Self {
+        Subject { file: function.file(), function: Some(function), pass: None }
+    }
+}
+
+/// A subject's names, looked up once for all of its findings.
+struct Names<'a> {
+    file: &'a str,
+    function: Option<FunctionInfo>,
+    pass: Option<&'a str>,
+}
+
+/// Lays findings out for a [`Writer`], on any thread. [`Writer::renderer`] makes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Renderer {
+    format: Format,
+    has_colour: bool,
+}
+
+impl Renderer {
+    /// Each finding, ready for [`Writer::emit`].
+    pub fn render(
+        &self,
+        snapshot: &Snapshot,
+        subject: impl Into<Subject>,
+        findings: &[Finding],
+    ) -> Result<Vec<Rendered>> {
+        // Most functions have no findings, and demangling a name is not free.
+        if findings.is_empty() {
+            return Ok(Vec::new());
+        }
+        let subject = subject.into();
+        let names = Names {
+            file: snapshot.file_name(subject.file)?,
+            function: subject.function.map(|id| snapshot.function_info(id)).transpose()?,
+            pass: subject.pass.as_deref(),
+        };
+        let mut rendered = Vec::with_capacity(findings.len());
+        for finding in findings {
+            let body = match self.format {
+                Format::Text => {
+                    let lines = text::Lines::read(snapshot, subject.file, finding)?;
+                    Body::Text(text::render(&names, finding, &lines, self.has_colour))
+                }
+                Format::Json => Body::Json(json::render(&names, finding)?),
+                Format::Sarif => Body::Sarif(Box::new(sarif::render(&names, finding))),
+            };
+            rendered.push(Rendered {
+                code: finding.code,
+                severity: finding.severity,
+                line: finding.span.start.line,
+                body,
+            });
+        }
+        Ok(rendered)
+    }
+}
+
+/// One finding that is laid out, with enough of it left to sort, filter and count by.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Rendered {
+    /// Its kind.
+    pub code: Code,
+    /// How much it matters.
+    pub severity: Severity,
+    /// The line of the IR that it starts on.
+    pub line: u32,
+    body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Body {
+    Text(String),
+    Json(Vec<u8>),
+    Sarif(Box<sarif::Entry>),
+}
+
+/// Writes the findings of any number of files and functions in one format.
+///
+/// Text and JSON are written as they come. SARIF is one document, which [`Writer::finish`] writes.
+#[derive(Debug)]
+#[non_exhaustive]
+#[must_use = "SARIF is written only by `finish`"]
+pub struct Writer<W> {
+    out: W,
+    renderer: Renderer,
+    sarif: sarif::Log,
+}
+
+impl<W: Write> Writer<W> {
+    /// A writer without colour.
+    pub fn new(out: W, format: Format) -> Self {
+        Writer {
+            out,
+            renderer: Renderer { format, has_colour: false },
+            sarif: sarif::Log::default(),
+        }
+    }
+
+    /// Turns a terminal's colours on or off. Only text has any.
+    pub fn with_colour(mut self, has_colour: bool) -> Self {
+        self.renderer.has_colour = has_colour;
+        self
+    }
+
+    /// Writes findings about one function, or about a file outside its functions.
+    pub fn write(
+        &mut self,
+        snapshot: &Snapshot,
+        subject: impl Into<Subject>,
+        findings: &[Finding],
+    ) -> Result<()> {
+        for rendered in self.renderer.render(snapshot, subject, findings)? {
+            self.emit(rendered)?;
+        }
+        Ok(())
+    }
+
+    /// The first half of [`Writer::write`], to hand to other threads.
+    pub fn renderer(&self) -> Renderer {
+        self.renderer
+    }
+
+    /// The second half of [`Writer::write`]. A finding rendered in another format is refused.
+    pub fn emit(&mut self, rendered: Rendered) -> Result<()> {
+        match (self.renderer.format, rendered.body) {
+            (Format::Text, Body::Text(text)) => {
+                self.out.write_all(text.as_bytes()).map_err(Error::Write)
+            }
+            (Format::Json, Body::Json(line)) => self.out.write_all(&line).map_err(Error::Write),
+            (Format::Sarif, Body::Sarif(entry)) => {
+                self.sarif.add(rendered.code, *entry);
+                Ok(())
+            }
+            (format, _) => {
+                Err(Error::Unsupported(format!("the finding was not rendered as {format}")))
+            }
+        }
+    }
+
+    /// The output, to flush it or to write between findings.
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
+    /// Writes what is left, flushes the output and gives it back.
+    pub fn finish(mut self) -> Result<W> {
+        if self.renderer.format == Format::Sarif {
+            self.sarif.write(&mut self.out).map_err(Error::Write)?;
+        }
+        self.out.flush().map_err(Error::Write)?;
+        Ok(self.out)
+    }
+}
+
+/// Text from the input with its control characters escaped, so that it cannot steer a terminal.
+///
+/// ```
+/// assert_eq!(irdb::render::plain("a\x1b[2Jb"), r"a\u{1b}[2Jb");
+/// ```
+pub fn plain(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers_terminal) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if steers_terminal(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
+}
+
+fn steers_terminal(character: char) -> bool {
+    let changes_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || changes_direction
+}
