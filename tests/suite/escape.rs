@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 
-use crate::support::*;
+use crate::support::{Fixture, check, escape, sroa};
 
 #[test]
 fn ways_out() {

@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 
-use crate::support::*;
+use crate::support::{check, mem_def_use, sroa};
 
 #[test]
 fn overlapping_slices() {

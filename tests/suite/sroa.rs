@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 
-use crate::support::*;
+use crate::support::{check, sroa};
 
 #[test]
 fn only_fields_that_carry_data_count() {

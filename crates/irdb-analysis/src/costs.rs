@@ -1,6 +1,6 @@
 //! Where a function allocates, copies and retains.
 
-use irdb_ir::*;
+use irdb_ir::{Body, Holding, Inst, InstId, Op, ValueId};
 
 use crate::control::{Cfg, Frequencies};
 use crate::def_use::DefUse;

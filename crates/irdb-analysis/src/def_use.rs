@@ -1,6 +1,6 @@
 //! The uses of each SSA value.
 
-use irdb_ir::*;
+use irdb_ir::{Body, Id, InstId, Lists, OperandId, ValueId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Use {

@@ -1,6 +1,6 @@
 //! Dead-store elimination.
 
-use irdb_ir::*;
+use irdb_ir::{Body, InstId, Op, Plan, Table, ValueId};
 
 use crate::memory::Memory;
 
@@ -10,33 +10,38 @@ pub fn plan(body: &Body, memory: &Memory, only: Option<InstId>) -> Plan {
     let mut plan = Plan::default();
     for write in memory.dead_writes(body) {
         let object = memory.object(write);
+        let is_wanted = only.is_none_or(|inst| inst == object.inst || inst == write.inst);
         // The debugger can read a variable at any moment.
-        if object.record.is_none()
-            && !body.is_terminator(write.inst)
-            && only.is_none_or(|inst| inst == object.inst || inst == write.inst)
-        {
-            plan.removed.push(write.inst);
-            plan.may_continue |= only.is_none()
-                && matches!(body[write.inst].op, Op::Copy(_))
-                && write.source.is_some();
+        if !is_wanted || object.record.is_some() || body.is_terminator(write.inst) {
+            continue;
         }
+        plan.removed.push(write.inst);
+        // The copy may have been the last reader of its source.
+        let is_local_copy = matches!(body[write.inst].op, Op::Copy(_)) && write.source.is_some();
+        plan.may_continue |= is_local_copy && only.is_none();
     }
-    if plan.is_empty() {
-        return plan;
+    if !plan.is_empty() {
+        remove_dead_addresses(body, &mut plan.removed);
     }
+    plan
+}
+
+/// Adds the offsets and casts whose last use is among the `removed`.
+fn remove_dead_addresses(body: &Body, removed: &mut Vec<InstId>) {
     let mut uses = Table::<ValueId, u32>::filled(body.values.len(), 0);
-    body.operands.values().iter().for_each(|operand| uses[operand.value] += 1);
+    for operand in body.operands.values() {
+        uses[operand.value] += 1;
+    }
     let mut next = 0;
-    while let Some(&inst) = plan.removed.get(next) {
+    while let Some(&inst) = removed.get(next) {
         next += 1;
         for operand in body.operands_of(inst) {
             uses[operand.value] -= 1;
-            if let (0, Some((def, Op::Offset { .. } | Op::Cast))) =
-                (uses[operand.value], body.defining_op(operand.value))
+            if uses[operand.value] == 0
+                && let Some((def, Op::Offset { .. } | Op::Cast)) = body.defining_op(operand.value)
             {
-                plan.removed.push(def);
+                removed.push(def);
             }
         }
     }
-    plan
 }

@@ -1,6 +1,6 @@
 //! Reads of unwritten memory, and writes that nothing reads.
 
-use irdb_ir::*;
+use irdb_ir::{Body, Code, Op, Problem, Table, Type};
 
 use crate::control::Cfg;
 use crate::def_use::{DefUse, Use};

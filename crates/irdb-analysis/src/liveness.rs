@@ -1,6 +1,6 @@
 //! Which values are live at each block's start and end, found by walking back from each use.
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Body, Id, Lists, Op, Table, ValueId, footprint};
 
 use crate::control::Cfg;
 use crate::def_use::DefUse;
@@ -32,13 +32,16 @@ pub fn liveness(body: &Body, cfg: &Cfg, uses: &DefUse) -> Liveness {
             match body[usage.inst].op {
                 Op::Debug(_) => {}
                 Op::Phi { .. } => leave(block, &mut pending),
-                _ => pending.extend(cfg.is_reachable(block).then_some(block)),
+                _ if cfg.is_reachable(block) => pending.push(block),
+                _ => {}
             }
         }
         while let Some(block) = pending.pop() {
             if Some(block) != home && marked_in[block].replace(value) != Some(value) {
                 live_in.push((block, value));
-                cfg.predecessors[block].iter().for_each(|&before| leave(before, &mut pending));
+                for &before in &cfg.predecessors[block] {
+                    leave(before, &mut pending);
+                }
             }
         }
     }

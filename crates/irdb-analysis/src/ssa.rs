@@ -3,8 +3,15 @@
 //! Each variable is solved alone. Its writes and their iterated dominance frontier cut the dominator
 //! tree's preorder into intervals, so the version at the end of any block is one binary search away.
 //! A phi is made only when a read reaches it. No state is kept for a block that a variable does not touch.
+//!
+//! ```text
+//! entry: write            preorder:  entry  left  right  join
+//! left:  write            nearest:   entry  left  entry  join
+//! right:
+//! join:  read             a phi of the versions at the ends of left and of right
+//! ```
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Body, Id, Lists, Table, footprint, id_type};
 
 use crate::control::Cfg;
 
@@ -159,9 +166,9 @@ impl Builder<'_> {
                     && self.cfg.dominators.dominates(block, self.events[read].block)
             };
             if exposed.iter().all(is_below) {
-                exposed
-                    .iter()
-                    .for_each(|&read| self.ssa.reaching[read] = self.ssa.written_by(write));
+                for &read in exposed.iter() {
+                    self.ssa.reaching[read] = self.ssa.written_by(write);
+                }
                 return;
             }
         }
@@ -177,19 +184,26 @@ impl Builder<'_> {
             next_phi += 1;
             self.ssa.phis[phi].first_input = self.ssa.inputs.len() as u32;
             for &before in &cfg.predecessors[self.ssa.phis[phi].block] {
-                let input = cfg.is_reachable(before).then(|| self.at_end(variable, before));
+                let input = if cfg.is_reachable(before) {
+                    Some(self.at_end(variable, before))
+                } else {
+                    None
+                };
                 self.ssa.inputs.push(input);
             }
         }
     }
 
+    /// Adds a site for each block in the iterated dominance frontier of the writes.
     fn place_merges(&mut self, variable: VariableId) {
         let Scratch { sites, site_of, .. } = &mut self.scratch;
         let frontiers = self.frontiers.get_or_insert_with(|| {
             *site_of = Table::filled(self.body.blocks.len(), None);
             frontiers(self.body, self.cfg)
         });
-        sites.iter().zip(0..).for_each(|(site, nth)| site_of[site.block] = Some((variable, nth)));
+        for (site, nth) in sites.iter().zip(0..) {
+            site_of[site.block] = Some((variable, nth));
+        }
         let mut next = 0;
         while let Some(&Site { block, .. }) = sites.get(next) {
             next += 1;
@@ -205,6 +219,7 @@ impl Builder<'_> {
         }
     }
 
+    /// Subtrees nest like brackets, so a stack of the open ones gives the nearest site everywhere.
     fn cut_intervals(&mut self) {
         let Scratch { sites, intervals, open, sorted, .. } = &mut self.scratch;
         let subtree = |site: u32| self.cfg.dominators.subtree(sites[site as usize].block);
@@ -264,6 +279,7 @@ impl Builder<'_> {
     }
 }
 
+/// Dominance frontiers, by walking up the tree from each predecessor of each join.
 fn frontiers(body: &Body, cfg: &Cfg) -> Lists<BlockId, BlockId> {
     let mut pairs = Vec::with_capacity(body.edges.len());
     let mut latest = Table::filled(body.blocks.len(), None);

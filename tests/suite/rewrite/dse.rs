@@ -1,8 +1,9 @@
 //! What `dse` removes, and who counts as a reader.
 
 use expect_test::expect;
+use irdb::Pass;
 
-use super::*;
+use super::{check_pass, check_unchanged};
 
 #[test]
 fn overwritten_and_unread_stores_go_with_their_addresses() {

@@ -1,9 +1,10 @@
 //! Edits for one function or one object, and the reasons for a refusal.
 
 use expect_test::expect;
-use irdb::Refusal;
+use irdb::{Pass, Refusal, RewriteOptions};
 
-use super::*;
+use super::rewritten;
+use crate::support::{Fixture, dedent, position};
 
 const TWO_FUNCTIONS: &str = "
     @table = global ptr blockaddress(@f, %5)

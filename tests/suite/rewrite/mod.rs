@@ -11,7 +11,7 @@ mod text;
 use expect_test::Expect;
 use irdb::{Error, Pass, RewriteOptions};
 
-use crate::support::*;
+use crate::support::{Fixture, dedent};
 
 /// The whole file after the passes. It must have no errors, before or after.
 fn rewritten(passes: &[Pass], text: &str) -> String {

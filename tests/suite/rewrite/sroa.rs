@@ -1,8 +1,9 @@
 //! What `sroa` makes of each kind of access and object.
 
 use expect_test::expect;
+use irdb::Pass;
 
-use super::*;
+use super::{check_pass, check_unchanged};
 
 #[test]
 fn nested_aggregates_meet_in_a_phi() {

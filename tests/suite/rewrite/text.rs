@@ -1,8 +1,9 @@
 //! The text around a rewrite: debug records, older syntax, numbering and layout.
 
 use expect_test::expect;
+use irdb::Pass;
 
-use super::*;
+use super::{check_pass, rewritten};
 
 #[test]
 fn debug_records_become_fragments() {

@@ -1,6 +1,14 @@
 //! Dominators by the Semi-NCA algorithm, with explicit stacks.
+//!
+//! Blocks are numbered by a depth-first walk. A block's semidominator is the lowest-numbered block
+//! with a path to it through higher-numbered ones only. Its immediate dominator is then the nearest
+//! common ancestor, in the tree built so far, of that block and its parent in the walk.
+//!
+//! ```text
+//! 0 → 1 → 2, 0 → 2      2 has parent 1 and semidominator 0, so 0 dominates it
+//! ```
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Table, footprint};
 
 const UNSEEN: u32 = u32::MAX;
 
@@ -107,7 +115,7 @@ impl DominatorTree {
         // Reverse postorder keeps siblings in the order that they run. A node's `end` grows as children are placed.
         for &block in walk.postorder.iter().rev() {
             let nth = walk.number[block] as usize;
-            let parent = (nth > 0).then(|| walk.preorder[all[nth].idom as usize].0);
+            let parent = if nth > 0 { Some(walk.preorder[all[nth].idom as usize].0) } else { None };
             let start = parent.map_or(0, |parent| nodes[parent].end);
             if let Some(parent) = parent {
                 nodes[parent].end += all[nth].size;

@@ -1,6 +1,7 @@
 //! Which blocks run rarely, because they trap, unwind, call cold code or must lead to one that does.
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Body, InstId, Op, Table, Traits};
+use rustc_hash::FxHashMap;
 
 use super::{Cfg, DominatorTree, LoopId, Loops};
 
@@ -22,13 +23,21 @@ enum Cycle {
     Irreducible(u32),
 }
 
+/// The edges across a cycle's boundary, by their ends outside it.
+#[derive(Default)]
+struct Border {
+    exits: Vec<BlockId>,
+    /// For a natural loop, its latches too.
+    entries: Vec<BlockId>,
+}
+
 pub struct Estimates<'a> {
     body: &'a Body,
     cfg: &'a Cfg,
     loops: &'a Loops,
     components: Table<BlockId, Option<u32>>,
     blocks: Table<BlockId, Option<Weight>>,
-    cycles: rustc_hash::FxHashMap<Cycle, Weight>,
+    cycles: FxHashMap<Cycle, Weight>,
     pending_blocks: Vec<BlockId>,
     pending_cycles: Vec<BlockId>,
 }
@@ -80,9 +89,12 @@ impl<'a> Estimates<'a> {
     }
 
     /// The weight of the hottest target, if all have one.
-    fn hottest(&self, from: BlockId, mut targets: impl Iterator<Item = BlockId>) -> Option<Weight> {
-        targets
-            .try_fold(None, |most: Option<Weight>, to| Some(most.max(Some(self.edge(from, to)?))))?
+    fn hottest(&self, from: BlockId, targets: impl Iterator<Item = BlockId>) -> Option<Weight> {
+        let mut most = None;
+        for to in targets {
+            most = most.max(Some(self.edge(from, to)?));
+        }
+        most
     }
 
     fn solve(&mut self, seeds: &[(BlockId, Weight)]) {
@@ -90,29 +102,7 @@ impl<'a> Estimates<'a> {
         for &(block, weight) in seeds {
             self.spread_up(block, weight, &post_dominators);
         }
-        let mut borders = rustc_hash::FxHashMap::<Cycle, (Vec<BlockId>, Vec<BlockId>)>::default();
-        for &from in &self.cfg.order {
-            for to in self.body.successors(from) {
-                let left = self
-                    .loops
-                    .around(from)
-                    .take_while(|&id| !self.loops.contains(id, to))
-                    .map(Cycle::Natural);
-                let component = self.components[from]
-                    .filter(|&component| self.components[to] != Some(component));
-                left.chain(component.map(Cycle::Irreducible))
-                    .for_each(|cycle| borders.entry(cycle).or_default().0.push(to));
-                if let Some(cycle) = self.cycle(to) {
-                    let is_header =
-                        matches!(cycle, Cycle::Natural(id) if self.loops.loops[id].header == to);
-                    borders
-                        .entry(cycle)
-                        .or_default()
-                        .1
-                        .extend((is_header || self.enters(from, to)).then_some(from));
-                }
-            }
-        }
+        let borders = self.borders();
         while !self.pending_blocks.is_empty() || !self.pending_cycles.is_empty() {
             while let Some(inside) = self.pending_cycles.pop() {
                 let Some(cycle) =
@@ -120,7 +110,7 @@ impl<'a> Estimates<'a> {
                 else {
                     continue;
                 };
-                let Some((exits, entries)) = borders.get(&cycle) else { continue };
+                let Some(Border { exits, entries }) = borders.get(&cycle) else { continue };
                 if let Some(weight) = self.hottest(inside, exits.iter().copied()) {
                     // A loop that is never left can still be entered once.
                     self.cycles.insert(cycle, weight.max(Weight::RARE));
@@ -137,6 +127,30 @@ impl<'a> Estimates<'a> {
         }
     }
 
+    fn borders(&self) -> FxHashMap<Cycle, Border> {
+        let mut borders = FxHashMap::<Cycle, Border>::default();
+        for &from in &self.cfg.order {
+            for to in self.body.successors(from) {
+                for id in self.loops.around(from).take_while(|&id| !self.loops.contains(id, to)) {
+                    borders.entry(Cycle::Natural(id)).or_default().exits.push(to);
+                }
+                if let Some(component) = self.components[from]
+                    && self.components[to] != Some(component)
+                {
+                    borders.entry(Cycle::Irreducible(component)).or_default().exits.push(to);
+                }
+                let Some(cycle) = self.cycle(to) else { continue };
+                let border = borders.entry(cycle).or_default();
+                let is_header =
+                    matches!(cycle, Cycle::Natural(id) if self.loops.loops[id].header == to);
+                if is_header || self.enters(from, to) {
+                    border.entries.push(from);
+                }
+            }
+        }
+        borders
+    }
+
     /// Gives `weight` to the dominators of `block` that always lead to it.
     fn spread_up(&mut self, block: BlockId, weight: Weight, post_dominators: &DominatorTree) {
         let cfg = self.cfg;
@@ -151,11 +165,10 @@ impl<'a> Estimates<'a> {
                 self.blocks[upper] = Some(weight);
                 for &before in &cfg.predecessors[upper] {
                     if self.exits(before, upper) {
-                        &mut self.pending_cycles
+                        self.pending_cycles.push(before);
                     } else {
-                        &mut self.pending_blocks
+                        self.pending_blocks.push(before);
                     }
-                    .push(before);
                 }
             }
         }
@@ -165,15 +178,20 @@ impl<'a> Estimates<'a> {
 fn own_weight(body: &Body, block: BlockId) -> Option<Weight> {
     let terminator = body.terminator(block);
     let calls = |wanted: Traits| {
-        let has_it = |inst: InstId| matches!(body[inst].op, Op::Call(call) if call.traits.contains(wanted) && inst != terminator);
+        let has_it = |inst: InstId| match body[inst].op {
+            Op::Call(call) => call.traits.contains(wanted) && inst != terminator,
+            _ => false,
+        };
         body[block].insts.iter().any(has_it)
     };
     if body[terminator].op == Op::Unreachable {
         Some(if calls(Traits::NO_RETURN) { Weight::RARE } else { Weight::NEVER })
     } else if body[block].is_handler {
         Some(Weight::RARE)
+    } else if calls(Traits::COLD) {
+        Some(Weight::COLD)
     } else {
-        calls(Traits::COLD).then_some(Weight::COLD)
+        None
     }
 }
 
@@ -183,8 +201,12 @@ fn irreducible_components(body: &Body, cfg: &Cfg, loops: &Loops) -> Table<BlockI
     let mut seen = Table::<BlockId, _>::filled(body.blocks.len(), false);
     let mut members: Vec<BlockId> = Vec::new();
     for (&root, number) in cfg.order.iter().zip(0..) {
+        if seen[root] {
+            continue;
+        }
+        seen[root] = true;
         members.clear();
-        members.extend((!std::mem::replace(&mut seen[root], true)).then_some(root));
+        members.push(root);
         let mut next = 0;
         while let Some(&block) = members.get(next) {
             next += 1;
@@ -194,7 +216,9 @@ fn irreducible_components(body: &Body, cfg: &Cfg, loops: &Loops) -> Table<BlockI
             members.extend(cfg.predecessors[block].iter().filter(unseen));
         }
         if members.len() > 1 && members.iter().any(|&member| loops.innermost[member].is_none()) {
-            members.iter().for_each(|&member| components[member] = Some(number));
+            for &member in &members {
+                components[member] = Some(number);
+            }
         }
     }
     components

@@ -2,8 +2,13 @@
 //!
 //! A solved loop stands in for its blocks in the loop around it, with the share of mass that each
 //! exit takes and the number of trips that it makes.
+//!
+//! ```text
+//! entry → body, body → body (0.9), body → end (0.1)
+//! Of one unit at the header 0.1 leaves, so the loop makes 10 trips, and all of its mass goes to end.
+//! ```
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Body, Id, Lists, Table};
 
 use super::probability::LEAST;
 use super::{Cfg, LoopId, Loops, Probabilities};
@@ -54,28 +59,34 @@ pub fn frequencies(
                 if arrived == 0.0 {
                     continue;
                 }
-                let mut send =
-                    |to: BlockId, share: f64| match level == whole || loops.contains(level, to) {
-                        true if level != whole && to == header => {}
-                        true => waiting[to] += arrived * share,
-                        false => exits.push((to, arrived * share)),
-                    };
+                // What goes back to the header is the next trip's, and is left out.
+                let mut send = |to: BlockId, share: f64| {
+                    if level != whole && !loops.contains(level, to) {
+                        exits.push((to, arrived * share));
+                    } else if level == whole || to != header {
+                        waiting[to] += arrived * share;
+                    }
+                };
                 if let Some(inner) = loops.innermost[block].filter(|&inner| inner != level) {
                     solved[inner].entries += arrived;
-                    solved[inner].exits.iter().for_each(|&(to, share)| send(to, share));
+                    for &(to, share) in &solved[inner].exits {
+                        send(to, share);
+                    }
                     lost += if solved[inner].exits.is_empty() { arrived } else { 0.0 };
                 } else {
                     mass[block] += arrived;
-                    body[block].edges.iter().for_each(|edge| {
-                        send(body.edges[edge].target, probabilities.edges[edge].max(LEAST))
-                    });
+                    for edge in body[block].edges.iter() {
+                        send(body.edges[edge].target, probabilities.edges[edge].max(LEAST));
+                    }
                 }
             }
             if members[level].iter().map(|&block| waiting[block]).sum::<f64>() < 1e-6 {
                 break;
             }
         }
-        members[level].iter().for_each(|&block| waiting[block] = 0.0);
+        for &block in &members[level] {
+            waiting[block] = 0.0;
+        }
         exits.sort_by_key(|&(to, _)| to);
         let leaving: f64 = exits.iter().map(|(_, mass)| mass).sum();
         let share = |same: &[(BlockId, f64)]| {
@@ -95,8 +106,8 @@ pub fn frequencies(
         scale[id] = (scale[inner.parent.unwrap_or(whole)] * solved[id].entries * solved[id].trips)
             .min(1e300);
     }
-    cfg.order
-        .iter()
-        .for_each(|&block| mass[block] *= scale[loops.innermost[block].unwrap_or(whole)]);
+    for &block in &cfg.order {
+        mass[block] *= scale[loops.innermost[block].unwrap_or(whole)];
+    }
     mass
 }

@@ -1,6 +1,10 @@
 //! Natural loops and their nesting.
+//!
+//! A header is a block that dominates one of its predecessors, a latch. Its loop is what reaches a
+//! latch without passing the header. Inner headers come first, and the walk back from the latches
+//! steps over each loop that is already known, so every block is claimed once.
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Body, Lists, Table, footprint, id_type};
 
 use super::Cfg;
 

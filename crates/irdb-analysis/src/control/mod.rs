@@ -8,7 +8,7 @@ mod probability;
 
 pub use dominators::DominatorTree;
 pub use frequency::{Frequencies, frequencies};
-use irdb_ir::*;
+use irdb_ir::{BlockId, Body, Id, InstId, Lists, Table, footprint};
 pub use loops::{Loop, LoopId, Loops};
 pub use probability::{Basis, Probabilities, probabilities};
 
@@ -57,7 +57,9 @@ impl Cfg {
         let mut order = walk.postorder;
         order.reverse();
         let mut position = Table::filled(count, UNREACHED);
-        order.iter().enumerate().for_each(|(nth, &block)| position[block] = nth as u32);
+        for (nth, &block) in order.iter().enumerate() {
+            position[block] = nth as u32;
+        }
         Cfg { predecessors, order, position, dominators }
     }
 
@@ -133,7 +135,8 @@ impl Cfg {
             reversed[block].get(nth).copied()
         });
         DominatorTree::from_walk(&walk, |block| {
-            body.successors(block).chain(is_root[block].then_some(exit))
+            let to_exit = if is_root[block] { Some(exit) } else { None };
+            body.successors(block).chain(to_exit)
         })
     }
 
@@ -148,9 +151,14 @@ impl Cfg {
             let here = self.position[block];
             let back = body.successors(block).map(|to| self.position[to]).filter(|&to| to <= here);
             open = back.chain(open).min();
-            members.extend(open.map(|_| block));
-            if open.take_if(|start| *start == here).is_some() {
-                members.drain(..).for_each(|member| starts[member] = Some(here));
+            if open.is_some() {
+                members.push(block);
+            }
+            if open == Some(here) {
+                open = None;
+                for member in members.drain(..) {
+                    starts[member] = Some(here);
+                }
             }
         }
         starts

@@ -1,6 +1,9 @@
 //! Branch probabilities: profile weights first, then the heuristics that LLVM uses, in its order.
 
-use irdb_ir::*;
+use irdb_ir::{
+    Arithmetic, BlockId, Body, Def, Domain, Edge, EdgeId, Op, Relation, Table, Traits, ValueId,
+    footprint,
+};
 use smallvec::SmallVec;
 
 use super::estimate::{Estimates, Weight};
@@ -38,14 +41,20 @@ pub fn probabilities(body: &Body, cfg: &Cfg, loops: &Loops) -> Probabilities {
     let mut edges = Table::filled(body.edges.len(), 1.0);
     let mut basis = Table::filled(body.blocks.len(), Basis::Uniform);
     for block in body.block_ids().filter(|&block| body[block].edges.len() > 1) {
-        let shares;
-        (basis[block], shares) = (from_profile(body, &estimates, block)
-            .map(|shares| (Basis::Profile, shares)))
-        .or_else(|| Some((Basis::Structure, from_structure(body, loops, &estimates, block)?)))
-        .or_else(|| Some((Basis::Comparison, from_comparison(body, block)?.into_iter().collect())))
-        .unwrap_or_else(|| (Basis::Uniform, body.successors(block).map(|_| 1.0).collect()));
+        let (rule, shares) = if let Some(shares) = from_profile(body, &estimates, block) {
+            (Basis::Profile, shares)
+        } else if let Some(shares) = from_structure(body, loops, &estimates, block) {
+            (Basis::Structure, shares)
+        } else if let Some(shares) = from_comparison(body, block) {
+            (Basis::Comparison, Shares::from_slice(&shares))
+        } else {
+            (Basis::Uniform, Shares::from_elem(1.0, body[block].edges.len()))
+        };
+        basis[block] = rule;
         let total: f64 = shares.iter().sum();
-        body[block].edges.iter().zip(shares).for_each(|(edge, share)| edges[edge] = share / total);
+        for (edge, share) in body[block].edges.iter().zip(shares) {
+            edges[edge] = share / total;
+        }
     }
     Probabilities { edges, basis }
 }
@@ -80,37 +89,54 @@ fn from_structure(
 ) -> Option<Shares> {
     let unlikely = self_defeating_edges(body, loops, block);
     let mut is_informed = false;
-    let weigh = |(nth, to)| {
+    let mut shares = Shares::new();
+    for (nth, to) in body.successors(block).enumerate() {
         let mut weight = estimates.edge(block, to);
-        for (applies, divisor) in
-            [(estimates.exits(block, to), TRIPS), (unlikely.get(nth) == Some(&true), 2)]
-        {
-            if applies && weight != Some(Weight::NEVER) {
-                weight =
-                    Some(Weight(weight.unwrap_or(Weight::USUAL).0 / divisor).max(Weight::RARE));
-            }
+        if estimates.exits(block, to) {
+            weight = Some(divided(weight, TRIPS));
+        }
+        if unlikely.get(nth) == Some(&true) {
+            weight = Some(divided(weight, 2));
         }
         is_informed |= weight.is_some();
-        f64::from(weight.unwrap_or(Weight::USUAL).0)
-    };
-    let shares: Shares = body.successors(block).enumerate().map(weigh).collect();
-    (is_informed && shares.iter().any(|&share| share > 0.0)).then_some(shares)
+        shares.push(f64::from(weight.unwrap_or(Weight::USUAL).0));
+    }
+    if is_informed && shares.iter().any(|&share| share > 0.0) { Some(shares) } else { None }
 }
 
-/// The comparison that `block` branches on, with its two sides.
-fn condition(body: &Body, block: BlockId) -> Option<(Domain, Relation, ValueId, ValueId)> {
-    let branch = Some(body.terminator(block)).filter(|&branch| body[branch].op == Op::Branch)?;
+/// What can happen at all stays possible, and what cannot stays impossible.
+fn divided(weight: Option<Weight>, divisor: u32) -> Weight {
+    match weight.unwrap_or(Weight::USUAL) {
+        Weight::NEVER => Weight::NEVER,
+        Weight(weight) => Weight(weight / divisor).max(Weight::RARE),
+    }
+}
+
+struct Comparison {
+    domain: Domain,
+    relation: Relation,
+    left: ValueId,
+    right: ValueId,
+}
+
+/// The comparison that `block` branches on.
+fn condition(body: &Body, block: BlockId) -> Option<Comparison> {
+    let branch = body.terminator(block);
+    if body[branch].op != Op::Branch {
+        return None;
+    }
     let (compare, Op::Compare(domain, relation)) = body.defining_op(body.operand(branch, 0))?
     else {
         return None;
     };
-    Some((domain, relation, body.operand(compare, 0), body.operand(compare, 1)))
+    let (left, right) = (body.operand(compare, 0), body.operand(compare, 1));
+    Some(Comparison { domain, relation, left, right })
 }
 
 fn from_comparison(body: &Body, block: BlockId) -> Option<[f64; 2]> {
-    use Relation::*;
+    use Relation::{Always, Equal, Greater, Less, Never, NotEqual};
     const NAN_ODDS: f64 = (1024 * 1024 - 1) as f64;
-    let (domain, relation, left, right) = condition(body, block)?;
+    let Comparison { domain, relation, left, right } = condition(body, block)?;
     let is_likely = match (domain, relation) {
         (Domain::OrderedFloat, Always) => return Some([NAN_ODDS, 1.0]),
         (Domain::UnorderedFloat, Never) => return Some([1.0, NAN_ODDS]),
@@ -151,7 +177,7 @@ fn unsigned(body: &Body, value: ValueId, bits: i64) -> u64 {
 /// Which of a branch's edges lead to a block that resets a loop's counter so that the edge is not taken next time.
 fn self_defeating_edges(body: &Body, loops: &Loops, block: BlockId) -> [bool; 2] {
     let mut defeated = [false; 2];
-    let Some((id, (domain, relation, mut tested, limit))) =
+    let Some((id, Comparison { domain, relation, left: mut tested, right: limit })) =
         loops.innermost[block].zip(condition(body, block))
     else {
         return defeated;

@@ -1,6 +1,9 @@
 //! Which values point into which local object.
 
-use irdb_ir::*;
+use irdb_ir::{
+    Allocation, Body, DebugKind, Id, InstId, Op, Places, Table, ValueId, VariablePart, footprint,
+    id_type,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::paths::Paths;
@@ -82,16 +85,12 @@ impl Addresses {
             let base = || addresses.of(body.operand(inst, 0));
             let address = match body[inst].op {
                 Op::Alloc(allocation) => {
-                    let (record, extent) = (
-                        allocation.is_named.then_some(inst),
-                        allocation.size().unwrap_or(u64::MAX).min(Object::UNBOUNDED),
-                    );
                     let object = Object {
                         inst,
                         value,
                         allocation,
-                        record,
-                        extent,
+                        record: if allocation.is_named { Some(inst) } else { None },
+                        extent: allocation.size().unwrap_or(u64::MAX).min(Object::UNBOUNDED),
                         exposed_otherwise: false,
                     };
                     Some(Address { object: addresses.objects.push(object), offset: Some(0) })
@@ -119,12 +118,9 @@ impl Addresses {
         }
         if body.places == Places::Paths {
             let (paths, extents) = paths.finish(addresses.objects.len());
-            addresses
-                .objects
-                .values_mut()
-                .iter_mut()
-                .zip(extents)
-                .for_each(|(object, extent)| object.extent = extent);
+            for (object, extent) in addresses.objects.values_mut().iter_mut().zip(extents) {
+                object.extent = extent;
+            }
             addresses.paths = Some(paths);
         }
         addresses
@@ -152,7 +148,7 @@ impl Addresses {
         }
         let start = u64::try_from(address.offset?).ok()?;
         let end = start.checked_add(len?)?;
-        (end <= self.objects[address.object].extent()).then_some(start..end)
+        if end <= self.objects[address.object].extent() { Some(start..end) } else { None }
     }
 }
 

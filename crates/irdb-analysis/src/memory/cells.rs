@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{Body, Id, Run, Table};
 use smallvec::{SmallVec, smallvec};
 
 use super::access::{AccessId, Effect, MemoryAccess};
@@ -12,6 +12,14 @@ use crate::ssa::{Event, EventId, Ssa, VariableId};
 
 /// The offsets at which an object's cells start, then its end. Four cells need no allocation.
 pub(crate) type Cuts = SmallVec<[u64; 5]>;
+
+/// What an access does to one cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct CellAccess {
+    pub access: AccessId,
+    /// Whether nothing of what the cell held is left.
+    pub replaces: bool,
+}
 
 /// How many copies in a row pass their source's cuts on.
 const MAX_COPY_HOPS: usize = 4;
@@ -124,16 +132,15 @@ pub(super) fn connect(
     cfg: &Cfg,
     cuts: &Table<ObjectId, Cuts>,
     accesses: &mut Table<AccessId, MemoryAccess>,
-) -> (Table<EventId, (AccessId, bool)>, Ssa) {
+) -> (Table<EventId, CellAccess>, Ssa) {
     let mut variables = 0;
-    let mut take = |cuts: &Cuts| {
+    let mut first_cell: Table<ObjectId, usize> = Vec::with_capacity(cuts.len()).into();
+    for cuts in cuts.values() {
+        first_cell.push(variables);
         variables += cuts.len() - 1;
-        variables + 1 - cuts.len()
-    };
-    let first_cell: Table<ObjectId, usize> = cuts.values().iter().map(&mut take).collect();
+    }
     let mut events: Table<EventId, Event> = Vec::with_capacity(accesses.len() * 5 / 4).into();
-    let mut owners: Table<EventId, (AccessId, bool)> =
-        Vec::with_capacity(accesses.len() * 5 / 4).into();
+    let mut owners: Table<EventId, CellAccess> = Vec::with_capacity(accesses.len() * 5 / 4).into();
     for id in accesses.ids() {
         let (access, first) = (&mut accesses[id], events.len());
         let (cuts, block) = (&cuts[access.object], body[access.inst].block);
@@ -147,7 +154,7 @@ pub(super) fn connect(
                 reads: !replaces,
                 writes: access.effect != Effect::Read,
             });
-            owners.push((id, replaces));
+            owners.push(CellAccess { access: id, replaces });
         }
         access.events = Run::new(first..events.len());
     }

@@ -1,8 +1,9 @@
 //! Questions answered by walking the versions of memory cells.
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Body, Id, Lists, Op, Region, Run, Table};
 use rustc_hash::FxHashSet;
 
+use super::cells::CellAccess;
 use super::{AccessId, Effect, Memory, MemoryAccess, cells_within};
 use crate::control::Cfg;
 use crate::ssa::{EventId, Origin, Version};
@@ -25,14 +26,14 @@ impl Written {
 pub struct Writtenness(Table<Version, Option<Written>>);
 
 impl Memory {
-    /// The versions that what was there before shows through.
+    /// The versions whose contents live on in this one: a phi's inputs, or what a partial write covers.
     pub(crate) fn earlier_versions(
         &self,
         version: Version,
     ) -> impl Iterator<Item = Version> + Clone {
         let (merged, kept) = match self.ssa.origin(version) {
             Origin::Phi(phi) => (self.ssa.inputs(phi), None),
-            Origin::Event(event) if !self.events[event].1 => {
+            Origin::Event(event) if !self.events[event].replaces => {
                 (&[][..], Some(self.ssa.reaching[event]))
             }
             _ => (&[][..], None),
@@ -83,7 +84,7 @@ impl Memory {
         while let Some(version) = pending.pop() {
             if seen.insert(version) {
                 if let Origin::Event(event) = self.ssa.origin(version) {
-                    writes.push(self.events[event].0);
+                    writes.push(self.events[event].access);
                 }
                 pending.extend(self.earlier_versions(version));
             }
@@ -99,7 +100,7 @@ impl Memory {
 
     /// The events of the read that supply a copying write's cell.
     pub(crate) fn copied_events(&self, event: EventId) -> Run<EventId> {
-        let write = &self.accesses[self.events[event].0];
+        let write = &self.accesses[self.events[event].access];
         let Some(read) = write.source.map(|source| &self.accesses[source]) else {
             return Run::default();
         };
@@ -118,23 +119,27 @@ impl Memory {
     }
 
     pub(crate) fn access_of(&self, event: EventId) -> &MemoryAccess {
-        &self.accesses[self.events[event].0]
+        &self.accesses[self.events[event].access]
     }
 
     /// The version whose state a write takes over, because it copies exactly that cell.
     fn inherited(&self, event: EventId) -> Option<Version> {
-        let (write, replaces) = self.events[event];
+        let CellAccess { access: write, replaces } = self.events[event];
         let read = &self.accesses[self.accesses[write].source?];
         let copied = self.copied_events(event);
-        (replaces && read.exact && !read.shared && copied.len() == 1)
-            .then(|| self.ssa.reaching[EventId::at(copied.range().start)])
+        if !replaces || !read.exact || read.shared || copied.len() != 1 {
+            return None;
+        }
+        Some(self.ssa.reaching[copied.first()?])
     }
 
+    /// A write makes its version written, and a reset unwritten. A phi joins its inputs, and a copy of
+    /// one cell takes over its source's state. States only rise to `Sometimes`, so this ends.
     pub fn writtenness(&self) -> Writtenness {
         let mut states = Table::filled(self.ssa.version_count(), None);
         states[Version::at(0)] = Some(Written::Never);
         let mut edges = Vec::with_capacity(self.ssa.phis.len() * 3);
-        for (event, &(access, replaces)) in self.events.iter() {
+        for (event, &CellAccess { access, replaces }) in self.events.iter() {
             let version = self.ssa.written_by(event);
             match (self.accesses[access].effect, self.inherited(event)) {
                 (Effect::Read, _) => {}
@@ -162,9 +167,10 @@ impl Memory {
                 let Some(state) = states[version] else { continue };
                 for &next in &dependents[version] {
                     let joined = Some(states[next].map_or(state, |old: Written| old.join(state)));
-                    pending.extend(
-                        (std::mem::replace(&mut states[next], joined) != joined).then_some(next),
-                    );
+                    if states[next] != joined {
+                        states[next] = joined;
+                        pending.push(next);
+                    }
                 }
             }
         }

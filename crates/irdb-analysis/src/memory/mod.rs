@@ -20,9 +20,10 @@ pub use access::{AccessId, Effect, MemoryAccess};
 pub use address::{Address, Addresses, Object, ObjectId};
 pub(crate) use cells::{Cuts, add_cuts, cells_within, tidy_cuts};
 pub use flow::{Written, Writtenness};
-use irdb_ir::*;
+use irdb_ir::{Body, InstId, Op, Table, Transfer, VariablePart, footprint};
 
 use self::address::Spills;
+use self::cells::CellAccess;
 use crate::control::Cfg;
 use crate::ssa::{EventId, Origin, Ssa};
 
@@ -32,8 +33,7 @@ pub struct Memory {
     /// In the order of [`Cfg::insts`]; an instruction's read comes before its write.
     pub accesses: Table<AccessId, MemoryAccess>,
     cuts: Table<ObjectId, Cuts>,
-    /// The access behind each event, and whether it replaces the whole cell.
-    events: Table<EventId, (AccessId, bool)>,
+    events: Table<EventId, CellAccess>,
     pub(crate) ssa: Ssa,
     /// Stores of an address whose every reader `addresses` follows, sorted.
     closed_spills: Vec<InstId>,
@@ -81,7 +81,7 @@ impl Memory {
             let is_plain = matches!(body[access.inst].op, Op::Store(_))
                 && access.effect == Effect::Write
                 && !access.shared;
-            is_plain.then(|| self.addresses.of(body.operand(access.inst, 0)))?
+            if is_plain { self.addresses.of(body.operand(access.inst, 0)) } else { None }
         };
         let is_promising = |address: Address| !objects[address.object].exposed_otherwise;
         if !self.accesses.values().iter().filter_map(spilled).any(is_promising) {
@@ -109,10 +109,13 @@ impl Memory {
         let Op::Load(Transfer { ty, .. }) = body[load.inst].op else { return None };
         let mut writers =
             load.events.iter().map(|event| match self.ssa.origin(self.ssa.reaching[event]) {
-                Origin::Event(write) => Some(self.events[write].0),
+                Origin::Event(write) => Some(self.events[write].access),
                 _ => None,
             });
-        let first = writers.next().filter(|&first| writers.all(|other| other == first))??;
+        let first = writers.next().flatten()?;
+        if !writers.all(|other| other == Some(first)) {
+            return None;
+        }
         let store = &self.accesses[first];
         let same_type =
             matches!(body[store.inst].op, Op::Store(stored) if body[stored.ty] == body[ty]);
@@ -120,7 +123,7 @@ impl Memory {
             && !load.shared
             && store.effect == Effect::Write
             && store.bytes == load.bytes;
-        (same_type && is_exact && body[ty].is_pointer()).then_some(store.inst)
+        if same_type && is_exact && body[ty].is_pointer() { Some(store.inst) } else { None }
     }
 
     pub fn object(&self, access: &MemoryAccess) -> &Object {
@@ -129,8 +132,8 @@ impl Memory {
 
     /// The part of a source variable that an access touches.
     pub fn variable_part(&self, body: &Body, access: &MemoryAccess) -> Option<VariablePart> {
-        let bytes =
-            access.exact.then(|| (access.bytes.start, access.bytes.end - access.bytes.start));
+        let (start, len) = (access.bytes.start, access.bytes.end - access.bytes.start);
+        let bytes = if access.exact { Some((start, len)) } else { None };
         self.object(access).variable(body, bytes)
     }
 }

@@ -1,10 +1,16 @@
 //! Numbers the places of objects whose parts have names and no offsets, so that they too are ranges.
 //!
 //! Each place takes one number for the parts that are never named, followed by its children's.
+//!
+//! ```text
+//! object 0..5 ─┬─ header 1..4 ─┬─ flags 2..3
+//!              │               └─ size  3..4
+//!              └─ body   4..5
+//! ```
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{Body, Id, Name};
 use rustc_hash::FxHashMap;
 
 use super::ObjectId;
@@ -39,10 +45,14 @@ impl Builder {
     /// The places, and the number of cells in each object.
     pub fn finish(self, objects: usize) -> (Paths, Vec<u64>) {
         let (mut places, mut extents) = (self.paths.0, vec![1; objects]);
+        // Children come after their parents, so this gives each place its size.
         for nth in (0..places.len()).rev() {
             let Place { parent, cells: Range { end: size, .. }, .. } = places[nth];
-            parent.checked_sub(1).into_iter().for_each(|parent| places[parent].cells.end += size);
+            if let Some(parent) = parent.checked_sub(1) {
+                places[parent].cells.end += size;
+            }
         }
+        // A place's range then grows again as its children are put at its end.
         for nth in 0..places.len() {
             let Place { object, parent, cells: Range { end: size, .. }, .. } = places[nth];
             let next = parent
@@ -70,6 +80,6 @@ impl Paths {
         };
         let steps: Vec<_> =
             self.0.iter().filter(holds).map(|place| body.name(place.name)).collect();
-        (!steps.is_empty()).then(|| steps.join("."))
+        if steps.is_empty() { None } else { Some(steps.join(".")) }
     }
 }

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use irdb_analysis::escape::{Cause, Fate, FlowNode, Graph, Leak, Route};
 use irdb_analysis::memory::{Object, ObjectId};
 use irdb_analysis::sroa::{Blocker, Reason};
-use irdb_ir::*;
+use irdb_ir::{Body, Call, Module, Op, Table, ValueId};
 
 use super::{View, value_name};
 use crate::facts::{Escape, PointerKind, SroaCandidate};

@@ -327,8 +327,9 @@ impl<'a> Machine<'a> {
         for ((offset, bits), scalar) in scalars.into_iter().zip(value) {
             // LLVM does not say what a store of `i1` puts in the rest of its byte.
             let scalar = scalar.or(Scalar::UNDEFINED.map(|all| all.unbounded_shl(bits)));
-            self.places(offset, bits)
-                .for_each(|(place, shift)| bytes[place] = scalar.map(|all| all >> shift).low(8));
+            for (place, shift) in self.places(offset, bits) {
+                bytes[place] = scalar.map(|all| all >> shift).low(8);
+            }
         }
         bytes
     }
