@@ -109,3 +109,11 @@ fn only_an_allocation_that_cannot_be_refused_goes() {
         assert!(!is_removed(call), "{call}");
     }
 }
+
+#[test]
+fn a_collector_root_stays_even_in_unreachable_code() {
+    check_kept(
+        &["%a = alloca ptr", "ret void", "dead:", "call void @llvm.gcroot(ptr %a, ptr null)"],
+        &[],
+    );
+}

@@ -177,6 +177,7 @@ impl<'a> Survey<'a> {
                 _ => {}
             }
         }
+        survey.block_unreachable_roots();
         survey.judge_spills(is_followed);
         survey.add_choices();
         // Last, because choices add writes.
@@ -345,6 +346,25 @@ impl<'a> Survey<'a> {
             None if address.offset.is_none() => Err(Reason::RuntimeIndex),
             None if len.is_none() => Err(Reason::RuntimeLength),
             None => Err(Reason::OutOfBounds),
+        }
+    }
+
+    /// In unreachable code an address becomes poison, but a call such as `llvm.gcroot` is valid
+    /// only with the slot itself.
+    fn block_unreachable_roots(&mut self) {
+        let (body, cfg) = (self.body, self.cfg);
+        for block in body.block_ids().filter(|&block| !cfg.is_reachable(block)) {
+            for inst in body[block].insts.iter() {
+                let Op::Call(call) = body[inst].op else { continue };
+                if !call.traits.contains(Traits::BOUND_TO_BLOCK) {
+                    continue;
+                }
+                for operand in body.operands_of(inst) {
+                    if let Some(address) = self.addresses.of(operand.value) {
+                        self.block(address.object, inst, Reason::Call);
+                    }
+                }
+            }
         }
     }
 

@@ -92,8 +92,8 @@ impl Lowering<'_> {
                 traits: site.call.traits | Traits::RETURNS_TWICE,
                 ..site.call
             })),
-            (b"localescape", _) | (b"experimental", _)
-                if rest.is_empty() || rest.starts_with(b".convergence.") =>
+            _ if matches!(name, b"localescape" | b"gcroot")
+                || name.starts_with(b"experimental.convergence.") =>
             {
                 site.call.traits |= Traits::BOUND_TO_BLOCK;
                 None
