@@ -61,6 +61,23 @@ pub struct TextError {
 
 /// An IR language.
 pub trait Dialect: Sync {
+    /// How the names of its files end, without the dot.
+    fn extension(&self) -> &'static str;
+
+    /// Whether a line, without its indentation, could be in no other language.
+    fn owns_line(&self, line: &[u8]) -> bool;
+
+    /// Reads the [`Banner::title`] above a dump in a pass log, if its compiler printed it.
+    fn banner(&self, title: &str) -> Option<Banner>;
+
+    /// How the lines start that mark its compiler's report of a crash.
+    fn crash_marks(&self) -> &'static [&'static [u8]];
+
+    /// Text that shows a log to hold diffs in place of whole functions.
+    fn diff_marks(&self) -> &'static [&'static [u8]] {
+        &[]
+    }
+
     /// Whether a line, without its indentation, starts a top-level item whatever came before it.
     fn starts_item(&self, line: &[u8]) -> bool;
 
@@ -90,6 +107,19 @@ pub trait Dialect: Sync {
 
     /// Each place where `text` names a block from outside its code: the function, and the name without its sigil.
     fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)>;
+
+    /// A word that a text must hold to have any [`Dialect::block_refs`].
+    fn block_ref_keyword(&self) -> Option<&'static [u8]> {
+        None
+    }
+
+    /// What may stand before a name of this class, such as `%`. Empty if nothing does.
+    fn sigil(&self, class: TokenClass) -> &'static str;
+
+    /// What a [`TokenClass::Label`] token holds after the name.
+    fn label_suffix(&self) -> &'static str {
+        ""
+    }
 
     /// How a token of this class spells a name, after any sigil; `None` if it cannot.
     fn spell(&self, name: &str, class: TokenClass) -> Option<String>;

@@ -7,6 +7,7 @@
 mod body;
 mod dialect;
 mod editor;
+mod log;
 mod op;
 mod ownership;
 mod plan;
@@ -22,6 +23,7 @@ mod types;
 pub use body::*;
 pub use dialect::*;
 pub use editor::*;
+pub use log::Banner;
 pub use op::*;
 pub use ownership::*;
 pub use plan::*;

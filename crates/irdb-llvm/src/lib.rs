@@ -8,6 +8,7 @@ mod keywords;
 mod layout;
 mod lexer;
 mod link;
+mod log;
 mod lower;
 mod metadata;
 mod outline;
@@ -28,6 +29,26 @@ use crate::syntax::symbol_key;
 pub struct Llvm;
 
 impl Dialect for Llvm {
+    fn extension(&self) -> &'static str {
+        "ll"
+    }
+
+    fn owns_line(&self, line: &[u8]) -> bool {
+        log::owns_line(line)
+    }
+
+    fn banner(&self, title: &str) -> Option<Banner> {
+        log::banner(title)
+    }
+
+    fn crash_marks(&self) -> &'static [&'static [u8]] {
+        log::CRASH_MARKS
+    }
+
+    fn diff_marks(&self) -> &'static [&'static [u8]] {
+        log::DIFF_MARKS
+    }
+
     fn starts_item(&self, line: &[u8]) -> bool {
         split::starts_item(line)
     }
@@ -74,6 +95,24 @@ impl Dialect for Llvm {
 
     fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
         split::block_addresses(text)
+    }
+
+    fn block_ref_keyword(&self) -> Option<&'static [u8]> {
+        Some(split::BLOCK_ADDRESS)
+    }
+
+    fn sigil(&self, class: TokenClass) -> &'static str {
+        match class {
+            TokenClass::Local => "%",
+            TokenClass::Global => "@",
+            TokenClass::Metadata => "!",
+            TokenClass::AttributeGroup => "#",
+            TokenClass::Label | TokenClass::Other => "",
+        }
+    }
+
+    fn label_suffix(&self) -> &'static str {
+        ":"
     }
 
     fn spell(&self, name: &str, class: TokenClass) -> Option<String> {

@@ -509,7 +509,7 @@ pub fn block_addresses(text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
     found
 }
 
-const BLOCK_ADDRESS: &[u8] = b"blockaddress";
+pub const BLOCK_ADDRESS: &[u8] = b"blockaddress";
 
 fn note_block_addresses(text: &[u8], pieces: &mut [Piece]) {
     if memmem::find(text, BLOCK_ADDRESS).is_none() {

@@ -5,6 +5,7 @@
 mod debug;
 mod judge;
 mod lines;
+mod log;
 mod lower;
 mod nominal;
 mod print;
@@ -23,6 +24,22 @@ use crate::text::as_text;
 pub struct Sil;
 
 impl Dialect for Sil {
+    fn extension(&self) -> &'static str {
+        "sil"
+    }
+
+    fn owns_line(&self, line: &[u8]) -> bool {
+        log::owns_line(line)
+    }
+
+    fn banner(&self, title: &str) -> Option<Banner> {
+        log::banner(title)
+    }
+
+    fn crash_marks(&self) -> &'static [&'static [u8]] {
+        log::CRASH_MARKS
+    }
+
     fn starts_item(&self, line: &[u8]) -> bool {
         split::starts_item(line)
     }
@@ -73,6 +90,14 @@ impl Dialect for Sil {
 
     fn block_refs(&self, _: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
         Vec::new()
+    }
+
+    fn sigil(&self, class: TokenClass) -> &'static str {
+        match class {
+            TokenClass::Local => "%",
+            TokenClass::Global => "@",
+            _ => "",
+        }
     }
 
     fn spell(&self, name: &str, class: TokenClass) -> Option<String> {

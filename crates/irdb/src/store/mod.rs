@@ -1,6 +1,6 @@
 //! Each file's index: its segments, lines and symbols. It lives outside salsa, and outlives any one salsa database.
 
-mod detect;
+pub(crate) mod detect;
 mod edit;
 mod excerpt;
 mod lines;

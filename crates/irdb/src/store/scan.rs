@@ -7,9 +7,9 @@ use std::sync::Arc;
 use irdb_ir::{Dialect, Framing, MAX_ITEM_BYTES};
 use rayon::prelude::*;
 
+use super::detect::last_banner;
 use super::segment::{Segment, Text};
 use crate::input::Disk;
-use crate::log::Banner;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -132,7 +132,7 @@ impl Scanner<'_> {
             let code_start = piece.function.as_ref().map_or(own.len(), |head| head.start as usize);
             let mut segment = Segment::new(piece, own, text);
             if self.framing == Framing::Log {
-                segment.banner = Banner::last_in(&own[..code_start]);
+                segment.banner = last_banner(&own[..code_start]);
             }
             segments.push(segment);
         }

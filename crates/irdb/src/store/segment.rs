@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-use irdb_ir::{Meaning, Piece, Symbol};
+use irdb_ir::{Banner, Meaning, Piece, Symbol};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Result;
@@ -21,7 +21,7 @@ pub(crate) struct Segment {
     pub text: Text,
     pub hash: u64,
     /// In a log, the last banner before it.
-    pub banner: Option<Arc<crate::log::Banner>>,
+    pub banner: Option<Arc<Banner>>,
     pub newlines: u32,
     /// The characters after the last newline.
     pub tail: u32,
