@@ -34,6 +34,14 @@ pub struct Ownership {
     pub opens_scope: bool,
     /// Whether it is a source variable, whose end must not move across a deinit barrier.
     pub is_lexical: bool,
+    /// Whether it is a new aggregate whose destruction may run code besides its members'.
+    pub may_have_deinit: bool,
+    /// For an address: whether no enum case can excuse its contents from cleanup.
+    pub always_needs_cleanup: bool,
+    /// For the address of a struct or tuple: at least this many of its members need cleanup.
+    pub members_needing_cleanup: u8,
+    /// For an address that a coroutine yields: how it must be left when the coroutine resumes.
+    pub yielded: Option<Contract>,
 }
 
 impl Ownership {
@@ -54,6 +62,8 @@ pub enum Role {
     /// Ends an owned value, and does nothing else.
     Destroy,
     Consume,
+    /// Consumes it into a result that is the same value, and does nothing else.
+    Move,
     /// Consumes it into the results, and would take a guaranteed value as well.
     Forward,
     /// The results are parts or addresses of it, valid while it is.
@@ -65,13 +75,15 @@ pub enum Role {
     EndBorrow,
     /// Hands a borrow scope on to a phi.
     Reborrow,
+    /// Passes a guaranteed value to a phi, which is valid as long as its inputs are.
+    Merge,
     #[default]
     Unknown,
 }
 
 impl Role {
     pub fn consumes(self) -> bool {
-        matches!(self, Role::Destroy | Role::Consume | Role::Forward)
+        matches!(self, Role::Destroy | Role::Consume | Role::Move | Role::Forward)
     }
 
     pub fn ends_scope(self) -> bool {
@@ -85,9 +97,13 @@ pub enum Holding {
     Ignores,
     /// Needs a value there, and leaves one.
     Keeps,
+    /// Needs a value there, and may leave another.
+    Changes,
     Takes,
     /// Needs it empty, and fills it.
     Fills,
+    /// Needs it empty, and puts a borrowed value there until the result's scope ends.
+    Lends,
     /// Leaves it in a state that may or may not need cleanup.
     Blurs,
     /// Finishes what the filling of a payload began.
@@ -98,13 +114,13 @@ pub enum Holding {
     FillsOnEdge(u8),
     /// Takes it on the terminator's first edge, and keeps it on the others.
     TakesOnSuccess,
-    /// Branches on its case.
+    /// Branches on its case. This is also said of an enum that is not in memory.
     Switches,
     #[default]
     Unknown,
 }
 
-/// What the calling convention says of the memory behind an address parameter.
+/// What the calling convention says of the memory behind an address parameter or a yielded address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contract {
     /// Arrives full, and must be left empty.

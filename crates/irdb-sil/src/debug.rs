@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{Module, NodeId, SourceFrame, SourceVariable};
 
-use crate::lines::location_start;
-use crate::text::*;
+use crate::comments::as_text;
+use crate::spacing::respaced;
+use crate::statement::location_start;
+use crate::text::{leading_name, string_end};
 
 /// The string that follows `key`, and the text after it.
 fn quoted<'t>(text: &'t str, key: &str) -> Option<(&'t str, &'t str)> {
@@ -19,7 +21,7 @@ fn number_after(text: &str, key: &str) -> Option<u32> {
 }
 
 fn frame(text: &str) -> Option<SourceFrame> {
-    let (file, rest) = quoted(text, " loc ").filter(|(file, _)| *file != "<compiler-generated>")?;
+    let (file, rest) = quoted(text, " loc").filter(|(file, _)| *file != "<compiler-generated>")?;
     let mut numbers = rest.split(':').skip(1).map(|number| leading_name(number).parse().ok());
     Some(SourceFrame {
         file: file.into(),
@@ -32,7 +34,8 @@ fn frame(text: &str) -> Option<SourceFrame> {
 pub fn source_frames(statement: &str, module: &dyn Module) -> Vec<SourceFrame> {
     /// Scopes may form a cycle.
     const MAX_CHAIN: usize = 256;
-    let location = &statement[location_start(statement)..];
+    let statement = respaced(statement);
+    let location = &statement[location_start(&statement)..];
     let scope = |number: u32| module.node(NodeId(number)).map(|text| as_text(&text).into_owned());
     let scopes =
         std::iter::successors(number_after(location, ", scope ").and_then(scope), |inner| {
@@ -45,7 +48,7 @@ pub fn source_frames(statement: &str, module: &dyn Module) -> Vec<SourceFrame> {
 }
 
 pub fn source_variable(statement: &str) -> Option<SourceVariable> {
-    Some(SourceVariable { name: quoted(statement, "name ")?.0.into(), field: None })
+    Some(SourceVariable { name: quoted(&respaced(statement), ", name")?.0.into(), field: None })
 }
 
 pub fn find_scope(piece: &[u8], scope: NodeId) -> Option<(Range<usize>, usize)> {

@@ -4,8 +4,9 @@ use irdb_ir::Cleanup;
 use rustc_hash::FxHashMap;
 
 use crate::nominal::{Form, Nominals, nominal_path, tuple_elements};
-use crate::text::*;
-use crate::types::*;
+use crate::standard::Standard;
+use crate::text::{leading_name, split_outside};
+use crate::types::{attribute, generic_names, substitute};
 
 /// Judges types within one function, whose generic parameters shadow the module's names.
 pub struct Judge<'a> {
@@ -85,7 +86,9 @@ impl<'a> Judge<'a> {
                 "thin" | "thick" | "objc_metatype" | "sil_unmanaged" | "unowned" => {
                     Cleanup::NotNeeded
                 }
-                "convention" if !ty.starts_with("@convention(block") => Cleanup::NotNeeded,
+                "convention" if !ty[..ty.len() - rest.len()].contains("(block") => {
+                    Cleanup::NotNeeded
+                }
                 "Sendable" | "async" | "escaping" | "dynamic_self" => self.judge(rest, depth),
                 _ => Cleanup::Unknown,
             };
@@ -129,108 +132,74 @@ impl<'a> Judge<'a> {
                 }))
             }
             Some(_) if path != "Optional" => Cleanup::Unknown,
-            _ => self.standard(path.trim_start_matches("Swift."), &arguments, depth),
+            _ => self.standard(&path, &arguments, depth),
         }
     }
 
-    /// The standard library's frozen types.
     fn standard(&mut self, path: &str, arguments: &[&str], depth: usize) -> Cleanup {
-        let stem = path.trim_end_matches(|c: char| c.is_ascii_digit());
-        match stem {
-            "Int"
-            | "UInt"
-            | "Float"
-            | "Double"
-            | "Bool"
-            | "Never"
-            | "Void"
-            | "Hasher"
-            | "StaticString"
-            | "ObjectIdentifier"
-            | "OpaquePointer"
-            | "Unmanaged"
-            | "Unicode.Scalar"
-            | "UnicodeScalar"
-            | "String.Index"
-            | "Substring.Index"
-            | "UnsafePointer"
-            | "UnsafeMutablePointer"
-            | "UnsafeRawPointer"
-            | "UnsafeMutableRawPointer"
-            | "UnsafeBufferPointer"
-            | "UnsafeMutableBufferPointer"
-            | "UnsafeRawBufferPointer"
-            | "UnsafeMutableRawBufferPointer"
-            | "Builtin.Int"
-            | "Builtin.Word"
-            | "Builtin.FPIEEE"
-            | "Builtin.RawPointer"
-            | "Builtin.IntLiteral" => Cleanup::NotNeeded,
-            "String"
-            | "Substring"
-            | "Character"
-            | "Array"
-            | "ArraySlice"
-            | "ContiguousArray"
-            | "Set"
-            | "Dictionary"
-            | "Any"
-            | "AnyObject"
-            | "AnyHashable"
-            | "AnySequence"
-            | "AnyIterator"
-            | "AnyCollection"
-            | "AnyKeyPath"
-            | "PartialKeyPath"
-            | "KeyPath"
-            | "WritableKeyPath"
-            | "ReferenceWritableKeyPath"
-            | "DefaultStringInterpolation"
-            | "String.UTF8View"
-            | "String.UTF16View"
-            | "String.UnicodeScalarView"
-            | "String.Iterator"
-            | "Substring.UTF8View"
-            | "Substring.UnicodeScalarView"
-            | "String.UnicodeScalarView.Iterator"
-            | "Set.Iterator"
-            | "Dictionary.Iterator"
-            | "Dictionary.Keys"
-            | "Dictionary.Values"
-            | "LazyMapSequence"
-            | "LazyFilterSequence"
-            | "_StringGuts"
-            | "_StringObject"
-            | "_ArrayBuffer"
-            | "_ContiguousArrayBuffer"
-            | "_SliceBuffer"
-            | "Builtin.NativeObject"
-            | "Builtin.BridgeObject" => Cleanup::Needed,
-            "Optional"
-            | "Range"
-            | "ClosedRange"
-            | "Result"
-            | "PartialRangeFrom"
-            | "PartialRangeUpTo"
-            | "PartialRangeThrough"
-            | "CollectionOfOne" => {
-                all_of(arguments.iter().map(|argument| self.judge(argument, depth)))
-            }
-            "IndexingIterator"
-            | "Slice"
-            | "ReversedCollection"
-            | "ReversedCollection.Iterator"
-            | "EnumeratedSequence"
-            | "LazySequence"
-            | "Zip2Sequence"
-            | "Repeated" => all_of(
-                arguments
-                    .iter()
-                    .map(|argument| self.judge(argument, depth))
-                    .chain([Cleanup::Unknown]),
-            ),
-            _ => Cleanup::Unknown,
+        let arguments = arguments.iter().map(|argument| self.judge(argument, depth));
+        match Standard::named(path) {
+            Some(Standard::Trivial) => Cleanup::NotNeeded,
+            Some(Standard::Counted) => Cleanup::Needed,
+            Some(Standard::Wrapper) => all_of(arguments),
+            Some(Standard::Adapter) => all_of(arguments.chain([Cleanup::Unknown])),
+            None => Cleanup::Unknown,
         }
+    }
+
+    /// A quick test for the types that people mark `@owned` by hand, though they need no cleanup.
+    pub fn is_plainly_trivial(&self, ty: &str) -> bool {
+        Standard::named(ty) == Some(Standard::Trivial) && !self.generics.contains(&ty)
+    }
+
+    /// Whether a struct or enum may be noncopyable, so that destroying it may run code of its own.
+    pub fn may_have_deinit(&self, ty: &str) -> bool {
+        if ty.ends_with('?') {
+            return false;
+        }
+        let Some((path, _)) = nominal_path(ty) else { return true };
+        match self.nominals.get(&path) {
+            _ if path == "Optional" => false,
+            Some(nominal) => !matches!(nominal.form, Form::Value | Form::Reference),
+            None => Standard::named(&path).is_none(),
+        }
+    }
+
+    /// Whether all values of a type that needs cleanup do, as those of a type with an enum in it may not.
+    pub fn always_needs_cleanup(&mut self, ty: &str) -> bool {
+        const MAX_DEPTH: usize = 4;
+        self.has_counted_part(ty, MAX_DEPTH)
+    }
+
+    fn has_counted_part(&mut self, ty: &str, depth: usize) -> bool {
+        if depth == 0 || ty.ends_with('?') || self.cleanup(ty) != Cleanup::Needed {
+            return false;
+        }
+        if let Some(mut elements) = tuple_elements(ty) {
+            return elements.any(|element| self.has_counted_part(element, depth - 1));
+        }
+        // Without a nominal path it is an existential or an array, or a function, which may be thin.
+        let Some((path, _)) = nominal_path(ty) else { return !ty.contains("->") };
+        let nominals = self.nominals;
+        match nominals.get(&path) {
+            _ if self.generics.contains(&leading_name(&path)) => true,
+            Some(nominal) if nominal.is_enum => false,
+            Some(nominal) if nominal.form == Form::Reference => true,
+            Some(_) => nominals.members(ty).is_some_and(|mut members| {
+                members.any(|(_, member)| self.has_counted_part(&member, depth - 1))
+            }),
+            None => Standard::named(&path) == Some(Standard::Counted),
+        }
+    }
+
+    /// How many stored properties of a struct, or elements of a tuple, certainly need cleanup.
+    pub fn members_needing_cleanup(&mut self, ty: &str) -> usize {
+        let nominals = self.nominals;
+        if let Some(elements) = tuple_elements(ty) {
+            return elements.filter(|element| self.cleanup(element) == Cleanup::Needed).count();
+        }
+        let members = nominals.members(ty).into_iter().flatten();
+        members.filter(|(_, member)| self.cleanup(member) == Cleanup::Needed).count()
     }
 
     /// Whether a value of the type certainly has bytes. Swift loads one that has none without storing it first.

@@ -2,24 +2,36 @@
 //!
 //! Reads Swift SIL as Swift 6.0 to 6.3 print it, with or without operand types, ownership and declarations.
 
+mod comments;
 mod debug;
 mod judge;
+mod layout;
 mod lines;
+mod listing;
 mod log;
 mod lower;
 mod nominal;
 mod print;
+mod spacing;
 mod split;
+mod standard;
+mod statement;
 mod text;
+mod tokens;
 mod types;
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{
+    Banner, Body, Dialect, Framing, FunctionText, Linked, Module, Namespace, NodeId, Outline,
+    Piece, Plan, Printed, Reader, SourceFrame, SourceVariable, SymbolKey, Token, TokenClass,
+    Tokens, VariablePart,
+};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+use crate::comments::as_text;
+use crate::listing::Listing;
 use crate::nominal::Nominals;
-use crate::text::as_text;
 
 pub struct Sil;
 
@@ -41,7 +53,7 @@ impl Dialect for Sil {
     }
 
     fn starts_item(&self, line: &[u8]) -> bool {
-        split::starts_item(line)
+        lines::starts_item(line)
     }
 
     fn comment_marker(&self) -> &'static [u8] {
@@ -49,7 +61,7 @@ impl Dialect for Sil {
     }
 
     fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece> {
-        split::split(&as_text(text), framing)
+        split::split(text, framing)
     }
 
     fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked {
@@ -62,12 +74,12 @@ impl Dialect for Sil {
     }
 
     fn tokens(&self, text: &[u8]) -> Vec<Token> {
-        lines::tokens(&as_text(text))
+        tokens::tokens(&as_text(text))
     }
 
     fn outline(&self, function: &[u8]) -> Outline {
         let (text, mut plain) = (as_text(function), String::with_capacity(function.len()));
-        for statement in lines::statements(&text) {
+        for statement in Listing::new(&text).statements() {
             let code = &statement.code[..statement.code.len() - statement.location.len()];
             plain.extend([code, if statement.location.is_empty() { "\n" } else { "\0\n" }]);
         }
@@ -76,7 +88,9 @@ impl Dialect for Sil {
 
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
         match class {
-            TokenClass::Global => Some(SymbolKey::new(Namespace::Global, &token[1..])),
+            TokenClass::Global => {
+                Some(SymbolKey::new(Namespace::Global, token[1..].trim_ascii_start()))
+            }
             TokenClass::Metadata => {
                 Some(SymbolKey::node(NodeId(as_text(token).rsplit_once("scope ")?.1.parse().ok()?)))
             }
@@ -117,7 +131,7 @@ impl Dialect for Sil {
     }
 
     fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
-        let code = &instruction[..lines::location_start(instruction)];
+        let code = &instruction[..statement::location_start(instruction)];
         code.split_once(") : $").map_or(code, |(call, _)| &code[..=call.len()])
     }
 }
@@ -129,7 +143,7 @@ struct Declarations {
 
 impl Reader for Declarations {
     fn lower(&self, function: &[u8], _: &dyn Module) -> Body {
-        lower::lower(&as_text(function), &self.nominals)
+        lower::lower(function, &self.nominals)
     }
 
     fn print(

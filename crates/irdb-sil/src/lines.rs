@@ -1,216 +1,327 @@
-//! SIL's statements and tokens. Names are tokens, and so is each run of other text between them.
+//! Finds where statements end, however they are broken into lines.
+//!
+//! Swift wants each instruction at the start of a line, and lets it run over any number of them.
+//! So a line starts a statement unless the one before it is plainly unfinished, or it starts with
+//! something that no statement can:
+//!
+//! ```text
+//! %pair = tuple (%a,      // unfinished, since it ends with a comma
+//!   %b)
+//! store %pair
+//!   to [init] %slot       // no statement starts with `to`
+//! ```
 
 use std::ops::Range;
 
-use irdb_ir::{Token, TokenClass};
+use crate::comments::code_of;
+use crate::text::{group, is_name_byte, leading_name, range_in, string_end, trailing_name};
 
-use crate::text::*;
-
-/// One line without its comment, or several if brackets or a comma carry it on.
-#[derive(Clone, Copy, Default)]
-pub struct Statement<'t> {
+/// A line that holds code.
+#[derive(Clone, Copy)]
+pub struct Line<'t> {
+    /// Without its comment and the blanks around it.
     pub code: &'t str,
-    /// The results before ` = `.
-    pub results: &'t str,
-    pub opcode: &'t str,
-    /// What follows the opcode, up to the debug location.
-    pub rest: &'t str,
-    /// `, loc .., scope ..`.
-    pub location: &'t str,
+    /// Past its line end.
+    pub end: usize,
 }
 
-impl Statement<'_> {
-    pub fn is_label(&self) -> bool {
-        self.results.is_empty()
-            && !self.opcode.is_empty()
-            && self.rest.ends_with(':')
-            && self.rest.starts_with(['(', ':'])
-    }
+#[derive(Clone)]
+pub struct Lines<'t> {
+    text: &'t str,
+    next: Option<Line<'t>>,
 }
 
-/// `line` without its comment and the blanks around it.
-pub fn code_of(line: &str) -> &str {
-    let (bytes, mut at) = (line.as_bytes(), 0);
-    while let Some(found) = memchr::memchr2(b'"', b'/', &bytes[at..]).map(|len| at + len) {
-        if bytes[found..].starts_with(b"//") {
-            return line[..found].trim_ascii();
-        }
-        at = if bytes[found] == b'"' { string_end(bytes, found) } else { found + 1 };
-    }
-    line.trim_ascii()
+/// A function's header.
+pub struct Header<'t> {
+    /// Up to and including the brace, if a body follows.
+    pub code: &'t str,
+    pub has_body: bool,
+    /// Past the end of its last line.
+    pub end: usize,
 }
 
-/// Each line's code, and the offset past its line end.
-pub fn lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
-    let mut start = 0;
-    std::iter::from_fn(move || {
-        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
-        let len = memchr::memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |newline| newline + 1);
-        start += len;
-        Some((code_of(rest[..len].trim_start_matches('\u{feff}')), start))
+pub fn starts_item(line: &[u8]) -> bool {
+    const ITEMS: [&[u8]; 5] = [b"", b"_scope", b"_global", b"_vtable", b"_witness_table"];
+    let Some(rest) = line.strip_prefix(b"sil") else { return false };
+    ITEMS.iter().filter_map(|item| rest.strip_prefix(*item)).any(|after| {
+        after.first().is_none_or(|next| next.is_ascii_whitespace() || matches!(next, b'[' | b'@'))
     })
 }
 
-pub fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
-    let mut lines = lines(text).map(|(code, _)| code).filter(|code| !code.is_empty());
-    std::iter::from_fn(move || {
-        let mut code = lines.next()?;
-        let mut last = code;
-        while last.ends_with([',', '('])
-            && let Some(next) = lines.next()
-        {
-            (code, last) = (&text[range_in(text, code).start..range_in(text, next).end], next);
-        }
-        Some(statement(code))
-    })
+pub fn starts_function(code: &str) -> bool {
+    starts_item(code.as_bytes()) && leading_name(code) == "sil"
 }
 
-fn statement(code: &str) -> Statement<'_> {
-    let (results, instruction) =
-        match code.starts_with(['%', '(']).then(|| code.split_once('=')).flatten() {
-            Some((results, instruction)) => (results, instruction.trim_ascii_start()),
-            None => ("", code),
-        };
-    let (opcode, rest) = instruction.split_at(leading_name(instruction).len());
-    let (rest, location) = rest.split_at(location_start(rest));
-    Statement { code, results, opcode, rest: rest.trim_ascii_start(), location }
-}
+impl<'t> Iterator for Lines<'t> {
+    type Item = Line<'t>;
 
-pub fn location_start(text: &str) -> usize {
-    let without_digits = |text| str::trim_end_matches(text, |c: char| c.is_ascii_digit());
-    if !text.ends_with(|c: char| c.is_ascii_digit()) {
-        return text.len();
+    fn next(&mut self) -> Option<Line<'t>> {
+        let line = self.next?;
+        self.seek(line.end);
+        Some(line)
     }
-    let text = without_digits(text).strip_suffix(", scope ").unwrap_or(text);
-    let located = || {
-        let quoted = without_digits(without_digits(text).strip_suffix(':')?).strip_suffix("\":")?;
-        let before = quoted[..quoted.rfind('"')?].trim_end_matches([' ', '*']);
-        before.strip_suffix(", loc")
-    };
-    located().unwrap_or(text).len()
 }
 
-pub fn has_targets(opcode: &str) -> bool {
-    matches!(
-        opcode,
-        "br" | "cond_br"
-            | "try_apply"
-            | "yield"
-            | "switch_enum"
-            | "switch_enum_addr"
-            | "switch_value"
-    ) || matches!(
-        opcode,
-        "checked_cast_br"
-            | "checked_cast_addr_br"
-            | "await_async_continuation"
-            | "dynamic_method_br"
-    )
-}
-
-/// Each block that a terminator names, with its arguments.
-pub fn targets<'t>(statement: &Statement<'t>) -> impl Iterator<Item = (&'t str, &'t str)> {
-    let operands = usize::from(statement.opcode != "br");
-    items(statement.rest).skip(operands).filter_map(|item| {
-        let item = split_outside(item, " !").map_or(item, |(target, _)| target);
-        let target = match item.split_once(' ') {
-            Some(("case", rest)) => rest.rsplit_once(':')?.1,
-            Some(("default" | "normal" | "error" | "resume" | "unwind", rest)) => rest,
-            _ => item,
-        };
-        let target = target.trim_ascii_start();
-        let (name, arguments) = target.split_at(leading_name(target).len());
-        (!name.is_empty() && (arguments.is_empty() || arguments.starts_with('(')))
-            .then_some((name, arguments))
-    })
-}
-
-/// The `@name` in a function's header or a reference to a global. A demangled name runs up to ` : $`.
-pub fn global_name(rest: &str) -> Option<&str> {
-    let name = Some(&rest[find_outside(rest, |rest| rest[0] == b'@')?..])
-        .filter(|name| name.starts_with('@'))?;
-    let end = name.find(" : $").or_else(|| name.find(':')).unwrap_or(name.len());
-    Some(name[..end].trim_ascii_end())
-}
-
-pub fn names_global(opcode: &str) -> bool {
-    matches!(opcode, "sil" | "function_ref" | "dynamic_function_ref" | "prev_dynamic_function_ref")
-        || matches!(opcode, "sil_global" | "global_addr" | "global_value" | "alloc_global")
-}
-
-/// The functions that a scope, key path or table entry names. Unlike an attribute, each comes last or before its type.
-fn listed_functions(rest: &str) -> impl Iterator<Item = &str> {
-    rest.match_indices(" @").filter_map(|(space, _)| {
-        let name = &rest[space + 1..];
-        let (name, after) = name.split_at(
-            1 + name.bytes().skip(1).take_while(|&byte| is_name_byte(byte) || byte == b'$').count(),
-        );
-        (name.len() > 1
-            && (after.is_empty()
-                || after.starts_with(" : $")
-                || after.starts_with(" [") && after.ends_with(']')))
-        .then_some(name)
-    })
-}
-
-/// Appends a statement's tokens.
-pub fn tokenize(text: &str, statement: &Statement<'_>, tokens: &mut Vec<Token>) {
-    let (bytes, code) = (text.as_bytes(), range_in(text, statement.code));
-    let mut done = code.start;
-    let mut name = |name: Range<usize>, class: TokenClass| {
-        let between = range_in(text, text[done..name.start].trim_ascii());
-        for (range, class) in [(between, TokenClass::Other), (name.clone(), class)] {
-            tokens.extend((!range.is_empty()).then_some(Token {
-                start: range.start as u32,
-                end: range.end as u32,
-                class,
-            }));
-        }
-        done = name.end;
-    };
-    let mut others = smallvec::SmallVec::<[(Range<usize>, TokenClass); 4]>::new();
-    if statement.is_label() {
-        others.push((range_in(text, statement.opcode), TokenClass::Label));
-    } else if has_targets(statement.opcode) {
-        others.extend(
-            targets(statement).map(|(block, _)| (range_in(text, block), TokenClass::Local)),
-        );
-    } else if names_global(statement.opcode) {
-        others.extend(
-            global_name(statement.rest).map(|global| (range_in(text, global), TokenClass::Global)),
-        );
+impl<'t> Lines<'t> {
+    pub fn new(text: &'t str) -> Self {
+        let mut lines = Lines { text, next: None };
+        lines.seek(0);
+        lines
     }
-    if matches!(statement.opcode, "sil_scope" | "sil_property" | "keypath" | "method")
-        || statement.code.starts_with('#')
-    {
-        others.extend(
-            listed_functions(statement.rest)
-                .map(|function| (range_in(text, function), TokenClass::Global)),
-        );
-    }
-    let (mut at, end) = (code.start, code.end - statement.location.len());
-    for (other, class) in others.into_iter().chain([(end..code.end, TokenClass::Metadata)]) {
-        while let Some(found) = bytes
-            .get(at..other.start)
-            .and_then(|rest| memchr::memchr2(b'%', b'"', rest))
-            .map(|len| at + len)
-        {
-            at = if bytes[found] == b'"' {
-                string_end(&bytes[..end], found)
-            } else {
-                found + 1 + leading_name(&text[found + 1..]).len()
-            };
-            if bytes[found] == b'%' && at > found + 1 && !statement.code.starts_with('[') {
-                name(found..at, TokenClass::Local);
+
+    /// Goes on at `start`, which may be within a line.
+    fn seek(&mut self, mut start: usize) {
+        self.next = None;
+        while self.next.is_none() && start < self.text.len() {
+            let rest = &self.text[start..];
+            let len = memchr::memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |at| at + 1);
+            let code = code_of(rest[..len].trim_start_matches('\u{feff}'));
+            start += len;
+            if !code.is_empty() {
+                self.next = Some(Line { code, end: start });
             }
         }
-        at = other.end;
-        name(other, class);
+    }
+
+    pub fn peek(&self) -> Option<Line<'t>> {
+        self.next
+    }
+
+    /// The next line, unless it starts an item: nothing runs on into one of those.
+    pub fn peek_within_item(&self) -> Option<Line<'t>> {
+        self.next.filter(|line| !starts_item(line.code.as_bytes()))
+    }
+
+    pub fn next_within_item(&mut self) -> Option<Line<'t>> {
+        self.peek_within_item()?;
+        self.next()
+    }
+
+    /// The text from the start of `first` to the end of `last`.
+    pub fn span(&self, first: &str, last: &str) -> &'t str {
+        &self.text[range_in(self.text, first).start..range_in(self.text, last).end]
+    }
+
+    /// Reads the header that starts with the line just taken.
+    pub fn header(&mut self, first: Line<'t>) -> Header<'t> {
+        let (mut last, mut has_arrow, mut depth) = (first, false, 0);
+        loop {
+            if let Some(brace) = self.body_brace(last.code) {
+                let code = self.span(first.code, &last.code[..=brace]);
+                if brace + 1 < last.code.len() {
+                    self.seek(range_in(self.text, code).end);
+                }
+                return Header { code, has_body: true, end: last.end };
+            }
+            let Some(next) = self.peek_within_item() else { break };
+            has_arrow |= last.code.contains("->");
+            depth += open_parentheses(last.code);
+            let is_finished = has_arrow
+                && depth <= 0
+                && !is_unfinished(last.code)
+                && !ends_with_attribute(last.code);
+            if is_finished && !continues_declaration(next.code) {
+                break;
+            }
+            self.next();
+            last = next;
+        }
+        Header { code: self.span(first.code, last.code), has_body: false, end: last.end }
+    }
+
+    /// The brace in a line of a header that opens the body, and not a type such as `{ var C }` or `Pack{A, B}`.
+    fn body_brace(&self, code: &str) -> Option<usize> {
+        let mut opening = braces(code).filter(|&at| code.as_bytes()[at] == b'{');
+        opening.find(|&at| {
+            let before = code[..at].trim_ascii_end();
+            let after = match code[at + 1..].trim_ascii_start() {
+                "" => self.next.map_or("", |line| line.code),
+                after => after,
+            };
+            let is_pack = trailing_name(before) == "Pack" && after.contains('}');
+            !is_pack
+                && !matches!(leading_name(after), "var" | "let")
+                && !is_unfinished(before)
+                && !ends_with_attribute(before)
+        })
+    }
+
+    /// Reads one instruction or label of a function's body, or the brace that ends it.
+    pub fn statement(&mut self) -> Option<Range<usize>> {
+        let first = self.next()?;
+        let start = range_in(self.text, first.code).start;
+        if first.code.starts_with('}') {
+            return Some(start..start + first.code.len());
+        }
+        let (mut last, mut open_braces) = (first.code, 0usize);
+        loop {
+            for at in braces(last) {
+                if last.as_bytes()[at] == b'{' {
+                    open_braces += 1;
+                } else if open_braces > 0 {
+                    open_braces -= 1;
+                } else {
+                    // The function ends on the line of its last instruction.
+                    let brace = range_in(self.text, last).start + at;
+                    self.seek(brace);
+                    return Some(start..start + self.text[start..brace].trim_ascii_end().len());
+                }
+            }
+            let so_far = self.span(first.code, last);
+            match self.peek_within_item() {
+                Some(next) if open_braces > 0 || self.continues(so_far, next.code) => {
+                    self.next();
+                    last = next.code;
+                }
+                _ => return Some(start..start + so_far.len()),
+            }
+        }
+    }
+
+    /// Whether the next line belongs to the statement before it.
+    fn continues(&self, so_far: &str, next: &str) -> bool {
+        let word = leading_name(next);
+        match next.as_bytes()[0] {
+            b'%' | b'(' => !self.starts_with_results(),
+            b'}' => false,
+            _ if word.is_empty() => !is_label(so_far) && !is_stray(next),
+            _ if is_label(so_far) => false,
+            _ if is_unfinished(so_far) || so_far.ends_with(['!', ';']) => true,
+            _ if is_label(next) && trailing_name(so_far) != "where" => false,
+            _ if awaits_word(so_far) => true,
+            _ if word.starts_with(|c: char| c.is_ascii_lowercase()) => is_connective(word),
+            // A type or a number, unless it is a label that is broken over lines.
+            _ => !is_stray(next) && !self.starts_with_broken_label(so_far),
+        }
+    }
+
+    /// Whether the next lines start like `%a =` or `(%a, %b) =`.
+    fn starts_with_results(&self) -> bool {
+        let Some(first) = self.next else { return false };
+        let is_list = first.code.starts_with('(');
+        let (mut code, mut is_closed) = (&first.code.as_bytes()[1..], false);
+        let mut later = self.clone().skip(1);
+        loop {
+            for &byte in code {
+                match byte {
+                    b'=' => return is_closed || !is_list,
+                    b' ' | b'\t' => {}
+                    _ if is_closed => return false,
+                    b')' if is_list => is_closed = true,
+                    b'%' | b',' if is_list => {}
+                    _ if is_name_byte(byte) => {}
+                    _ => return false,
+                }
+            }
+            is_closed |= !is_list;
+            let Some(line) = later.next() else { return false };
+            code = line.code.as_bytes();
+        }
+    }
+
+    /// Whether the next word, which could start a type, is followed by arguments or a colon.
+    fn starts_with_broken_label(&self, so_far: &str) -> bool {
+        let mut lines = self.clone().map(|line| line.code);
+        let line = lines.next().unwrap_or("");
+        let after = match line[leading_name(line).len()..].trim_ascii_start() {
+            "" => lines.next().unwrap_or(""),
+            after => after,
+        };
+        let could_be_label = !line.starts_with(|c: char| c.is_ascii_digit());
+        could_be_label && after.starts_with(['(', ':']) && !ends_with_attribute(so_far)
     }
 }
 
-pub fn tokens(text: &str) -> Vec<Token> {
-    let mut tokens = Vec::with_capacity(text.len() / 20);
-    statements(text).for_each(|statement| tokenize(text, &statement, &mut tokens));
-    tokens
+/// The offset of each brace of a line, outside its strings.
+pub fn braces(code: &str) -> impl Iterator<Item = usize> {
+    let (bytes, mut at) = (code.as_bytes(), 0);
+    let has_braces = memchr::memchr2(b'{', b'}', bytes).is_some();
+    std::iter::from_fn(move || {
+        while has_braces && let Some(len) = memchr::memchr3(b'{', b'}', b'"', &bytes[at..]) {
+            let found = at + len;
+            if bytes[found] != b'"' {
+                at = found + 1;
+                return Some(found);
+            }
+            at = string_end(bytes, found);
+        }
+        None
+    })
+}
+
+/// How many more parentheses and square brackets a line opens than it closes.
+pub fn open_parentheses(code: &str) -> isize {
+    let (bytes, mut at, mut open) = (code.as_bytes(), 0, 0);
+    while let Some(&byte) = bytes.get(at) {
+        open += isize::from(matches!(byte, b'(' | b'[')) - isize::from(matches!(byte, b')' | b']'));
+        at = if byte == b'"' { string_end(bytes, at) } else { at + 1 };
+    }
+    open
+}
+
+/// Whether code ends with punctuation that something must follow.
+pub fn is_unfinished(code: &str) -> bool {
+    code.ends_with([',', '(', '[', '<', ':', '=', '$', '@', '#', '.', '*', '&', '~'])
+        || code.ends_with("->")
+}
+
+/// Whether a line can only be more of the declaration before it.
+pub fn continues_declaration(code: &str) -> bool {
+    code.starts_with(['{', '(', ')', '[', ']', '<', '>', ',', ':', '=', '.', '?', '&', '!'])
+        || code.starts_with("->")
+        || matches!(leading_name(code), "where" | "for" | "throws" | "rethrows" | "async")
+}
+
+fn ends_with_attribute(code: &str) -> bool {
+    let name = trailing_name(code);
+    !name.is_empty() && code[..code.len() - name.len()].trim_ascii_end().ends_with('@')
+}
+
+fn is_stray(code: &str) -> bool {
+    irdb_ir::describe_stray(code.as_bytes()).is_some()
+}
+
+/// Whether code is `name:` or `name(..):`.
+fn is_label(code: &str) -> bool {
+    let Some(head) = code.strip_suffix(':') else { return false };
+    let name = leading_name(head);
+    let mut after = Lines::new(&head[name.len()..]);
+    let is_shaped = match after.next() {
+        None => true,
+        Some(line) => {
+            let last = after.last().unwrap_or(line);
+            let arguments = &head[range_in(head, line.code).start..range_in(head, last.code).end];
+            // Comments between lines may hold any brackets.
+            arguments.starts_with('(')
+                && (arguments.contains("//") && arguments.ends_with(')')
+                    || group(arguments, '(').is_some_and(|(_, after)| after.is_empty()))
+        }
+    };
+    is_shaped && !name.is_empty() && !matches!(name, "yield" | "tuple")
+}
+
+/// Words that join the parts of an instruction, and never start one.
+fn is_connective(word: &str) -> bool {
+    matches!(
+        word,
+        "to" | "in" | "on" | "of" | "as" | "with" | "from" | "for" | "where" | "any" | "some"
+    ) || matches!(word, "each" | "repeat" | "inout" | "async" | "throws" | "undef" | "depends_on")
+}
+
+/// Whether a statement's last word must be followed by another.
+fn awaits_word(so_far: &str) -> bool {
+    let word = trailing_name(so_far);
+    let before = &so_far[..so_far.len() - word.len()];
+    if word.is_empty() || before.trim_ascii_end().ends_with(['%', '.', '#', '@', '!']) {
+        return false;
+    }
+    match word {
+        "br" => before.is_empty(),
+        "normal" | "error" | "resume" | "unwind" | "default" => {
+            let is_branch = matches!(leading_name(so_far), "br" | "cond_br");
+            !is_branch && Lines::new(before).last().is_some_and(|line| line.code.ends_with(','))
+        }
+        "checked_cast_addr_br" | "string_literal" | "expr" => true,
+        _ => is_connective(word) && word != "undef",
+    }
 }

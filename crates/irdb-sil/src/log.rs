@@ -2,7 +2,7 @@
 
 use irdb_ir::Banner;
 
-use crate::split::starts_item;
+use crate::lines::starts_item;
 
 pub const CRASH_MARKS: &[&[u8]] = &[
     b"SIL verification failed",

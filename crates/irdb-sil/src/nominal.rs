@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use crate::text::*;
-use crate::types::*;
+use crate::layout::{CONDITIONAL, Declaration};
+use crate::text::{group, is_name_byte, items, leading_name, split_outside};
+use crate::types::{UNKNOWN, generic_names, replace_names, substitute};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -21,6 +22,8 @@ pub enum Form {
 
 pub struct Nominal {
     pub form: Form,
+    pub is_enum: bool,
+    has_uncertain_members: bool,
     /// Its own generic parameters.
     generics: Vec<String>,
     /// Stored properties, or the payloads of cases.
@@ -31,68 +34,72 @@ pub struct Nominal {
 #[derive(Default)]
 pub struct Nominals(FxHashMap<String, Nominal>);
 
-/// The keyword that says what a line declares, the modifiers before it, and the text after it.
-fn declaration(line: &str) -> (&str, &str, &str) {
-    const MODIFIERS: [&str; 14] = [
-        "public",
-        "private",
-        "internal",
-        "fileprivate",
-        "package",
-        "open",
-        "final",
-        "indirect",
-        "nonisolated",
-        "distributed",
-        "weak",
-        "unowned",
-        "lazy",
-        "static",
-    ];
-    let mut rest = line;
-    loop {
-        let word = leading_name(rest);
-        let after = &rest[word.len()..];
-        rest = match attribute(rest) {
-            Some((name, after)) if !name.is_empty() => after,
-            _ if MODIFIERS.contains(&word) => {
-                group(after, '(').map_or(after.trim_ascii_start(), |(_, after)| after)
-            }
-            _ => return (word, &line[..line.len() - rest.len()], after.trim_ascii_start()),
-        };
-    }
-}
-
-/// Whether a line of a Swift declaration bears on what its type holds.
-pub fn is_layout_line(line: &str) -> bool {
-    line.ends_with('{')
-        || line.ends_with("{}")
-        || line.starts_with('}')
-        || line.contains("@_hasStorage")
-        || matches!(declaration(line).0, "case" | "typealias")
-}
-
 fn plain_name(text: &str) -> (&str, &str) {
     let text = text.trim_start_matches('`');
     let name = leading_name(text);
-    (name, text[name.len()..].trim_start_matches('`'))
+    (name, text[name.len()..].trim_start_matches(['`', ' ']))
+}
+
+impl Nominal {
+    fn add_cases(&mut self, cases: &Declaration<'_>) {
+        if cases.modifiers.contains("indirect") && self.form == Form::Value {
+            self.form = Form::Reference;
+        }
+        for (name, payload) in items(cases.rest).map(plain_name) {
+            let payload = group(payload, '(').map_or("", |(inside, _)| inside);
+            self.members.push((name.into(), format!("({payload})")));
+        }
+    }
+
+    fn add_properties(&mut self, properties: &Declaration<'_>) {
+        let modifiers = properties.modifiers;
+        if modifiers.contains("static ") {
+            return;
+        }
+        // These, like a property wrapper, store something other than the declared type.
+        let is_disguised = ["unowned", "weak", "lazy"].iter().any(|word| modifiers.contains(word))
+            || modifiers.split('@').skip(1).any(|name| name.starts_with(char::is_uppercase));
+        for (name, after) in items(properties.rest).map(plain_name) {
+            let ty = match after.strip_prefix(':') {
+                Some(ty) if !is_disguised => split_outside(ty, " =").map_or(ty, |(ty, _)| ty),
+                _ => UNKNOWN,
+            };
+            self.members.push((name.into(), ty.trim_ascii().into()));
+        }
+    }
+}
+
+/// The form of the type that a declaration introduces, given what follows its generic parameters.
+fn form_of(declaration: &Declaration<'_>, is_generic: bool, after: &str) -> Option<Form> {
+    let Declaration { keyword, modifiers, .. } = *declaration;
+    let inherited = after.split("where ").next().unwrap_or(after);
+    let is_special = modifiers.contains("@_rawLayout") || modifiers.contains("moveOnly");
+    Some(match keyword {
+        "struct" | "enum" if inherited.contains("~Copyable") && !is_generic => Form::Noncopyable,
+        "struct" | "enum" if inherited.contains('~') || is_special => Form::Unclear,
+        "struct" | "enum" if !modifiers.contains("indirect") => Form::Value,
+        "enum" | "class" | "actor" | "protocol" => Form::Reference,
+        "typealias" => Form::Alias,
+        _ => return None,
+    })
 }
 
 impl Nominals {
-    pub fn read<'a>(definitions: impl Iterator<Item = &'a str>) -> Self {
+    /// Reads what [`layout_of`](crate::layout::layout_of) made of each declaration.
+    pub fn read<'a>(layouts: impl Iterator<Item = &'a str>) -> Self {
         let mut nominals = Nominals::default();
-        for definition in definitions {
+        for layout in layouts {
             // The type that each open brace belongs to.
-            let mut scopes: Vec<Option<String>> = Vec::new();
-            for line in definition.lines() {
-                if line.starts_with('}') {
-                    scopes.pop();
+            let mut owners: Vec<String> = Vec::new();
+            for line in layout.lines() {
+                let owner = owners.last().map(String::as_str);
+                if line == "}" {
+                    owners.pop();
+                } else if let Some(head) = line.strip_suffix(" {") {
+                    owners.push(nominals.add_type(&Declaration::parse(head), owner));
+                } else {
+                    nominals.add_member(line, owner);
                 }
-                let opened = match scopes.last() {
-                    Some(None) => None,
-                    owner => nominals.read_line(line, owner.and_then(Option::as_deref)),
-                };
-                scopes.extend(line.ends_with('{').then_some(opened));
             }
         }
         let qualified: Vec<_> = nominals
@@ -106,78 +113,50 @@ impl Nominals {
         nominals
     }
 
-    /// Returns the type whose members follow.
-    fn read_line(&mut self, line: &str, owner: Option<&str>) -> Option<String> {
-        let (keyword, modifiers, rest) = declaration(line);
-        let (name, after) = plain_name(rest);
-        if let "var" | "let" | "case" = keyword {
-            let nominal = self.0.get_mut(owner?).filter(|_| !modifiers.contains("static "))?;
-            if keyword == "case" {
-                nominal.form = if modifiers.contains("indirect") && nominal.form == Form::Value {
-                    Form::Reference
-                } else {
-                    nominal.form
-                };
-                let cases = items(rest).map(plain_name);
-                nominal.members.extend(cases.map(|(name, payload)| {
-                    (
-                        name.into(),
-                        format!("({})", group(payload, '(').map_or("", |(inside, _)| inside)),
-                    )
-                }));
-            } else if modifiers.contains("@_hasStorage") {
-                let ty = after
-                    .trim_ascii_start()
-                    .strip_prefix(':')
-                    .filter(|_| !modifiers.contains("unowned") && !modifiers.contains("weak"));
-                let ty = ty.map_or(UNKNOWN, |ty| {
-                    ty[..find_outside(ty, |rest| {
-                        rest.starts_with(b" {") || rest.starts_with(b" = ")
-                    })
-                    .unwrap_or(ty.len())]
-                        .trim_ascii()
-                });
-                nominal.members.push((name.into(), ty.into()));
-            }
-            return None;
+    fn add_member(&mut self, line: &str, owner: Option<&str>) {
+        let declaration = Declaration::parse(line);
+        if declaration.keyword == "typealias" {
+            self.add_type(&declaration, owner);
+            return;
         }
+        let Some(nominal) = owner.and_then(|owner| self.0.get_mut(owner)) else { return };
+        if line == CONDITIONAL {
+            nominal.has_uncertain_members = true;
+            if nominal.form == Form::Value {
+                nominal.form = Form::Unclear;
+            }
+        } else if declaration.keyword == "case" {
+            nominal.add_cases(&declaration);
+        } else {
+            nominal.add_properties(&declaration);
+        }
+    }
+
+    /// Returns the name of the type that is declared or extended.
+    fn add_type(&mut self, declaration: &Declaration<'_>, owner: Option<&str>) -> String {
+        let (name, after) = plain_name(declaration.rest);
         let (generics, after) = group(after, '<').unwrap_or(("", after));
-        let inherited = after.split(" where ").next().unwrap_or(after);
-        let form = match keyword {
-            "extension" => return Some(rest.split([' ', ':', '<']).next()?.replace('`', "")),
-            "struct" | "enum" if inherited.contains("~Copyable") && generics.is_empty() => {
-                Form::Noncopyable
-            }
-            "struct" | "enum"
-                if inherited.contains('~')
-                    || modifiers.contains("@_rawLayout")
-                    || modifiers.contains("moveOnly") =>
-            {
-                Form::Unclear
-            }
-            "struct" | "enum" if !modifiers.contains("indirect") => Form::Value,
-            "enum" | "class" | "actor" | "protocol" if !matches!(name, "func" | "var" | "let") => {
-                Form::Reference
-            }
-            "typealias" => Form::Alias,
-            _ => return None,
+        let Some(form) = form_of(declaration, !generics.is_empty(), after) else {
+            return declaration.rest.split([' ', ':', '<']).next().unwrap_or("").replace('`', "");
         };
-        let members = after
-            .split_once("= ")
-            .filter(|_| form == Form::Alias)
-            .map(|(_, ty)| (String::new(), ty.to_owned()));
-        let name = owner.map_or(name.into(), |owner| format!("{owner}.{name}"));
-        let nominal = Nominal {
+        let mut nominal = Nominal {
             form,
+            is_enum: declaration.keyword == "enum",
+            has_uncertain_members: false,
             generics: generic_names(generics).map(Into::into).collect(),
-            members: members.into_iter().collect(),
+            members: Vec::new(),
         };
+        if form == Form::Alias {
+            let aliased = after.split_once("= ").map_or(UNKNOWN, |(_, ty)| ty);
+            nominal.members.push((String::new(), aliased.into()));
+        }
+        let name = owner.map_or(name.into(), |owner| format!("{owner}.{name}"));
         // Private types in different files can share a name.
-        self.0
-            .entry(name.clone())
-            .and_modify(|other| (other.form, other.members) = (Form::Unclear, Vec::new()))
-            .or_insert(nominal);
-        Some(name)
+        if self.0.contains_key(&name) {
+            (nominal.form, nominal.has_uncertain_members) = (Form::Unclear, true);
+        }
+        self.0.insert(name.clone(), nominal);
+        name
     }
 
     pub fn get(&self, name: &str) -> Option<&Nominal> {
@@ -195,31 +174,29 @@ impl Nominals {
             .flat_map(|nominal| nominal.generics.iter().map(String::as_str))
     }
 
+    /// `A.B` as `A<X>.B<Y>`, with the parameters that each declares.
+    fn with_generics(&self, name: &str) -> String {
+        let mut parts = Vec::new();
+        for prefix in Self::enclosing(name) {
+            let last = prefix.rsplit('.').next().unwrap_or(prefix);
+            parts.push(match self.0.get(prefix).filter(|nominal| !nominal.generics.is_empty()) {
+                Some(generic) => format!("{last}<{}>", generic.generics.join(", ")),
+                None => last.to_owned(),
+            });
+        }
+        parts.join(".")
+    }
+
     /// Members' types with each name that an enclosing type declares spelled in full.
     fn qualified_members(&self, owner: &str, nominal: &Nominal) -> Vec<(String, String)> {
-        let spelled = |scope: &str| {
-            let part = |prefix: &str| match self
-                .0
-                .get(prefix)
-                .filter(|nominal| !nominal.generics.is_empty())
-            {
-                Some(generic) => {
-                    format!(
-                        "{}<{}>",
-                        prefix.rsplit('.').next().unwrap_or(prefix),
-                        generic.generics.join(", ")
-                    )
-                }
-                None => prefix.rsplit('.').next().unwrap_or(prefix).to_owned(),
-            };
-            Self::enclosing(scope).map(part).collect::<Vec<_>>().join(".")
-        };
         let qualify = |name: &str| {
+            if self.generics_of(owner).any(|generic| generic == name) {
+                return None;
+            }
             let scope = Self::enclosing(owner)
                 .rev()
                 .find(|scope| self.0.contains_key(&format!("{scope}.{name}")))?;
-            (!self.generics_of(owner).any(|generic| generic == name))
-                .then(|| format!("{}.{name}", spelled(scope)).into())
+            Some(format!("{}.{name}", self.with_generics(scope)).into())
         };
         nominal
             .members
@@ -234,8 +211,10 @@ impl Nominals {
         ty: &'a str,
     ) -> Option<impl ExactSizeIterator<Item = (&'a str, Cow<'a, str>)>> {
         let (path, arguments) = nominal_path(ty)?;
-        let (path, nominal) =
-            self.0.get_key_value(&*path).filter(|(_, nominal)| nominal.form != Form::Alias)?;
+        let (path, nominal) = self.0.get_key_value(&*path)?;
+        if nominal.form == Form::Alias || nominal.has_uncertain_members {
+            return None;
+        }
         Some(nominal.members.iter().map(move |(name, ty)| {
             (&**name, substitute(ty, self.generics_of(path), arguments.iter().copied()))
         }))
@@ -251,7 +230,10 @@ pub fn nominal_path(mut ty: &str) -> Option<(Cow<'_, str>, Vec<&str>)> {
     loop {
         let (name, rest) = plain_name(ty);
         let (own, rest) = group(rest, '<').unwrap_or(("", rest));
-        path += Some(name).filter(|name| !name.is_empty())?;
+        if name.is_empty() {
+            return None;
+        }
+        path += name;
         arguments.extend(items(own));
         if rest.is_empty() {
             return Some((path.into(), arguments));

@@ -2,15 +2,22 @@
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{
+    Arg, Body, FunctionText, Id, InstId, New, NewId, NewOp, NowBorrowed, Op, OwnOp, Plan, Redirect,
+    SourceMap, TextEditor, Type, ValueId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::lines::{Statement, statements};
+use crate::comments::as_text;
+use crate::listing::Listing;
 use crate::lower::CallText;
-use crate::text::{as_text, range_in};
+use crate::statement::Statement;
+use crate::text::range_in;
+use crate::types::leading_type;
 
 struct Printer<'a> {
     text: &'a str,
+    listing: &'a Listing<'a>,
     map: &'a SourceMap,
     body: &'a Body,
     plan: &'a Plan,
@@ -18,53 +25,67 @@ struct Printer<'a> {
     /// No name in the text starts with it.
     prefix: String,
     has_operand_types: bool,
+    /// Whether the text is from Swift 6.1 or later, which wants `borrowed .. from` after a guaranteed phi.
+    names_lenders: bool,
 }
 
-enum Edit {
-    Insert(NewId),
+struct Edit {
+    bytes: Range<usize>,
+    change: Change,
+}
+
+enum Change {
+    Insert(String),
     Remove,
     Replace(String),
 }
 
-pub fn print(source: FunctionText<'_>, body: &Body, plan: &Plan) -> Vec<u8> {
-    let (text, map) = (&*as_text(source.text), source.map);
-    let prefix = (0..)
-        .map(|nth| format!("%capture{nth}_"))
-        .find(|prefix| !text.contains(prefix))
-        .unwrap_or_default();
-    // Each of these instructions spells its operand's type in older text, and none does in newer.
-    let is_typed = |statement: Statement<'_>| {
+impl Edit {
+    fn is_insertion(&self) -> bool {
+        matches!(self.change, Change::Insert(_))
+    }
+}
+
+/// Each of these instructions spells its operand's type in older text, and none does in newer.
+fn has_operand_types(listing: &Listing<'_>) -> bool {
+    let telling = listing.statements().find(|statement| {
         matches!(statement.opcode, "return" | "destroy_value" | "dealloc_stack" | "throw")
-            .then(|| statement.rest.contains(" : $"))
-    };
-    let has_operand_types = statements(text).find_map(is_typed).unwrap_or(true);
+            && statement.rest.contains('%')
+    });
+    telling.is_none_or(|statement| statement.rest.contains(" : $"))
+}
+
+pub fn print(source: FunctionText<'_>, body: &Body, plan: &Plan) -> Vec<u8> {
+    let text = &*as_text(source.text);
+    let listing = &Listing::new(text);
+    let mut prefixes = (0..).map(|nth| format!("%capture{nth}_"));
+    let has_operand_types = has_operand_types(listing);
     let printer = Printer {
         text,
-        map,
+        listing,
+        map: source.map,
         body,
         plan,
         replaced: plan.replaced.iter().copied().collect(),
-        prefix,
+        prefix: prefixes.find(|prefix| !text.contains(prefix)).unwrap_or_default(),
         has_operand_types,
+        names_lenders: !has_operand_types || listing.text().contains("= borrowed %"),
     };
     let mut edits = printer.edits();
-    edits.sort_by_key(|(bytes, edit)| (bytes.start, !matches!(edit, Edit::Insert(_))));
+    edits.sort_by_key(|edit| (edit.bytes.start, !edit.is_insertion()));
     // A switch and the block arguments that it feeds share one mention of its operand.
     edits.dedup_by(|later, first| {
-        later.0 == first.0
-            && !matches!(later.1, Edit::Insert(_))
-            && !matches!(first.1, Edit::Insert(_))
+        later.bytes == first.bytes && !later.is_insertion() && !first.is_insertion()
     });
     let mut editor = TextEditor::new(source.text, b"//");
-    for (bytes, edit) in edits {
-        match edit {
-            Edit::Insert(id) => editor.insert_statement(
-                bytes.start,
-                editor.indentation(bytes.start).unwrap_or(b""),
-                printer.statement(id).as_bytes(),
-            ),
-            Edit::Remove => editor.remove_statement(bytes),
-            Edit::Replace(new) => editor.replace(bytes).extend(new.bytes()),
+    for Edit { bytes, change } in edits {
+        match change {
+            Change::Insert(statement) => {
+                let indent = editor.indentation(bytes.start).unwrap_or(b"");
+                editor.insert_statement(bytes.start, indent, statement.as_bytes());
+            }
+            Change::Remove => editor.remove_statement(bytes),
+            Change::Replace(new) => editor.replace(bytes).extend(new.bytes()),
         }
     }
     editor.finish()
@@ -76,73 +97,94 @@ impl Printer<'_> {
     }
 
     fn parsed(&self, inst: InstId) -> Statement<'_> {
-        statements(&self.text[self.bytes(inst)]).next().unwrap_or_default()
+        self.listing.statement_at(self.listing.as_listed(self.bytes(inst).start))
     }
 
-    fn edits(&self) -> Vec<(Range<usize>, Edit)> {
-        let (body, plan) = (self.body, self.plan);
-        let start = |inst| self.bytes(inst).start..self.bytes(inst).start;
-        let mut edits: Vec<_> =
-            plan.added.iter().map(|(id, new)| (start(new.before), Edit::Insert(id))).collect();
-        edits.extend(plan.removed.iter().map(|&inst| (self.bytes(inst), Edit::Remove)));
-        edits.extend(plan.redirected.iter().filter_map(|redirect| self.direct_call(redirect)));
-        let is_rewritten: FxHashSet<_> = plan
-            .removed
-            .iter()
-            .copied()
-            .chain(plan.redirected.iter().map(|redirect| redirect.call))
-            .collect();
-        for operand in body
-            .inst_ids()
-            .filter(|inst| !is_rewritten.contains(inst))
-            .flat_map(|inst| body.operands_of(inst))
-        {
-            if self.replaced.contains_key(&operand.value) {
-                edits.push((
-                    self.map.tokens[operand.token].range(),
-                    Edit::Replace(self.name(Arg::Value(operand.value))),
-                ));
-            }
+    /// Where the listing's text from the start of `first` to the end of `last` was written.
+    fn written(&self, first: &str, last: &str) -> Range<usize> {
+        let listed = self.listing.text();
+        self.listing.as_written(range_in(listed, first).start..range_in(listed, last).end)
+    }
+
+    fn insert(&self, before: InstId, statement: String) -> Edit {
+        // Swift wants a scope on every instruction of a function that has them.
+        let location = self.parsed(before).location;
+        let scope = location.rfind(", scope ").map_or("", |at| &location[at..]);
+        let start = self.bytes(before).start;
+        Edit { bytes: start..start, change: Change::Insert(statement + scope) }
+    }
+
+    fn edits(&self) -> Vec<Edit> {
+        let (body, plan, mut edits) = (self.body, self.plan, Vec::new());
+        for (nth, now_borrowed) in plan.now_borrowed.iter().enumerate() {
+            self.borrow_argument(now_borrowed, plan.added.len() + nth, &mut edits);
         }
-        for name_end in
-            plan.now_borrowed.iter().map(|now| self.map.bytes(body[now.argument].tokens).end)
-        {
-            let attributes = self.text[name_end..].split('$').next().unwrap_or("");
-            edits.extend(attributes.find("@owned").map(|at| {
-                (name_end + at..name_end + at + "@owned".len(), Edit::Replace("@guaranteed".into()))
-            }));
+        for (id, new) in plan.added.iter() {
+            edits.push(self.insert(new.before, self.statement(id)));
+        }
+        let mut rewritten = FxHashSet::default();
+        for &inst in &plan.removed {
+            edits.push(Edit { bytes: self.bytes(inst), change: Change::Remove });
+            rewritten.insert(inst);
+        }
+        for redirect in &plan.redirected {
+            edits.extend(self.direct_call(redirect));
+            rewritten.insert(redirect.call);
+        }
+        for inst in body.inst_ids().filter(|inst| !rewritten.contains(inst)) {
+            for operand in body.operands_of(inst) {
+                if self.replaced.contains_key(&operand.value) {
+                    let change = Change::Replace(self.name(Arg::Value(operand.value)));
+                    edits.push(Edit { bytes: self.map.tokens[operand.token].range(), change });
+                }
+            }
         }
         edits
     }
 
-    fn direct_call(
-        &self,
-        Redirect { call, closure, captures }: &Redirect,
-    ) -> Option<(Range<usize>, Edit)> {
-        let (called, made) = (
-            CallText::parse(self.parsed(*call).rest)?,
-            CallText::parse(self.parsed(*closure).rest)?,
+    /// Makes a block argument `@guaranteed`. If it needs a new name, that has the given number.
+    fn borrow_argument(&self, now: &NowBorrowed, number: usize, edits: &mut Vec<Edit>) {
+        let name = self.map.bytes(self.body[now.argument].tokens);
+        let declared = &self.listing.text()[self.listing.as_listed(name.start)..];
+        let Some((attributes, ty)) = declared.split_once('$') else { return };
+        if let Some(at) = attributes.find("@owned") {
+            let owned = &attributes[at..at + "@owned".len()];
+            let change = Change::Replace("@guaranteed".into());
+            edits.push(Edit { bytes: self.written(owned, owned), change });
+        }
+        if now.lenders.is_empty() || !self.names_lenders {
+            return;
+        }
+        let Some(phi) = self.body.defining_inst(now.argument) else { return };
+        let mut insts = self.body[self.body[phi].block].insts.iter();
+        let Some(first) = insts.find(|&inst| !matches!(self.body[inst].op, Op::Phi { .. })) else {
+            return;
+        };
+        // Its users keep its name, which now belongs to the `borrowed`.
+        let (old, new) = (&self.text[name.clone()], format!("{}{number}", self.prefix));
+        let phi = self.typed(new.clone(), leading_type(ty));
+        let lenders: Vec<_> =
+            now.lenders.iter().map(|&lender| self.name(Arg::Value(lender))).collect();
+        edits.push(
+            self.insert(first, format!("{old} = borrowed {phi} from ({})", lenders.join(", "))),
         );
-        let (callee, own) =
-            (self.body.operands_of(*closure).last()?, self.body.operands_of(*call).split_last()?.1);
-        let arguments: Vec<_> = own
-            .iter()
-            .map(|operand| Arg::Value(operand.value))
-            .chain(captures.iter().copied())
-            .map(|arg| self.name(arg))
-            .collect();
+        edits.push(Edit { bytes: name, change: Change::Replace(new) });
+    }
+
+    fn direct_call(&self, Redirect { call, closure, captures }: &Redirect) -> Option<Edit> {
+        let called = CallText::parse(self.parsed(*call).rest)?;
+        let made = CallText::parse(self.parsed(*closure).rest)?;
+        let callee = self.name(Arg::Value(self.body.operands_of(*closure).last()?.value));
+        let (_, own) = self.body.operands_of(*call).split_last()?;
+        let own = own.iter().map(|operand| Arg::Value(operand.value));
+        let arguments: Vec<_> =
+            own.chain(captures.iter().copied()).map(|arg| self.name(arg)).collect();
         let generics =
             if made.generics.is_empty() { String::new() } else { format!("<{}>", made.generics) };
-        let direct = format!(
-            "{}{generics}({}) : ${}",
-            self.name(Arg::Value(callee.value)),
-            arguments.join(", "),
-            made.type_text()
-        );
-        Some((
-            range_in(self.text, called.callee).start..range_in(self.text, called.type_text()).end,
-            Edit::Replace(direct),
-        ))
+        let direct =
+            format!("{callee}{generics}({}) : ${}", arguments.join(", "), made.type_text());
+        let bytes = self.written(called.callee, called.type_text());
+        Some(Edit { bytes, change: Change::Replace(direct) })
     }
 
     fn name(&self, mut arg: Arg) -> String {
@@ -160,54 +202,36 @@ impl Printer<'_> {
         }
     }
 
+    fn typed(&self, name: String, ty: &str) -> String {
+        let is_known = !ty.trim_start_matches('*').is_empty();
+        if self.has_operand_types && is_known { format!("{name} : ${ty}") } else { name }
+    }
+
     fn statement(&self, id: NewId) -> String {
         let New { before, op, ty, .. } = &self.plan.added[id];
-        let ty = if let Type::Opaque(ty) = ty { &**ty } else { "" };
-        let typed = |arg: Arg, star: &str| {
-            if self.has_operand_types && !ty.is_empty() {
-                format!("{} : ${star}{ty}", self.name(arg))
-            } else {
-                self.name(arg)
-            }
-        };
-        let own = self.name(Arg::New(id));
         let NewOp::Own(op) = op else { return String::new() };
-        let statement = match *op {
-            OwnOp::Copy(value) => format!("{own} = copy_value {}", typed(value, "")),
-            OwnOp::MoveLexical(value) => {
-                format!("{own} = move_value [lexical] {}", typed(value, ""))
-            }
-            OwnOp::Destroy(value) => format!("destroy_value {}", typed(value, "")),
+        let ty = if let Type::Opaque(ty) = ty { &**ty } else { "" };
+        let value = |arg: Arg| self.typed(self.name(arg), ty);
+        let address = |arg: Arg| self.typed(self.name(arg), &format!("*{ty}"));
+        let own = self.name(Arg::New(id));
+        match *op {
+            OwnOp::Copy(from) => format!("{own} = copy_value {}", value(from)),
+            OwnOp::MoveLexical(from) => format!("{own} = move_value [lexical] {}", value(from)),
+            OwnOp::Destroy(dead) => format!("destroy_value {}", value(dead)),
             OwnOp::DestroyCallee => {
-                let callee = self
-                    .body
-                    .operands_of(*before)
-                    .last()
-                    .map_or(Arg::Undefined, |callee| Arg::Value(callee.value));
-                let spelled =
-                    CallText::parse(self.parsed(*before).rest).filter(|_| self.has_operand_types);
-                format!(
-                    "destroy_value {}{}",
-                    self.name(callee),
-                    spelled.map_or(String::new(), |call| format!(" : ${}", call.type_text()))
-                )
+                let callee = self.body.operands_of(*before).last();
+                let callee = callee.map_or(Arg::Undefined, |callee| Arg::Value(callee.value));
+                let ty =
+                    CallText::parse(self.parsed(*before).rest).map_or("", |call| call.type_text());
+                format!("destroy_value {}", self.typed(self.name(callee), ty))
             }
             OwnOp::Slot => format!("{own} = alloc_stack ${ty}"),
-            OwnOp::Fill { from, to, takes } => format!(
-                "copy_addr {}{} to [init] {}",
-                if takes { "[take] " } else { "" },
-                self.name(from),
-                typed(to, "*")
-            ),
-            OwnOp::Empty(slot) => format!("destroy_addr {}", typed(slot, "*")),
-            OwnOp::Free(slot) => format!("dealloc_stack {}", typed(slot, "*")),
-        };
-        // Swift wants a scope on every instruction of a function that has them.
-        statement
-            + self
-                .parsed(*before)
-                .location
-                .rfind(", scope ")
-                .map_or("", |at| &self.parsed(*before).location[at..])
+            OwnOp::Fill { from, to, takes } => {
+                let flag = if takes { "[take] " } else { "" };
+                format!("copy_addr {flag}{} to [init] {}", self.name(from), address(to))
+            }
+            OwnOp::Empty(slot) => format!("destroy_addr {}", address(slot)),
+            OwnOp::Free(slot) => format!("dealloc_stack {}", address(slot)),
+        }
     }
 }

@@ -1,16 +1,17 @@
 //! Cuts a SIL module into functions and runs of other items.
 
-use irdb_ir::*;
+use irdb_ir::{
+    Code, Framing, FunctionHead, Meaning, Namespace, NodeId, Piece, Signature, Symbol, SymbolKey,
+    TextError, Tiler, describe_stray,
+};
 
-use crate::lines::{global_name, lines, location_start};
-use crate::nominal::is_layout_line;
-use crate::text::*;
-
-pub fn starts_item(line: &[u8]) -> bool {
-    const ITEMS: [&[u8]; 5] =
-        [b"sil ", b"sil_scope ", b"sil_global ", b"sil_vtable ", b"sil_witness_table "];
-    line.starts_with(b"sil") && ITEMS.iter().any(|item| line.starts_with(item))
-}
+use crate::comments::as_text;
+use crate::layout::{awaits_more, layout_of};
+use crate::lines::{
+    Line, Lines, braces, continues_declaration, open_parentheses, starts_function, starts_item,
+};
+use crate::statement::{global_name, location_start};
+use crate::text::{leading_name, range_in};
 
 /// Whether a line outside all braces can start something in SIL or in Swift.
 fn starts_declaration(code: &str) -> bool {
@@ -22,119 +23,170 @@ fn starts_declaration(code: &str) -> bool {
         || WORDS.split(' ').any(|word| word == leading_name(code))
 }
 
-pub fn split(text: &str, framing: Framing) -> Vec<Piece> {
-    let mut tiler = Tiler::default();
-    let mut lines = lines(text).filter(|(code, _)| !code.is_empty()).peekable();
-    let (mut item_end, mut in_stray_text) = (0, false);
-    while let Some((code, mut end)) = lines.next() {
-        let is_item = starts_item(code.as_bytes());
-        if code.starts_with("/*") {
-            let mut last = code;
-            while !last.contains("*/")
-                && let Some((next, next_end)) =
-                    lines.next_if(|(line, _)| !starts_item(line.as_bytes()))
-            {
-                (last, end) = (next, next_end);
+struct Splitter<'t> {
+    /// The text as it was written, of which `text` has the same length.
+    written: &'t [u8],
+    text: &'t str,
+    lines: Lines<'t>,
+    tiler: Tiler,
+    /// Where the last item, or the last line of stray text, ended.
+    item_end: usize,
+}
+
+/// The lines from one that opens braces to the one that closes them.
+struct Braced {
+    end: usize,
+    is_closed: bool,
+    /// Whether they hold more than lists of effects.
+    has_code: bool,
+}
+
+pub fn split(written: &[u8], framing: Framing) -> Vec<Piece> {
+    let text = &*as_text(written);
+    let mut splitter =
+        Splitter { written, text, lines: Lines::new(text), tiler: Tiler::default(), item_end: 0 };
+    let mut in_stray_text = false;
+    while let Some(line) = splitter.lines.next() {
+        let is_declaration =
+            framing == Framing::Module && !in_stray_text && starts_declaration(line.code);
+        if starts_function(line.code) {
+            splitter.function(line);
+        } else if starts_item(line.code.as_bytes()) || is_declaration {
+            splitter.other_item(line, framing);
+        } else {
+            if framing == Framing::Module && !in_stray_text {
+                splitter.report_stray_text(line.code);
             }
-            item_end = end;
-            continue;
-        }
-        if !is_item && (in_stray_text || !starts_declaration(code) || framing == Framing::Log) {
-            if framing == Framing::Module && !std::mem::replace(&mut in_stray_text, true) {
-                let word: String =
-                    code.split(' ').next().unwrap_or(code).chars().take(40).collect();
-                let message = format!("expected a top-level item of SIL, found `{word}`");
-                tiler.piece.errors.push(TextError {
-                    at: tiler.relative(range_in(text, code)),
-                    code: Code::Syntax,
-                    message,
-                });
-            }
-            item_end = end;
+            (splitter.item_end, in_stray_text) = (line.end, true);
             continue;
         }
         in_stray_text = false;
-        let (is_function, mut has_code, mut layout) =
-            (code.starts_with("sil "), false, String::new());
-        let mut depth = if code.starts_with("sil") {
-            usize::from(code.ends_with('{'))
-        } else {
-            depth_after(0, code)
-        };
-        while depth > 0
-            && let Some((line, line_end)) = lines.next_if(|(line, _)| !starts_item(line.as_bytes()))
-        {
-            depth = if is_function {
-                usize::from(!line.starts_with('}'))
-            } else {
-                depth_after(depth, line)
-            };
-            has_code |= !line.starts_with(['[', '}']);
-            end = line_end;
-            if !code.starts_with("sil") && is_layout_line(line) && !line.starts_with("})") {
-                layout.extend(["\n", line]);
-            }
-        }
-        let defines = is_function && (has_code || depth > 0);
-        tiler.begin_item(item_end, defines);
-        tiler.piece.restartable |= tiler.start == item_end && is_item;
-        let at = tiler.relative(range_in(text, code));
-        if is_function || code.starts_with("sil_global ") {
-            let name = global_name(code).unwrap_or(&code[..1]);
-            // Only a mangled name has another; a comment above any other function is just a comment.
-            let above = Some(&text[item_end..range_in(text, code).start])
-                .filter(|_| name.starts_with("@$"));
-            let readable = above.and_then(readable_name).map(Into::into);
-            let meaning = match is_function {
-                true => Meaning::Function {
-                    name: name[1..].into(),
-                    readable,
-                    signature: Signature::default(),
-                },
-                false => Meaning::Variable,
-            };
-            let (key, name) = (
-                SymbolKey::new(Namespace::Global, &name.as_bytes()[1..]),
-                tiler.relative(range_in(text, name)),
-            );
-            tiler.piece.symbols.push(Symbol { key, name, meaning });
-        } else if let Some(number) =
-            code.strip_prefix("sil_scope ").and_then(|rest| leading_name(rest).parse().ok())
-        {
-            tiler.piece.add_node(NodeId(number));
-        } else if !code.starts_with("sil") && is_layout_line(code) {
-            let layout: Box<[u8]> = (code.to_owned() + &layout).into_bytes().into();
-            let key = SymbolKey::new(Namespace::Type, &layout);
-            tiler.piece.symbols.push(Symbol {
-                key,
-                name: at.clone(),
-                meaning: Meaning::Definition(Namespace::Type, layout),
-            });
-        }
-        item_end = end;
-        if defines {
-            tiler.piece.function = Some(FunctionHead { start: at.start, closed: depth == 0 });
-            tiler.cut(end);
-        } else if depth > 0 && framing == Framing::Module {
-            tiler.piece.errors.push(TextError {
-                at,
-                code: Code::Syntax,
-                message: "this item's brace is never closed".into(),
-            });
-        }
     }
-    tiler.finish(text.len())
+    splitter.tiler.finish(text.len())
 }
 
-/// How many braces are open after a line of Swift.
-fn depth_after(mut depth: usize, line: &str) -> usize {
-    let (bytes, mut at) = (line.as_bytes(), 0);
-    while let Some(found) = memchr::memchr3(b'{', b'}', b'"', &bytes[at..]).map(|len| at + len) {
-        (depth, at) = match bytes[found] {
-            b'{' => (depth + 1, found + 1),
-            b'}' => (depth.saturating_sub(1), found + 1),
-            _ => (depth, string_end(bytes, found)),
+impl<'t> Splitter<'t> {
+    fn report(&mut self, code: &str, message: String) {
+        let at = self.tiler.relative(range_in(self.text, code));
+        self.tiler.piece.errors.push(TextError { at, code: Code::Syntax, message });
+    }
+
+    fn report_stray_text(&mut self, code: &str) {
+        let word: String = code.split(' ').next().unwrap_or(code).chars().take(40).collect();
+        let start = range_in(self.text, code).start;
+        let stray =
+            word.char_indices().find_map(|(at, _)| describe_stray(&self.written[start + at..]));
+        let message = match stray {
+            Some(stray) => format!("expected a top-level item of SIL, found {stray}"),
+            None if code.starts_with("/*") => "this comment is never closed".into(),
+            None => format!("expected a top-level item of SIL, found `{word}`"),
         };
+        self.report(code, message);
+    }
+
+    fn begin_item(&mut self, first: Line<'t>, is_function: bool) {
+        self.tiler.begin_item(self.item_end, is_function);
+        self.tiler.piece.restartable |=
+            self.tiler.start == self.item_end && starts_item(first.code.as_bytes());
+    }
+
+    fn add_global(&mut self, name: &str, meaning: Meaning) {
+        let key = SymbolKey::new(Namespace::Global, name[1..].trim_ascii_start().as_bytes());
+        let name = self.tiler.relative(range_in(self.text, name));
+        self.tiler.piece.symbols.push(Symbol { key, name, meaning });
+    }
+
+    /// Takes lines until `depth` braces are closed. The line before them ended at `end`.
+    fn close_braces(&mut self, mut depth: usize, mut end: usize) -> Braced {
+        let mut has_code = false;
+        while depth > 0
+            && let Some(line) = self.lines.next_within_item()
+        {
+            depth = depth_after(depth, line.code);
+            has_code |= !line.code.starts_with(['[', '}']);
+            end = line.end;
+        }
+        Braced { end, is_closed: depth == 0, has_code }
+    }
+
+    fn function(&mut self, first: Line<'t>) {
+        let header = self.lines.header(first);
+        let body = self.close_braces(usize::from(header.has_body), header.end);
+        let is_definition = body.has_code || !body.is_closed;
+        self.begin_item(first, is_definition);
+        let start = range_in(self.text, first.code).start;
+        let name = global_name(header.code).unwrap_or(&first.code[..1]);
+        // Only a mangled name has another; a comment above any other function is just a comment.
+        let above = if name.starts_with("@$") { &self.text[self.item_end..start] } else { "" };
+        let meaning = Meaning::Function {
+            name: name[1..].trim_ascii_start().into(),
+            readable: readable_name(above).map(Into::into),
+            signature: Signature::default(),
+        };
+        self.add_global(name, meaning);
+        self.item_end = body.end;
+        if is_definition {
+            let start = self.tiler.relative(start..start).start;
+            self.tiler.piece.function = Some(FunctionHead { start, closed: body.is_closed });
+            self.tiler.cut(body.end);
+        }
+    }
+
+    /// A table, a scope, a global or a declaration in Swift.
+    fn other_item(&mut self, first: Line<'t>, framing: Framing) {
+        let (mut last, mut depth) = (first, depth_after(0, first.code));
+        let mut parentheses = 0;
+        while depth == 0
+            && framing == Framing::Module
+            && let Some(next) = self.lines.peek_within_item()
+        {
+            parentheses += open_parentheses(last.code);
+            if parentheses <= 0 && !awaits_more(last.code) && !continues_declaration(next.code) {
+                break;
+            }
+            self.lines.next();
+            (last, depth) = (next, depth_after(0, next.code));
+        }
+        let head = self.lines.span(first.code, last.code);
+        let braced = self.close_braces(depth, last.end);
+        self.begin_item(first, false);
+        match leading_name(head) {
+            "sil_global" => {
+                self.add_global(global_name(head).unwrap_or(&head[..1]), Meaning::Variable)
+            }
+            "sil_scope" => {
+                if let Ok(number) =
+                    leading_name(head["sil_scope".len()..].trim_ascii_start()).parse()
+                {
+                    self.tiler.piece.add_node(NodeId(number));
+                }
+            }
+            word if word.starts_with("sil") => {}
+            _ => self.add_layout(first, braced.end),
+        }
+        self.item_end = braced.end;
+        if !braced.is_closed && framing == Framing::Module {
+            self.report(first.code, "this item's brace is never closed".into());
+        }
+    }
+
+    fn add_layout(&mut self, first: Line<'t>, end: usize) {
+        let at = range_in(self.text, first.code);
+        let layout = layout_of(&self.text[at.start..end]);
+        if layout.is_empty() {
+            return;
+        }
+        let key = SymbolKey::new(Namespace::Type, layout.as_bytes());
+        let meaning = Meaning::Definition(Namespace::Type, layout.into_bytes().into());
+        let name = self.tiler.relative(at);
+        self.tiler.piece.symbols.push(Symbol { key, name, meaning });
+    }
+}
+
+/// How many braces are open after a line.
+fn depth_after(mut depth: usize, line: &str) -> usize {
+    for at in braces(line) {
+        depth = if line.as_bytes()[at] == b'{' { depth + 1 } else { depth.saturating_sub(1) };
     }
     depth
 }

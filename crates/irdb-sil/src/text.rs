@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
-pub fn is_name_byte(byte: u8) -> bool {
+pub const fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80
 }
 
 /// The name at the start of `text`.
 pub fn leading_name(text: &str) -> &str {
     &text[..text.bytes().position(|byte| !is_name_byte(byte)).unwrap_or(text.len())]
+}
+
+/// The name at the end of `text`.
+pub fn trailing_name(text: &str) -> &str {
+    &text[text.bytes().rposition(|byte| !is_name_byte(byte)).map_or(0, |at| at + 1)..]
 }
 
 /// Past the string that opens at `quote`, or the end of the text.
@@ -50,6 +55,12 @@ pub fn split_outside<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t
     Some((&text[..at], text[at..].strip_prefix(separator)?))
 }
 
+/// Whether `text` starts with a space and then `word`, as a whole word.
+pub fn starts_with_keyword(text: &[u8], word: &str) -> bool {
+    let after = text.strip_prefix(b" ").and_then(|text| text.strip_prefix(word.as_bytes()));
+    after.is_some_and(|after| !after.first().is_some_and(|&byte| is_name_byte(byte)))
+}
+
 /// The comma-separated items of `text`, trimmed.
 pub fn items(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(text).filter(|text| !text.trim_ascii().is_empty());
@@ -68,6 +79,11 @@ pub fn group(text: &str, opening: char) -> Option<(&str, &str)> {
     Some((&inside[..end], inside[end + 1..].trim_ascii_start()))
 }
 
+/// The items of the parenthesized list that starts `text`, if there is one.
+pub fn listed(text: &str) -> impl Iterator<Item = &str> {
+    items(group(text, '(').map_or("", |(inside, _)| inside))
+}
+
 /// The flags such as `[take]` that start `text`, and what follows them.
 pub fn split_flags(text: &str) -> (&str, &str) {
     let mut rest = text.trim_ascii_start();
@@ -83,13 +99,7 @@ pub fn range_in(whole: &str, part: &str) -> Range<usize> {
     start..start + part.len()
 }
 
-/// A function's text as UTF-8 of the same length, so that offsets hold.
-pub fn as_text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    std::str::from_utf8(bytes).map(Into::into).unwrap_or_else(|_| {
-        bytes
-            .utf8_chunks()
-            .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|_| '?')))
-            .collect::<String>()
-            .into()
-    })
+/// Whether two pieces of code are the same but for spaces.
+pub fn is_same_code(left: &str, right: &str) -> bool {
+    left.bytes().filter(|&byte| byte != b' ').eq(right.bytes().filter(|&byte| byte != b' '))
 }

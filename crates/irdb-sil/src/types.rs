@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use crate::text::*;
+use crate::text::{
+    find_outside, group, is_name_byte, items, leading_name, range_in, starts_with_keyword,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Convention {
@@ -35,7 +37,8 @@ pub struct FunctionType<'t> {
     pub attributes: &'t str,
     pub generics: &'t str,
     /// The generic parameters of an `@substituted` type, and what they stand for.
-    pub pattern: (&'t str, &'t str),
+    pub pattern_generics: &'t str,
+    pub pattern_arguments: &'t str,
     pub parameters: Parameters<'t>,
     pub results: Parameters<'t>,
     pub yields: Parameters<'t>,
@@ -44,36 +47,79 @@ pub struct FunctionType<'t> {
 
 /// An attribute's name, and the text after it and its arguments.
 pub fn attribute(text: &str) -> Option<(&str, &str)> {
-    let (name, rest) =
-        text.strip_prefix('@').map(|rest| rest.split_at(leading_name(rest).len()))?;
-    Some((name, group(rest, '(').map_or(rest.trim_ascii_start(), |(_, after)| after)))
+    let name = leading_name(text.strip_prefix('@')?);
+    let touching = &text[1 + name.len()..];
+    let rest = touching.trim_ascii_start();
+    if !rest.starts_with('(') {
+        return Some((name, rest));
+    }
+    let is_known_to_take_arguments = matches!(
+        name,
+        "convention" | "opened" | "pack_element" | "isolated" | "lifetime" | "called"
+    );
+    let might_take_arguments = touching.starts_with('(')
+        && convention(name).is_none()
+        && !matches!(name, "yields" | "error" | "moveOnly" | "thick" | "thin");
+    if !is_known_to_take_arguments && !might_take_arguments {
+        return Some((name, rest));
+    }
+    // In `@yield_once() -> ()`, the parentheses are the function's parameters.
+    match group(rest, '(') {
+        Some((_, after)) if !after.starts_with("->") => Some((name, after)),
+        _ => Some((name, rest)),
+    }
+}
+
+fn convention(attribute: &str) -> Option<Convention> {
+    Some(match attribute {
+        "owned" | "autoreleased" => Convention::Owned,
+        "guaranteed" => Convention::Guaranteed,
+        "in" | "in_constant" => Convention::In,
+        "in_guaranteed" => Convention::InGuaranteed,
+        "inout" => Convention::Inout,
+        "inout_aliasable" => Convention::Aliasable,
+        "out" | "error_indirect" => Convention::Out,
+        "in_cxx" | "guaranteed_address" | "guaranteed_addr" | "unowned_inner_pointer" => {
+            Convention::Other
+        }
+        "pack_owned" | "pack_guaranteed" | "pack_inout" | "pack_out" => Convention::Other,
+        _ => return None,
+    })
 }
 
 fn parameter(mut text: &str) -> Parameter<'_> {
-    while let Some((name, ty)) = attribute(text) {
-        let convention = match name {
-            "owned" | "autoreleased" => Convention::Owned,
-            "guaranteed" => Convention::Guaranteed,
-            "in" | "in_constant" => Convention::In,
-            "in_guaranteed" => Convention::InGuaranteed,
-            "inout" => Convention::Inout,
-            "inout_aliasable" => Convention::Aliasable,
-            "out" | "error_indirect" => Convention::Out,
-            "in_cxx" | "guaranteed_address" | "unowned_inner_pointer" => Convention::Other,
-            _ if name.starts_with("pack_") && name != "pack_element" => Convention::Other,
-            "sil_isolated"
-            | "sil_sending"
-            | "sil_implicit_leading_param"
-            | "noDerivative"
-            | "sil_addressable" => {
-                text = ty;
-                continue;
-            }
-            _ => break,
-        };
-        return Parameter { convention, ty };
+    // Swift ignores a label, as in `_ name: @owned C`.
+    if !text.starts_with('@')
+        && let Some((label, ty)) = text.split_once(':')
+        && label.bytes().all(|byte| is_name_byte(byte) || byte == b' ')
+    {
+        text = ty.trim_ascii_start();
+    }
+    let mut rest = text;
+    while let Some((name, ty)) = attribute(rest) {
+        if let Some(convention) = convention(name) {
+            return Parameter { convention, ty };
+        }
+        if matches!(name, "sil_isolated" | "sil_sending" | "sil_implicit_leading_param")
+            || matches!(name, "noDerivative" | "sil_addressable")
+        {
+            text = ty;
+        }
+        rest = ty;
     }
     Parameter { convention: Convention::Plain, ty: text }
+}
+
+/// The results and the substitutions of `results for <substitutions>`.
+fn split_substitutions(text: &str) -> Option<(&str, &str)> {
+    let find = |text| find_outside(text, |rest| starts_with_keyword(rest, "for"));
+    // A result may have substitutions of its own, which come first.
+    let mut last = find(text)?;
+    while let Some(len) = find(&text[last + 1..]) {
+        last += 1 + len;
+    }
+    let after = text[last..].strip_prefix(" for")?.trim_ascii_start();
+    Some((&text[..last], group(after, '<')?.0))
 }
 
 impl<'t> FunctionType<'t> {
@@ -83,35 +129,31 @@ impl<'t> FunctionType<'t> {
             if let Some((name, after)) = attribute(rest) {
                 rest = after;
                 if name == "substituted" {
-                    (function.pattern.0, rest) = group(rest, '<')?;
+                    (function.pattern_generics, rest) = group(rest, '<')?;
                 }
             } else if let Some((generics, after)) = group(rest, '<') {
                 let first = if function.generics.is_empty() { generics } else { function.generics };
-                (function.generics, rest) =
-                    (&text[range_in(text, first).start..range_in(text, generics).end], after);
+                function.generics =
+                    &text[range_in(text, first).start..range_in(text, generics).end];
+                rest = after;
             } else {
                 break;
             }
         }
         function.attributes = &text[..text.len() - rest.len()];
         let (parameters, rest) = group(rest, '(')?;
+        function.parameters = items(parameters).map(parameter).collect();
         let mut results = rest.strip_prefix("->")?.trim_ascii_start();
-        if !function.pattern.0.is_empty() {
-            let (mut before, mut after) = split_outside(results, " for ")?;
-            while let Some((_, later)) = split_outside(after, " for ") {
-                (before, after) = (&results[..results.len() - later.len() - " for ".len()], later);
-            }
-            (results, function.pattern.1) = (before, group(after, '<')?.0);
+        if !function.pattern_generics.is_empty() {
+            (results, function.pattern_arguments) = split_substitutions(results)?;
         }
         while let Some(("lifetime", after)) = attribute(results) {
             results = after;
         }
-        function.parameters = items(parameters).map(parameter).collect();
-        for result in items(
-            group(results, '(')
-                .filter(|(_, after)| after.is_empty())
-                .map_or(results, |(list, _)| list),
-        ) {
+        if let Some((list, "")) = group(results, '(') {
+            results = list;
+        }
+        for result in items(results) {
             match attribute(result) {
                 Some(("yields", ty)) => function.yields.push(parameter(ty)),
                 Some(("error", ty)) => {
@@ -124,6 +166,19 @@ impl<'t> FunctionType<'t> {
             }
         }
         Some(function)
+    }
+
+    /// Whether `count` arguments show that `@out` results are returned as values, and not through addresses.
+    pub fn returns_opaque_values(&self, count: usize) -> bool {
+        count == self.parameters.len()
+            && self.arguments().count() > count
+            && self.results.iter().all(|result| result.convention != Convention::Other)
+    }
+
+    /// The position among the arguments of the address that an error is written to.
+    pub fn error_argument(&self) -> Option<usize> {
+        self.error.filter(|error| error.convention == Convention::Out)?;
+        Some(self.arguments().count() - self.parameters.len() - 1)
     }
 
     /// A call's arguments in order: addresses for results and for an error, then the parameters.
@@ -139,7 +194,7 @@ impl<'t> FunctionType<'t> {
 
     /// Foreign conventions pass references with no mark, as Swift's pass trivial values.
     pub fn is_foreign(&self) -> bool {
-        ["(c", "(objc", "(block", "(cxx"]
+        ["(c)", "(c,", "(objc", "(block", "(cxx"]
             .iter()
             .any(|convention| self.attributes.contains(convention))
     }
@@ -147,7 +202,7 @@ impl<'t> FunctionType<'t> {
     /// The type of a parameter or result when the function is called with these generic arguments.
     pub fn instantiate(&self, ty: &str, arguments: &str) -> String {
         substitute(
-            &substitute(ty, generic_names(self.pattern.0), items(self.pattern.1)),
+            &substitute(ty, generic_names(self.pattern_generics), items(self.pattern_arguments)),
             generic_names(self.generics),
             items(arguments),
         )
@@ -165,6 +220,7 @@ impl Parameter<'_> {
 pub fn generic_names(signature: &str) -> impl Iterator<Item = &str> {
     let declared = signature
         .split("><")
+        .flat_map(|level| level.split("> <"))
         .map(|level| level.split_once(" where ").map_or(level, |(declared, _)| declared));
     declared
         .flat_map(items)
@@ -230,10 +286,10 @@ pub fn substitute<'t, 'a>(
 /// The type at the start of `text`, which follows a `$`.
 pub fn leading_type(text: &str) -> &str {
     let ends = |rest: &[u8]| {
+        const KEYWORDS: [&str; 7] = ["to", "on", "in", "of", "as", "with", "from"];
         rest[0] == b','
-            || [" to ", " on ", " in ", " with ", " : "]
-                .iter()
-                .any(|word| rest.starts_with(word.as_bytes()))
+            || rest.starts_with(b" : ")
+            || rest[0] == b' ' && KEYWORDS.iter().any(|word| starts_with_keyword(rest, word))
     };
     text[..find_outside(text, ends).unwrap_or(text.len())].trim_ascii_end()
 }

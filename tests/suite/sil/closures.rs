@@ -1,8 +1,9 @@
 //! `combine-partial-apply`.
 
-use expect_test::expect;
+use expect_test::{Expect, expect};
+use irdb::{Pass, RewriteOptions};
 
-use super::*;
+use super::{check_options, check_pass, check_unchanged};
 
 fn check_kept(text: &str, expected: Expect) {
     let mut options = RewriteOptions::new([Pass::CombinePartialApply]);
@@ -246,5 +247,64 @@ fn a_noncopyable_capture_refuses() {
           return %unit : $()
         }
         ",
+    );
+}
+
+#[test]
+fn a_coroutine_keeps_its_captures_until_it_ends() {
+    check_pass(
+        Pass::CombinePartialApply,
+        r"
+        sil [ossa] @f : $@convention(thin) (@owned C) -> () {
+        bb0(%x : @owned $C):
+          %body = function_ref @body : $@yield_once @convention(thin) (@guaranteed C) -> @yields @guaranteed C
+          %k = partial_apply [callee_guaranteed] %body(%x) : $@yield_once @convention(thin) (@guaranteed C) -> @yields @guaranteed C
+          (%got, %token) = begin_apply %k() : $@yield_once @callee_guaranteed () -> @yields @guaranteed C
+          end_apply %token
+          destroy_value %k : $@yield_once @callee_guaranteed () -> @yields @guaranteed C
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+        expect![[r#"
+            sil [ossa] @f : $@convention(thin) (@owned C) -> () {
+            bb0(%x : @owned $C):
+              %body = function_ref @body : $@yield_once @convention(thin) (@guaranteed C) -> @yields @guaranteed C
+              (%got, %token) = begin_apply %body(%x) : $@yield_once @convention(thin) (@guaranteed C) -> @yields @guaranteed C
+              end_apply %token
+              destroy_value %x : $C
+              %unit = tuple ()
+              return %unit : $()
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_dependence_within_the_family_does_not_keep_a_closure() {
+    check_pass(
+        Pass::CombinePartialApply,
+        r"
+        sil [ossa] @f : $@convention(thin) (@owned C) -> () {
+        bb0(%x : @owned $C):
+          %body = function_ref @body : $@convention(thin) (@guaranteed C) -> ()
+          %k = partial_apply [callee_guaranteed] %body(%x) : $@convention(thin) (@guaranteed C) -> ()
+          %quick = convert_escape_to_noescape %k : $@callee_guaranteed () -> () to $@noescape @callee_guaranteed () -> ()
+          %tied = mark_dependence %quick on %k : $@callee_guaranteed () -> ()
+          destroy_value %tied : $@noescape @callee_guaranteed () -> ()
+          destroy_value %k : $@callee_guaranteed () -> ()
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+        expect![[r#"
+            sil [ossa] @f : $@convention(thin) (@owned C) -> () {
+            bb0(%x : @owned $C):
+              %body = function_ref @body : $@convention(thin) (@guaranteed C) -> ()
+              destroy_value %x : $C
+              %unit = tuple ()
+              return %unit : $()
+            }
+        "#]],
     );
 }

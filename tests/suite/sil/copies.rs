@@ -1,8 +1,10 @@
 //! `join-lifetimes` and `drop-copies`.
 
 use expect_test::expect;
+use irdb::{Pass, RewriteOptions};
 
-use super::*;
+use super::{check_pass, check_unchanged, rewritten};
+use crate::support::dedent;
 
 #[test]
 fn joins_at_a_terminator() {
@@ -346,4 +348,88 @@ fn no_join_of_a_block_argument_that_its_neighbour_borrows() {
         }
         ",
     );
+}
+
+#[test]
+fn drops_copies_that_are_moved_or_wrapped_together() {
+    check_pass(
+        Pass::DropCopies,
+        r"
+        sil [ossa] @f : $@convention(thin) (@guaranteed C, @guaranteed C) -> () {
+        bb0(%x : @guaranteed $C, %y : @guaranteed $C):
+          %a = copy_value %x : $C
+          %b = copy_value %y : $C
+          %pair = struct $Pair (%a : $C, %b : $C)
+          %variable = move_value [var_decl] %pair : $Pair
+          fix_lifetime %variable : $Pair
+          destroy_value %variable : $Pair
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+        expect![[r#"
+            sil [ossa] @f : $@convention(thin) (@guaranteed C, @guaranteed C) -> () {
+            bb0(%x : @guaranteed $C, %y : @guaranteed $C):
+              %pair = struct $Pair (%x : $C, %y : $C)
+              fix_lifetime %pair : $Pair
+              %unit = tuple ()
+              return %unit : $()
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn copies_that_meet_in_a_phi_are_borrowed_as_each_syntax_wants() {
+    let text = dedent(
+        r"
+        sil [ossa] @f : $@convention(thin) (@guaranteed C, @guaranteed C, Builtin.Int1) -> () {
+        bb0(%x : @guaranteed $C, %y : @guaranteed $C, %flag : $Builtin.Int1):
+          cond_br %flag, bb1, bb2
+        bb1:
+          %a = copy_value %x : $C
+          br bb3(%a : $C)
+        bb2:
+          %b = copy_value %y : $C
+          br bb3(%b : $C)
+        bb3(%either : @owned $C):
+          fix_lifetime %either : $C
+          destroy_value %either : $C
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+    );
+    let options = RewriteOptions::new([Pass::DropCopies]);
+    expect![[r#"
+        sil [ossa] @f : $@convention(thin) (@guaranteed C, @guaranteed C, Builtin.Int1) -> () {
+        bb0(%x : @guaranteed $C, %y : @guaranteed $C, %flag : $Builtin.Int1):
+          cond_br %flag, bb1, bb2
+        bb1:
+          br bb3(%x : $C)
+        bb2:
+          br bb3(%y : $C)
+        bb3(%either : @guaranteed $C):
+          fix_lifetime %either : $C
+          %unit = tuple ()
+          return %unit : $()
+        }
+    "#]]
+    .assert_eq(&rewritten(&options, &text));
+    expect![[r#"
+        sil [ossa] @f : $@convention(thin) (@guaranteed C, @guaranteed C, Builtin.Int1) -> () {
+        bb0(%x : @guaranteed $C, %y : @guaranteed $C, %flag : $Builtin.Int1):
+          cond_br %flag, bb1, bb2
+        bb1:
+          br bb3(%x)
+        bb2:
+          br bb3(%y)
+        bb3(%capture0_0 : @guaranteed $C):
+          %either = borrowed %capture0_0 from (%x, %y)
+          fix_lifetime %either
+          %unit = tuple ()
+          return %unit
+        }
+    "#]]
+    .assert_eq(&rewritten(&options, &super::without_operand_types(&text)));
 }

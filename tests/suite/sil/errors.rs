@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 
-use super::*;
+use super::{check_errors, check_sound};
 
 #[test]
 fn leaks() {
@@ -383,5 +383,136 @@ fn a_declaration_on_one_line_counts() {
             5:3 Error leak: `%p` may still hold a value when the function ends
               3: defined here
         "#]],
+    );
+}
+
+#[test]
+fn a_phi_must_outlive_the_borrows_passed_along_with_it() {
+    check_errors(
+        r"
+        sil [ossa] @owner : $@convention(thin) (@owned C) -> () {
+        bb0(%x : @owned $C):
+          %b = begin_borrow %x : $C
+          br bb1(%x : $C, %b : $C)
+        bb1(%y : @owned $C, %r : @guaranteed $C):
+          br bb2(%r : $C, %y : $C)
+        bb2(%s : @guaranteed $C, %z : @owned $C):
+          destroy_value %z : $C
+          end_borrow %s : $C
+          %unit = tuple ()
+          return %unit : $()
+        }
+        sil [ossa] @part : $@convention(thin) (@guaranteed Pair) -> () {
+        bb0(%x : @guaranteed $Pair):
+          %b = begin_borrow %x : $Pair
+          %a = struct_extract %b : $Pair, #Pair.a
+          br bb1(%b : $Pair, %a : $C)
+        bb1(%r : @guaranteed $Pair, %part : @guaranteed $C):
+          end_borrow %r : $Pair
+          fix_lifetime %part : $C
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+        expect![[r#"
+            8:3 Error outside-borrow: `%z` is consumed while `%s` still borrows it
+              7: defined here
+              9: the borrow lasts until here
+            20:3 Error outside-borrow: `%part` is used outside the borrow scope of `%r`
+              18: defined here
+              19: its scope ends here
+        "#]],
+    );
+}
+
+#[test]
+fn one_late_use_of_a_guaranteed_phi_is_one_error() {
+    check_errors(
+        r"
+        sil [ossa] @f : $@convention(thin) (@owned Pair) -> () {
+        bb0(%x : @owned $Pair):
+          %b = begin_borrow %x : $Pair
+          %a = struct_extract %b : $Pair, #Pair.a
+          br bb1(%a : $C)
+        bb1(%part : @guaranteed $C):
+          end_borrow %b : $Pair
+          destroy_value %x : $Pair
+          fix_lifetime %part : $C
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+        expect![[r#"
+            9:3 Error outside-borrow: `%part` is used outside the borrow scope of `%b`
+              3: defined here
+              7: its scope ends here
+        "#]],
+    );
+}
+
+#[test]
+fn nested_reborrows_are_passed_on_together() {
+    check_sound(
+        r"
+        sil [ossa] @f : $@convention(thin) (@guaranteed C) -> () {
+        bb0(%x : @guaranteed $C):
+          %outer = begin_borrow %x : $C
+          %inner = begin_borrow %outer : $C
+          br bb1(%outer : $C, %inner : $C)
+        bb1(%o : @reborrow $C, %i : @reborrow $C):
+          %i1 = borrowed %i from (%o)
+          %o1 = borrowed %o from (%x)
+          br bb2(%o1 : $C, %i1 : $C)
+        bb2(%p : @reborrow $C, %j : @reborrow $C):
+          %j1 = borrowed %j from (%p)
+          %p1 = borrowed %p from (%x)
+          end_borrow %j1 : $C
+          end_borrow %p1 : $C
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+    );
+}
+
+#[test]
+fn values_that_only_look_unconsumed() {
+    check_sound(
+        r"
+        sil [ossa] @called : $@convention(thin) (@owned @noescape @callee_owned () -> ()) -> () {
+        bb0(%k : @owned $@noescape @callee_owned () -> ()):
+          %r = apply %k() : $@noescape @callee_owned () -> ()
+          %unit = tuple ()
+          return %unit : $()
+        }
+        sil [ossa] @opaque : $@convention(thin) <T> (@in T) -> @out T {
+        bb0(%x : @owned $T):
+          %f = function_ref @opaque : $@convention(thin) <U> (@in U) -> @out U
+          %y = apply %f<T>(%x) : $@convention(thin) <U> (@in U) -> @out U
+          return %y : $T
+        }
+        sil [ossa] @wrapped : $@convention(thin) (@owned @moveOnly Int) -> () {
+        bb0(%w : @owned $@moveOnly Int):
+          %n = moveonlywrapper_to_copyable [owned] %w : $@moveOnly Int
+          %unit = tuple ()
+          return %unit : $()
+        }
+        sil [ossa] @marked_by_hand : $@convention(thin) () -> () {
+        bb0:
+          %f = function_ref @count : $@convention(thin) () -> @owned Int
+          %n = apply %f() : $@convention(thin) () -> @owned Int
+          %unit = tuple ()
+          return %unit : $()
+        }
+        sil [ossa] @scrapped : $@convention(thin) () -> () {
+        bb0:
+          %new = alloc_ref $C
+          %held = move_value %new : $C
+          %dying = begin_dealloc_ref %held of %new : $C
+          dealloc_ref %dying : $C
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
     );
 }

@@ -1,8 +1,9 @@
 //! The ownership fact, and the memory facts on SIL.
 
-use expect_test::expect;
+use expect_test::{Expect, expect};
 
-use super::*;
+use super::{check_both, sound};
+use crate::support::{Render, escape, mem_def_use, ownership, sroa};
 
 fn check_facts(renders: &[Render], text: &str, expected: Expect) {
     check_both(text, |text| sound(text).show(renders), expected);

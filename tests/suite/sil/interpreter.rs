@@ -8,6 +8,9 @@ enum Value<'t> {
     /// A name, and each parameter's convention.
     Function(&'t str, &'t str),
     Object(usize),
+    Pair(usize, usize),
+    /// A noncopyable struct around an object. Its deinit is an event.
+    Unique(usize),
     Slot(usize),
 }
 
@@ -20,13 +23,24 @@ struct Object<'t> {
     on_stack: bool,
 }
 
+/// A call or a deinit. Objects go by their serial numbers.
+#[derive(Debug)]
+pub struct Event {
+    pub what: String,
+    /// The objects that are alive once it has consumed its arguments.
+    pub alive: Vec<usize>,
+    /// Those that a variable holds, by the `// alive:` mark before it.
+    pub promised: Vec<usize>,
+}
+
 #[derive(Default)]
 struct Machine<'t> {
     objects: Vec<Object<'t>>,
     slots: Vec<Option<Value<'t>>>,
     stack: Vec<usize>,
     made: usize,
-    trace: Vec<String>,
+    trace: Vec<Event>,
+    promised: Vec<usize>,
 }
 
 type Outcome<T = ()> = Result<T, &'static str>;
@@ -57,9 +71,12 @@ impl<'t> Machine<'t> {
     fn object(&mut self, value: Value<'t>) -> Outcome<&mut Object<'t>> {
         match value {
             Value::Slot(slot) => self.object(self.slots[slot].ok_or("read of an empty slot")?),
-            Value::Object(id) => Some(&mut self.objects[id])
-                .filter(|object| object.count > 0)
-                .ok_or("use after free"),
+            Value::Pair(_, second) if self.objects[second].count == 0 => Err("use after free"),
+            Value::Object(id) | Value::Pair(id, _) | Value::Unique(id) => {
+                Some(&mut self.objects[id])
+                    .filter(|object| object.count > 0)
+                    .ok_or("use after free")
+            }
             _ => Err("not an object"),
         }
     }
@@ -80,7 +97,44 @@ impl<'t> Machine<'t> {
         self.slot(slot)?.replace(value).map_or(Ok(()), |_| Err("overwrite of a full slot"))
     }
 
+    fn record(&mut self, what: String) {
+        let alive = self.objects.iter().filter(|object| object.count > 0);
+        let alive = alive.filter_map(|object| object.serial).collect();
+        self.trace.push(Event { what, alive, promised: std::mem::take(&mut self.promised) });
+    }
+
+    /// Notes the objects that a variable holds, for the next event.
+    fn promise(&mut self, value: Value<'t>) {
+        let ids = match value {
+            Value::Object(id) | Value::Unique(id) => vec![id],
+            Value::Pair(first, second) => vec![first, second],
+            _ => Vec::new(),
+        };
+        for id in ids {
+            self.promised.extend(self.objects[id].serial);
+            for capture in self.objects[id].captures.clone() {
+                self.promise(capture);
+            }
+        }
+    }
+
+    fn retain(&mut self, value: Value<'t>) -> Outcome {
+        if let Value::Pair(_, second) = value {
+            self.retain(Value::Object(second))?;
+        }
+        self.object(value)?.count += 1;
+        Ok(())
+    }
+
     fn release(&mut self, value: Value<'t>) -> Outcome {
+        match value {
+            Value::Pair(first, second) => {
+                self.release(Value::Object(first))?;
+                return self.release(Value::Object(second));
+            }
+            Value::Unique(id) => self.record(format!("deinit {:?}", self.objects[id].serial)),
+            _ => {}
+        }
         let object = self.object(value).map_err(|_| "double free")?;
         object.count -= 1;
         if object.count == 0 && !object.on_stack {
@@ -109,7 +163,6 @@ impl<'t> Machine<'t> {
                 self.object(argument)?.serial
             });
         }
-        self.trace.push(format!("{name}{seen:?}"));
         // A closure copies the captures that its callee consumes, so only the call's own arguments go.
         for (nth, (&argument, convention)) in
             arguments.iter().zip(conventions(function)).enumerate()
@@ -125,6 +178,7 @@ impl<'t> Machine<'t> {
                 _ => {}
             }
         }
+        self.record(format!("{name}{seen:?}"));
         Ok(if name == "@make" { self.make() } else { Value::Trivial })
     }
 
@@ -136,9 +190,20 @@ impl<'t> Machine<'t> {
                 let parameters = line.split_once(") (").unwrap().1.split(')').next().unwrap();
                 return Ok(Value::Function(line.split(' ').nth(1).unwrap(), parameters));
             }
-            "copy_value" => self.object(first)?.count += 1,
-            "begin_borrow" | "end_borrow" | "move_value" | "enum" | "unchecked_enum_data" => {
-                _ = self.object(first)?
+            "copy_value" | "strong_copy_unmanaged_value" => self.retain(first)?,
+            "begin_borrow"
+            | "end_borrow"
+            | "borrowed"
+            | "move_value"
+            | "enum"
+            | "unchecked_enum_data"
+            | "ref_to_unmanaged" => _ = self.object(first)?,
+            "struct" => {
+                return match *operands {
+                    [Value::Object(only)] => Ok(Value::Unique(only)),
+                    [Value::Object(first), Value::Object(second)] => Ok(Value::Pair(first, second)),
+                    _ => Err("not a struct of objects"),
+                };
             }
             "destroy_value" => self.release(first)?,
             "alloc_stack" => {
@@ -186,8 +251,8 @@ impl<'t> Machine<'t> {
     }
 }
 
-/// The calls made, with the objects that each saw. The bits of `path` decide the branches.
-pub fn run(text: &str, mut path: u64) -> Result<Vec<String>, String> {
+/// The bits of `path` decide the branches. Marks name the values of a program that has not been rewritten.
+pub fn run(text: &str, mut path: u64, reads_marks: bool) -> Result<Vec<Event>, String> {
     let lines: Vec<_> = text.lines().map(str::trim).collect();
     let names = |text| str::split(text, [' ', ',', '(', ')', ':']);
     let locals = |text| names(text).filter(|name| name.starts_with('%'));
@@ -198,6 +263,12 @@ pub fn run(text: &str, mut path: u64) -> Result<Vec<String>, String> {
         let start = lines.iter().position(|line| names(line).next() == Some(block)).unwrap();
         values.extend(locals(lines[start]).zip(arguments.drain(..)));
         for &whole in &lines[start + 1..] {
+            if whole.starts_with("//") {
+                for name in locals(whole).filter(|_| reads_marks) {
+                    machine.promise(values[name]);
+                }
+                continue;
+            }
             let (result, line) = whole.split_once(" = ").unwrap_or(("", whole));
             let operands: Vec<_> = locals(line).map(|name| values[name]).collect();
             let targets: Vec<_> = names(line).filter(|name| name.starts_with("bb")).collect();
@@ -209,6 +280,7 @@ pub fn run(text: &str, mut path: u64) -> Result<Vec<String>, String> {
                         && machine.objects.iter().all(|object| object.count == 0);
                     return if is_clean { Ok(machine.trace) } else { Err(fault("leak")) };
                 }
+                "unreachable" => return Ok(machine.trace),
                 "br" => arguments = operands,
                 "cond_br" => {}
                 _ => _ = values.insert(result, machine.step(line, &operands).map_err(fault)?),

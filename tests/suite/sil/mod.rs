@@ -5,12 +5,16 @@ mod copies;
 mod errors;
 mod facts;
 mod generated;
+mod generator;
 mod interpreter;
+mod memory;
+mod soundness;
+mod syntax;
 
 use expect_test::Expect;
 use irdb::{Error, Pass, RewriteOptions, Severity};
 
-use crate::support::*;
+use crate::support::{Fixture, dedent};
 
 /// It comes last, so that a fixture's first line is line 1.
 const DECLARATIONS: &str = "

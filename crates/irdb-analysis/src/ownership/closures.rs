@@ -4,10 +4,13 @@
 //! every call, and a call that consumes it gets a copy of its own. When the closure goes too, the
 //! captures themselves take the copies' place, and end where the closure did.
 
-use irdb_ir::*;
+use irdb_ir::{
+    Arg, BlockId, Capture, Closure, Id, InstId, Kind, New, NewOp, Op, OwnOp, Passing, Plan,
+    Redirect, Role, Type, ValueId,
+};
 
-use super::lifetime::Region;
-use super::{Context, is_exit};
+use super::lifetime::{LiveBlock, LiveRange, Span};
+use super::{Context, coroutine_token, is_exit, is_phi};
 
 /// Why a closure is left alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,10 +26,20 @@ pub enum Obstacle {
 /// A closure under all its names.
 #[derive(Default)]
 struct Family {
+    names: Vec<ValueId>,
     calls: Vec<InstId>,
     /// What only copies, borrows, converts, describes or destroys it.
     plumbing: Vec<InstId>,
     is_needed: bool,
+}
+
+/// What becomes of a closure once its calls are direct.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Kept,
+    Deleted,
+    /// Deleted, though it was a source variable, whose lifetime its captures must keep.
+    DeletedVariable,
 }
 
 struct Combiner<'a> {
@@ -42,35 +55,39 @@ impl Context<'_> {
         keep_closures: bool,
         only: Option<InstId>,
     ) -> (Plan, Option<Obstacle>) {
-        let body = self.body;
-        let mut combiner = Combiner { context: self, plan: Plan::default(), slots: Vec::new() };
-        let wanted = body.closures.iter().filter(|closure| {
-            self.is_reachable(closure.inst) && only.is_none_or(|only| only == closure.inst)
-        });
-        let obstacle =
-            wanted.filter_map(|closure| combiner.combine(closure, keep_closures).err()).last();
-        (Plan { may_continue: only.is_none(), ..combiner.finish() }, obstacle)
+        let plan = Plan { may_continue: only.is_none(), ..Plan::default() };
+        let mut combiner = Combiner { context: self, plan, slots: Vec::new() };
+        let mut obstacle = None;
+        for closure in &self.body.closures {
+            if self.is_reachable(closure.inst) && only.is_none_or(|only| only == closure.inst) {
+                obstacle = combiner.combine(closure, keep_closures).err().or(obstacle);
+            }
+        }
+        (combiner.finish(), obstacle)
     }
 
     fn family(&self, closure: InstId) -> Family {
         let (body, mut family) = (self.body, Family::default());
         let mut pending = Vec::from_iter(body.result(closure));
+        // Casts that mention it without casting it, such as the base of a `mark_dependence`.
+        let mut mentions = Vec::new();
         while let Some(value) = pending.pop() {
+            family.names.push(value);
             for usage in &self.uses[value] {
-                let (inst, position, role) =
-                    (usage.inst, usage.position(body), body[usage.operand].role);
+                let (inst, role) = (usage.inst, body[usage.operand].role);
+                let is_callee = usage.position(body) + 1 == body[inst].operands.len();
                 match body[inst].op {
                     _ if !self.is_reachable(inst) => family.is_needed = true,
-                    Op::Cast | Op::Retain
-                        if position == 0 && role != Role::Unknown && role != Role::Rename =>
-                    {
+                    _ if matches!(role, Role::Unknown | Role::Rename) => family.is_needed = true,
+                    Op::Cast if usage.position(body) > 0 => mentions.push(inst),
+                    Op::Cast | Op::Retain => {
                         family.plumbing.push(inst);
                         pending.extend(body.result(inst));
                     }
                     Op::Debug(_) | Op::Hint => family.plumbing.push(inst),
                     Op::Release if role == Role::Destroy => family.plumbing.push(inst),
                     Op::Call(_)
-                        if position + 1 == body[inst].operands.len()
+                        if is_callee
                             && body.direct_calls.binary_search(&(inst, closure)).is_ok() =>
                     {
                         family.calls.push(inst)
@@ -80,59 +97,77 @@ impl Context<'_> {
             }
         }
         family.calls.sort_unstable();
+        family.plumbing.sort_unstable();
+        family.is_needed |=
+            mentions.iter().any(|inst| family.plumbing.binary_search(inst).is_err());
         family
     }
 
-    /// The instructions before which to put what must follow `inst`.
-    fn after(&self, inst: InstId) -> Option<Vec<InstId>> {
-        if !self.body.is_terminator(inst) {
-            return Some(vec![InstId::at(inst.index() + 1)]);
-        }
-        self.body.successors(self.body[inst].block).map(|to| self.start_of(to)).collect()
-    }
-
-    /// The first place in a block that one edge leads to.
-    fn start_of(&self, block: BlockId) -> Option<InstId> {
+    /// The instructions before which to end the captures that are held for a family's calls.
+    fn cleanup_places(&self, closure: InstId, family: &Family, fate: Fate) -> Option<Vec<InstId>> {
         let body = self.body;
-        let is_argument = |inst: InstId| {
-            matches!(body[inst].op, Op::Phi { .. })
-                || body
-                    .operands_of(inst)
-                    .first()
-                    .is_some_and(|operand| operand.role == Role::Rename)
-        };
-        body[block]
-            .insts
-            .iter()
-            .find(|&inst| !is_argument(inst))
-            .filter(|_| self.cfg.predecessors[block].len() == 1)
+        let mut sites = family.calls.clone();
+        let mut holders: Vec<_> =
+            family.calls.iter().filter_map(|&call| coroutine_token(body, call)).collect();
+        for &token in &holders {
+            sites.extend(self.extent(token).end_sites());
+        }
+        if fate != Fate::Kept {
+            sites.extend(&family.plumbing);
+            holders.extend(
+                family.names.iter().filter(|&&name| body[name].ownership.kind == Kind::Owned),
+            );
+        }
+        let mut places = self.boundary(closure, sites)?;
+        // In a dead end, what holds the captures may never end, and then neither do they.
+        let is_in_dead_end = |place: InstId| self.is_dead_end(body[place].block);
+        if places.iter().any(|&place| is_in_dead_end(place)) {
+            let spans: Vec<Span> = holders
+                .iter()
+                .filter_map(|&holder| self.span_of(holder, &self.extent(holder)))
+                .collect();
+            places.retain(|&place| {
+                !is_in_dead_end(place) || !spans.iter().any(|span| span.contains(place))
+            });
+        }
+        Some(places)
     }
 
     /// Where something that is made at `def` and needed at `sites` dies, on every path.
-    fn boundary(&self, def: InstId, sites: impl Iterator<Item = InstId>) -> Option<Vec<InstId>> {
-        let (region, mut places) = (Region::new(self, Some(def), sites.chain([def])), Vec::new());
-        for (block, last) in region.blocks() {
-            match last {
-                Some(last) => places.extend(self.after(last)?),
-                None => self
-                    .body
-                    .successors(block)
-                    .filter(|&to| !region.is_live_in(to))
-                    .try_for_each(|to| self.start_of(to).map(|place| places.push(place)))?,
+    fn boundary(&self, def: InstId, sites: Vec<InstId>) -> Option<Vec<InstId>> {
+        let body = self.body;
+        let range = LiveRange::new(self, body[def].block, sites.into_iter().chain([def]));
+        let mut places = Vec::new();
+        for LiveBlock { block, dies_at } in range.blocks() {
+            if let Some(last) = dies_at
+                && !body.is_terminator(last)
+            {
+                places.push(InstId::at(last.index() + 1));
+                continue;
+            }
+            for to in body.successors(block).filter(|&to| !range.is_live_in(to)) {
+                places.push(self.start_of(to)?);
             }
         }
         Some(places)
+    }
+
+    /// The first place in a block, if only one edge leads to it.
+    fn start_of(&self, block: BlockId) -> Option<InstId> {
+        let body = self.body;
+        if self.cfg.predecessors[block].len() != 1 {
+            return None;
+        }
+        let renames =
+            |inst| body.operands_of(inst).first().is_some_and(|first| first.role == Role::Rename);
+        body[block].insts.iter().find(|&inst| !is_phi(body, inst) && !renames(inst))
     }
 }
 
 impl Combiner<'_> {
     fn add(&mut self, before: InstId, op: OwnOp, ty: &Type) -> Arg {
-        Arg::New(self.plan.added.push(New {
-            before,
-            op: NewOp::Own(op),
-            ty: ty.clone(),
-            named_after: None,
-        }))
+        let new = New { before, op: NewOp::Own(op), ty: ty.clone(), named_after: None };
+        Arg::New(self.plan.added.push(new))
     }
 
     fn slot(&mut self, ty: &Type) -> Arg {
@@ -143,78 +178,112 @@ impl Combiner<'_> {
 
     fn combine(&mut self, closure: &Closure, keep_closures: bool) -> Result<(), Obstacle> {
         let (context, body) = (self.context, self.context.body);
-        let (captures, family) =
-            (closure.captures.as_ref().ok_or(Obstacle::Capture)?, context.family(closure.inst));
-        let deletes = !family.is_needed && !keep_closures;
-        if family.calls.is_empty() && !deletes {
+        let captures = closure.captures.as_ref().ok_or(Obstacle::Capture)?;
+        let family = context.family(closure.inst);
+        let fate = if family.is_needed || keep_closures {
+            Fate::Kept
+        } else if family.names.iter().any(|&name| body[name].ownership.is_lexical) {
+            Fate::DeletedVariable
+        } else {
+            Fate::Deleted
+        };
+        if family.calls.is_empty() && fate == Fate::Kept {
             return Err(Obstacle::NoCall);
         }
-        let is_held = |capture: &Capture| {
+        let may_be_copied = |capture: &Capture| {
             capture.passing != Passing::AsIs && (!closure.on_stack || capture.is_consumed)
         };
-        if captures.iter().any(|capture| is_held(capture) && !capture.is_copyable) {
+        if captures.iter().any(|capture| may_be_copied(capture) && !capture.is_copyable) {
             return Err(Obstacle::Capture);
         }
-        let sites = family.calls.iter().chain(family.plumbing.iter().filter(|_| deletes)).copied();
-        let ends =
-            if closure.on_stack { Some(Vec::new()) } else { context.boundary(closure.inst, sites) }
-                .ok_or(Obstacle::CriticalEdge)?;
 
-        let mut held = Vec::new();
-        for (capture, operand) in captures.iter().zip(body.operands_of(closure.inst)) {
-            let (own, ty) = (Arg::Value(operand.value), &body[capture.ty]);
-            let (kept, end): (_, fn(Arg) -> OwnOp) = match capture.passing {
-                // What an on-stack closure borrows already outlives its calls.
-                _ if closure.on_stack || capture.passing == Passing::AsIs => {
-                    held.push(own);
-                    continue;
-                }
-                Passing::Direct => (
-                    if deletes { own } else { self.add(closure.inst, OwnOp::Copy(own), ty) },
-                    OwnOp::Destroy,
-                ),
-                _ => {
-                    let slot = self.slot(ty);
-                    self.add(closure.inst, OwnOp::Fill { from: own, to: slot, takes: deletes }, ty);
-                    (slot, OwnOp::Empty)
-                }
-            };
-            ends.iter().for_each(|&place| _ = self.add(place, end(kept), ty));
-            held.push(kept);
+        let mut held: Vec<_> = body
+            .operands_of(closure.inst)
+            .iter()
+            .map(|operand| Arg::Value(operand.value))
+            .collect();
+        // What an on-stack closure borrows already outlives its calls.
+        if !closure.on_stack {
+            let places = context
+                .cleanup_places(closure.inst, &family, fate)
+                .ok_or(Obstacle::CriticalEdge)?;
+            for (capture, held) in captures.iter().zip(&mut held) {
+                *held = self.hold(capture, *held, closure.inst, fate, &places);
+            }
         }
         for &call in &family.calls {
-            let mut passed = Vec::new();
-            for (capture, &kept) in captures.iter().zip(&held) {
-                let ty = &body[capture.ty];
-                passed.push(match capture.passing {
-                    Passing::Direct if capture.is_consumed => self.add(call, OwnOp::Copy(kept), ty),
-                    Passing::Indirect if capture.is_consumed => {
-                        let slot = self.slot(ty);
-                        self.add(call, OwnOp::Fill { from: kept, to: slot, takes: false }, ty);
-                        slot
-                    }
-                    _ => kept,
-                });
-            }
-            if !deletes
-                && body.operands_of(call).last().is_some_and(|callee| callee.role.consumes())
-            {
+            let passed =
+                captures.iter().zip(&held).map(|(capture, &held)| self.pass(capture, held, call));
+            let captures = passed.collect();
+            let consumes_closure =
+                body.operands_of(call).last().is_some_and(|callee| callee.role.consumes());
+            if consumes_closure && fate == Fate::Kept {
                 self.add(call, OwnOp::DestroyCallee, &Type::Unknown);
             }
-            self.plan.redirected.push(Redirect { call, closure: closure.inst, captures: passed });
+            self.plan.redirected.push(Redirect { call, closure: closure.inst, captures });
         }
-        if deletes {
-            self.plan.removed.extend(family.plumbing.into_iter().chain([closure.inst]));
+        if fate != Fate::Kept {
+            self.plan.removed.extend(family.plumbing);
+            self.plan.removed.push(closure.inst);
         }
         Ok(())
     }
 
+    /// Keeps a capture alive from the closure until `places`, and returns what now stands for it.
+    fn hold(
+        &mut self,
+        capture: &Capture,
+        own: Arg,
+        closure: InstId,
+        fate: Fate,
+        places: &[InstId],
+    ) -> Arg {
+        let ty = &self.context.body[capture.ty];
+        let held = match (capture.passing, fate) {
+            (Passing::AsIs, _) => return own,
+            (Passing::Direct, Fate::Kept) => self.add(closure, OwnOp::Copy(own), ty),
+            (Passing::Direct, Fate::Deleted) => own,
+            (Passing::Direct, Fate::DeletedVariable) => {
+                self.add(closure, OwnOp::MoveLexical(own), ty)
+            }
+            (Passing::Indirect, _) => {
+                let slot = self.slot(ty);
+                self.add(
+                    closure,
+                    OwnOp::Fill { from: own, to: slot, takes: fate != Fate::Kept },
+                    ty,
+                );
+                slot
+            }
+        };
+        let is_direct = capture.passing == Passing::Direct;
+        for &place in places {
+            self.add(place, if is_direct { OwnOp::Destroy(held) } else { OwnOp::Empty(held) }, ty);
+        }
+        held
+    }
+
+    /// The argument for a capture at one call.
+    fn pass(&mut self, capture: &Capture, held: Arg, call: InstId) -> Arg {
+        let ty = &self.context.body[capture.ty];
+        match capture.passing {
+            Passing::Direct if capture.is_consumed => self.add(call, OwnOp::Copy(held), ty),
+            Passing::Indirect if capture.is_consumed => {
+                let slot = self.slot(ty);
+                self.add(call, OwnOp::Fill { from: held, to: slot, takes: false }, ty);
+                slot
+            }
+            _ => held,
+        }
+    }
+
     fn finish(mut self) -> Plan {
         let Context { body, cfg, .. } = *self.context;
+        let slots = std::mem::take(&mut self.slots);
         for &block in cfg.order.iter().filter(|&&block| is_exit(body, block)) {
-            self.slots.clone().into_iter().rev().for_each(|(slot, ty)| {
-                _ = self.add(body.terminator(block), OwnOp::Free(slot), &ty)
-            });
+            for (slot, ty) in slots.iter().rev() {
+                self.add(body.terminator(block), OwnOp::Free(*slot), ty);
+            }
         }
         self.plan
     }

@@ -1,117 +1,23 @@
-//! The uses that a value must outlive, and the region in which they keep it alive.
+//! Two views of where a value is alive, each of which costs no more than the lifetime is long.
+//!
+//! A [`LiveRange`] is found backwards from some uses, and says where one of them is still to come.
+//! A [`Span`] is found forwards as far as some ends, and says where none has happened yet. They
+//! differ in dead ends, where a value may stay for ever with no use and no end:
+//!
+//! ```text
+//! %x = ..
+//! use %x         // in both
+//! call @exit     // only in the span
+//! unreachable
+//! ```
 
-use irdb_ir::*;
-use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+use irdb_ir::{BlockId, Body, Id, InstId};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Context;
-
-/// A use of a value, or of something that depends on it.
-#[derive(Clone, Copy)]
-pub struct Need {
-    pub site: InstId,
-    /// The value that is used there.
-    pub value: ValueId,
-    /// Whether it is inside a borrow of the value.
-    pub in_borrow: bool,
-    /// False if the used value may turn out to be trivial, and so depend on nothing.
-    pub is_certain: bool,
-}
-
-#[derive(Default)]
-pub struct Reach {
-    /// The consumes of an owned value, or the ends of a scope.
-    pub ends: SmallVec<[(InstId, Role); 2]>,
-    pub needs: SmallVec<[Need; 8]>,
-    /// Whether something may depend on it for an unknown time.
-    pub leaks: bool,
-    /// Whether some use of it is not understood.
-    pub is_obscure: bool,
-}
-
-impl Context<'_> {
-    /// Follows an owned value or a scope through borrows, reborrows, guaranteed forwarding and interior pointers.
-    pub fn reach(&self, root: ValueId) -> Reach {
-        let (body, mut reach) = (self.body, Reach::default());
-        let home = body.defining_inst(root).map_or(Body::ENTRY, |inst| body[inst].block);
-        let is_scope = body[root].ownership.opens_scope;
-        // Each value, whether it is the root under another name, and how it depends on the root.
-        let mut pending =
-            SmallVec::<[(ValueId, bool, bool, bool); 8]>::from_slice(&[(root, true, false, true)]);
-        // A coroutine's token also bounds what it yields.
-        if let Some((call, Op::Call(_))) = body.defining_op(root).filter(|_| is_scope) {
-            let yields = body[call].results.iter().filter(|&other| {
-                other != root
-                    && matches!(body[other].ownership.kind, Kind::Guaranteed | Kind::Address)
-            });
-            pending.extend(yields.map(|other| (other, false, false, true)));
-        }
-        let mut seen = rustc_hash::FxHashSet::default();
-        while let Some((value, is_root, in_borrow, is_certain)) = pending.pop() {
-            for usage in &self.uses[value] {
-                let (site, role) = (usage.site(body), body[usage.operand].role);
-                if !self.is_reachable(site) || role == Role::Ignore {
-                    continue;
-                }
-                if is_root && (if is_scope { role.ends_scope() } else { role.consumes() }) {
-                    reach.ends.push((site, role));
-                    continue;
-                }
-                // Swift lets the debugger mention an address late.
-                let is_lenient = matches!(body[usage.inst].op, Op::Debug(_))
-                    && body[value].ownership.kind == Kind::Address;
-                reach.needs.push(Need {
-                    site,
-                    value,
-                    in_borrow,
-                    is_certain: is_certain && !is_lenient,
-                });
-                reach.is_obscure |= role == Role::Unknown && is_root;
-                reach.leaks |= matches!(role, Role::Leak | Role::Unknown);
-                let continues = match role {
-                    Role::Project | Role::Rename | Role::Borrow => true,
-                    // An on-stack closure keeps borrowing under each of its names.
-                    Role::Forward | Role::Consume => in_borrow && body[usage.inst].op == Op::Cast,
-                    Role::Reborrow => {
-                        let is_handed_on = self.uses[root].iter().any(|other| {
-                            other.site(body) == site
-                                && (body[other.operand].role.consumes()
-                                    || body[other.operand].role.ends_scope())
-                        });
-                        let is_above = home != body[usage.inst].block
-                            && self.cfg.dominators.dominates(home, body[usage.inst].block);
-                        reach.leaks |= is_handed_on || !is_above;
-                        !is_handed_on && is_above
-                    }
-                    _ => false,
-                };
-                for result in body[usage.inst].results.iter().filter(|_| continues) {
-                    let Ownership { kind, cleanup, .. } = body[result].ownership;
-                    let is_closure =
-                        matches!(body[usage.inst].op, Op::Closure { .. }) || role.consumes();
-                    let depends = matches!(kind, Kind::Guaranteed | Kind::Address)
-                        || kind == Kind::Owned && is_closure;
-                    reach.leaks |= kind == Kind::Unknown;
-                    if depends && (body[usage.inst].operands.len() == 1 || seen.insert(result)) {
-                        let is_certain =
-                            is_certain && (cleanup == Cleanup::Needed || kind == Kind::Address);
-                        pending.push((
-                            result,
-                            is_root && role == Role::Rename,
-                            in_borrow || role == Role::Borrow,
-                            is_certain,
-                        ));
-                    }
-                }
-                if reach.needs.len() > body.operands.len() {
-                    // Only a cycle of definitions, which is not valid, gets here.
-                    return Reach { is_obscure: true, leaks: true, ..Reach::default() };
-                }
-            }
-        }
-        reach
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 struct BlockLife {
@@ -120,20 +26,23 @@ struct BlockLife {
     last_site: Option<InstId>,
 }
 
-/// Where a value is alive: on each path from its definition to one of some sites.
-pub(super) struct Region {
+/// The paths from a definition to some sites that it dominates.
+pub(super) struct LiveRange {
     home: BlockId,
     blocks: FxHashMap<BlockId, BlockLife>,
 }
 
-impl Region {
-    pub fn new(
-        context: &Context<'_>,
-        def: Option<InstId>,
-        sites: impl Iterator<Item = InstId>,
-    ) -> Region {
-        let body = context.body;
-        let home = def.map_or(Body::ENTRY, |inst| body[inst].block);
+#[derive(Clone, Copy)]
+pub(super) struct LiveBlock {
+    pub block: BlockId,
+    /// The last site, if no other can run after it.
+    pub dies_at: Option<InstId>,
+}
+
+impl LiveRange {
+    /// `home` is the block of the definition.
+    pub fn new(context: &Context<'_>, home: BlockId, sites: impl Iterator<Item = InstId>) -> Self {
+        let Context { body, cfg, .. } = *context;
         let mut blocks = FxHashMap::from_iter([(home, BlockLife::default())]);
         let mut pending = SmallVec::<[BlockId; 8]>::new();
         for site in sites {
@@ -142,74 +51,132 @@ impl Region {
             pending.push(body[site].block);
         }
         while let Some(block) = pending.pop() {
-            if block != home
-                && !std::mem::replace(&mut blocks.entry(block).or_default().is_live_in, true)
-            {
-                for &before in context.cfg.predecessors[block]
-                    .iter()
-                    .filter(|&&before| context.cfg.is_reachable(before))
-                {
+            let life = blocks.entry(block).or_default();
+            if block == home || life.is_live_in {
+                continue;
+            }
+            life.is_live_in = true;
+            for &before in &cfg.predecessors[block] {
+                if cfg.is_reachable(before) {
                     blocks.entry(before).or_default().is_live_out = true;
                     pending.push(before);
                 }
             }
         }
-        Region { home, blocks }
+        LiveRange { home, blocks }
+    }
+
+    fn life(&self, block: BlockId) -> BlockLife {
+        self.blocks.get(&block).copied().unwrap_or_default()
     }
 
     pub fn is_live_in(&self, block: BlockId) -> bool {
-        self.blocks.get(&block).is_some_and(|life| life.is_live_in)
+        self.life(block).is_live_in
     }
 
     /// Whether a site can run after `inst`, which the definition dominates.
     pub fn is_live_after(&self, body: &Body, inst: InstId) -> bool {
-        self.blocks
-            .get(&body[inst].block)
-            .is_some_and(|life| life.is_live_out || life.last_site > Some(inst))
+        let life = self.life(body[inst].block);
+        life.is_live_out || life.last_site > Some(inst)
     }
 
-    /// Whether `inst` is the last site in its block.
-    pub fn dies_at(&self, body: &Body, inst: InstId) -> bool {
-        self.blocks.get(&body[inst].block).is_some_and(|life| life.last_site == Some(inst))
+    /// Whether `inst` is a site, or one can run after it.
+    pub fn is_live_at(&self, body: &Body, inst: InstId) -> bool {
+        let life = self.life(body[inst].block);
+        life.is_live_out || life.last_site >= Some(inst)
     }
 
-    /// Each block that it is alive in, in text order, with the site at which it dies there.
-    pub fn blocks(&self) -> Vec<(BlockId, Option<InstId>)> {
-        let mut blocks: Vec<_> = self
-            .blocks
-            .iter()
-            .map(|(&block, life)| (block, life.last_site.filter(|_| !life.is_live_out)))
-            .collect();
-        blocks.sort_unstable();
+    /// In text order.
+    pub fn blocks(&self) -> Vec<LiveBlock> {
+        let mut blocks = Vec::with_capacity(self.blocks.len());
+        for (&block, life) in &self.blocks {
+            blocks.push(LiveBlock { block, dies_at: life.last_site.filter(|_| !life.is_live_out) });
+        }
+        blocks.sort_unstable_by_key(|live| live.block);
         blocks
     }
 
-    /// Visits, nearest first, the instructions that can run after `start` while it is alive, until `visit` says to stop.
-    pub fn walk_from<T>(
+    /// The nearest wanted instruction that can run after `start`, within the range.
+    pub fn find_after(
         &self,
         body: &Body,
         start: InstId,
-        mut visit: impl FnMut(InstId) -> Option<T>,
-    ) -> Option<T> {
-        let (mut queue, mut seen) = (
-            std::collections::VecDeque::from([(body[start].block, start.index() + 1)]),
-            rustc_hash::FxHashSet::default(),
-        );
+        is_wanted: impl Fn(InstId) -> bool,
+    ) -> Option<InstId> {
+        let mut queue = std::collections::VecDeque::from([(body[start].block, start.index() + 1)]);
+        let mut seen = FxHashSet::default();
         while let Some((block, from)) = queue.pop_front() {
-            let life = self.blocks.get(&block).copied().unwrap_or_default();
-            let end = if life.is_live_out {
-                body[block].insts.range().end
-            } else {
-                life.last_site.map_or(0, |last| last.index() + 1)
+            let life = self.life(block);
+            let end = match life.last_site {
+                _ if life.is_live_out => body[block].insts.range().end,
+                Some(last) => last.index() + 1,
+                None => 0,
             };
-            if let Some(found) = (from..end).map(InstId::at).find_map(&mut visit) {
+            if let Some(found) = (from..end).map(InstId::at).find(|&inst| is_wanted(inst)) {
                 return Some(found);
             }
-            let next = body
-                .successors(block)
-                .filter(|&to| to != self.home && self.is_live_in(to) && seen.insert(to));
-            queue.extend(next.map(|to| (to, body[to].insts.range().start)));
+            for to in body.successors(block) {
+                if to != self.home && self.is_live_in(to) && seen.insert(to) {
+                    queue.push_back((to, body[to].insts.range().start));
+                }
+            }
         }
         None
     }
+}
+
+/// The instructions that can run after some instruction, up to and including the first of some stops.
+pub(super) struct Span {
+    /// Disjoint, and in text order.
+    stretches: SmallVec<[Range<usize>; 4]>,
+}
+
+impl Span {
+    /// `stops` are in text order. A span that comes round to `start` includes it, and stops there.
+    pub fn new(body: &Body, start: InstId, stops: &[InstId]) -> Self {
+        let (mut stretches, mut seen) =
+            (SmallVec::<[Range<usize>; 4]>::new(), FxHashSet::default());
+        let mut pending = SmallVec::<[_; 4]>::from_slice(&[(body[start].block, start.index() + 1)]);
+        while let Some((block, from)) = pending.pop() {
+            let mut stretch = from..body[block].insts.range().end;
+            let own_stop = Some(start).filter(|start| stretch.contains(&start.index()));
+            let stop = first_within(stops, &stretch).into_iter().chain(own_stop).min();
+            if let Some(stop) = stop {
+                stretch.end = stop.index() + 1;
+            } else {
+                for to in body.successors(block).filter(|&to| seen.insert(to)) {
+                    pending.push((to, body[to].insts.range().start));
+                }
+            }
+            if !stretch.is_empty() {
+                stretches.push(stretch);
+            }
+        }
+        stretches.sort_unstable_by_key(|stretch| stretch.start);
+        Span { stretches }
+    }
+
+    pub fn contains(&self, inst: InstId) -> bool {
+        let next = self.stretches.partition_point(|stretch| stretch.end <= inst.index());
+        self.stretches.get(next).is_some_and(|stretch| stretch.contains(&inst.index()))
+    }
+
+    /// The first of some instructions, given in text order, that lies within it.
+    pub fn first_of(&self, insts: &[InstId]) -> Option<InstId> {
+        self.stretches.iter().find_map(|stretch| first_within(insts, stretch))
+    }
+
+    /// The last instruction of each stretch: a stop, or a terminator.
+    pub fn last_insts(&self) -> impl Iterator<Item = InstId> {
+        self.stretches.iter().map(|stretch| InstId::at(stretch.end - 1))
+    }
+
+    pub fn insts(&self) -> impl Iterator<Item = InstId> {
+        self.stretches.iter().cloned().flatten().map(InstId::at)
+    }
+}
+
+fn first_within(insts: &[InstId], stretch: &Range<usize>) -> Option<InstId> {
+    let next = insts.partition_point(|inst| inst.index() < stretch.start);
+    insts.get(next).copied().filter(|inst| inst.index() < stretch.end)
 }

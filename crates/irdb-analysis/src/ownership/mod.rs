@@ -2,18 +2,20 @@
 
 pub mod closures;
 pub mod copies;
+mod extent;
 mod initialization;
 mod lifetime;
 mod nesting;
+mod observers;
 mod values;
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::cell::OnceCell;
 
-pub use initialization::{Contents, MemoryState};
-use irdb_ir::*;
-use rustc_hash::FxHashMap;
+pub use initialization::{Fullness, MemoryState};
+use irdb_ir::{BlockId, Body, InstId, Kind, Op, Problem, Table, Traits, ValueId, footprint};
 
+use self::extent::AdjacentBorrows;
+use self::observers::Observers;
 use crate::control::Cfg;
 use crate::def_use::DefUse;
 
@@ -36,9 +38,11 @@ pub struct Context<'a> {
     pub body: &'a Body,
     pub cfg: &'a Cfg,
     pub uses: &'a DefUse,
-    /// Whether some path from each block leaves the function. Where none does, nothing need be cleaned up.
+    /// Whether some path from each block leaves the function.
     leaves: Table<BlockId, bool>,
-    lives: RefCell<FxHashMap<ValueId, Rc<copies::Life>>>,
+    adjacent_borrows: AdjacentBorrows,
+    observers: OnceCell<Observers>,
+    copy_cache: copies::Cache,
 }
 
 impl<'a> Context<'a> {
@@ -51,7 +55,17 @@ impl<'a> Context<'a> {
                 pending.extend(&cfg.predecessors[block]);
             }
         }
-        Context { body, cfg, uses, leaves, lives: RefCell::default() }
+        let mut context = Context {
+            body,
+            cfg,
+            uses,
+            leaves,
+            adjacent_borrows: AdjacentBorrows::default(),
+            observers: OnceCell::new(),
+            copy_cache: copies::Cache::default(),
+        };
+        context.find_adjacent_borrows();
+        context
     }
 
     /// Every error of ownership and stack nesting: at most one for each value and each object.
@@ -66,20 +80,14 @@ impl<'a> Context<'a> {
 
     pub fn summary(&self) -> Summary {
         let (body, mut summary) = (self.body, Summary::default());
-        for (value, _) in body
-            .values
-            .iter()
-            .filter(|(_, value)| value.ownership.kind == Kind::Owned || value.ownership.opens_scope)
-        {
-            let reach = self.reach(value);
-            summary.ends.extend(reach.ends.iter().map(|&(end, _)| (value, end)));
-            summary.dependents.extend(
-                reach
-                    .needs
-                    .iter()
-                    .filter(|need| need.value != value)
-                    .map(|need| (need.value, value)),
-            );
+        for (id, value) in body.values.iter() {
+            if value.ownership.kind != Kind::Owned && !value.ownership.opens_scope {
+                continue;
+            }
+            let extent = self.extent(id);
+            summary.ends.extend(extent.ends.iter().map(|end| (id, end.site)));
+            let dependents = extent.needs.iter().filter(|need| need.value != id);
+            summary.dependents.extend(dependents.map(|need| (need.value, id)));
         }
         summary.dependents.sort_unstable();
         summary.dependents.dedup();
@@ -92,8 +100,36 @@ impl<'a> Context<'a> {
     fn is_reachable(&self, inst: InstId) -> bool {
         self.cfg.is_reachable(self.body[inst].block)
     }
+
+    /// Whether no path from a block leaves the function, so that nothing need be cleaned up there.
+    fn is_dead_end(&self, block: BlockId) -> bool {
+        !self.leaves[block]
+    }
+
+    fn observers(&self) -> &Observers {
+        self.observers.get_or_init(|| Observers::new(self))
+    }
 }
 
 fn is_exit(body: &Body, block: BlockId) -> bool {
     body[block].edges.is_empty() && body[body.terminator(block)].op != Op::Unreachable
+}
+
+fn is_phi(body: &Body, inst: InstId) -> bool {
+    matches!(body[inst].op, Op::Phi { .. })
+}
+
+/// The arguments of a block other than the entry.
+fn block_arguments(body: &Body, block: BlockId) -> impl Iterator<Item = ValueId> {
+    let phis = body[block].insts.iter().take_while(|&inst| is_phi(body, inst));
+    phis.filter_map(|phi| body.result(phi))
+}
+
+fn defining_block(body: &Body, value: ValueId) -> BlockId {
+    body.defining_inst(value).map_or(Body::ENTRY, |inst| body[inst].block)
+}
+
+/// The result of a call of a coroutine whose scope lasts until the coroutine ends.
+fn coroutine_token(body: &Body, call: InstId) -> Option<ValueId> {
+    body[call].results.iter().find(|&result| body[result].ownership.opens_scope)
 }

@@ -1,139 +1,188 @@
 //! Checks that each owned value is consumed, and each borrow scope ended, once on every path and after all its uses.
 
-use irdb_ir::*;
+use irdb_ir::{BlockId, Code, InstId, Kind, Problem, ValueId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::lifetime::{Reach, Region};
-use super::{Context, is_exit};
+use super::extent::{Extent, Need};
+use super::lifetime::{LiveBlock, LiveRange};
+use super::{Context, defining_block, is_exit};
+
+enum Fault {
+    /// A guaranteed value is consumed here.
+    ConsumedBorrow(InstId),
+    /// The two are the same for an end in a loop.
+    EndedTwice {
+        first: InstId,
+        again: InstId,
+    },
+    EndedTwiceAtOnce(InstId),
+    UsedLate {
+        end: InstId,
+        need: Need,
+    },
+    /// It is alive at the end of `block`, and then the function ends or goes on without it.
+    Leaked {
+        block: BlockId,
+        next: Option<BlockId>,
+        some_end: Option<InstId>,
+    },
+}
 
 pub(super) fn check(context: &Context<'_>, problems: &mut Vec<Problem>) {
     let body = context.body;
-    for (value, Value { ownership, .. }) in body.values.iter() {
-        let def = body.defining_inst(value);
-        if !body.is_local(value) || def.is_some_and(|def| !context.is_reachable(def)) {
+    // One late use can be outside a scope and outside its owner too. The later value is the inner one.
+    let mut late_uses = FxHashMap::default();
+    for (value, _) in body.values.iter() {
+        let is_unreachable = !context.cfg.is_reachable(defining_block(body, value));
+        if !body.is_local(value) || is_unreachable {
             continue;
         }
-        if ownership.is_certainly(Kind::Owned) || ownership.opens_scope {
-            let reach = context.reach(value);
-            problems.extend(if reach.is_obscure {
-                None
-            } else {
-                check_linear(context, value, &reach)
-            });
-        } else if ownership.is_certainly(Kind::Guaranteed) {
-            let consume = context.uses[value].iter().find(|usage| {
-                body[usage.operand].role.consumes() && context.is_reachable(usage.site(body))
-            });
-            problems.extend(consume.map(|usage| {
-                let message =
-                    format!("this consumes {}, which is only borrowed", body.quote(value));
-                problem(body, Code::DoubleConsume, usage.site(body), message, value)
-            }));
+        let Some(fault) = find_fault(context, value) else { continue };
+        let problem = describe(context, value, &fault);
+        let mut nth = problems.len();
+        if let Fault::UsedLate { need, .. } = fault {
+            nth = *late_uses.entry((need.site, need.value)).or_insert(nth);
+        }
+        match problems.get_mut(nth) {
+            Some(outer) => *outer = problem,
+            None => problems.push(problem),
         }
     }
 }
 
-fn problem(body: &Body, code: Code, at: InstId, message: String, value: ValueId) -> Problem {
-    Problem::new(code, body[at].tokens, message)
-        .in_instruction(body, at)
-        .with_related(body.definition_tokens(value), "defined here")
-}
-
-fn check_linear(context: &Context<'_>, value: ValueId, reach: &Reach) -> Option<Problem> {
-    let (body, def) = (context.body, context.body.defining_inst(value));
-    let needs = || reach.needs.iter().filter(|need| need.is_certain);
-    if let [(end, _)] = reach.ends[..]
-        && body[end].block == def.map_or(Body::ENTRY, |def| body[def].block)
-        && needs().all(|need| body[need.site].block == body[end].block && need.site <= end)
-    {
+fn find_fault(context: &Context<'_>, value: ValueId) -> Option<Fault> {
+    let body = context.body;
+    let ownership = body[value].ownership;
+    if ownership.is_certainly(Kind::Guaranteed) {
+        for usage in &context.uses[value] {
+            if body[usage.operand].role.consumes() && context.is_reachable(usage.site(body)) {
+                return Some(Fault::ConsumedBorrow(usage.site(body)));
+            }
+        }
+    }
+    if !ownership.is_certainly(Kind::Owned) && !ownership.opens_scope {
         return None;
     }
-    let mut ends: Vec<_> = reach.ends.iter().map(|&(end, _)| end).collect();
-    ends.sort_unstable();
-    let region =
-        Region::new(context, def, needs().map(|need| need.site).chain(ends.iter().copied()));
-    let (name, is_scope) = (body.quote(value), body[value].ownership.opens_scope);
-    let (ended, earlier) =
-        if is_scope { ("ended", "its scope ends here") } else { ("consumed", "consumed here") };
+    let (extent, home) = (context.extent(value), defining_block(body, value));
+    if extent.is_obscure || ends_last_in(context, home, &extent) {
+        return None;
+    }
+    let ends = extent.end_sites();
+    let needs = certain_needs(&extent).map(|need| need.site);
+    let range = LiveRange::new(context, home, needs.chain(ends.iter().copied()));
+    find_early_end(context, &extent, &ends, &range).or_else(|| find_leak(context, &ends, &range))
+}
+
+fn certain_needs(extent: &Extent) -> impl Iterator<Item = &Need> {
+    extent.needs.iter().filter(|need| need.is_certain)
+}
+
+/// The usual case: all is within one block, and the only end comes last.
+fn ends_last_in(context: &Context<'_>, home: BlockId, extent: &Extent) -> bool {
+    let body = context.body;
+    let [end] = extent.ends[..] else { return false };
+    body[end.site].block == home
+        && certain_needs(extent).all(|need| body[need.site].block == home && need.site <= end.site)
+}
+
+/// An end after which another end or a use can run.
+fn find_early_end(
+    context: &Context<'_>,
+    extent: &Extent,
+    ends: &[InstId],
+    range: &LiveRange,
+) -> Option<Fault> {
+    let body = context.body;
+    let is_end = |inst: InstId| ends.binary_search(&inst).is_ok();
     for (nth, &end) in ends.iter().enumerate() {
-        let is_repeated = ends.get(nth + 1) == Some(&end);
-        if !is_repeated && !region.is_live_after(body, end) {
+        if ends.get(nth + 1) == Some(&end) {
+            return Some(Fault::EndedTwiceAtOnce(end));
+        }
+        if !range.is_live_after(body, end) {
             continue;
         }
-        let sites: rustc_hash::FxHashMap<_, _> = needs().map(|need| (need.site, need)).collect();
-        let later = |inst| {
-            if ends.binary_search(&inst).is_ok() {
-                Some(Err(inst))
-            } else {
-                sites.get(&inst).map(Ok)
-            }
-        };
-        let Some(later) =
-            (if is_repeated { Some(Err(end)) } else { region.walk_from(body, end, later) })
-        else {
-            continue;
-        };
-        return Some(match later {
-            Err(again) if again == end => {
-                let how = if is_repeated { "by one instruction" } else { "by going round a loop" };
-                problem(
-                    body,
-                    Code::DoubleConsume,
-                    again,
-                    format!("{name} is {ended} twice, {how}"),
-                    value,
-                )
-            }
-            Err(again) => {
-                problem(body, Code::DoubleConsume, again, format!("{name} is {ended} twice"), value)
-                    .with_related(body[end].tokens, format!("first {ended} here"))
-            }
-            Ok(need) if need.in_borrow => {
-                let message =
-                    format!("{name} is {ended} while {} still borrows it", body.quote(need.value));
-                problem(body, Code::OutsideBorrow, end, message, value)
-                    .with_related(body[need.site].tokens, "the borrow lasts until here")
-            }
-            Ok(need) if is_scope => {
-                let message = format!(
-                    "{} is used outside the borrow scope of {name}",
-                    body.quote(need.value)
-                );
-                problem(body, Code::OutsideBorrow, need.site, message, value)
-                    .with_related(body[end].tokens, earlier)
-            }
-            Ok(need) => problem(
-                body,
-                Code::UseAfterConsume,
-                need.site,
-                format!("{name} is used after it is consumed"),
-                value,
-            )
-            .with_related(body[end].tokens, earlier),
-        });
+        let needs: FxHashMap<_, _> = certain_needs(extent).map(|&need| (need.site, need)).collect();
+        match range.find_after(body, end, |inst| is_end(inst) || needs.contains_key(&inst)) {
+            Some(again) if is_end(again) => return Some(Fault::EndedTwice { first: end, again }),
+            Some(site) => return Some(Fault::UsedLate { end, need: needs[&site] }),
+            None => {}
+        }
     }
+    None
+}
 
-    let ending: rustc_hash::FxHashSet<_> = ends.iter().map(|&end| body[end].block).collect();
-    let (block, to) =
-        region.blocks().into_iter().filter(|(block, _)| !ending.contains(block)).find_map(
-            |(block, _)| match is_exit(body, block) {
-                true => Some((block, None)),
-                false => body
-                    .successors(block)
-                    .find(|&to| !region.is_live_in(to) && context.leaves[to])
-                    .map(|to| (block, Some(to))),
-            },
-        )?;
-    let what = if is_scope { format!("the borrow scope of {name}") } else { name };
-    let (message, path) = match to.filter(|_| !ends.is_empty()) {
-        Some(to) => (
-            format!("{what} is not {ended} on every path"),
-            format!("not on the path through {}", body.quote_block(to)),
-        ),
-        None => (format!("{what} is never {ended}"), "still alive here".into()),
+/// A way out of the live range, other than into a dead end, that passes no end.
+fn find_leak(context: &Context<'_>, ends: &[InstId], range: &LiveRange) -> Option<Fault> {
+    let body = context.body;
+    let ending: FxHashSet<_> = ends.iter().map(|&end| body[end].block).collect();
+    for LiveBlock { block, .. } in range.blocks() {
+        if ending.contains(&block) {
+            continue;
+        }
+        let next =
+            body.successors(block).find(|&to| !range.is_live_in(to) && !context.is_dead_end(to));
+        if next.is_some() || is_exit(body, block) {
+            return Some(Fault::Leaked { block, next, some_end: ends.first().copied() });
+        }
+    }
+    None
+}
+
+fn describe(context: &Context<'_>, value: ValueId, fault: &Fault) -> Problem {
+    let body = context.body;
+    let (name, is_scope) = (body.quote(value), body[value].ownership.opens_scope);
+    let ended = if is_scope { "ended" } else { "consumed" };
+    let ends_here = if is_scope { "its scope ends here" } else { "consumed here" };
+    let at = |code, inst: InstId, message: String| {
+        Problem::new(code, body[inst].tokens, message)
+            .in_instruction(body, inst)
+            .with_related(body.definition_tokens(value), "defined here")
     };
-    let mut leak = Problem::new(Code::Leak, body.definition_tokens(value), message)
-        .with_related(body[body.terminator(block)].tokens, path);
-    leak.related.extend(ends.first().map(|&end| (body[end].tokens, earlier.into())));
-    leak.instruction = def.map(|def| body[def].tokens);
-    Some(leak)
+    match *fault {
+        Fault::ConsumedBorrow(site) => {
+            at(Code::DoubleConsume, site, format!("this consumes {name}, which is only borrowed"))
+        }
+        Fault::EndedTwiceAtOnce(site) => {
+            at(Code::DoubleConsume, site, format!("{name} is {ended} twice, by one instruction"))
+        }
+        Fault::EndedTwice { first, again } if first == again => at(
+            Code::DoubleConsume,
+            again,
+            format!("{name} is {ended} twice, by going round a loop"),
+        ),
+        Fault::EndedTwice { first, again } => {
+            at(Code::DoubleConsume, again, format!("{name} is {ended} twice"))
+                .with_related(body[first].tokens, format!("first {ended} here"))
+        }
+        Fault::UsedLate { end, need } if need.in_borrow => {
+            let message =
+                format!("{name} is {ended} while {} still borrows it", body.quote(need.value));
+            at(Code::OutsideBorrow, end, message)
+                .with_related(body[need.site].tokens, "the borrow lasts until here")
+        }
+        Fault::UsedLate { end, need } if is_scope => {
+            let message =
+                format!("{} is used outside the borrow scope of {name}", body.quote(need.value));
+            at(Code::OutsideBorrow, need.site, message).with_related(body[end].tokens, ends_here)
+        }
+        Fault::UsedLate { end, need } => {
+            at(Code::UseAfterConsume, need.site, format!("{name} is used after it is consumed"))
+                .with_related(body[end].tokens, ends_here)
+        }
+        Fault::Leaked { block, next, some_end } => {
+            let what = if is_scope { format!("the borrow scope of {name}") } else { name };
+            let (message, path) = match (next, some_end) {
+                (Some(next), Some(_)) => (
+                    format!("{what} is not {ended} on every path"),
+                    format!("not on the path through {}", body.quote_block(next)),
+                ),
+                _ => (format!("{what} is never {ended}"), "still alive here".into()),
+            };
+            let mut leak = Problem::new(Code::Leak, body.definition_tokens(value), message)
+                .with_related(body[body.terminator(block)].tokens, path);
+            leak.related.extend(some_end.map(|end| (body[end].tokens, ends_here.into())));
+            leak.instruction = body.defining_inst(value).map(|def| body[def].tokens);
+            leak
+        }
+    }
 }

@@ -1,11 +1,13 @@
 //! What calls, yields and returns do to their operands, going by the conventions in function types.
 
-use irdb_ir::*;
+use irdb_ir::{
+    Access, Call, Cleanup, Contract, Holding, InstId, Kind, Op, OperandId, Role, Traits,
+};
 
 use super::Lowering;
-use super::effects::{Usage, is_call};
-use crate::text::*;
-use crate::types::{Convention, FunctionType, leading_type};
+use super::effects::{FILLS, MODIFIES, READS, TAKES, Usage, WORST};
+use crate::text::{group, split_flags};
+use crate::types::{Convention, FunctionType, Parameter, leading_type};
 
 /// `[flags] callee<generics>(arguments) : $type`.
 pub struct CallText<'t> {
@@ -22,12 +24,8 @@ impl<'t> CallText<'t> {
         let (callee, rest) = rest.split_at(rest.find(['<', '('])?);
         let (generics, rest) = group(rest, '<').unwrap_or(("", rest));
         let (arguments, rest) = group(rest, '(')?;
-        Some(CallText {
-            callee,
-            generics,
-            arguments,
-            typed: rest.strip_prefix(':')?.trim_ascii_start().strip_prefix('$')?,
-        })
+        let typed = rest.strip_prefix(':')?.trim_ascii_start().strip_prefix('$')?;
+        Some(CallText { callee, generics, arguments, typed })
     }
 
     pub fn type_text(&self) -> &'t str {
@@ -41,176 +39,196 @@ impl<'t> CallText<'t> {
 
 fn passed(convention: Convention) -> Usage {
     match convention {
-        Convention::Plain | Convention::Guaranteed => (Access::WORST, Role::Use, Holding::Unknown),
-        Convention::Owned => (Access::WORST, Role::Consume, Holding::Unknown),
-        Convention::In => (Access::READ, Role::Use, Holding::Takes),
-        Convention::InGuaranteed => (Access::READ, Role::Use, Holding::Keeps),
-        Convention::Inout | Convention::Aliasable => {
-            (Access::READ | Access::WRITE, Role::Use, Holding::Keeps)
-        }
-        Convention::Out => (Access::WRITE, Role::Use, Holding::Fills),
-        Convention::Other => (Access::WORST, Role::Unknown, Holding::Unknown),
+        Convention::Plain | Convention::Guaranteed => Usage::of_value(Access::WORST, Role::Use),
+        Convention::Owned => Usage::of_value(Access::WORST, Role::Consume),
+        Convention::In => TAKES,
+        Convention::InGuaranteed => READS,
+        Convention::Inout => MODIFIES,
+        Convention::Aliasable => Usage { holding: Holding::Ignores, ..MODIFIES },
+        Convention::Out => FILLS,
+        Convention::Other => WORST,
     }
 }
 
 /// A closure owns what it captures, whatever the callee does with it, unless it is on the stack.
 fn captured(convention: Convention, on_stack: bool) -> Usage {
     match convention {
-        Convention::Other | Convention::Out => passed(Convention::Other),
-        Convention::Inout | Convention::Aliasable => (Access::FLOW, Role::Use, Holding::Keeps),
-        Convention::In | Convention::InGuaranteed if on_stack => {
-            (Access::FLOW, Role::Borrow, Holding::Keeps)
+        Convention::Other | Convention::Out => WORST,
+        // The memory need hold nothing until the closure is called.
+        Convention::Inout | Convention::Aliasable => {
+            Usage::of_memory(Access::FLOW, Holding::Ignores)
         }
-        Convention::In | Convention::InGuaranteed => passed(Convention::In),
-        _ => (Access::FLOW, if on_stack { Role::Borrow } else { Role::Consume }, Holding::Unknown),
+        Convention::In | Convention::InGuaranteed if on_stack => {
+            Usage::of_memory(Access::FLOW, Holding::Keeps).with_role(Role::Borrow)
+        }
+        Convention::In | Convention::InGuaranteed => TAKES,
+        _ => Usage::of_value(Access::FLOW, if on_stack { Role::Borrow } else { Role::Consume }),
+    }
+}
+
+/// What the receiver of an address must do with the value behind it.
+pub fn contract_of(convention: Convention) -> Option<Contract> {
+    match convention {
+        Convention::In => Some(Contract::Consumed),
+        Convention::InGuaranteed | Convention::Inout => Some(Contract::Kept),
+        Convention::Out => Some(Contract::Result),
+        _ => None,
+    }
+}
+
+/// What a call does to a callee that is a closure.
+fn callee_role(function: &FunctionType<'_>, is_coroutine: bool) -> Role {
+    if function.attributes.contains("@called") {
+        Role::Unknown
+    } else if function.attributes.contains("@callee_owned") {
+        Role::Consume
+    } else if is_coroutine {
+        Role::Borrow
+    } else {
+        Role::Use
     }
 }
 
 impl Lowering<'_> {
     pub(super) fn add_effects(&mut self) {
-        let conventions: Vec<_> =
-            self.own_type.arguments().map(|argument| argument.convention).collect();
-        let results = conventions.len()
-            - self.own_type.parameters.len()
-            - usize::from(
-                self.own_type.error.is_some_and(|error| error.convention == Convention::Out),
-            );
-        let matches_header = conventions.len() == self.body.params.len();
-        for (nth, (param, convention)) in
-            self.body.params.iter_mut().zip(conventions).enumerate().filter(|_| matches_header)
-        {
-            param.is_pointer = convention != Convention::Plain;
-            param.contract = match convention {
-                Convention::In => Some(Contract::Consumed),
-                Convention::InGuaranteed | Convention::Inout => Some(Contract::Kept),
-                Convention::Out if nth < results => Some(Contract::Result),
-                _ => None,
-            };
-        }
+        self.add_contracts();
+        let own_type = std::mem::take(&mut self.own_type);
+        let returns_owned = own_type.returns_opaque_values(self.body.params.len())
+            || own_type.direct_results().any(|result| result.convention == Convention::Owned);
         for inst in self.body.inst_ids() {
+            let operands = self.body[inst].operands;
             match self.statements[inst].opcode {
-                opcode if is_call(opcode) => _ = self.call(inst),
+                "apply" | "try_apply" | "begin_apply" | "partial_apply" => self.add_call(inst),
                 "explicit_copy_value" => self.body.pinned_copies.push(inst),
-                "yield" if self.own_type.yields.len() == self.body[inst].operands.len() => {
-                    for (nth, operand) in self.body[inst].operands.iter().enumerate() {
-                        self.pass(
-                            operand,
-                            self.own_type.yields[nth].convention,
-                            passed(self.own_type.yields[nth].convention),
-                            false,
-                        );
+                "yield" if own_type.yields.len() == operands.len() => {
+                    for (operand, yielded) in operands.iter().zip(&own_type.yields) {
+                        self.set_usage(operand, passed(yielded.convention));
+                        self.note_convention(operand, yielded, false);
                     }
                 }
-                "return"
-                    if !self
-                        .own_type
-                        .direct_results()
-                        .any(|result| result.convention == Convention::Owned) =>
-                {
-                    self.body[inst]
-                        .operands
-                        .iter()
-                        .for_each(|operand| self.body.operands[operand].role = Role::Use);
+                "return" if !returns_owned => {
+                    for operand in operands.iter() {
+                        self.body.operands[operand].role = Role::Use;
+                    }
                 }
                 _ => {}
             }
         }
     }
 
-    /// Sets an operand's effects, and notes what its convention says about its value.
-    fn pass(
-        &mut self,
-        id: OperandId,
-        convention: Convention,
-        (access, role, holding): Usage,
-        plain_is_trivial: bool,
-    ) {
-        let operand = &mut self.body.operands[id];
-        (operand.access, operand.role, operand.holding) = (access, role, holding);
-        let ownership = &mut self.body.values[operand.value].ownership;
-        if ownership.cleanup == Cleanup::Unknown {
-            ownership.cleanup = match convention {
-                Convention::Plain if plain_is_trivial => Cleanup::NotNeeded,
-                Convention::Owned | Convention::Guaranteed => Cleanup::Needed,
-                _ => Cleanup::Unknown,
-            };
+    fn add_contracts(&mut self) {
+        let own_type = &self.own_type;
+        if own_type.arguments().count() != self.body.params.len() {
+            return;
+        }
+        let error = own_type.error_argument();
+        for (nth, (param, argument)) in
+            self.body.params.iter_mut().zip(own_type.arguments()).enumerate()
+        {
+            param.is_pointer = argument.convention != Convention::Plain;
+            let is_address = self.body.values[param.value].ownership.kind == Kind::Address;
+            if is_address && Some(nth) != error {
+                param.contract = contract_of(argument.convention);
+            }
         }
     }
 
-    /// Leaves the worst effects in place if the type does not fit the arguments.
-    fn call(&mut self, inst: InstId) -> Option<()> {
-        let (opcode, operands) = (self.statements[inst].opcode, self.body[inst].operands);
-        let function = CallText::parse(self.statements[inst].rest)?.function_type()?;
-        let (callee, count) = (operands.last()?, operands.len() - 1);
-        let is_swift = !function.is_foreign();
-        let role = if let Op::Closure { on_stack } = self.body[inst].op {
-            for (operand, parameter) in operands
-                .iter()
-                .zip(&function.parameters[function.parameters.len().checked_sub(count)?..])
+    fn set_usage(&mut self, id: OperandId, Usage { access, role, holding }: Usage) {
+        let operand = &mut self.body.operands[id];
+        (operand.access, operand.role, operand.holding) = (access, role, holding);
+    }
+
+    /// Notes what a parameter says about whether its argument needs cleanup.
+    fn note_convention(
+        &mut self,
+        id: OperandId,
+        parameter: &Parameter<'_>,
+        plain_is_trivial: bool,
+    ) {
+        let value = self.body[id].value;
+        let cleanup = &mut self.body.values[value].ownership.cleanup;
+        if *cleanup != Cleanup::Unknown {
+            return;
+        }
+        *cleanup = match parameter.convention {
+            Convention::Plain if plain_is_trivial => Cleanup::NotNeeded,
+            Convention::Owned | Convention::Guaranteed
+                if !self.judge.is_plainly_trivial(parameter.ty) =>
             {
-                self.pass(
-                    operand,
-                    parameter.convention,
-                    captured(parameter.convention, on_stack),
-                    is_swift,
-                );
+                Cleanup::Needed
             }
-            if on_stack { Role::Borrow } else { Role::Consume }
-        } else {
-            (function.arguments().count() == count).then_some(())?;
-            let error = function
-                .error
-                .filter(|error| error.convention == Convention::Out)
-                .map(|_| count - function.parameters.len() - 1);
-            for (nth, (operand, argument)) in operands.iter().zip(function.arguments()).enumerate()
-            {
-                let (access, mut role, mut holding) = passed(argument.convention);
-                match (opcode, holding) {
-                    ("try_apply", Holding::Fills) => {
-                        holding = Holding::FillsOnEdge((Some(nth) == error).into())
-                    }
-                    (_, Holding::Fills) if Some(nth) == error => holding = Holding::Ignores,
-                    ("begin_apply", _)
-                        if role == Role::Use && argument.convention != Convention::Plain =>
-                    {
-                        role = Role::Borrow
-                    }
-                    _ => {}
-                }
-                // A coroutine may yield an address inside its argument.
-                self.pass(
-                    operand,
-                    argument.convention,
-                    (if opcode == "begin_apply" { Access::WORST } else { access }, role, holding),
-                    is_swift,
-                );
-            }
-            let mut traits = Traits::empty();
-            traits.set(
-                Traits::NO_RETURN,
-                matches!(&function.results[..], [only] if only.ty == "Never"),
-            );
-            // What `try_apply` returns is a block argument, which a callee's summary could not be followed into.
-            let is_followed = opcode == "apply"
-                || function.direct_results().next().is_none() && opcode == "try_apply";
-            let arguments = if is_followed { count.try_into().unwrap_or(0) } else { 0 };
-            self.body.insts[inst].op = Op::Call(Call {
-                callee: self.referenced_function(self.body[callee].value),
-                traits,
-                arguments,
-            });
-            if function.attributes.contains("@callee_owned")
-                && !function.attributes.contains("@noescape")
-            {
-                Role::Consume
-            } else {
-                Role::Use
-            }
+            _ => Cleanup::Unknown,
         };
+    }
+
+    /// Leaves the worst effects in place if the type does not fit the arguments.
+    fn add_call(&mut self, inst: InstId) {
+        let call = CallText::parse(self.statements[inst].rest);
+        let Some(function) = call.and_then(|call| call.function_type()) else { return };
+        match self.body[inst].op {
+            Op::Closure { on_stack } => self.add_captures(inst, &function, on_stack),
+            Op::Call(_) => self.add_arguments(inst, &function),
+            _ => {}
+        }
+    }
+
+    fn add_captures(&mut self, inst: InstId, function: &FunctionType<'_>, on_stack: bool) {
+        let operands = self.body[inst].operands;
+        let Some(callee) = operands.last() else { return };
+        let Some(left) = function.parameters.len().checked_sub(operands.len() - 1) else { return };
+        let is_swift = !function.is_foreign();
+        for (operand, parameter) in operands.iter().zip(&function.parameters[left..]) {
+            self.set_usage(operand, captured(parameter.convention, on_stack));
+            self.note_convention(operand, parameter, is_swift);
+        }
+        self.set_usage(callee, captured(Convention::Owned, on_stack));
+    }
+
+    fn add_arguments(&mut self, inst: InstId, function: &FunctionType<'_>) {
+        let (opcode, operands) = (self.statements[inst].opcode, self.body[inst].operands);
+        let Some(callee) = operands.last() else { return };
+        let count = operands.len() - 1;
+        // With opaque values, no addresses are passed for results.
+        let omitted = function.arguments().count().saturating_sub(count);
+        if function.arguments().count() != count && !function.returns_opaque_values(count) {
+            return;
+        }
+        let (is_swift, is_coroutine) = (!function.is_foreign(), opcode == "begin_apply");
+        let error = function.error_argument().filter(|_| omitted == 0);
+        let returns_borrow = function
+            .direct_results()
+            .any(|result| matches!(result.convention, Convention::Guaranteed | Convention::Inout));
+        let arguments = operands.iter().zip(function.arguments().skip(omitted));
+        for (nth, (operand, argument)) in arguments.enumerate() {
+            let mut usage = passed(argument.convention);
+            let is_error = Some(nth) == error;
+            if usage.holding == Holding::Fills && opcode == "try_apply" {
+                usage.holding = Holding::FillsOnEdge(is_error.into());
+            } else if is_error {
+                usage.holding = Holding::Ignores;
+            }
+            let is_lent = usage.role == Role::Use && argument.convention != Convention::Plain;
+            if is_coroutine || returns_borrow {
+                // What the callee yields or returns may lie inside its argument.
+                usage.access = Access::WORST;
+                if is_lent && usage.holding != Holding::Takes {
+                    usage.role = if is_coroutine { Role::Borrow } else { Role::Leak };
+                }
+            }
+            self.set_usage(operand, usage);
+            self.note_convention(operand, argument, is_swift);
+        }
         // Calling a closure runs code that can do anything with its captures.
-        let access = if opcode == "partial_apply" { Access::FLOW } else { Access::WORST };
-        self.body.operands[callee] =
-            Operand { access, role, holding: Holding::Unknown, ..self.body[callee] };
-        Some(())
+        self.set_usage(callee, Usage::of_value(Access::WORST, callee_role(function, is_coroutine)));
+
+        let mut traits = Traits::empty();
+        traits
+            .set(Traits::NO_RETURN, matches!(&function.results[..], [only] if only.ty == "Never"));
+        // What `try_apply` returns is a block argument, which a callee's summary could not be followed into.
+        let is_followed = opcode == "apply"
+            || opcode == "try_apply" && function.direct_results().next().is_none();
+        let arguments = if is_followed { count.try_into().unwrap_or(0) } else { 0 };
+        let callee = self.referenced_function(self.body[callee].value);
+        self.body.insts[inst].op = Op::Call(Call { callee, traits, arguments });
     }
 }

@@ -1,10 +1,32 @@
 //! What the combiner needs to know about closures, which only their types say.
 
-use irdb_ir::*;
+use std::rc::Rc;
+
+use irdb_ir::{Body, Capture, Cleanup, Closure, InstId, Kind, Op, Passing, Type, ValueId};
 
 use super::Lowering;
 use super::calls::CallText;
+use crate::text::is_same_code;
 use crate::types::{Convention, FunctionType, Parameter, UNKNOWN, free_names};
+
+/// A function type at one call, with that call's generic arguments.
+struct Instance<'a, 't> {
+    function: &'a FunctionType<'t>,
+    generics: &'a str,
+}
+
+impl Instance<'_, '_> {
+    fn lists_same(&self, ours: &[Parameter<'_>], other: &Self, theirs: &[Parameter<'_>]) -> bool {
+        let is_same = |(our, their): (&Parameter<'_>, &Parameter<'_>)| {
+            let our_type = self.function.instantiate(our.ty, self.generics);
+            let their_type = other.function.instantiate(their.ty, other.generics);
+            our.convention == their.convention
+                && our_type != UNKNOWN
+                && is_same_code(&our_type, &their_type)
+        };
+        ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_same)
+    }
+}
 
 impl Lowering<'_> {
     pub(super) fn add_closures(&mut self) {
@@ -17,71 +39,50 @@ impl Lowering<'_> {
         if self.body.closures.is_empty() {
             return;
         }
-        for call in self
-            .body
-            .inst_ids()
-            .filter(|&call| matches!(self.statements[call].opcode, "apply" | "try_apply"))
-        {
-            let closure = self
-                .body
-                .operands_of(call)
-                .last()
-                .and_then(|callee| self.closure_behind(callee.value));
-            self.body.direct_calls.extend(
-                closure
-                    .filter(|&closure| self.types_agree(closure, call) == Some(true))
-                    .map(|closure| (call, closure)),
-            );
+        for call in self.body.inst_ids() {
+            if matches!(self.statements[call].opcode, "apply" | "try_apply" | "begin_apply")
+                && let Some(closure) = self.closure_called_as_made(call)
+            {
+                self.body.direct_calls.push((call, closure));
+            }
         }
     }
 
-    fn closure_behind(&self, mut value: ValueId) -> Option<InstId> {
+    /// The local closure that a call calls, unless a conversion has changed what it takes or gives.
+    fn closure_called_as_made(&self, call: InstId) -> Option<InstId> {
         const MAX_STEPS: usize = 256;
+        let (mut value, mut is_converted) = (self.body.operands_of(call).last()?.value, false);
         for _ in 0..MAX_STEPS {
             match self.body.defining_op(value)? {
-                (closure, Op::Closure { .. }) => return Some(closure),
-                (inst, Op::Cast | Op::Retain) => value = self.body.operand(inst, 0),
+                (closure, Op::Closure { .. }) => {
+                    return self.types_agree(closure, call, is_converted)?.then_some(closure);
+                }
+                (inst, Op::Cast | Op::Retain) => {
+                    is_converted |= self.statements[inst].opcode == "convert_function";
+                    value = self.body.operand(inst, 0);
+                }
                 _ => break,
             }
         }
         None
     }
 
-    /// Whether the closure's callee takes and gives what the call does. A conversion may have changed that.
-    fn types_agree(&self, closure: InstId, call: InstId) -> Option<bool> {
-        let (made, called) = (
-            CallText::parse(self.statements[closure].rest)?,
-            CallText::parse(self.statements[call].rest)?,
-        );
+    fn types_agree(&self, closure: InstId, call: InstId, is_converted: bool) -> Option<bool> {
+        let made = CallText::parse(self.statements[closure].rest)?;
+        let called = CallText::parse(self.statements[call].rest)?;
         let (callee, seen) = (made.function_type()?, called.function_type()?);
         let left = callee.parameters.len().checked_sub(self.body[closure].operands.len() - 1)?;
-        let mut value = self.body.operands_of(call).last()?.value;
-        while let Some((inst, Op::Cast | Op::Retain)) = self
-            .body
-            .defining_op(value)
-            .filter(|(inst, _)| self.statements[*inst].opcode != "convert_function")
-        {
-            value = self.body.operand(inst, 0);
+        if !called.generics.is_empty() || !is_converted {
+            return Some(called.generics.is_empty());
         }
-        let spell = |function: &FunctionType<'_>, parameters: &[Parameter<'_>], generics: &str| {
-            let all = [parameters, &function.results[..], function.error.as_slice()];
-            let spelled = all.map(|list| {
-                list.iter()
-                    .map(|item| (item.convention, function.instantiate(item.ty, generics)))
-                    .collect::<Vec<_>>()
-            });
-            spelled
-                .iter()
-                .flatten()
-                .all(|(_, ty)| ty != UNKNOWN)
-                .then_some((spelled, function.attributes.contains("@async")))
-        };
-        let is_unconverted = self.body.defining_inst(value) == Some(closure);
+        let ours = Instance { function: &callee, generics: made.generics };
+        let theirs = Instance { function: &seen, generics: "" };
         Some(
-            called.generics.is_empty()
-                && (is_unconverted
-                    || spell(&callee, &callee.parameters[..left], made.generics)?
-                        == spell(&seen, &seen.parameters, "")?),
+            callee.attributes.contains("@async") == seen.attributes.contains("@async")
+                && ours.lists_same(&callee.parameters[..left], &theirs, &seen.parameters)
+                && ours.lists_same(&callee.results, &theirs, &seen.results)
+                && ours.lists_same(&callee.yields, &theirs, &seen.yields)
+                && ours.lists_same(callee.error.as_slice(), &theirs, seen.error.as_slice()),
         )
     }
 
@@ -89,56 +90,75 @@ impl Lowering<'_> {
         let call = CallText::parse(self.statements[inst].rest)?;
         let (function, operands) = (call.function_type()?, self.body.operands_of(inst).to_vec());
         let (callee, captured) = operands.split_last()?;
+        let is_plain_function = self.body[callee.value].ownership.kind == Kind::None
+            && function.attributes.contains("@convention");
         // An isolated closure holds its actor too.
-        (self.body[callee.value].ownership.kind == Kind::None
-            && function.attributes.contains("@convention(")
-            && !self.statements[inst].rest.contains("[isolated_any]"))
-        .then_some(())?;
-        let parameters =
-            &function.parameters[function.parameters.len().checked_sub(captured.len())?..];
-        let capture = |(operand, parameter): (&Operand, &Parameter<'_>)| {
-            let ownership = self.body[operand.value].ownership;
-            let passing = match (parameter.convention, ownership.kind) {
-                _ if !self.body.is_local(operand.value) => return None,
-                (Convention::Inout | Convention::Aliasable, _) | (_, Kind::None) => Passing::AsIs,
-                (Convention::In | Convention::InGuaranteed, Kind::Address) => Passing::Indirect,
-                (Convention::Owned | Convention::Guaranteed, Kind::Owned | Kind::Guaranteed)
-                    if ownership.cleanup == Cleanup::Needed =>
-                {
-                    Passing::Direct
-                }
-                _ => return None,
-            };
-            // A generic argument is spelled as in Swift, which is not how SIL spells a function or metatype.
+        if !is_plain_function || self.statements[inst].has_flag("isolated_any") {
+            return None;
+        }
+        let left = function.parameters.len().checked_sub(captured.len())?;
+        let mut captures = Vec::new();
+        for (operand, parameter) in captured.iter().zip(&function.parameters[left..]) {
             let instantiated = function.instantiate(parameter.ty, call.generics);
-            let is_lowered = instantiated == parameter.ty
-                || !instantiated.contains("->")
-                    && !instantiated.contains(".Type")
-                    && !instantiated.contains(['?', '[']);
-            let allocated = self
-                .body
-                .defining_inst(operand.value)
-                .filter(|&def| self.statements[def].opcode == "alloc_stack");
-            let ty = match self.spelled_type(operand.value) {
-                Some(spelled) => Some(spelled.trim_start_matches('*').into()),
-                None if allocated.is_some() => self.type_of(operand.value),
-                None => is_lowered.then(|| instantiated.into()),
-            };
-            let ty: Option<std::rc::Rc<str>> =
-                ty.filter(|ty| !free_names(ty).any(|(_, name)| name == UNKNOWN));
-            let was_copied = matches!(self.body.defining_op(operand.value), Some((_, Op::Retain)));
-            let is_copyable =
-                ty.as_ref().is_some_and(|ty| was_copied || self.judge.is_copyable(ty));
-            // A slot is made at the function's entry, where an opened type does not exist yet.
-            let has_slot = passing != Passing::Indirect
-                || ty
-                    .as_ref()
-                    .is_some_and(|ty| !ty.contains("@opened") && !ty.contains("@pack_element"));
-            let ty = ty
-                .map_or(Body::UNKNOWN_TYPE, |ty| self.body.types.alloc(Type::Opaque((*ty).into())));
-            let is_consumed = matches!(parameter.convention, Convention::Owned | Convention::In);
-            Some(Capture { passing, is_consumed, is_copyable: is_copyable && has_slot, ty })
+            captures.push(self.capture(operand.value, parameter, &instantiated)?);
+        }
+        Some(captures)
+    }
+
+    fn capture(
+        &mut self,
+        value: ValueId,
+        parameter: &Parameter<'_>,
+        instantiated: &str,
+    ) -> Option<Capture> {
+        let ownership = self.body[value].ownership;
+        let passing = match (parameter.convention, ownership.kind) {
+            _ if !self.body.is_local(value) => return None,
+            (Convention::Inout | Convention::Aliasable, _) | (_, Kind::None) => Passing::AsIs,
+            (Convention::In | Convention::InGuaranteed, Kind::Address) => Passing::Indirect,
+            (Convention::Owned | Convention::Guaranteed, Kind::Owned | Kind::Guaranteed)
+                if ownership.cleanup == Cleanup::Needed =>
+            {
+                Passing::Direct
+            }
+            _ => return None,
         };
-        captured.iter().zip(parameters).map(capture).collect()
+        let is_consumed = matches!(parameter.convention, Convention::Owned | Convention::In);
+        let Some(ty) = self.capture_type(value, parameter, instantiated) else {
+            return Some(Capture {
+                passing,
+                is_consumed,
+                is_copyable: false,
+                ty: Body::UNKNOWN_TYPE,
+            });
+        };
+        let was_copied = matches!(self.body.defining_op(value), Some((_, Op::Retain)));
+        // A slot is made at the function's entry, where an opened type does not exist yet.
+        let lacks_slot = passing == Passing::Indirect
+            && (ty.contains("@opened") || ty.contains("@pack_element"));
+        let is_copyable = !lacks_slot && (was_copied || self.judge.is_copyable(&ty));
+        let ty = self.body.types.alloc(Type::Opaque((*ty).into()));
+        Some(Capture { passing, is_consumed, is_copyable, ty })
+    }
+
+    fn capture_type(
+        &mut self,
+        value: ValueId,
+        parameter: &Parameter<'_>,
+        instantiated: &str,
+    ) -> Option<Rc<str>> {
+        // A generic argument is spelled as in Swift, which is not how SIL spells a function or metatype.
+        let is_lowered = instantiated == parameter.ty
+            || !["->", ".Type", "?", "["].iter().any(|mark| instantiated.contains(mark));
+        let def = self.body.defining_inst(value);
+        let is_slot = def.is_some_and(|def| self.statements[def].opcode == "alloc_stack");
+        let ty = match self.spelled_type(value) {
+            Some(spelled) => spelled.trim_start_matches('*').into(),
+            None if is_slot => self.type_of(value)?,
+            None if is_lowered => instantiated.into(),
+            None => return None,
+        };
+        let is_known = free_names(&ty).all(|(_, name)| name != UNKNOWN);
+        is_known.then_some(ty)
     }
 }

@@ -1,9 +1,12 @@
 //! What each instruction does to memory and to lifetimes, going by its own text.
 
-use irdb_ir::*;
+use irdb_ir::{
+    Access, Allocation, Body, Bulk, Call, Contents, DebugKind, Holding, Name, Op, Region, Role,
+    Step, Strictness, Traits, Transfer,
+};
 
-use crate::lines::{Statement, has_targets};
-use crate::text::split_flags;
+use crate::statement::{Statement, has_targets};
+use crate::text::{leading_name, split_flags};
 
 /// How the ownership of an instruction's results is found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +30,28 @@ pub enum Gives {
     Unknown,
 }
 
-pub type Usage = (Access, Role, Holding);
+/// What an instruction does with one operand.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub access: Access,
+    pub role: Role,
+    pub holding: Holding,
+}
+
+impl Usage {
+    /// For what is meant to be a value. If it is an address, its contents are no longer known.
+    pub const fn of_value(access: Access, role: Role) -> Self {
+        Usage { access, role, holding: Holding::Unknown }
+    }
+
+    pub const fn of_memory(access: Access, holding: Holding) -> Self {
+        Usage { access, role: Role::Use, holding }
+    }
+
+    pub const fn with_role(self, role: Role) -> Self {
+        Usage { role, ..self }
+    }
+}
 
 pub struct Shape {
     pub op: Op,
@@ -60,36 +84,53 @@ const NONE: Access = Access::empty();
 const READ_WRITE: Access = Access::READ.union(Access::WRITE);
 const TRANSFER: Transfer = Transfer { ty: Body::UNKNOWN_TYPE, strictness: Strictness::Plain };
 
-const INERT: Usage = (NONE, Role::Use, Holding::Ignores);
-const READS: Usage = (Access::READ, Role::Use, Holding::Keeps);
-const MODIFIES: Usage = (READ_WRITE, Role::Use, Holding::Keeps);
-const TAKES: Usage = (Access::READ, Role::Use, Holding::Takes);
-const FILLS: Usage = (Access::WRITE, Role::Use, Holding::Fills);
-const FORWARDS: Usage = (Access::FLOW, Role::Forward, Holding::Unknown);
-const CONSUMES: Usage = (Access::FLOW, Role::Consume, Holding::Unknown);
-const PROJECTS: Usage = (Access::FLOW, Role::Project, Holding::Ignores);
-const LEAKS: Usage = (Access::WORST, Role::Leak, Holding::Unknown);
-const WORST: Usage = (Access::WORST, Role::Unknown, Holding::Unknown);
+const INERT: Usage = Usage::of_memory(NONE, Holding::Ignores);
+const MENTIONS: Usage = INERT.with_role(Role::Ignore);
+const CONCERNS: Usage = Usage::of_memory(Access::SUBJECT, Holding::Ignores);
+pub const READS: Usage = Usage::of_memory(Access::READ, Holding::Keeps);
+pub const MODIFIES: Usage = Usage::of_memory(READ_WRITE, Holding::Changes);
+pub const TAKES: Usage = Usage::of_memory(Access::READ, Holding::Takes);
+pub const FILLS: Usage = Usage::of_memory(Access::WRITE, Holding::Fills);
+const ASSIGNS: Usage = Usage::of_memory(Access::WRITE, Holding::Changes);
+const BLURS: Usage = Usage::of_memory(Access::WRITE, Holding::Blurs);
+const FLOWS: Usage = Usage::of_value(Access::FLOW, Role::Use);
+const FORWARDS: Usage = FLOWS.with_role(Role::Forward);
+const CONSUMES: Usage = FLOWS.with_role(Role::Consume);
+const BORROWS: Usage = FLOWS.with_role(Role::Borrow);
+const ALIASES: Usage = FLOWS.with_role(Role::Leak);
+const GIVES_AWAY: Usage = Usage::of_value(Access::CAPTURE, Role::Consume);
+const PROJECTS: Usage = Usage::of_memory(Access::FLOW, Holding::Ignores).with_role(Role::Project);
+const LEAKS: Usage = Usage::of_value(Access::WORST, Role::Leak);
+pub const WORST: Usage = Usage::of_value(Access::WORST, Role::Unknown);
+
+/// Whether a builtin only computes numbers from its operands.
+fn is_pure_builtin(rest: &str) -> bool {
+    const NUMBERS: [&str; 3] = ["Builtin.Int", "(Builtin.Int", "Builtin.FP"];
+    let result = rest.rsplit_once(") : $").map_or("", |(_, ty)| ty);
+    let touches_memory = ["ptrtoint", "atomic", "cmpxchg"].iter().any(|name| rest.contains(name));
+    NUMBERS.iter().any(|number| result.starts_with(number)) && !touches_memory
+        || rest.starts_with("\"willThrow")
+}
+
+/// Whether `partial_apply` has only flags that leave it an ordinary closure.
+fn has_known_flags(closure: &Statement<'_>) -> bool {
+    let mut flags = closure.flags().split(['[', ']', ' ']);
+    flags.all(|flag| matches!(flag, "" | "callee_guaranteed" | "on_stack" | "isolated_any"))
+}
 
 pub fn shape(statement: &Statement<'_>) -> Shape {
     let Statement { opcode, rest, .. } = *statement;
-    let flag = |flag: &str| rest.starts_with('[') && split_flags(rest).0.contains(flag);
+    let flag = |flag: &str| statement.has_flag(flag);
     let none = |op, gives| Shape { op, gives, operands: 0, first: INERT, others: INERT };
     let one = |op, gives, first| Shape { op, gives, operands: 1, first, others: INERT };
     let two = |op, gives, first, others| Shape { op, gives, operands: 2, first, others };
     let all = |op, gives, usage| Shape { op, gives, operands: 0, first: usage, others: usage };
     let field = |step| Op::Field { step, name: Name::None };
     let alloc = |region, contents, gives| {
-        none(
-            Op::Alloc(
-                Allocation::new(region, contents, None, Body::UNKNOWN_TYPE)
-                    .named(rest.contains("name \"")),
-            ),
-            gives,
-        )
+        let allocation = Allocation::new(region, contents, None, Body::UNKNOWN_TYPE);
+        none(Op::Alloc(allocation.named(rest.contains(", name"))), gives)
     };
-    let destination =
-        |is_init: bool| if is_init { FILLS } else { (Access::WRITE, Role::Use, Holding::Keeps) };
+    let destination = || if rest.contains("[init") { FILLS } else { ASSIGNS };
     let shape = match opcode {
         "integer_literal"
         | "float_literal"
@@ -98,7 +139,6 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "dynamic_function_ref"
         | "prev_dynamic_function_ref"
         | "metatype"
-        | "witness_method"
         | "alloc_global"
         | "debug_step"
         | "type_value"
@@ -134,40 +174,31 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
             one(Op::Other, Gives::Trivial, READS)
         }
         "is_unique" | "end_cow_mutation_addr" => one(Op::Other, Gives::Trivial, MODIFIES),
-        "extend_lifetime" => {
-            one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::Leak, Holding::Ignores))
-        }
-        "thin_to_thick_function" | "index_raw_pointer" => {
-            all(Op::Other, Gives::Trivial, (Access::FLOW, Role::Use, Holding::Unknown))
-        }
+        "extend_lifetime" => one(Op::Hint, Gives::Trivial, CONCERNS.with_role(Role::Leak)),
+        "thin_to_thick_function" | "index_raw_pointer" => all(Op::Other, Gives::Trivial, FLOWS),
         "debug_value" => all(Op::Debug(DebugKind::Value), Gives::Trivial, INERT),
-        "builtin" => {
-            let is_arithmetic = rest.rsplit_once(") : $").is_some_and(|(_, ty)| {
-                ["Builtin.Int", "(Builtin.Int", "Builtin.FP"]
-                    .iter()
-                    .any(|number| ty.starts_with(number))
-            });
-            let is_pure = is_arithmetic
-                && !["ptrtoint", "atomic", "cmpxchg"].iter().any(|name| rest.contains(name))
-                || rest.starts_with("\"willThrow");
-            if is_pure {
-                all(Op::Other, Gives::Trivial, (Access::READ, Role::Use, Holding::Unknown))
-            } else {
-                all(Op::Other, Gives::Unclear, WORST)
-            }
+        "builtin" if is_pure_builtin(rest) => {
+            all(Op::Other, Gives::Trivial, Usage::of_value(Access::READ, Role::Use))
         }
+        "builtin" => all(Op::Other, Gives::Unclear, WORST),
+        // Its operand only says where an opened type comes from.
+        "witness_method" => all(Op::Other, Gives::Trivial, MENTIONS),
         "apply" | "try_apply" | "begin_apply" => all(
             Op::Call(Call { callee: None, traits: Traits::empty(), arguments: 0 }),
             Gives::Call,
             WORST,
         ),
-        "partial_apply" => all(Op::Closure { on_stack: flag("on_stack") }, Gives::Owned, WORST),
+        "partial_apply" if has_known_flags(statement) => {
+            all(Op::Closure { on_stack: flag("on_stack") }, Gives::Owned, WORST)
+        }
+        "partial_apply" => all(Op::Other, Gives::Unclear, WORST),
         "end_apply" | "abort_apply" => one(
             Op::Call(Call { callee: None, traits: Traits::empty(), arguments: 0 }),
             Gives::Unclear,
-            (NONE, Role::EndBorrow, Holding::Ignores),
+            INERT.with_role(Role::EndBorrow),
         ),
 
+        "alloc_stack" if flag("non_nested") => none(Op::Other, Gives::Address),
         "alloc_stack" if flag("dynamic_lifetime") => {
             alloc(Region::Stack, Contents::Unknown, Gives::Address)
         }
@@ -176,92 +207,80 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
             alloc(Region::PinnedStack, Contents::Unknown, Gives::Address)
         }
         "alloc_box" => alloc(Region::Heap, Contents::Unwritten, Gives::Owned),
-        "alloc_ref" | "alloc_ref_dynamic" if flag("[stack]") => {
+        "alloc_ref" | "alloc_ref_dynamic" if flag("stack") => {
             alloc(Region::PinnedStack, Contents::Unknown, Gives::Owned)
         }
         "alloc_ref" | "alloc_ref_dynamic" | "alloc_existential_box" => {
             alloc(Region::Observed, Contents::Unknown, Gives::Owned)
         }
-        "dealloc_stack" | "dealloc_stack_ref" | "dealloc_pack" | "dealloc_pack_metadata" => {
-            one(Op::Free, Gives::Trivial, (Access::SUBJECT, Role::Ignore, Holding::Frees))
-        }
+        "dealloc_stack" | "dealloc_stack_ref" | "dealloc_pack" | "dealloc_pack_metadata" => one(
+            Op::Free,
+            Gives::Trivial,
+            Usage::of_memory(Access::SUBJECT, Holding::Frees).with_role(Role::Ignore),
+        ),
         "dealloc_box" | "dealloc_ref" | "dealloc_partial_ref" | "dealloc_existential_box" => {
-            one(Op::Free, Gives::Trivial, (Access::SUBJECT, Role::Consume, Holding::Unknown))
+            one(Op::Free, Gives::Trivial, Usage::of_value(Access::SUBJECT, Role::Consume))
         }
 
         "load" if flag("take") => one(Op::Load(TRANSFER), Gives::Owned, TAKES),
         "load" => {
             one(Op::Load(TRANSFER), if flag("copy") { Gives::Owned } else { Gives::Trivial }, READS)
         }
-        "load_borrow" => {
-            one(Op::Load(TRANSFER), Gives::Scope, (Access::READ, Role::Borrow, Holding::Keeps))
+        "load_borrow" if flag("unchecked") => {
+            one(Op::Load(TRANSFER), Gives::Scope, Usage::of_value(Access::READ, Role::Borrow))
+        }
+        "load_borrow" => one(Op::Load(TRANSFER), Gives::Scope, READS.with_role(Role::Borrow)),
+        "store" if rest.contains("[trivial]") => {
+            two(Op::Store(TRANSFER), Gives::Trivial, GIVES_AWAY.with_role(Role::Use), BLURS)
         }
         "store" => {
-            let into = if rest.contains("[trivial]") {
-                (Access::WRITE, Role::Use, Holding::Blurs)
-            } else {
-                destination(!rest.contains("[assign]"))
-            };
-            two(
-                Op::Store(TRANSFER),
-                Gives::Trivial,
-                (
-                    Access::CAPTURE,
-                    if into.2 == Holding::Blurs { Role::Use } else { Role::Consume },
-                    Holding::Unknown,
-                ),
-                into,
-            )
+            let into = if rest.contains("[assign]") { ASSIGNS } else { FILLS };
+            two(Op::Store(TRANSFER), Gives::Trivial, GIVES_AWAY, into)
         }
-        "assign" => two(
-            Op::Store(TRANSFER),
-            Gives::Trivial,
-            (Access::CAPTURE, Role::Consume, Holding::Unknown),
-            (Access::WRITE, Role::Use, Holding::Unknown),
-        ),
-        "store_borrow" => two(
-            Op::Other,
-            Gives::Scope,
-            (Access::FLOW, Role::Borrow, Holding::Unknown),
-            (Access::FLOW.union(Access::WRITE), Role::Project, Holding::Unknown),
-        ),
+        "assign" => {
+            let into = Usage::of_value(Access::WRITE, Role::Use);
+            two(Op::Store(TRANSFER), Gives::Trivial, GIVES_AWAY, into)
+        }
+        "store_borrow" => {
+            let into = Usage::of_memory(Access::FLOW | Access::WRITE, Holding::Lends);
+            two(Op::Other, Gives::Scope, BORROWS, into.with_role(Role::Project))
+        }
         "copy_addr" | "explicit_copy_addr" => two(
             Op::Copy(Bulk { bytes: None, strict: false }),
             Gives::Trivial,
-            destination(rest.contains("[init]")),
+            destination(),
             if flag("take") { TAKES } else { READS },
         ),
         "destroy_addr" => one(Op::Release, Gives::Trivial, TAKES),
+        // Swift does not check what weak and unowned storage holds, so valid text may be lax about it.
         "load_weak" | "load_unowned" => {
-            one(Op::Other, Gives::Owned, if flag("take") { TAKES } else { READS })
+            one(Op::Other, Gives::Owned, Usage::of_value(Access::READ, Role::Use))
         }
         "store_weak" | "store_unowned" => {
-            two(Op::Other, Gives::Trivial, LEAKS, destination(rest.contains("[init]")))
+            two(Op::Other, Gives::Trivial, LEAKS, Usage::of_value(Access::WRITE, Role::Use))
         }
         "unconditional_checked_cast_addr" | "unchecked_ref_cast_addr" => {
             two(Op::Other, Gives::Trivial, TAKES, FILLS)
         }
         "checked_cast_addr_br" => {
-            let source = match split_flags(rest).1.split(' ').next() {
-                Some("take_always") => Holding::Takes,
-                Some("take_on_success") => Holding::TakesOnSuccess,
+            let source = match leading_name(split_flags(rest).1) {
+                "take_always" => Holding::Takes,
+                "take_on_success" => Holding::TakesOnSuccess,
                 _ => Holding::Keeps,
             };
             two(
                 Op::Other,
                 Gives::Trivial,
-                (Access::READ, Role::Use, source),
-                (Access::WRITE, Role::Use, Holding::FillsOnEdge(0)),
+                Usage::of_memory(Access::READ, source),
+                Usage::of_memory(Access::WRITE, Holding::FillsOnEdge(0)),
             )
         }
         "inject_enum_addr" => {
-            one(Op::Other, Gives::Trivial, (Access::WRITE, Role::Use, Holding::Tags))
+            one(Op::Other, Gives::Trivial, Usage::of_memory(Access::WRITE, Holding::Tags))
         }
-        "deinit_existential_addr" => {
-            one(Op::Other, Gives::Trivial, (Access::WRITE, Role::Use, Holding::Blurs))
-        }
+        "deinit_existential_addr" => one(Op::Other, Gives::Trivial, BLURS),
         "switch_enum_addr" => {
-            one(Op::Other, Gives::Trivial, (Access::READ, Role::Use, Holding::Switches))
+            one(Op::Other, Gives::Trivial, Usage::of_memory(Access::READ, Holding::Switches))
         }
 
         "struct_element_addr" | "tuple_element_addr" => {
@@ -282,33 +301,23 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "tuple_pack_element_addr"
         | "project_block_storage"
         | "moveonlywrapper_to_copyable_addr"
-        | "copyable_to_moveonlywrapper_addr" => one(
-            Op::Offset { bytes: None },
-            Gives::Address,
-            (Access::FLOW, Role::Project, Holding::Unknown),
-        ),
+        | "copyable_to_moveonlywrapper_addr" => {
+            one(Op::Offset { bytes: None }, Gives::Address, FLOWS.with_role(Role::Project))
+        }
         "begin_access" => one(Op::Cast, Gives::Address, PROJECTS),
-        "end_access" => {
-            one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::Use, Holding::Ignores))
-        }
+        "end_access" => one(Op::Hint, Gives::Trivial, CONCERNS),
         "global_addr" | "pack_element_get" => none(Op::Other, Gives::Address),
-        "pointer_to_address" => {
-            one(Op::Other, Gives::Address, (Access::FLOW, Role::Use, Holding::Unknown))
-        }
+        "pointer_to_address" => one(Op::Other, Gives::Address, FLOWS),
         "address_to_pointer"
         | "ref_to_raw_pointer"
         | "ref_to_unmanaged"
         | "unchecked_trivial_bit_cast"
-        | "bridge_object_to_word" => {
-            one(Op::Other, Gives::Trivial, (Access::FLOW, Role::Leak, Holding::Unknown))
-        }
+        | "bridge_object_to_word" => one(Op::Other, Gives::Trivial, ALIASES),
         "raw_pointer_to_ref"
         | "unmanaged_to_ref"
         | "unchecked_bitwise_cast"
         | "ref_to_unowned"
-        | "unowned_to_ref" => {
-            one(Op::Other, Gives::Unowned, (Access::FLOW, Role::Leak, Holding::Unknown))
-        }
+        | "unowned_to_ref" => one(Op::Other, Gives::Unowned, ALIASES),
         "global_value" | "objc_protocol" => none(Op::Other, Gives::Unclear),
         "bind_memory"
         | "rebind_memory"
@@ -324,47 +333,45 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "unmanaged_autorelease_value"
         | "mark_unresolved_move_addr" => all(Op::Other, Gives::Trivial, LEAKS),
 
-        "copy_value" | "explicit_copy_value" => {
-            one(Op::Retain, Gives::Owned, (Access::FLOW, Role::Use, Holding::Unknown))
-        }
+        "copy_value" | "explicit_copy_value" => one(Op::Retain, Gives::Owned, FLOWS),
         "strong_retain" | "retain_value" | "unowned_retain" | "strong_retain_unowned" => {
-            one(Op::Retain, Gives::Trivial, (NONE, Role::Unknown, Holding::Unknown))
+            one(Op::Retain, Gives::Trivial, Usage::of_value(NONE, Role::Unknown))
         }
         "strong_copy_unmanaged_value"
         | "strong_copy_unowned_value"
         | "strong_copy_weak_value"
         | "unowned_copy_value"
         | "weak_copy_value"
-        | "copy_block" => one(Op::Other, Gives::Owned, (Access::FLOW, Role::Use, Holding::Unknown)),
+        | "copy_block" => one(Op::Other, Gives::Owned, FLOWS),
         "destroy_value" => {
-            one(Op::Release, Gives::Trivial, (READ_WRITE, Role::Destroy, Holding::Unknown))
+            one(Op::Release, Gives::Trivial, Usage::of_value(READ_WRITE, Role::Destroy))
         }
         "strong_release" | "release_value" | "unowned_release" => {
-            one(Op::Release, Gives::Trivial, (READ_WRITE, Role::Unknown, Holding::Unknown))
+            one(Op::Release, Gives::Trivial, Usage::of_value(READ_WRITE, Role::Unknown))
         }
         "end_lifetime" | "destroy_not_escaped_closure" => {
-            one(Op::Other, Gives::Trivial, (NONE, Role::Consume, Holding::Unknown))
+            one(Op::Other, Gives::Trivial, Usage::of_value(NONE, Role::Consume))
         }
-        "begin_borrow" => {
-            one(Op::Cast, Gives::Scope, (Access::FLOW, Role::Borrow, Holding::Unknown))
-        }
-        "end_borrow" => {
-            one(Op::Hint, Gives::Trivial, (Access::SUBJECT, Role::EndBorrow, Holding::Ignores))
-        }
+        "begin_borrow" => one(Op::Cast, Gives::Scope, BORROWS),
+        "end_borrow" => one(Op::Hint, Gives::Trivial, CONCERNS.with_role(Role::EndBorrow)),
         "borrowed" => Shape {
-            others: (NONE, Role::Borrow, Holding::Ignores),
-            ..one(Op::Cast, Gives::Same, (Access::FLOW, Role::Rename, Holding::Unknown))
+            others: INERT.with_role(Role::Borrow),
+            ..one(Op::Cast, Gives::Same, FLOWS.with_role(Role::Rename))
         },
-        "move_value" | "end_cow_mutation" | "end_init_let_ref" | "begin_dealloc_ref"
-        | "drop_deinit" => one(Op::Cast, Gives::Same, CONSUMES),
-        "mark_dependence" => {
-            two(Op::Cast, Gives::Same, CONSUMES, (Access::FLOW, Role::Leak, Holding::Unknown))
+        "move_value" if !flag("allows_diagnostics") && !flag("pointer_escape") => {
+            one(Op::Cast, Gives::Same, FLOWS.with_role(Role::Move))
         }
+        "move_value" | "end_cow_mutation" | "end_init_let_ref" | "drop_deinit" => {
+            one(Op::Cast, Gives::Same, CONSUMES)
+        }
+        "begin_dealloc_ref" => Shape { others: MENTIONS, ..one(Op::Cast, Gives::Same, CONSUMES) },
+        // What was wrapped may be trivial.
+        "moveonlywrapper_to_copyable" => one(Op::Other, Gives::Parts, CONSUMES),
+        "mark_dependence" => two(Op::Cast, Gives::Same, CONSUMES, ALIASES),
         "mark_uninitialized"
         | "mark_unresolved_non_copyable_value"
         | "mark_unresolved_reference_binding"
         | "copyable_to_moveonlywrapper"
-        | "moveonlywrapper_to_copyable"
         | "moveonlywrapper_to_copyable_box"
         | "ref_to_bridge_object" => one(Op::Other, Gives::Same, CONSUMES),
         "upcast" | "unchecked_ref_cast" | "convert_function" => {
@@ -374,9 +381,7 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         "open_existential_ref" | "init_existential_ref" | "bridge_object_to_ref" => {
             one(Op::Other, Gives::Same, FORWARDS)
         }
-        "convert_escape_to_noescape" => {
-            one(Op::Cast, Gives::Owned, (Access::FLOW, Role::Leak, Holding::Unknown))
-        }
+        "convert_escape_to_noescape" => one(Op::Cast, Gives::Owned, ALIASES),
         "struct" | "tuple" | "enum" => all(Op::Pack, Gives::Same, FORWARDS),
         "destructure_struct"
         | "destructure_tuple"
@@ -388,7 +393,7 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         "begin_cow_mutation" => one(Op::Unshare, Gives::Owned, CONSUMES),
         "keypath" => all(Op::Other, Gives::Owned, WORST),
         "unchecked_ownership_conversion" if rest.ends_with("@guaranteed to @owned") => {
-            one(Op::Cast, Gives::Owned, (Access::FLOW, Role::Leak, Holding::Unknown))
+            one(Op::Cast, Gives::Owned, ALIASES)
         }
         "unchecked_ownership_conversion"
         | "tuple_addr_constructor"
@@ -397,24 +402,24 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "return_borrow" => all(Op::Other, Gives::Unclear, WORST),
 
         // A checked cast may wrap or unwrap what can be `AnyObject`, which it cannot do to a borrowed value.
-        "checked_cast_br" => {
-            one(Op::Other, Gives::Trivial, (NONE, Role::Consume, Holding::Unknown))
-        }
-        "switch_enum" => one(Op::Other, Gives::Trivial, (NONE, Role::Forward, Holding::Unknown)),
+        "checked_cast_br" => one(Op::Other, Gives::Trivial, Usage::of_value(NONE, Role::Consume)),
+        "switch_enum" => one(
+            Op::Other,
+            Gives::Trivial,
+            Usage::of_memory(NONE, Holding::Switches).with_role(Role::Forward),
+        ),
         "cond_br" => one(Op::Branch, Gives::Trivial, INERT),
-        "return" => {
-            one(Op::Return, Gives::Trivial, (Access::CAPTURE, Role::Consume, Holding::Unknown))
-        }
-        "throw" => {
-            one(Op::Other, Gives::Trivial, (Access::CAPTURE, Role::Consume, Holding::Unknown))
-        }
+        "return" => one(Op::Return, Gives::Trivial, GIVES_AWAY),
+        "throw" => one(Op::Other, Gives::Trivial, GIVES_AWAY),
         "yield" => all(Op::Other, Gives::Trivial, WORST),
         "unreachable" => none(Op::Unreachable, Gives::Trivial),
         _ => all(Op::Other, Gives::Unknown, WORST),
     };
     // An explicit kind of forwarding overrides what the operands say.
-    if matches!(shape.first.1, Role::Forward | Role::Project) && rest.contains("forwarding: ") {
-        Shape { gives: Gives::Unclear, first: WORST, others: WORST, ..shape }
+    let may_forward = matches!(shape.first.role, Role::Forward | Role::Project | Role::Consume);
+    if may_forward && rest.contains(", forwarding") {
+        let holding = if opcode == "switch_enum" { Holding::Switches } else { Holding::Unknown };
+        Shape { gives: Gives::Unclear, first: Usage { holding, ..WORST }, others: WORST, ..shape }
     } else {
         shape
     }

@@ -1,11 +1,10 @@
-//! Infers each value's ownership, then settles the roles that depend on it.
+//! Infers each value's ownership, from its definition and from what its uses show.
 
-use irdb_ir::*;
+use irdb_ir::{Cleanup, Id, InstId, Kind, Op, Ownership, Role, Step, Table, ValueId};
 
 use super::Lowering;
-use super::calls::CallText;
+use super::calls::{CallText, contract_of};
 use super::effects::Gives;
-use crate::text::{items, split_flags};
 use crate::types::Convention;
 
 fn certain(kind: Kind) -> Ownership {
@@ -17,21 +16,20 @@ fn certain(kind: Kind) -> Ownership {
     Ownership { kind, cleanup, ..Ownership::default() }
 }
 
+fn scope(kind: Kind) -> Ownership {
+    Ownership { opens_scope: true, cleanup: Cleanup::Needed, ..certain(kind) }
+}
+
 pub fn of_argument(attributes: &str, ty: &str, is_parameter: bool) -> Ownership {
-    let kinds = [
-        ("@owned", Kind::Owned),
-        ("@guaranteed", Kind::Guaranteed),
-        ("@reborrow", Kind::Guaranteed),
-        ("@unowned", Kind::Unowned),
-    ];
-    let marked =
-        kinds.into_iter().find(|(mark, _)| attributes.contains(mark)).map(|(_, kind)| kind);
-    let kind = marked.unwrap_or(if ty.starts_with('*') { Kind::Address } else { Kind::None });
-    Ownership {
-        opens_scope: attributes.contains("@reborrow"),
-        is_lexical: is_parameter && !attributes.contains("@_eagerMove"),
-        ..certain(kind)
-    }
+    let kind = match () {
+        _ if ty.starts_with('*') => Kind::Address,
+        _ if attributes.contains("@reborrow") => return scope(Kind::Guaranteed),
+        _ if attributes.contains("@owned") => Kind::Owned,
+        _ if attributes.contains("@guaranteed") => Kind::Guaranteed,
+        _ if attributes.contains("@unowned") => Kind::Unowned,
+        _ => Kind::None,
+    };
+    Ownership { is_lexical: is_parameter && !attributes.contains("@_eagerMove"), ..certain(kind) }
 }
 
 impl Lowering<'_> {
@@ -39,313 +37,250 @@ impl Lowering<'_> {
         self.gather_evidence();
         for nth in 0..self.body.params.len() {
             let value = self.body.params[nth].value;
-            if self.body.params[nth].contract.is_some()
-                && self.body[value].ownership.cleanup == Cleanup::Unknown
-            {
-                self.body.values[value].ownership.cleanup = self.cleanup_by_type(value);
+            if self.body.params[nth].contract.is_some() {
+                self.body.values[value].ownership.cleanup = self.judged(value);
             }
         }
         // Text order nearly always puts a definition before its uses; the stack covers the rest.
         let mut is_started = Table::filled(self.body.insts.len(), false);
         let mut stack = Vec::new();
         for root in self.body.inst_ids() {
-            stack.extend((!std::mem::replace(&mut is_started[root], true)).then_some((root, 0)));
+            if !std::mem::replace(&mut is_started[root], true) && !self.is_block_argument(root) {
+                stack.push((root, 0));
+            }
             while let Some((inst, next)) = stack.pop() {
-                match self
-                    .body
-                    .operands_of(inst)
-                    .get(next)
-                    .filter(|_| self.gives[inst] != Gives::Spelled)
+                let Some(operand) = self.body.operands_of(inst).get(next) else {
+                    self.infer_results(inst);
+                    continue;
+                };
+                stack.push((inst, next + 1));
+                if let Some(def) = self.body.defining_inst(operand.value)
+                    && !self.is_block_argument(def)
+                    && !std::mem::replace(&mut is_started[def], true)
                 {
-                    Some(operand) => {
-                        stack.push((inst, next + 1));
-                        let def = self
-                            .body
-                            .defining_inst(operand.value)
-                            .filter(|&def| !std::mem::replace(&mut is_started[def], true));
-                        stack.extend(def.map(|def| (def, 0)));
-                    }
-                    None => self.infer_results(inst),
+                    stack.push((def, 0));
                 }
             }
         }
         self.find_reborrows();
-        self.body.inst_ids().for_each(|inst| self.settle_roles(inst));
     }
 
     /// Notes what instructions say about whether their operands need cleanup.
     fn gather_evidence(&mut self) {
         for inst in self.body.inst_ids() {
             let statement = self.statements[inst];
-            let has = |flag| statement.rest.contains(flag);
-            for nth in 0..self.body[inst].operands.len() {
-                let cleanup = match statement.opcode {
-                    "destroy_value" | "copy_value" | "load_borrow" => Cleanup::Needed,
-                    "store" | "load" if has("[trivial]") => Cleanup::NotNeeded,
-                    "store" | "load" => Cleanup::Needed,
-                    "" if self.body.operands_of(inst)[nth].role == Role::Consume => {
-                        self.body[ValueId::at(self.body[inst].results.range().start)]
-                            .ownership
-                            .cleanup
-                    }
-                    _ => continue,
-                };
-                let value = self.body.operand(inst, nth);
-                let known = &mut self.body.values[value].ownership.cleanup;
-                *known = if *known == Cleanup::Unknown { cleanup } else { *known };
+            let cleanup = match statement.opcode {
+                "store" | "load" if statement.rest.contains("[trivial]") => Cleanup::NotNeeded,
+                "store" | "load" | "destroy_value" | "copy_value" | "load_borrow" => {
+                    Cleanup::Needed
+                }
+                "" => self
+                    .body
+                    .result(inst)
+                    .map_or(Cleanup::Unknown, |phi| self.body[phi].ownership.cleanup),
+                _ => continue,
+            };
+            for id in self.body[inst].operands.iter() {
+                let operand = self.body[id];
+                if statement.opcode.is_empty() && operand.role != Role::Consume {
+                    continue;
+                }
+                // An unowned parameter looks like a trivial one, so a copy or destroy says more.
+                let overrides = matches!(statement.opcode, "destroy_value" | "copy_value")
+                    && self
+                        .body
+                        .defining_inst(operand.value)
+                        .is_some_and(|def| self.gives[def] == Gives::Parts);
+                let known = &mut self.body.values[operand.value].ownership.cleanup;
+                if *known == Cleanup::Unknown || overrides {
+                    *known = cleanup;
+                }
             }
+        }
+    }
+
+    /// Whether a value needs cleanup, by its uses or else by its type.
+    fn judged(&mut self, value: ValueId) -> Cleanup {
+        match self.body[value].ownership.cleanup {
+            Cleanup::Unknown => self.cleanup_by_type(value),
+            evidence => evidence,
         }
     }
 
     fn infer_results(&mut self, inst: InstId) {
         let (statement, results) = (self.statements[inst], self.body[inst].results);
+        if results.is_empty() {
+            return;
+        }
         let operands = self.forwarded(inst);
-        for (nth, value) in results.iter().enumerate() {
-            let evidence = self.body[value].ownership.cleanup;
-            let judged = |this: &mut Self| {
-                if evidence == Cleanup::Unknown { this.cleanup_by_type(value) } else { evidence }
-            };
-            let mut ownership = match self.gives[inst] {
-                Gives::Spelled => continue,
-                Gives::Owned if statement.opcode == "begin_cow_mutation" && nth == 0 => {
-                    certain(Kind::None)
-                }
-                Gives::Owned
-                    if statement.opcode == "convert_escape_to_noescape"
-                        && operands.kind == Kind::None =>
-                {
-                    Ownership::default()
-                }
-                Gives::Owned => certain(Kind::Owned),
-                Gives::Trivial => certain(Kind::None),
-                Gives::Unowned => certain(Kind::Unowned),
-                Gives::Address
-                    if matches!(
-                        self.body[inst].op,
-                        Op::Field { step: Step::Pointee, .. } | Op::Other
-                    ) =>
-                {
-                    certain(Kind::Address)
-                }
-                Gives::Address if statement.opcode.contains("existential") => {
-                    Ownership { cleanup: Cleanup::Needed, ..certain(Kind::Address) }
-                }
-                Gives::Address => Ownership { cleanup: judged(self), ..certain(Kind::Address) },
-                Gives::Scope if statement.opcode == "store_borrow" => Ownership {
-                    opens_scope: true,
-                    cleanup: Cleanup::Needed,
-                    ..certain(Kind::Address)
-                },
-                Gives::Scope => Ownership { opens_scope: true, ..certain(Kind::Guaranteed) },
-                Gives::Same if operands.kind == Kind::None && statement.opcode == "move_value" => {
-                    Ownership { kind: Kind::Owned, cleanup: judged(self), ..operands }
-                }
-                Gives::Same if operands.cleanup == Cleanup::Unknown => {
-                    Ownership { cleanup: evidence, ..operands }
-                }
-                Gives::Same => operands,
-                Gives::Parts if matches!(operands.kind, Kind::Owned | Kind::Guaranteed) => {
-                    Ownership { cleanup: judged(self), ..operands }
-                }
-                Gives::Parts => operands,
-                Gives::Call => self.call_result(inst, nth, value),
-                Gives::Unclear | Gives::Unknown => Ownership {
-                    cleanup: if self.cleanup_by_type(value) == Cleanup::NotNeeded {
-                        Cleanup::NotNeeded
-                    } else {
-                        Cleanup::Unknown
-                    },
-                    ..Ownership::default()
-                },
-            };
+        for value in results.iter() {
+            let mut ownership = self.result_ownership(inst, value, operands);
             if ownership.cleanup == Cleanup::NotNeeded && ownership.kind != Kind::Address {
                 ownership.kind = Kind::None;
             }
-            ownership.is_lexical |= statement.rest.starts_with('[')
-                && split_flags(statement.rest).0.contains("[lexical]");
+            ownership.is_lexical |= statement.has_flag("lexical");
+            if matches!(statement.opcode, "struct" | "enum") {
+                let ty = self.built_type(inst);
+                ownership.may_have_deinit |= ty.is_none_or(|ty| self.judge.may_have_deinit(ty));
+            }
             self.body.values[value].ownership = ownership;
         }
-        // If the whole needs cleanup and all other parts need none, the last part does.
-        let mut doubtful =
-            results.iter().filter(|&value| self.body[value].ownership.kind != Kind::None);
-        if let (Some(only), None, true) = (
-            doubtful.next(),
-            doubtful.next(),
-            statement.opcode.starts_with("destructure_") && operands.cleanup == Cleanup::Needed,
-        ) {
-            let is_copyable = self.type_of(self.body.operand(inst, 0)).is_none_or(|ty| {
-                ty.starts_with('(')
-                    || self.judge.is_copyable(&ty)
-                    || self.judge.nominals.members(&ty).is_none()
-            });
-            self.body.values[only].ownership.cleanup =
-                if is_copyable { Cleanup::Needed } else { self.body[only].ownership.cleanup };
+        if statement.opcode.starts_with("destructure_") && operands.cleanup == Cleanup::Needed {
+            self.blame_only_doubtful_part(inst);
         }
+    }
+
+    fn result_ownership(&mut self, inst: InstId, value: ValueId, operands: Ownership) -> Ownership {
+        let opcode = self.statements[inst].opcode;
+        let nth = value.index() - self.body[inst].results.range().start;
+        let is_managed = matches!(operands.kind, Kind::Owned | Kind::Guaranteed);
+        match self.gives[inst] {
+            Gives::Spelled => self.body[value].ownership,
+            Gives::Owned if opcode == "begin_cow_mutation" && nth == 0 => certain(Kind::None),
+            Gives::Owned
+                if opcode == "convert_escape_to_noescape" && operands.kind == Kind::None =>
+            {
+                Ownership::default()
+            }
+            Gives::Owned => certain(Kind::Owned),
+            Gives::Trivial => certain(Kind::None),
+            Gives::Unowned => certain(Kind::Unowned),
+            Gives::Address => {
+                let cleanup = match self.body[inst].op {
+                    // Nothing checks what such memory holds.
+                    Op::Field { step: Step::Pointee, .. } | Op::Other => Cleanup::Unknown,
+                    _ if opcode.contains("existential") => Cleanup::Needed,
+                    _ => self.judged(value),
+                };
+                Ownership { cleanup, ..certain(Kind::Address) }
+            }
+            Gives::Scope if opcode == "store_borrow" => scope(Kind::Address),
+            Gives::Scope => scope(Kind::Guaranteed),
+            Gives::Same if operands.kind == Kind::None && opcode == "move_value" => {
+                Ownership { kind: Kind::Owned, cleanup: self.judged(value), ..operands }
+            }
+            Gives::Same if operands.cleanup == Cleanup::Unknown => {
+                Ownership { cleanup: self.body[value].ownership.cleanup, ..operands }
+            }
+            Gives::Parts if is_managed => Ownership { cleanup: self.judged(value), ..operands },
+            Gives::Same | Gives::Parts => operands,
+            Gives::Call => self.call_result(inst, nth, value),
+            Gives::Unclear | Gives::Unknown => match self.cleanup_by_type(value) {
+                Cleanup::NotNeeded => certain(Kind::None),
+                _ => Ownership::default(),
+            },
+        }
+    }
+
+    /// If a whole needs cleanup and all its parts but one need none, that one does.
+    fn blame_only_doubtful_part(&mut self, destructure: InstId) {
+        let parts = self.body[destructure].results.iter();
+        let mut doubtful = parts.filter(|&part| self.body[part].ownership.kind != Kind::None);
+        let (Some(only), None) = (doubtful.next(), doubtful.next()) else { return };
+        // A noncopyable whole needs cleanup for its own sake.
+        let whole = self.body.operand(destructure, 0);
+        let def = self.body.defining_inst(whole);
+        if def.is_some_and(|def| self.statements[def].opcode == "drop_deinit") {
+            return;
+        }
+        if let Some(ty) = self.type_of(whole) {
+            let is_declared = self.judge.nominals.members(&ty).is_some();
+            if ty.starts_with("@moveOnly") || is_declared && !self.judge.is_copyable(&ty) {
+                return;
+            }
+        }
+        self.body.values[only].ownership.cleanup = Cleanup::Needed;
     }
 
     /// The ownership of an instruction's operands, taken together.
     fn forwarded(&self, inst: InstId) -> Ownership {
-        let count = if self.body[inst].op == Op::Pack { usize::MAX } else { 1 };
-        let rank = |ownership: &Ownership| match (ownership.kind, ownership.cleanup) {
+        let strength = |ownership: Ownership| match (ownership.kind, ownership.cleanup) {
             (Kind::None, _) => 0,
             (Kind::Owned | Kind::Guaranteed, Cleanup::Needed) => 3,
             (Kind::Owned | Kind::Guaranteed, _) => 1,
             _ => 2,
         };
-        let locals = self
-            .body
-            .operands_of(inst)
-            .iter()
-            .take(count)
-            .filter(|operand| self.body.is_local(operand.value));
-        let all = locals.map(|operand| self.body[operand.value].ownership);
-        let is_lexical = all.clone().any(|ownership| ownership.is_lexical);
-        Ownership {
-            opens_scope: false,
-            is_lexical,
-            ..all.max_by_key(rank).unwrap_or(certain(Kind::None))
+        let count = if self.body[inst].op == Op::Pack { usize::MAX } else { 1 };
+        let mut whole = certain(Kind::None);
+        for operand in self.body.operands_of(inst).iter().take(count) {
+            let part = self.body[operand.value].ownership;
+            if self.body.is_local(operand.value) && strength(part) > strength(whole) {
+                (whole.kind, whole.cleanup) = (part.kind, part.cleanup);
+            }
+            whole.may_have_deinit |= part.may_have_deinit;
         }
+        whole
     }
 
     fn call_result(&mut self, inst: InstId, nth: usize, value: ValueId) -> Ownership {
-        let Some((call, function)) = CallText::parse(self.statements[inst].rest)
-            .and_then(|call| call.function_type().map(|function| (call, function)))
-        else {
+        let Some(call) = CallText::parse(self.statements[inst].rest) else {
             return Ownership::default();
         };
-        let convention = if self.statements[inst].opcode == "begin_apply" {
-            match nth.cmp(&function.yields.len()) {
-                std::cmp::Ordering::Less => function.yields[nth].convention,
-                std::cmp::Ordering::Equal => {
-                    return Ownership { opens_scope: true, ..certain(Kind::Guaranteed) };
-                }
-                std::cmp::Ordering::Greater => Convention::Plain,
+        let Some(function) = call.function_type() else { return Ownership::default() };
+        let is_coroutine = self.statements[inst].opcode == "begin_apply";
+        let result = if !is_coroutine {
+            if function.returns_opaque_values(self.body[inst].operands.len() - 1) {
+                return Ownership { cleanup: self.judged(value), ..certain(Kind::Owned) };
             }
+            function.direct_results().find(|result| result.convention != Convention::Plain)
+        } else if nth == function.yields.len() {
+            return scope(Kind::Guaranteed);
         } else {
-            function
-                .direct_results()
-                .map(|result| result.convention)
-                .find(|&convention| convention != Convention::Plain)
-                .unwrap_or(Convention::Plain)
+            function.yields.get(nth)
         };
-        match convention {
-            // Generic arguments can make trivial what the signature could not assume to be.
+        let Some(result) = result.filter(|result| result.convention != Convention::Plain) else {
+            return certain(if function.is_foreign() { Kind::Unowned } else { Kind::None });
+        };
+        // Generic arguments can make trivial what the signature could not assume to be. A value
+        // that nothing treats as managed may also be marked by hand, and trivial all the same.
+        let may_be_trivial =
+            !call.generics.is_empty() || self.body[value].ownership.cleanup != Cleanup::Needed;
+        match result.convention {
             Convention::Owned | Convention::Guaranteed
-                if !call.generics.is_empty()
-                    && self.cleanup_by_type(value) == Cleanup::NotNeeded =>
+                if may_be_trivial && self.cleanup_by_type(value) == Cleanup::NotNeeded =>
             {
                 certain(Kind::None)
             }
             Convention::Owned => certain(Kind::Owned),
-            Convention::Guaranteed if self.statements[inst].opcode == "begin_apply" => {
-                certain(Kind::Guaranteed)
-            }
-            Convention::Plain if !function.is_foreign() => certain(Kind::None),
-            Convention::Plain => certain(Kind::Unowned),
+            Convention::Guaranteed if is_coroutine => certain(Kind::Guaranteed),
             Convention::Guaranteed | Convention::Other => Ownership::default(),
+            convention if is_coroutine => Ownership {
+                cleanup: self.judged(value),
+                yielded: contract_of(convention),
+                ..certain(Kind::Address)
+            },
             _ => certain(Kind::Address),
         }
     }
 
-    /// Older text does not mark a block argument that continues a borrow scope. Such a one is given a scope.
+    /// Swift 6.0 need not mark a phi `@reborrow`. It is one if it is ended, or is passed to one.
     fn find_reborrows(&mut self) {
-        let ended = self
-            .body
-            .operands
-            .values()
-            .iter()
-            .filter(|operand| operand.role == Role::EndBorrow)
-            .map(|operand| operand.value);
-        let mut pending: Vec<_> = ended
-            .chain(
-                self.body
-                    .values
-                    .iter()
-                    .filter(|(_, value)| value.ownership.opens_scope)
-                    .map(|(id, _)| id),
-            )
-            .collect();
+        let mut pending = Vec::new();
+        for operand in self.body.operands.values() {
+            if operand.role == Role::EndBorrow {
+                pending.push(operand.value);
+            }
+        }
+        for (id, value) in self.body.values.iter() {
+            if value.ownership.opens_scope {
+                pending.push(id);
+            }
+        }
         let mut is_seen = Table::filled(self.body.values.len(), false);
         while let Some(value) = pending.pop() {
-            let Some(inst) = self
-                .body
-                .defining_inst(value)
-                .filter(|_| !std::mem::replace(&mut is_seen[value], true))
-            else {
+            let Some(inst) = self.body.defining_inst(value) else { continue };
+            if std::mem::replace(&mut is_seen[value], true) {
                 continue;
-            };
+            }
             let inputs = self.body.operands_of(inst);
-            match self.statements[inst].opcode {
-                "borrowed" => pending.push(inputs[0].value),
-                "" if self.body[value].ownership.kind == Kind::Guaranteed
-                    && inputs.iter().all(|input| input.role == Role::Consume) =>
-                {
-                    pending.extend(inputs.iter().map(|input| input.value));
-                    self.body.values[value].ownership.opens_scope = true;
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn settle_roles(&mut self, inst: InstId) {
-        let (opcode, result) = (
-            self.statements[inst].opcode,
-            self.body.result(inst).map(|result| self.body[result].ownership),
-        );
-        let forwards = matches!(self.gives[inst], Gives::Same | Gives::Parts)
-            || matches!(opcode, "switch_enum" | "checked_cast_br");
-        for id in self.body[inst].operands.iter() {
-            let Operand { value, role, holding, .. } = self.body[id];
-            let own = self.body[value].ownership;
-            self.body.operands[id].role =
-                match (role, own.kind, result.filter(|_| opcode.is_empty())) {
-                    (Role::Project, Kind::Guaranteed, Some(phi))
-                        if phi.kind == Kind::Guaranteed =>
-                    {
-                        Role::Project
-                    }
-                    (Role::Project, _, Some(_)) => Role::Ignore,
-                    (_, _, Some(phi)) if phi.opens_scope => Role::Reborrow,
-                    (_, _, Some(phi)) if phi.kind == Kind::None => Role::Use,
-                    (_, _, Some(phi)) if phi.kind != Kind::Owned => Role::Leak,
-                    (Role::Forward | Role::Consume, Kind::Guaranteed | Kind::Address, None)
-                        if forwards =>
-                    {
-                        Role::Project
-                    }
-                    // Addresses into an owned value outlive it unchecked.
-                    (Role::Project, Kind::Owned, _) => Role::Leak,
-                    (_, Kind::None | Kind::Unowned, _) if role.consumes() => Role::Use,
-                    _ => role,
-                };
-            // What holds no reference needs no cleanup, even where its type could.
-            if opcode == "store"
-                && holding == Holding::Fills
-                && self.body[self.body.operand(inst, 0)].ownership.kind != Kind::Owned
+            if self.statements[inst].opcode == "borrowed" {
+                pending.push(inputs[0].value);
+            } else if self.is_block_argument(inst)
+                && self.body[value].ownership.kind == Kind::Guaranteed
+                && inputs.iter().all(|input| input.role == Role::Consume)
             {
-                self.body.operands[id].holding = Holding::Blurs;
-            }
-        }
-        if opcode == "switch_enum_addr" {
-            self.note_full_cases(inst);
-        }
-    }
-
-    /// Lists the edges on which a switch has found a payload that certainly needs cleanup.
-    fn note_full_cases(&mut self, inst: InstId) {
-        let (edges, whole) =
-            (self.body[self.body[inst].block].edges, self.type_of(self.body.operand(inst, 0)));
-        for (edge, case) in edges.iter().zip(items(self.statements[inst].rest).skip(1)) {
-            let name = case
-                .strip_prefix("case #")
-                .and_then(|case| case.split('!').next()?.rsplit('.').next());
-            let payload =
-                whole.as_ref().zip(name).and_then(|(whole, name)| self.member_type(whole, name));
-            if case.starts_with("case #Optional.some")
-                || payload.is_some_and(|payload| self.judge.cleanup(&payload) == Cleanup::Needed)
-            {
-                self.body.full_cases.push(edge);
+                pending.extend(inputs.iter().map(|input| input.value));
+                self.body.values[value].ownership.opens_scope = true;
             }
         }
     }

@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
-use irdb_ir::*;
+use irdb_ir::{Cleanup, Id, InstId, Op, ValueId};
 
 use super::Lowering;
 use super::calls::CallText;
 use crate::nominal::{nominal_path, tuple_elements};
-use crate::text::*;
+use crate::text::{find_outside, group, items, listed, split_flags};
 use crate::types::{Convention, leading_type};
 
-impl Lowering<'_> {
+impl<'t> Lowering<'t> {
     /// A value's type, or the type that an address points to.
     pub(super) fn type_of(&mut self, value: ValueId) -> Option<Rc<str>> {
         self.type_within(value, 32)
@@ -47,13 +47,13 @@ impl Lowering<'_> {
             .nth(1)
             .map(|item| item.rsplit('.').next().unwrap_or(item).split('!').next().unwrap_or(item));
         match statement.opcode {
-            "alloc_stack" | "alloc_box" | "alloc_ref" | "enum" | "global_addr" => {
+            "alloc_stack" | "alloc_box" | "alloc_ref" | "global_addr" => {
                 named(split_flags(statement.rest).1.split_once('$')?.1)
             }
-            "struct" => named(split_outside(statement.rest.strip_prefix('$')?, " (")?.0),
-            "tuple" => {
+            "struct" | "enum" => self.built_type(inst).map(Rc::from),
+            "tuple" if statement.rest.starts_with('(') => {
                 let elements: Option<Vec<_>> =
-                    (0..items(group(statement.rest, '(')?.0).count()).map(operand).collect();
+                    (0..listed(statement.rest).count()).map(operand).collect();
                 Some(format!("({})", elements?.join(", ")).into())
             }
             "load"
@@ -68,8 +68,11 @@ impl Lowering<'_> {
             | "mark_uninitialized"
             | "index_addr"
             | "store_borrow"
+            | "drop_deinit"
             | "end_init_let_ref"
             | "end_cow_mutation" => operand(0),
+            "copyable_to_moveonlywrapper" => Some(format!("@moveOnly {}", operand(0)?).into()),
+            "moveonlywrapper_to_copyable" => operand(0)?.strip_prefix("@moveOnly ").map(Rc::from),
             "project_box" => named(group(&operand(0)?, '{')?.0.trim_ascii().split_once(' ')?.1),
             "destructure_tuple" => tuple_elements(&operand(0)?)?.nth(nth).map(Rc::from),
             "tuple_extract" | "tuple_element_addr" => {
@@ -79,9 +82,10 @@ impl Lowering<'_> {
                 let whole = operand(0)?;
                 let mut members =
                     self.judge.nominals.members(whole.trim_start_matches("@owned "))?;
-                (members.len() == self.body[inst].results.len())
-                    .then(|| members.nth(nth))?
-                    .map(|(_, ty)| Rc::from(ty))
+                if members.len() != self.body[inst].results.len() {
+                    return None;
+                }
+                members.nth(nth).map(|(_, ty)| Rc::from(ty))
             }
             "struct_extract"
             | "struct_element_addr"
@@ -92,26 +96,7 @@ impl Lowering<'_> {
                 let whole = operand(0)?;
                 self.member_type(whole.trim_start_matches("@owned "), selector?)
             }
-            "apply" => {
-                let call = CallText::parse(statement.rest)?;
-                let function = call.function_type()?;
-                let results: Vec<_> = function
-                    .direct_results()
-                    .map(|result| {
-                        (result.convention, function.instantiate(result.ty, call.generics))
-                    })
-                    .collect();
-                if let [(_, only)] = &results[..] {
-                    return Some(only.as_str().into());
-                }
-                let marked = results.iter().map(|(convention, ty)| {
-                    format!(
-                        "{} {ty}",
-                        if *convention == Convention::Owned { "@owned" } else { "@unowned" }
-                    )
-                });
-                Some(format!("({})", marked.collect::<Vec<_>>().join(", ")).into())
-            }
+            "apply" => self.call_result_type(inst),
             "begin_apply" => {
                 let call = CallText::parse(statement.rest)?;
                 let function = call.function_type()?;
@@ -119,6 +104,39 @@ impl Lowering<'_> {
             }
             _ => named(statement.rest.rsplit_once(" to $")?.1),
         }
+    }
+
+    /// The type that a `struct` or `enum` instruction names.
+    pub(super) fn built_type(&self, inst: InstId) -> Option<&'t str> {
+        let typed = self.statements[inst].rest.strip_prefix('$')?;
+        let end = find_outside(typed, |rest| matches!(rest[0], b'(' | b','))?;
+        Some(typed[..end].trim_ascii_end())
+    }
+
+    /// Several results are a tuple, whose elements keep the mark of their convention.
+    fn call_result_type(&self, inst: InstId) -> Option<Rc<str>> {
+        let call = CallText::parse(self.statements[inst].rest)?;
+        let function = call.function_type()?;
+        let returns_opaque_values =
+            function.returns_opaque_values(self.body[inst].operands.len().checked_sub(1)?);
+        let results: Vec<_> = match returns_opaque_values {
+            true => function.results.iter().collect(),
+            false => function.direct_results().collect(),
+        };
+        if let [only] = &results[..] {
+            return Some(function.instantiate(only.ty, call.generics).into());
+        }
+        let mut elements = Vec::new();
+        for result in results {
+            let ty = function.instantiate(result.ty, call.generics);
+            elements.push(match result.convention {
+                Convention::Owned if self.judge.is_plainly_trivial(&ty) => ty,
+                Convention::Owned => format!("@owned {ty}"),
+                Convention::Plain => format!("@unowned {ty}"),
+                _ => ty,
+            });
+        }
+        Some(format!("({})", elements.join(", ")).into())
     }
 
     /// The type of a stored property, or of a case's payload.

@@ -1,8 +1,8 @@
 //! Ownership facts, and why copies stay.
 
-use irdb_analysis::ownership::Contents;
+use irdb_analysis::ownership::Fullness;
 use irdb_analysis::ownership::copies::Obstacle;
-use irdb_ir::*;
+use irdb_ir::{Body, Cleanup, InstId, Kind, Op, Ownership, Role, Tokens, Traits, ValueId};
 
 use super::{View, value_name};
 use crate::facts::{self, Initialization, OwnershipKind, OwnershipUse, UseEffect, ValueOwnership};
@@ -56,8 +56,10 @@ impl View<'_> {
                 let effect = match body[usage.operand].role {
                     Role::Project if matches!(body[usage.inst].op, Op::Phi { .. }) => return None,
                     Role::Ignore => return None,
-                    Role::Destroy | Role::Consume => UseEffect::Consume,
-                    Role::Forward | Role::Project | Role::Rename => UseEffect::Forward,
+                    Role::Destroy | Role::Consume | Role::Move => UseEffect::Consume,
+                    Role::Forward | Role::Project | Role::Rename | Role::Merge => {
+                        UseEffect::Forward
+                    }
                     Role::Borrow => UseEffect::Borrow,
                     Role::EndBorrow => UseEffect::EndBorrow,
                     Role::Reborrow => UseEffect::Reborrow,
@@ -90,8 +92,8 @@ impl View<'_> {
             Initialization {
                 object: value_name(body, state.object),
                 line: self.line(body[state.inst].tokens),
-                initialized: (state.before != Contents::Mixed)
-                    .then_some(state.before == Contents::Full),
+                initialized: (state.before != Fullness::Mixed)
+                    .then_some(state.before == Fullness::Full),
             }
         });
         let values = body
