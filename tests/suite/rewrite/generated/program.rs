@@ -139,6 +139,8 @@ pub enum Step {
     /// Lets other code read all that it has kept.
     Peek,
     MayJumpBack,
+    /// Reads a slot, writes it through a select, and may jump back.
+    Retry,
     /// Makes an object, and reads it after a possible jump back.
     Temporary,
 }
@@ -223,6 +225,7 @@ fn steps() -> impl Strategy<Value = Step> {
         1 => (impostor, select(OBJECTS)).prop_map(|(how, object)| Step::Lend(how, object)),
         3 => Just(Step::Peek),
         3 => Just(Step::MayJumpBack),
+        2 => Just(Step::Retry),
         1 => Just(Step::Temporary),
     ]
 }

@@ -53,7 +53,12 @@ pub fn write(program: &Program) -> String {
         Layout::BigTriple => "target triple = \"powerpc64-unknown-linux-gnu\"",
     };
     out.text += LIBRARY;
-    out.text += "define void @f(ptr %outside) {\n";
+    out.text += "define void @f(ptr %outside";
+    // Names like those that the pass makes.
+    for number in 0..12 {
+        out.text += &format!(", i1 %sroa.{number}.at, i1 %c.sroa.{number}.at");
+    }
+    out.text += ") {\n";
     out.entry();
     for number in 1..=program.blocks.len() {
         out.block(number);
@@ -117,10 +122,6 @@ impl Writer<'_> {
         self.line(&format!("{c} = alloca <4 x i32>"));
         self.line("%holder = alloca ptr");
         self.line(&format!("store ptr {c}, ptr %holder"));
-        // Names like those that the pass makes.
-        for name in ["%sroa.1.at", "%a.sroa.2.at", "%b.sroa.3"] {
-            self.line(&format!("{name} = call i1 @any.0()"));
-        }
         let allocation = match self.program.allocator {
             Allocator::Malloc | Allocator::Misaligned => "@malloc(i64 16)",
             Allocator::Calloc => "@calloc(i64 2, i64 8)",
@@ -278,6 +279,13 @@ impl Writer<'_> {
             Step::Lend(impostor, object) => self.lend(impostor, &self.name(object)),
             Step::Peek => self.line("call void @peek()"),
             Step::MayJumpBack => self.line("call void @may_jump_back()"),
+            Step::Retry => {
+                let either =
+                    Place { base: Base::Select(Object::A, Object::C), ..start_of(Object::A) };
+                self.step(&Step::See { ty: WORD, from: start_of(Object::A), is_atomic: false });
+                self.step(&Step::Store { ty: WORD, to: either, is_atomic: false });
+                self.step(&Step::MayJumpBack);
+            }
             Step::Temporary => {
                 let (object, value) = (self.value("call ptr @malloc(i64 4)"), self.any(WORD));
                 self.line(&format!("store i32 {value}, ptr {object}"));
