@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{Body, Dialect, Edge, SourceMap, Token, TokenClass, TokenId, Tokens, ValueId};
 
-use super::{NameKind, bare, name_bytes};
+use super::NameKind;
+use super::spelling::{bare, name_bytes};
+use crate::queries;
 use crate::report::View;
-use crate::{TextEdit, queries};
 
+/// A value or block, with its places as bytes of the function's text.
 pub(super) struct Local {
     pub kind: NameKind,
     pub value: Option<ValueId>,
@@ -18,126 +20,148 @@ pub(super) struct Local {
 
 /// `None` if the token names something outside the function.
 pub(super) fn resolve(view: &View<'_>, token: TokenId) -> Option<Local> {
-    let FunctionText { text, map } = view.text();
-    if !matches!(map.tokens[token].class, TokenClass::Local | TokenClass::Label) {
+    let names = Names::of(view);
+    if !may_be_local(names.map.tokens[token]) {
         return None;
     }
     let body = queries::body(view.db, view.function);
     if !body.problems.is_empty() {
         return by_spelling(view, token);
     }
-    let bytes = |token: TokenId| name_bytes(text, map.tokens[token]);
-    let local = |kind, value, named: Option<TokenId>, place: Tokens, uses: Vec<TokenId>| {
-        let definition =
-            Some(named.map_or_else(|| map.bytes(place), bytes)).filter(|_| !place.is_empty());
-        Local {
-            kind,
-            value,
-            definition,
-            mentions: named.into_iter().chain(uses).map(bytes).collect(),
-        }
-    };
-    let used = body
-        .operands
-        .values()
-        .iter()
-        .find(|operand| operand.token == token && body.is_local(operand.value))
-        .map(|operand| operand.value);
-    if let Some(value) = used.or_else(|| {
-        body.values
-            .iter()
-            .find(|&(id, value)| body.is_local(id) && value.tokens.first() == Some(token))
-            .map(|(id, _)| id)
-    }) {
-        let uses = body
-            .operands
-            .values()
-            .iter()
-            .filter(|operand| operand.value == value)
-            .map(|operand| operand.token);
-        return Some(local(
-            NameKind::Value,
-            Some(value),
-            body[value].tokens.first(),
-            body.definition_tokens(value),
-            uses.collect(),
-        ));
-    }
-    // A block argument's phi lists its predecessors under the tokens of their branches, which name this block.
-    let named = body.edges.values().iter().filter(|edge| {
-        bare(&text[bytes(edge.token)]) == body.name(body[edge.target].name).as_bytes()
-            || text[bytes(edge.token)].contains(&b'\\')
-    });
-    let targeted = named.clone().find(|edge| edge.token == token).map(|edge| edge.target);
-    let block =
-        targeted.or_else(|| body.block_ids().find(|&block| body[block].label == Some(token)))?;
-    Some(local(
-        NameKind::Block,
-        None,
-        body[block].label,
-        body.block_tokens(block),
-        named.filter(|edge| edge.target == block).map(|edge| edge.token).collect(),
-    ))
+    value_at(&names, body, token).or_else(|| block_at(&names, body, token))
 }
 
 /// The block with this label, for a mention from outside its instructions.
 pub(super) fn block_named(view: &View<'_>, name: &[u8]) -> Option<Local> {
-    let FunctionText { text, map } = view.text();
-    let is_label = |token: Token| {
-        token.class == TokenClass::Label && bare(&text[name_bytes(text, token)]) == name
-    };
-    resolve(view, map.tokens.iter().find(|(_, token)| is_label(**token))?.0)
+    let names = Names::of(view);
+    let mut tokens = names.map.tokens.ids();
+    let label = tokens.find(|&token| names.is_label(token) && names.bare(token) == name)?;
+    resolve(view, label)
 }
 
-/// Half-typed text has no body to go by.
+fn may_be_local(token: Token) -> bool {
+    matches!(token.class, TokenClass::Local | TokenClass::Label)
+}
+
+/// A function's tokens, read as names.
+struct Names<'a> {
+    dialect: &'a dyn Dialect,
+    text: &'a [u8],
+    map: &'a SourceMap,
+}
+
+impl<'a> Names<'a> {
+    fn of(view: &'a View<'_>) -> Self {
+        let function = view.text();
+        Names { dialect: view.file.dialect(), text: function.text, map: function.map }
+    }
+
+    fn bytes(&self, token: TokenId) -> Range<usize> {
+        name_bytes(self.dialect, self.text, self.map.tokens[token])
+    }
+
+    fn bare(&self, token: TokenId) -> &'a [u8] {
+        bare(self.dialect, &self.text[self.bytes(token)])
+    }
+
+    fn is_label(&self, token: TokenId) -> bool {
+        self.map.tokens[token].class == TokenClass::Label
+    }
+
+    fn is_assigned(&self, token: TokenId) -> bool {
+        let rest = &self.text[self.map.tokens[token].end as usize..];
+        rest.trim_ascii_start().starts_with(b"=")
+    }
+
+    /// The defining token `name` or, where the text has none, all of the tokens that define it.
+    fn definition(&self, name: Option<TokenId>, whole: Tokens) -> Option<Range<usize>> {
+        match name {
+            _ if whole.is_empty() => None,
+            Some(name) => Some(self.bytes(name)),
+            None => Some(self.map.bytes(whole)),
+        }
+    }
+}
+
+/// The value that `token` uses or defines.
+fn value_at(names: &Names<'_>, body: &Body, token: TokenId) -> Option<Local> {
+    let operands = body.operands.values();
+    let used =
+        operands.iter().find(|operand| operand.token == token && body.is_local(operand.value));
+    let is_defined_here =
+        |&value: &ValueId| body.is_local(value) && body[value].tokens.first() == Some(token);
+    let value = match used {
+        Some(operand) => operand.value,
+        None => body.values.iter().map(|(id, _)| id).find(is_defined_here)?,
+    };
+
+    let name = body[value].tokens.first();
+    let mut mentions = Vec::from_iter(name.map(|name| names.bytes(name)));
+    for operand in operands {
+        if operand.value == value {
+            mentions.push(names.bytes(operand.token));
+        }
+    }
+    let definition = names.definition(name, body.definition_tokens(value));
+    Some(Local { kind: NameKind::Value, value: Some(value), definition, mentions })
+}
+
+/// The block that `token` branches to or labels.
+fn block_at(names: &Names<'_>, body: &Body, token: TokenId) -> Option<Local> {
+    let edges = body.edges.values();
+    let branch = edges.iter().find(|edge| edge.token == token && names_target(names, body, edge));
+    let block = match branch {
+        Some(edge) => edge.target,
+        None => body.block_ids().find(|&block| body[block].label == Some(token))?,
+    };
+
+    let label = body[block].label;
+    let mut mentions = Vec::from_iter(label.map(|label| names.bytes(label)));
+    for edge in edges {
+        if edge.target == block && names_target(names, body, edge) {
+            mentions.push(names.bytes(edge.token));
+        }
+    }
+    let definition = names.definition(label, body.block_tokens(block));
+    Some(Local { kind: NameKind::Block, value: None, definition, mentions })
+}
+
+/// Whether an edge's token spells the name of its target.
+///
+/// Not so for a block argument: its phi lists each predecessor under the token of that
+/// predecessor's branch, which names the phi's own block. A name with escapes is taken on trust.
+fn names_target(names: &Names<'_>, body: &Body, edge: &Edge) -> bool {
+    let spelled = names.bare(edge.token);
+    spelled == body.name(body[edge.target].name).as_bytes() || spelled.contains(&b'\\')
+}
+
+/// Half-typed text has no body to go by, so tokens that are spelled alike are taken for one name.
 fn by_spelling(view: &View<'_>, token: TokenId) -> Option<Local> {
-    let FunctionText { text, map } = view.text();
-    let spelled = |token: &Token| bare(&text[name_bytes(text, *token)]);
-    let same: Vec<_> = map
-        .tokens
-        .values()
-        .iter()
-        .filter(|other| {
-            matches!(other.class, TokenClass::Local | TokenClass::Label)
-                && spelled(other) == spelled(&map.tokens[token])
-        })
-        .collect();
-    let label = same.iter().find(|other| other.class == TokenClass::Label);
-    let definition = label.or_else(|| {
-        same.iter().find(|other| text[other.end as usize..].trim_ascii_start().starts_with(b"="))
-    });
-    let key = view.file.dialect().key_of(&text[map.tokens[token].range()], TokenClass::Local);
-    if definition.is_none() && key.is_some_and(|key| view.file.symbol(key).is_some()) {
+    let names = Names::of(view);
+    let name = names.bare(token);
+    let mut alike = Vec::new();
+    for (id, &other) in names.map.tokens.iter() {
+        if may_be_local(other) && names.bare(id) == name {
+            alike.push(id);
+        }
+    }
+    let label = alike.iter().find(|&&other| names.is_label(other));
+    let assignment = alike.iter().find(|&&other| names.is_assigned(other));
+    let definition = label.or(assignment);
+
+    // A name that the function does not define may be one of the module's types.
+    let spelled = &names.text[names.map.tokens[token].range()];
+    if definition.is_none()
+        && let Some(key) = names.dialect.key_of(spelled, TokenClass::Local)
+        && view.file.symbol(key).is_some()
+    {
         return None;
     }
     Some(Local {
         kind: if label.is_some() { NameKind::Block } else { NameKind::Value },
         value: None,
-        definition: definition.or(same.first()).map(|token| name_bytes(text, **token)),
-        mentions: same.iter().map(|token| name_bytes(text, **token)).collect(),
+        // A parameter is defined by its first mention.
+        definition: definition.or(alike.first()).map(|&token| names.bytes(token)),
+        mentions: alike.iter().map(|&token| names.bytes(token)).collect(),
     })
-}
-
-/// Reads the renamed function, since a clash, or a shift among values that the text leaves unnamed, would break it.
-pub(super) fn check_rename(view: &View<'_>, edits: &[TextEdit]) -> Result<(), String> {
-    let (excerpt, old) = (view.excerpt(), queries::body(view.db, view.function));
-    let whole = excerpt.span(0..excerpt.text.len());
-    let mut editor = TextEditor::new(&excerpt.text, b"");
-    for edit in
-        edits.iter().filter(|edit| whole.start <= edit.span.start && edit.span.end <= whole.end)
-    {
-        editor
-            .replace(excerpt.offset(edit.span.start)..excerpt.offset(edit.span.end))
-            .extend(edit.text.bytes());
-    }
-    let new = view.file.symbols.reader.lower(&editor.finish(), &view.module);
-    match new.problems.get(old.problems.len()) {
-        Some(problem) => Err(problem.message.clone()),
-        None if old.problems.is_empty()
-            && (new.operands != old.operands || new.edges != old.edges) =>
-        {
-            Err("unnamed values would be numbered differently".into())
-        }
-        None => Ok(()),
-    }
 }
