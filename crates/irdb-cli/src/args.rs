@@ -9,6 +9,9 @@ use irdb::Pass;
 use irdb::facts::CostKind;
 use irdb::render::Format;
 
+use crate::show::facts::{FACTS, Fact, SourceLine};
+use crate::words::COST_KINDS;
+
 /// Checks, explains and rewrites LLVM IR and Swift SIL.
 #[derive(Parser)]
 #[command(
@@ -37,7 +40,8 @@ pub struct Options {
     #[arg(long, short, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// Budget for cached results, such as 64M or 2G
-    #[arg(long, global = true, value_name = "SIZE", default_value = "256M", value_parser = parse_size)]
+    #[arg(long, global = true, value_name = "SIZE", default_value = "256M")]
+    #[arg(value_parser = parse_size)]
     pub memory: usize,
     /// After each run, print one line of JSON statistics on standard error
     #[arg(long, global = true)]
@@ -131,8 +135,9 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 #[derive(Args)]
 pub struct ShowArgs {
     /// Facts to print, separated by commas
-    #[arg(required = true, value_name = "FACT", value_delimiter = ',', num_args = 1, action = clap::ArgAction::Set)]
-    pub facts: Vec<Fact>,
+    #[arg(required = true, value_name = "FACT", value_parser = fact_parser())]
+    #[arg(value_delimiter = ',', num_args = 1, action = clap::ArgAction::Set)]
+    pub facts: Vec<FactChoice>,
     /// A file, or - for standard input
     pub path: PathBuf,
     #[command(flatten)]
@@ -144,42 +149,21 @@ pub struct ShowArgs {
     pub format: ShowFormat,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Fact {
-    /// Every fact
+#[derive(Clone, Copy)]
+pub enum FactChoice {
     All,
-    /// Each block's successors
-    Cfg,
-    /// Immediate dominators
-    Dom,
-    /// Immediate post-dominators
-    Postdom,
-    /// Natural loops
-    Loops,
-    /// The probability of each edge
-    BranchProb,
-    /// Each block's runs per call
-    Freq,
-    /// The uses of each SSA value
-    DefUse,
-    /// The stores that reach each load, and the loads that read each store
-    MemDefUse,
-    /// The values live into and out of each block
-    Liveness,
-    /// Whether parameters and objects can outlive the call
-    Escape,
-    /// The fields that each object splits into, or what prevents it
-    Sroa,
-    /// In SIL: each value's kind, uses and lifetime, and why each copy stays
-    Ownership,
-    /// Stack slots, heap allocations, copies and retains, and why each remains
-    Costs,
+    One(&'static Fact),
 }
 
-impl Fact {
-    pub fn name(self) -> String {
-        self.to_possible_value().map_or(String::new(), |value| value.get_name().into())
+fn fact_parser() -> impl TypedValueParser<Value = FactChoice> {
+    let mut names = vec![PossibleValue::new("all").help("Every fact")];
+    for fact in FACTS {
+        names.push(PossibleValue::new(fact.name).help(fact.help));
     }
+    PossibleValuesParser::new(names).map(|name| {
+        let fact = FACTS.iter().find(|fact| fact.name == name);
+        fact.map_or(FactChoice::All, FactChoice::One)
+    })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -192,7 +176,8 @@ pub enum ShowFormat {
 #[derive(Args)]
 pub struct OptArgs {
     /// Passes to run in order, separated by commas
-    #[arg(long, required = true, value_name = "PASS", value_delimiter = ',', value_parser = pass_parser())]
+    #[arg(long, required = true, value_name = "PASS", value_delimiter = ',')]
+    #[arg(value_parser = pass_parser())]
     pub passes: Vec<Pass>,
     /// A file, or - for standard input
     pub path: PathBuf,
@@ -219,7 +204,7 @@ fn pass_parser() -> impl TypedValueParser<Value = Pass> {
     })
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct Selection {
     /// Only the function with this symbol, or else those with this in their demangled name
     #[arg(long, value_name = "NAME")]
@@ -229,17 +214,13 @@ pub struct Selection {
     pub at: Option<String>,
 }
 
-#[derive(Clone)]
-pub struct SourceLine {
-    pub file: String,
-    pub line: u32,
-}
-
 fn parse_source_line(text: &str) -> Result<SourceLine, &'static str> {
-    let parts = text
-        .rsplit_once(':')
-        .and_then(|(file, line)| Some(SourceLine { file: file.into(), line: line.parse().ok()? }));
-    parts.ok_or("expected a file and a line, such as main.c:12")
+    if let Some((file, line)) = text.rsplit_once(':')
+        && let Ok(line) = line.parse()
+    {
+        return Ok(SourceLine { file: file.into(), line });
+    }
+    Err("expected a file and a line, such as main.c:12")
 }
 
 #[derive(Args)]
@@ -260,22 +241,11 @@ pub struct TopArgs {
     pub format: TableFormat,
 }
 
-pub const COST_KINDS: [(&str, CostKind); 4] = [
-    ("stack", CostKind::Stack),
-    ("heap", CostKind::Heap),
-    ("copy", CostKind::Copy),
-    ("retain", CostKind::Retain),
-];
-
 fn kind_parser() -> impl TypedValueParser<Value = CostKind> {
-    let kind = |name: String| {
-        COST_KINDS
-            .into_iter()
-            .find(|known| known.0 == name)
-            .map(|known| known.1)
-            .ok_or("no such kind")
-    };
-    PossibleValuesParser::new(COST_KINDS.map(|(name, _)| name)).try_map(kind)
+    PossibleValuesParser::new(COST_KINDS.map(|(name, _)| name)).try_map(|wanted| {
+        let found = COST_KINDS.into_iter().find(|(name, _)| *name == wanted);
+        found.map(|(_, kind)| kind).ok_or("no such kind")
+    })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

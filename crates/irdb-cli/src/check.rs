@@ -1,68 +1,76 @@
 //! `irdb check`.
 
-use std::collections::HashMap;
 use std::io::Write;
 
-use irdb::render::{Format, Rendered, Subject, Writer};
-use irdb::{FileId, Finding, FunctionId, Severity, Snapshot};
+use irdb::render::{Format, Rendered, Writer};
+use irdb::{Code, FileId, Finding, FunctionId, Language, Severity, Snapshot};
 
 use crate::args::{CheckArgs, Deny, Options};
-use crate::run::{Failure, KEEP_OWNERSHIP, Outcome, Run, complain, counted, expand};
+use crate::dumps::{Changes, NewFaults};
+use crate::failure::{Failure, Outcome};
+use crate::inputs::expand;
+use crate::run::Run;
+use crate::terminal::{complain, stdout_wants_colour};
+use crate::words::{KEEP_OWNERSHIP, counted};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
-    let (mut run, mut report) = (Run::new(options), Report::new(args));
+    let mut run = Run::new(options);
+    let mut report = Report::new(args);
     let paths = expand(&args.paths)?;
     for (nth, path) in paths.iter().enumerate() {
         let Some(file) = report.unless_unreadable(run.open(path))? else { continue };
         let checked = report.check(&mut run, file);
         report.unless_unreadable(checked)?;
+        // Closing the last file would only take time.
         if nth + 1 < paths.len() {
             run.close(file)?;
         }
     }
     let outcome = report.finish(&mut run);
-    // The system takes the index back faster than dropping it would.
-    std::mem::forget(run);
+    run.leak();
     outcome
 }
 
 /// The findings of one run, over any number of files.
 pub struct Report<'a> {
     args: &'a CheckArgs,
+    /// It writes to a buffer, because standard output is lent out to each sweep.
     writer: Writer<Vec<u8>>,
+    tally: Tally,
+    is_incomplete: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    files: usize,
+    functions: usize,
+    without_ownership: usize,
     errors: usize,
     warnings: usize,
     notes: usize,
-    functions: usize,
-    without_ownership: usize,
-    files: usize,
-    is_incomplete: bool,
+}
+
+/// What a job finds out about one function.
+struct Checked {
+    findings: Vec<Rendered>,
+    lacks_ownership: bool,
 }
 
 impl<'a> Report<'a> {
     pub fn new(args: &'a CheckArgs) -> Self {
-        let has_colour =
-            anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
-        Report {
-            args,
-            writer: Writer::new(Vec::new(), args.format).with_colour(has_colour),
-            errors: 0,
-            warnings: 0,
-            notes: 0,
-            functions: 0,
-            without_ownership: 0,
-            files: 0,
-            is_incomplete: false,
-        }
+        let writer = Writer::new(Vec::new(), args.format).with_colour(stdout_wants_colour());
+        Report { args, writer, tally: Tally::default(), is_incomplete: false }
     }
 
-    /// One file that cannot be read does not stop the others from being checked.
+    /// One file that cannot be read does not stop the others from being checked. Output that cannot
+    /// be written does.
     pub fn unless_unreadable<T>(
         &mut self,
-        result: Result<T, Failure>,
+        result: Result<T, impl Into<Failure>>,
     ) -> Result<Option<T>, Failure> {
-        match result {
-            Err(Failure::Irdb(irdb::Error::Write(_))) | Ok(_) => result.map(Some),
+        match result.map_err(Into::into) {
+            Ok(value) => Ok(Some(value)),
+            Err(failure @ Failure::Irdb(irdb::Error::Write(_))) => Err(failure),
             Err(failure) => {
                 complain(&failure);
                 self.is_incomplete = true;
@@ -71,107 +79,107 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Checks a file's functions in parallel, and writes all its findings in the order of its text.
     pub fn check(&mut self, run: &mut Run, file: FileId) -> Result<(), Failure> {
         let least = if self.args.all { Severity::Note } else { Severity::Warning };
         let renderer = self.writer.renderer();
-        let dumps = run.db.snapshot().dumps(file)?;
-        let passes: HashMap<_, _> = dumps
-            .iter()
-            .flatten()
-            .filter(|dump| dump.is_change)
-            .map(|dump| (dump.function, dump.pass()))
-            .collect();
-        let entries = |snapshot: &Snapshot, function: Option<FunctionId>, found: Vec<Finding>| {
-            let mut subject = function.map_or(Subject::from(file), Subject::from);
-            subject.pass = function.and_then(|function| passes.get(&function)?.clone());
-            renderer.render(snapshot, subject, &found)
-        };
+
         let snapshot = run.db.snapshot();
-        let mut outside =
-            entries(&snapshot, None, snapshot.file_findings(file)?)?.into_iter().peekable();
+        let changes = Changes::of(&snapshot, file)?;
+        let outside = renderer.render(&snapshot, file, &snapshot.file_findings(file)?)?;
+        let is_sil = snapshot.language(file)? == Language::Sil;
         let mut functions = snapshot.functions(file)?;
-        functions.retain(|function| dumps.is_none() || passes.contains_key(function));
-        let is_sil = snapshot.language(file)? == irdb::Language::Sil;
         drop(snapshot);
-        self.files += 1;
-        self.functions += functions.len();
+        changes.drop_unchanged(&mut functions);
+        self.tally.files += 1;
+        self.tally.functions += functions.len();
 
         let job = |snapshot: &Snapshot, function| {
-            let found = snapshot.findings(function, least)?;
-            let is_unchecked = is_sil
-                && found.iter().all(|finding| finding.code != irdb::Code::Syntax)
-                && !snapshot.has_ownership(function)?;
-            let name = dumps
-                .as_ref()
-                .map(|_| snapshot.function_info(function))
-                .transpose()?
-                .map(|info| info.name);
-            Ok((entries(snapshot, Some(function), found)?, is_unchecked, name))
+            let findings = snapshot.findings(function, least)?;
+            Ok(Checked {
+                lacks_ownership: is_sil && lacks_ownership(snapshot, function, &findings)?,
+                findings: renderer.render(snapshot, changes.subject(function), &findings)?,
+            })
         };
-        let mut earlier_codes = HashMap::<String, Vec<irdb::Code>>::new();
-        run.sweep(&functions, job, |out, _, (mut found, is_unchecked, dumped)| {
-            // In a log, a kind of fault is reported at the dump that brings it, and not at each that still has it.
-            let earlier = dumped.and_then(|name| {
-                earlier_codes.insert(name, found.iter().map(|entry| entry.code).collect())
-            });
-            found.retain(|entry| earlier.as_ref().is_none_or(|codes| !codes.contains(&entry.code)));
-            self.without_ownership += usize::from(is_unchecked);
-            for entry in found {
-                while let Some(earlier) = outside.next_if(|earlier| earlier.line <= entry.line) {
-                    self.emit(out, earlier)?;
+        let mut outside = outside.into_iter().peekable();
+        let mut new_faults = NewFaults::new(&changes);
+        run.sweep(&functions, job, |out, function, mut checked| {
+            if checked.lacks_ownership {
+                self.tally.without_ownership += 1;
+            }
+            new_faults.drop_repeats(function, &mut checked.findings);
+            for finding in checked.findings {
+                while let Some(above) = outside.next_if(|other| other.line <= finding.line) {
+                    self.emit(out, above)?;
                 }
-                self.emit(out, entry)?;
+                self.emit(out, finding)?;
             }
             Ok(())
         })?;
-        outside.try_for_each(|entry| self.emit(&mut run.out, entry))
+        for below in outside {
+            self.emit(&mut run.out, below)?;
+        }
+        Ok(())
     }
 
-    fn emit(&mut self, out: &mut dyn Write, entry: Rendered) -> Result<(), Failure> {
-        *match entry.severity {
-            Severity::Error => &mut self.errors,
-            Severity::Warning => &mut self.warnings,
-            _ => &mut self.notes,
-        } += 1;
-        self.writer.emit(entry)?;
-        out.write_all(self.writer.get_mut())?;
-        self.writer.get_mut().clear();
+    fn emit(&mut self, out: &mut dyn Write, finding: Rendered) -> Result<(), Failure> {
+        match finding.severity {
+            Severity::Error => self.tally.errors += 1,
+            Severity::Warning => self.tally.warnings += 1,
+            _ => self.tally.notes += 1,
+        }
+        self.writer.emit(finding)?;
+        let buffer = self.writer.get_mut();
+        out.write_all(buffer)?;
+        buffer.clear();
         Ok(())
     }
 
     pub fn finish(self, run: &mut Run) -> Result<Outcome, Failure> {
-        let summary = (self.args.format == Format::Text).then(|| self.summary());
+        let summary = if self.args.format == Format::Text { Some(self.summary()) } else { None };
         run.out.write_all(&self.writer.finish()?)?;
         run.finish(summary)?;
-        let is_denied = self.args.deny == Some(Deny::Warnings) && self.warnings > 0;
-        Ok(match (self.is_incomplete, self.errors > 0 || is_denied) {
-            (true, _) => Outcome::Incomplete,
-            (false, true) => Outcome::InputHasErrors,
-            (false, false) => Outcome::Clean,
-        })
+        if self.is_incomplete {
+            return Ok(Outcome::Incomplete);
+        }
+        let is_denied = self.args.deny == Some(Deny::Warnings) && self.tally.warnings > 0;
+        if self.tally.errors > 0 || is_denied {
+            return Ok(Outcome::InputHasErrors);
+        }
+        Ok(Outcome::Clean)
     }
 
     fn summary(&self) -> String {
-        let notes = if self.args.all {
-            format!(", {}", counted(self.notes, "note"))
+        let tally = &self.tally;
+        let mut summary = format!(
+            "checked {} in {}: {}, {}",
+            counted(tally.functions, "function"),
+            counted(tally.files, "file"),
+            counted(tally.errors, "error"),
+            counted(tally.warnings, "warning"),
+        );
+        if self.args.all {
+            summary += &format!(", {}", counted(tally.notes, "note"));
         } else {
-            " (--all adds notes)".into()
-        };
-        let unchecked = match self.without_ownership {
-            0 => String::new(),
-            count => {
-                format!(
-                    "\ncould not check ownership in {} without it; {KEEP_OWNERSHIP}",
-                    counted(count, "function")
-                )
-            }
-        };
-        format!(
-            "checked {} in {}: {}, {}{notes}{unchecked}",
-            counted(self.functions, "function"),
-            counted(self.files, "file"),
-            counted(self.errors, "error"),
-            counted(self.warnings, "warning"),
-        )
+            summary += " (--all adds notes)";
+        }
+        if tally.without_ownership > 0 {
+            let functions = counted(tally.without_ownership, "function");
+            summary +=
+                &format!("\ncould not check ownership in {functions} without it; {KEEP_OWNERSHIP}");
+        }
+        summary
     }
+}
+
+/// Of a function that does not parse, there is no telling.
+fn lacks_ownership(
+    snapshot: &Snapshot,
+    function: FunctionId,
+    findings: &[Finding],
+) -> irdb::Result<bool> {
+    if findings.iter().any(|finding| finding.code == Code::Syntax) {
+        return Ok(false);
+    }
+    Ok(!snapshot.has_ownership(function)?)
 }

@@ -3,15 +3,22 @@
 use std::collections::HashMap;
 use std::io::Write;
 
-use irdb::{Severity, Snapshot};
+use irdb::facts::CostKind;
+use irdb::render::plain;
+use irdb::{FunctionId, Severity, Snapshot};
 use serde::Serialize;
 
-use crate::args::{COST_KINDS, HistoryArgs, Options, TableFormat};
-use crate::render::{plain, table};
-use crate::run::{Failure, Outcome, Run, counted};
+use crate::args::{HistoryArgs, Options, TableFormat};
+use crate::dumps::Changes;
+use crate::failure::{Failure, Outcome, unless_broken};
+use crate::inputs::named;
+use crate::run::Run;
+use crate::table::{Row, heading, table};
+use crate::words::counted;
 
+/// One dump that a pass changed.
 #[derive(Serialize)]
-struct Row {
+struct Entry {
     function: String,
     demangled: String,
     pass: Option<String>,
@@ -26,85 +33,79 @@ struct Row {
 pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);
     let file = run.open(&args.log)?;
-    let no_log = || {
-        Failure::Usage(format!(
-            "{}: not a pass log; make one with -mllvm -print-after-all or -Xllvm -sil-print-function=NAME",
+    let changes = Changes::of(&run.db.snapshot(), file)?;
+    if !changes.is_log() {
+        return Err(Failure::Usage(format!(
+            "{}: not a pass log; make one with -mllvm -print-after-all or \
+             -Xllvm -sil-print-function=NAME",
             args.log.display()
-        ))
-    };
-    let dumps = run.db.snapshot().dumps(file)?.ok_or_else(no_log)?;
-    let mut functions = run.named(file, args.function.as_deref())?;
-    let total = functions.len();
-    let changes: HashMap<_, _> = dumps
-        .iter()
-        .filter(|dump| dump.is_change)
-        .map(|dump| (dump.function, dump.pass()))
-        .collect();
-    functions.retain(|function| changes.contains_key(function));
+        )));
+    }
+    let mut dumps = named(&run.db.snapshot(), file, args.function.as_deref())?;
+    let total = dumps.len();
+    changes.drop_unchanged(&mut dumps);
 
-    let job = |snapshot: &Snapshot, function| {
-        let costs = match snapshot.cost_estimates(function) {
-            Err(irdb::Error::Broken) => Vec::new(),
-            costs => costs?,
-        };
-        let [stack, heap, copy, retain] =
-            COST_KINDS.map(|(_, kind)| costs.iter().filter(|cost| cost.kind == kind).count());
-        let (info, line) = (
-            snapshot.function_info(function)?,
-            snapshot.function_spans(function)?.whole.start.line,
-        );
-        let errors = snapshot.findings(function, Severity::Error)?.len();
-        Ok(Row {
+    let job = |snapshot: &Snapshot, dump| Ok(Entry::new(snapshot, dump, changes.pass(dump))?);
+    let entries = run.collect(&dumps, job)?;
+    match args.format {
+        TableFormat::Json => {
+            run.write_json(&entries)?;
+            run.finish(None)?;
+        }
+        TableFormat::Text => {
+            run.out.write_all(text(&entries).as_bytes())?;
+            let shown = entries.len();
+            let total = counted(total, "dump");
+            run.finish(Some(format!("showed {shown} of {total}; the others changed nothing")))?;
+        }
+    }
+    let has_errors = entries.iter().any(|entry| entry.errors > 0);
+    Ok(if has_errors { Outcome::InputHasErrors } else { Outcome::Clean })
+}
+
+impl Entry {
+    fn new(snapshot: &Snapshot, dump: FunctionId, pass: Option<String>) -> irdb::Result<Entry> {
+        let costs = unless_broken(snapshot.cost_estimates(dump))?.unwrap_or_default();
+        let count = |kind| costs.iter().filter(|cost| cost.kind == kind).count();
+        let info = snapshot.function_info(dump)?;
+        Ok(Entry {
             function: info.name,
             demangled: info.demangled,
-            pass: changes[&function].clone(),
-            line,
-            stack,
-            heap,
-            copy,
-            retain,
-            errors,
+            pass,
+            line: snapshot.function_spans(dump)?.whole.start.line,
+            stack: count(CostKind::Stack),
+            heap: count(CostKind::Heap),
+            copy: count(CostKind::Copy),
+            retain: count(CostKind::Retain),
+            errors: snapshot.findings(dump, Severity::Error)?.len(),
         })
-    };
-    let mut rows = Vec::new();
-    run.sweep(&functions, job, |_, _, row| {
-        rows.push(row);
-        Ok(())
-    })?;
-    match args.format {
-        TableFormat::Json => rows.iter().try_for_each(|row| run.write_json(row))?,
-        TableFormat::Text => run.out.write_all(text(&rows).as_bytes())?,
     }
-    run.finish((args.format == TableFormat::Text).then(|| {
-        format!("showed {} of {}; the others changed nothing", rows.len(), counted(total, "dump"))
-    }))?;
-    Ok(if rows.iter().any(|row| row.errors > 0) { Outcome::InputHasErrors } else { Outcome::Clean })
+
+    fn row(&self) -> Row {
+        let mut row = vec![self.line.to_string()];
+        for count in [self.stack, self.heap, self.copy, self.retain, self.errors] {
+            row.push(count.to_string());
+        }
+        row.extend(self.pass.clone());
+        row
+    }
 }
 
 /// A table for each function, in order of first appearance.
-fn text(rows: &[Row]) -> String {
-    let (mut order, mut by_function) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-    for row in rows {
-        let lines = by_function.entry(&row.function).or_insert_with(|| {
-            order.push(row);
-            vec![
-                ["LINE", "STACK", "HEAP", "COPY", "RETAIN", "ERRORS", "PASS"]
-                    .map(String::from)
-                    .to_vec(),
-            ]
+fn text(entries: &[Entry]) -> String {
+    let mut firsts = Vec::new();
+    let mut rows_by_function = HashMap::new();
+    for entry in entries {
+        let rows = rows_by_function.entry(&entry.function).or_insert_with(|| {
+            firsts.push(entry);
+            vec![heading(&["LINE", "STACK", "HEAP", "COPY", "RETAIN", "ERRORS", "PASS"])]
         });
-        let counts = [row.line as usize, row.stack, row.heap, row.copy, row.retain, row.errors]
-            .map(|count| count.to_string());
-        lines.push(counts.into_iter().chain(row.pass.clone()).collect());
+        rows.push(entry.row());
     }
-    order
-        .iter()
-        .map(|first| {
-            format!(
-                "function {}\n{}\n",
-                plain(&first.demangled),
-                table(&by_function[&first.function], "  ")
-            )
-        })
-        .collect()
+    let mut text = String::new();
+    for first in firsts {
+        let rows = &rows_by_function[&first.function];
+        text += &format!("function {}\n{}\n", plain(&first.demangled), table(rows, "  "));
+    }
+    text
 }

@@ -2,14 +2,20 @@
 
 mod args;
 mod check;
+mod dumps;
+mod errors;
+mod failure;
 mod history;
+mod inputs;
 mod lsp;
 mod opt;
-mod render;
 mod run;
 mod show;
+mod table;
+mod terminal;
 mod top;
 mod watch;
+mod words;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -17,9 +23,10 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::args::{Cli, Command};
-use crate::run::{Failure, Outcome};
+use crate::failure::{Failure, Outcome};
 
-/// Lowering makes many small, short-lived allocations, which this serves faster than the system's allocator.
+/// Lowering makes many small, short-lived allocations, which this serves faster than the system's
+/// allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -33,13 +40,14 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(failure) => {
-            run::complain(&failure);
+            terminal::complain(&failure);
             ExitCode::from(2)
         }
     }
 }
 
 fn execute(cli: Cli) -> Result<Outcome, Failure> {
+    // To rayon, 0 means all cores.
     let threads = cli.options.jobs.map_or(0, |jobs| jobs.get());
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
@@ -47,16 +55,20 @@ fn execute(cli: Cli) -> Result<Outcome, Failure> {
         .map_err(|error| Failure::Usage(error.to_string()))?;
     match cli.command {
         Command::Check(args) if args.watch => watch::run(&args, &cli.options),
+        Command::Check(args) => check::run(&args, &cli.options),
+        Command::Show(args) => show::run(&args, &cli.options),
+        Command::Opt(args) => opt::run(&args, &cli.options),
         Command::Top(args) => top::run(&args, &cli.options),
         Command::History(args) => history::run(&args, &cli.options),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "irdb", &mut script);
-            Ok(std::io::stdout().write_all(&script).map(|()| Outcome::Clean)?)
-        }
+        Command::Completions { shell } => print_completions(shell),
         Command::Lsp { .. } => lsp::run(&cli.options),
-        Command::Check(args) => check::run(&args, &cli.options),
-        Command::Opt(args) => opt::run(&args, &cli.options),
-        Command::Show(args) => show::run(&args, &cli.options),
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<Outcome, Failure> {
+    // The generator would panic if it could not write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "irdb", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(Outcome::Clean)
 }

@@ -7,105 +7,171 @@ use std::time::Duration;
 
 use irdb::{FileId, Retention};
 use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
-use notify::{Event, EventKind, RecursiveMode, Watcher};
+use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::args::{CheckArgs, Options};
 use crate::check::Report;
-use crate::run::{Failure, Outcome, Run, expand, is_ir_file};
+use crate::failure::{Failure, Outcome};
+use crate::inputs::{expand, is_ir_file};
+use crate::run::Run;
 
-/// Linux reports that a writer has closed a file. Elsewhere, a pause in the writing has to stand for that.
+/// Linux reports that a writer has closed a file. Elsewhere, a pause in the writing has to stand
+/// for that.
 const REPORTS_CLOSES: bool = cfg!(target_os = "linux");
 const QUIET: Duration = Duration::from_millis(if REPORTS_CLOSES { 20 } else { 500 });
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
-    let failed = |error: notify::Error| Failure::Usage(format!("cannot watch: {error}"));
-    let (sender, events) = std::sync::mpsc::channel();
-    let mut watcher = notify::recommended_watcher(sender).map_err(failed)?;
-    let mut roots = Vec::new();
-    for path in &args.paths {
-        let root = resolved(path);
-        // A file that is replaced is a new file, so it is its folder that is watched.
-        let watched = match root.parent() {
-            _ if path == "-" => {
-                return Err(Failure::Usage("standard input cannot be watched".into()));
-            }
-            Some(folder) if !root.is_dir() => watcher.watch(folder, RecursiveMode::NonRecursive),
-            _ => watcher.watch(&root, RecursiveMode::Recursive),
-        };
-        watched.map_err(failed)?;
-        roots.push(root);
-    }
-
+    // Watching starts before the first check, so that no write during it is missed.
+    let watch = Watch::start(&args.paths)?;
     let mut run = Run::new(options);
     run.retention = Retention::Keep;
-    let (mut open, mut written) = (HashMap::<PathBuf, FileId>::new(), HashSet::new());
+    let mut files = Files::default();
     loop {
         let mut report = Report::new(args);
         let paths = report.unless_unreadable(expand(&args.paths))?.unwrap_or_default();
-        open.extract_if(|path, _| !paths.contains(path)).for_each(|(_, file)| run.db.close(file));
+        for (_, gone) in files.open.extract_if(|path, _| !paths.contains(path)) {
+            run.db.close(gone);
+        }
         for path in paths {
-            let file = match open.get(&path) {
-                Some(&file) if written.contains(&resolved(&path)) => {
-                    run.db.reload(file).map(|_| file).map_err(Failure::from)
-                }
-                Some(&file) => Ok(file),
-                None => run.open(&path),
+            let Some(file) = report.unless_unreadable(files.load(&mut run, path))? else {
+                continue;
             };
-            let checked =
-                file.and_then(|file| report.check(&mut run, *open.entry(path).or_insert(file)));
+            let checked = report.check(&mut run, file);
             report.unless_unreadable(checked)?;
         }
         report.finish(&mut run)?;
-        written = next_writes(&events, |path| {
-            roots.iter().any(|root| path == root || path.starts_with(root) && is_ir_file(path))
-        })?;
+        files.written = watch.next_writes()?;
         run.restart();
+    }
+}
+
+#[derive(Default)]
+struct Files {
+    open: HashMap<PathBuf, FileId>,
+    /// Those written since the last check, by [`resolved`] path.
+    written: HashSet<PathBuf>,
+}
+
+impl Files {
+    /// Opens a new file, and reads an open one again only if it was written.
+    fn load(&mut self, run: &mut Run, path: PathBuf) -> irdb::Result<FileId> {
+        if let Some(&file) = self.open.get(&path) {
+            if self.written.contains(&resolved(&path)) {
+                run.db.reload(file)?;
+            }
+            return Ok(file);
+        }
+        let file = run.open(&path)?;
+        self.open.insert(path, file);
+        Ok(file)
     }
 }
 
 /// The path that events will name, also for a file that does not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    let in_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
-    absolute.canonicalize().ok().or_else(in_folder).unwrap_or(absolute)
+    if let Ok(existing) = absolute.canonicalize() {
+        return existing;
+    }
+    if let Some(folder) = absolute.parent()
+        && let Some(name) = absolute.file_name()
+        && let Ok(folder) = folder.canonicalize()
+    {
+        return folder.join(name);
+    }
+    absolute
 }
 
-/// Waits until some watched files are complete and none is half written, and returns those that changed.
-fn next_writes(
-    events: &Receiver<notify::Result<Event>>,
-    is_watched: impl Fn(&Path) -> bool,
-) -> Result<HashSet<PathBuf>, Failure> {
-    let (mut written, mut unfinished) = (HashSet::new(), HashSet::new());
-    loop {
-        let is_ready = !written.is_empty() && unfinished.is_empty();
-        let event =
-            match if is_ready { events.recv_timeout(QUIET).ok() } else { events.recv().ok() } {
-                Some(event) => {
-                    event.map_err(|error| Failure::Usage(format!("cannot watch: {error}")))?
-                }
-                None if is_ready => return Ok(written),
-                None => return Err(Failure::Usage("the file watcher stopped".into())),
-            };
-        for path in event.paths.into_iter().filter(|path| is_watched(path)) {
-            match event.kind {
-                EventKind::Modify(ModifyKind::Data(_)) if REPORTS_CLOSES => {
-                    _ = unfinished.insert(path)
-                }
-                EventKind::Modify(ModifyKind::Name(RenameMode::From)) | EventKind::Remove(_) => {
-                    _ = unfinished.remove(&path)
-                }
-                EventKind::Access(AccessKind::Close(AccessMode::Write))
-                | EventKind::Modify(ModifyKind::Name(_))
-                    if path.exists() =>
-                {
-                    unfinished.remove(&path);
-                    written.insert(path);
-                }
-                EventKind::Create(_) | EventKind::Modify(_) if !REPORTS_CLOSES => {
-                    _ = written.insert(path)
-                }
-                _ => {}
+fn cannot_watch(error: notify::Error) -> Failure {
+    Failure::Usage(format!("cannot watch: {error}"))
+}
+
+struct Watch {
+    /// Events stop when it is dropped.
+    _watcher: RecommendedWatcher,
+    events: Receiver<notify::Result<Event>>,
+    /// The files and folders from the command line, [`resolved`].
+    roots: Vec<PathBuf>,
+}
+
+impl Watch {
+    fn start(paths: &[PathBuf]) -> Result<Watch, Failure> {
+        let (sender, events) = std::sync::mpsc::channel();
+        let mut watcher = notify::recommended_watcher(sender).map_err(cannot_watch)?;
+        let mut roots = Vec::new();
+        for path in paths {
+            if path == "-" {
+                return Err(Failure::Usage("standard input cannot be watched".into()));
             }
+            let root = resolved(path);
+            let watched = match root.parent() {
+                // A file that is replaced is a new file, so it is its folder that is watched.
+                Some(folder) if !root.is_dir() => {
+                    watcher.watch(folder, RecursiveMode::NonRecursive)
+                }
+                _ => watcher.watch(&root, RecursiveMode::Recursive),
+            };
+            watched.map_err(cannot_watch)?;
+            roots.push(root);
+        }
+        Ok(Watch { _watcher: watcher, events, roots })
+    }
+
+    fn covers(&self, path: &Path) -> bool {
+        self.roots.iter().any(|root| path == root || (path.starts_with(root) && is_ir_file(path)))
+    }
+
+    /// Waits until some watched files are complete and none is half written, and returns those
+    /// that changed.
+    fn next_writes(&self) -> Result<HashSet<PathBuf>, Failure> {
+        let mut writes = Writes::default();
+        loop {
+            let event = if writes.are_complete() {
+                let Ok(event) = self.events.recv_timeout(QUIET) else { return Ok(writes.finished) };
+                event
+            } else {
+                self.events.recv().map_err(|_| Failure::Usage("the file watcher stopped".into()))?
+            };
+            let event = event.map_err(cannot_watch)?;
+            for path in event.paths {
+                if self.covers(&path) {
+                    writes.note(event.kind, path);
+                }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Writes {
+    finished: HashSet<PathBuf>,
+    unfinished: HashSet<PathBuf>,
+}
+
+impl Writes {
+    fn are_complete(&self) -> bool {
+        !self.finished.is_empty() && self.unfinished.is_empty()
+    }
+
+    fn note(&mut self, kind: EventKind, path: PathBuf) {
+        match kind {
+            EventKind::Modify(ModifyKind::Data(_)) if REPORTS_CLOSES => {
+                self.unfinished.insert(path);
+            }
+            EventKind::Modify(ModifyKind::Name(RenameMode::From)) | EventKind::Remove(_) => {
+                self.unfinished.remove(&path);
+            }
+            EventKind::Access(AccessKind::Close(AccessMode::Write))
+            | EventKind::Modify(ModifyKind::Name(_))
+                if path.exists() =>
+            {
+                self.unfinished.remove(&path);
+                self.finished.insert(path);
+            }
+            EventKind::Create(_) | EventKind::Modify(_) if !REPORTS_CLOSES => {
+                self.finished.insert(path);
+            }
+            _ => {}
         }
     }
 }

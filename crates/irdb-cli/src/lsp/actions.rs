@@ -1,10 +1,13 @@
 //! Code actions: each pass, on the instruction under the cursor or on its whole function.
 
 use irdb::{Pass, RewriteOptions};
-use lsp_types::*;
+use lsp_types::{
+    CodeAction, CodeActionKind, CodeActionParams, CodeActionResponse, TextDocumentPositionParams,
+    Uri,
+};
 use serde::{Deserialize, Serialize};
 
-use super::requests::{Answer, Context};
+use super::context::{Answer, Context};
 
 /// What an action needs to work out its edit later.
 #[derive(Serialize, Deserialize)]
@@ -31,69 +34,70 @@ fn title(pass: Pass, is_whole_function: bool) -> String {
 }
 
 impl Context {
-    fn version(&self, uri: &Uri) -> Option<i32> {
-        self.files.iter().find(|(known, ..)| known == uri).map(|&(.., version)| version)
-    }
-
-    fn edits(&self, recipe: &Recipe) -> irdb::Result<Vec<irdb::TextEdit>> {
-        let (reader, position) = self.at(&recipe.place)?;
-        let Some(function) = self.snapshot.function_at(reader.file, position)? else {
-            return Ok(Vec::new());
-        };
-        let mut options = RewriteOptions::new(
-            Pass::ALL.iter().copied().filter(|pass| pass.name() == recipe.pass),
-        );
-        // Whoever asks for one function means that function.
-        (options.ignore_optnone, options.only) =
-            (true, (!recipe.is_whole_function).then_some(position));
-        match self.snapshot.rewrite(function, &options) {
-            Err(irdb::Error::Unsupported(_)) => Ok(Vec::new()),
-            rewrite => Ok(rewrite?.edits),
-        }
-    }
-
-    pub fn code_actions(
-        &self,
-        CodeActionParams { text_document, range, .. }: CodeActionParams,
-    ) -> Answer<CodeActionResponse> {
-        let (uri, mut actions) = (&text_document.uri, Vec::new());
-        for (is_whole_function, &pass) in [false, true]
-            .into_iter()
-            .flat_map(|whole| Pass::ALL.iter().map(move |pass| (whole, pass)))
-        {
-            let place = TextDocumentPositionParams::new(text_document.clone(), range.start);
-            let recipe = Recipe {
-                place,
-                version: self.version(uri).unwrap_or(0),
-                pass: pass.name().into(),
-                is_whole_function,
-            };
-            let edits = self.edits(&recipe)?;
-            if !edits.is_empty() {
-                actions.push(CodeActionOrCommand::CodeAction(CodeAction {
+    /// The passes that would change something here: first on the one instruction, then on all.
+    pub fn code_actions(&self, params: CodeActionParams) -> Answer<CodeActionResponse> {
+        let place = TextDocumentPositionParams::new(params.text_document, params.range.start);
+        let uri = &place.text_document.uri;
+        let mut actions = Vec::new();
+        for is_whole_function in [false, true] {
+            for &pass in Pass::ALL {
+                let recipe = Recipe {
+                    place: place.clone(),
+                    version: self.version(uri).unwrap_or(0),
+                    pass: pass.name().into(),
+                    is_whole_function,
+                };
+                let edits = self.edits(&recipe)?;
+                if edits.is_empty() {
+                    continue;
+                }
+                let mut action = CodeAction {
                     title: title(pass, is_whole_function),
                     kind: Some(CodeActionKind::REFACTOR_REWRITE),
-                    edit: (!self.client.resolves_edits)
-                        .then(|| self.workspace_edit(uri, edits))
-                        .transpose()?,
                     data: serde_json::to_value(recipe).ok(),
                     ..Default::default()
-                }));
+                };
+                if !self.client.resolves_edits {
+                    action.edit = Some(self.workspace_edit(uri, edits)?);
+                }
+                actions.push(action.into());
             }
         }
         Ok(Some(actions))
     }
 
-    pub fn resolve_action(&self, action: CodeAction) -> irdb::Result<CodeAction> {
-        let Some(recipe) =
-            action.data.clone().and_then(|data| serde_json::from_value::<Recipe>(data).ok())
-        else {
-            return Ok(action);
-        };
+    pub fn resolve_action(&self, mut action: CodeAction) -> irdb::Result<CodeAction> {
+        let data = action.data.clone().unwrap_or_default();
+        let Ok(recipe) = serde_json::from_value::<Recipe>(data) else { return Ok(action) };
         let uri = &recipe.place.text_document.uri;
         if self.version(uri) != Some(recipe.version) {
             return Err(irdb::Error::Cancelled);
         }
-        Ok(CodeAction { edit: Some(self.workspace_edit(uri, self.edits(&recipe)?)?), ..action })
+        action.edit = Some(self.workspace_edit(uri, self.edits(&recipe)?)?);
+        Ok(action)
+    }
+
+    fn version(&self, uri: &Uri) -> Option<i32> {
+        Some(self.open_file(uri)?.version)
+    }
+
+    fn edits(&self, recipe: &Recipe) -> irdb::Result<Vec<irdb::TextEdit>> {
+        let (converter, position) = self.at(&recipe.place)?;
+        let Some(function) = self.snapshot.function_at(converter.file, position)? else {
+            return Ok(Vec::new());
+        };
+        let pass = Pass::ALL.iter().copied().find(|pass| pass.name() == recipe.pass);
+        let mut options = RewriteOptions::new(pass);
+        // Whoever asks for one function means that function.
+        options.ignore_optnone = true;
+        if !recipe.is_whole_function {
+            options.only = Some(position);
+        }
+        match self.snapshot.rewrite(function, &options) {
+            Ok(rewrite) => Ok(rewrite.edits),
+            // The pass is for the other dialect, or the file is one that cannot be rewritten.
+            Err(irdb::Error::Unsupported(_)) => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
     }
 }

@@ -1,13 +1,17 @@
 //! Between irdb's positions, which count characters from 1, and the client's.
 
 use std::ops::Range;
+use std::path::{Component, Path, PathBuf};
 
 use irdb::{FileId, Position, Result, Snapshot, Span};
 use lsp_types::{self as lsp, PositionEncodingKind, Uri};
-use percent_encoding::utf8_percent_encode;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::render::PATH_ESCAPES;
+/// What a path must have escaped to be part of a URI.
+const PATH_ESCAPES: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
+/// The units in which the client counts columns.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {
     Utf8,
@@ -39,43 +43,49 @@ impl Encoding {
     }
 }
 
-/// One file, in the client's encoding.
+/// Converts the positions of one file.
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
-    pub snapshot: &'a Snapshot,
+pub struct Converter<'a> {
+    snapshot: &'a Snapshot,
     pub file: FileId,
     encoding: Encoding,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Converter<'a> {
     pub fn new(snapshot: &'a Snapshot, file: FileId, encoding: Encoding) -> Self {
-        Reader { snapshot, file, encoding }
+        Converter { snapshot, file, encoding }
     }
 
-    pub fn position(self, lsp::Position { line, character }: lsp::Position) -> Result<Position> {
-        let line = line.saturating_add(1);
-        let text =
-            if character == 0 { String::new() } else { self.snapshot.line(self.file, line)? };
-        let ends = text.chars().scan(0, |end, c| {
-            Some(std::mem::replace(end, *end + self.encoding.units(c)) + self.encoding.units(c))
-        });
-        Ok(Position::new(line, 1 + ends.take_while(|&end| end <= character).count() as u32))
+    /// From the client. A place inside a character means its start, and one past a line's end that end.
+    pub fn position(self, place: lsp::Position) -> Result<Position> {
+        let mut position = Position::new(place.line.saturating_add(1), 1);
+        if place.character == 0 {
+            return Ok(position);
+        }
+        let mut units = 0;
+        for character in self.snapshot.line(self.file, position.line)?.chars() {
+            units += self.encoding.units(character);
+            if units > place.character {
+                break;
+            }
+            position.column += 1;
+        }
+        Ok(position)
     }
 
     pub fn positions(self, range: lsp::Range) -> Result<Range<Position>> {
         Ok(self.position(range.start)?..self.position(range.end)?)
     }
 
+    /// For the client.
     pub fn place(self, position: Position) -> Result<lsp::Position> {
-        let before = if position.column == 1 {
-            String::new()
-        } else {
-            self.snapshot.text(self.file, Position::new(position.line, 1)..position)?
-        };
-        Ok(lsp::Position::new(
-            position.line - 1,
-            before.chars().map(|c| self.encoding.units(c)).sum(),
-        ))
+        let mut place = lsp::Position::new(position.line - 1, 0);
+        if position.column != 1 {
+            let before =
+                self.snapshot.text(self.file, Position::new(position.line, 1)..position)?;
+            place.character = before.chars().map(|character| self.encoding.units(character)).sum();
+        }
+        Ok(place)
     }
 
     pub fn range(self, span: Span) -> Result<lsp::Range> {
@@ -83,30 +93,28 @@ impl<'a> Reader<'a> {
     }
 
     pub fn edits(self, edits: Vec<irdb::TextEdit>) -> Result<Vec<lsp::TextEdit>> {
-        edits
-            .into_iter()
-            .map(|edit| Ok(lsp::TextEdit::new(self.range(edit.span)?, edit.text)))
-            .collect()
+        let mut converted = Vec::with_capacity(edits.len());
+        for edit in edits {
+            converted.push(lsp::TextEdit::new(self.range(edit.span)?, edit.text));
+        }
+        Ok(converted)
     }
 }
 
-/// Where a source line is. A path that debug information leaves relative is taken to start beside the IR file.
+/// Where a source line is. A path that debug information leaves relative is taken to start beside
+/// the IR file.
 pub fn source_location(frame: &irdb::Frame, beside: &Uri) -> Option<lsp::Location> {
-    let path = std::path::Path::new(frame.directory.as_deref().unwrap_or("")).join(&frame.file);
-    let encoded = utf8_percent_encode(
-        &path
-            .components()
-            .filter(|part| *part != std::path::Component::CurDir)
-            .collect::<std::path::PathBuf>()
-            .to_string_lossy(),
-        PATH_ESCAPES,
-    )
-    .to_string();
+    let path = Path::new(frame.directory.as_deref().unwrap_or("")).join(&frame.file);
+    let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+    let encoded = utf8_percent_encode(&path.to_string_lossy(), PATH_ESCAPES).to_string();
     let uri = if path.is_absolute() {
         format!("file://{encoded}")
     } else {
-        format!("{}/{encoded}", beside.as_str().rsplit_once('/')?.0)
+        let (folder, _) = beside.as_str().rsplit_once('/')?;
+        format!("{folder}/{encoded}")
     };
-    let start = lsp::Position::new(frame.line.checked_sub(1)?, frame.column.saturating_sub(1));
+    // Line 0 means that the compiler gave none.
+    let line = frame.line.checked_sub(1)?;
+    let start = lsp::Position::new(line, frame.column.saturating_sub(1));
     Some(lsp::Location::new(uri.parse().ok()?, lsp::Range::new(start, start)))
 }

@@ -1,214 +1,105 @@
-//! Facts shown in place: hover, inlay hints and code lenses.
+//! Hover: the facts about the name and the instruction under the cursor.
 
-use irdb::facts::OwnershipKind;
-use irdb::{Explanation, FunctionId, NameKind};
-use lsp_types::*;
+use irdb::render::plain;
+use irdb::{Explanation, FileId, NameKind, Span};
+use lsp_types::{Hover, HoverContents, HoverParams, MarkupContent, MarkupKind};
 
-use super::convert::Reader;
-use super::requests::{Answer, Context};
-use crate::args::COST_KINDS;
-use crate::render::facts::{
-    accessed_place, chain, cost_figures, escape_verdict, lifetime, sroa_verdict, word,
+use super::context::{Answer, Context};
+use crate::failure::unless_broken;
+use crate::words::{
+    accessed_place, chain, cost_figures, escape_verdict, lifetime, short_number, sroa_verdict, word,
 };
-use crate::render::{plain, short_number};
+
+/// How many characters of a definition are quoted.
+const MAX_DEFINITION: usize = 400;
+
+/// Paragraphs of Markdown, each under a label.
+#[derive(Default)]
+struct Card {
+    paragraphs: Vec<String>,
+}
+
+impl Card {
+    fn add(&mut self, label: &str, text: &str) {
+        self.paragraphs.push(format!("**{label}:** {}", literal(text)));
+    }
+
+    fn add_facts(&mut self, facts: &Explanation) {
+        for access in &facts.accesses {
+            let kind = word(&access.kind);
+            self.add("Memory", &format!("{kind} of {}: {}", accessed_place(access), chain(access)));
+        }
+        if let Some(pointer) = &facts.escape {
+            self.add("Escape", &format!("%{} {}", pointer.value, escape_verdict(pointer)));
+        }
+        if let Some(object) = &facts.sroa {
+            self.add("SROA", &format!("%{} {}", object.value, sroa_verdict(object)));
+        }
+        if let Some(value) = &facts.ownership {
+            let text = format!("%{} is {}; {}", value.value, word(&value.kind), lifetime(value));
+            self.add("Ownership", text.trim_end_matches("; "));
+        }
+        for cost in &facts.costs {
+            self.add("Cost", &format!("{}: {}", cost_figures(&cost.estimate), cost.why));
+        }
+        if let Some((name, runs)) = &facts.block {
+            self.add("Block", &format!("{name} runs {} times per call", short_number(*runs)));
+        }
+        if let Some(source) = &facts.source {
+            self.add("Source", &source.to_string());
+        }
+    }
+}
 
 /// Text as Markdown that shows as it is, since names from the input can hold anything.
 fn literal(text: &str) -> String {
-    plain(text)
-        .chars()
-        .flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]))
-        .collect()
-}
-
-fn facts(explanation: &Explanation) -> Vec<(&'static str, String)> {
-    let Explanation { block, accesses, escape, sroa, ownership, costs, source, .. } = explanation;
-    let mut lines: Vec<_> = accesses
-        .iter()
-        .map(|access| {
-            (
-                "Memory",
-                format!("{} of {}: {}", word(&access.kind), accessed_place(access), chain(access)),
-            )
-        })
-        .collect();
-    lines.extend(
-        escape.iter().map(|row| ("Escape", format!("%{} {}", row.value, escape_verdict(row)))),
-    );
-    lines.extend(sroa.iter().map(|row| ("SROA", format!("%{} {}", row.value, sroa_verdict(row)))));
-    lines.extend(ownership.iter().map(|row| {
-        (
-            "Ownership",
-            format!("%{} is {}; {}", row.value, word(&row.kind), lifetime(row))
-                .trim_end_matches("; ")
-                .to_owned(),
-        )
-    }));
-    lines.extend(
-        costs
-            .iter()
-            .map(|cost| ("Cost", format!("{}: {}", cost_figures(&cost.estimate), cost.why))),
-    );
-    lines.extend(block.iter().map(|(name, runs)| {
-        ("Block", format!("{name} runs {} times per call", short_number(*runs)))
-    }));
-    lines.extend(source.iter().map(|source| ("Source", source.to_string())));
-    lines
+    let mut markdown = String::new();
+    for character in plain(text).chars() {
+        if character.is_ascii_punctuation() {
+            markdown.push('\\');
+        }
+        markdown.push(character);
+    }
+    markdown
 }
 
 impl Context {
     pub fn hover(&self, params: HoverParams) -> Answer<Hover> {
-        const MAX_DEFINITION: usize = 400;
-        let (reader, position) = self.at(&params.text_document_position_params)?;
-        let (name, mut lines) = (self.snapshot.name_at(reader.file, position)?, Vec::new());
+        let (converter, position) = self.at(&params.text_document_position_params)?;
+        let file = converter.file;
+        let name = self.snapshot.name_at(file, position)?;
+        let mut card = Card::default();
+        // A value or block is defined close by, so only other definitions are worth quoting.
         if name.is_some_and(|name| !matches!(name.kind, NameKind::Value | NameKind::Block))
-            && let Some(definition) = self.snapshot.definition(reader.file, position)?
+            && let Some(definition) = self.snapshot.definition(file, position)?
         {
-            let function = self
-                .snapshot
-                .function_at(reader.file, definition.start)?
-                .map(|function| self.snapshot.function_info(function))
-                .transpose()?;
-            lines.extend(
-                function
-                    .filter(|info| info.demangled != info.name)
-                    .map(|info| ("Function", info.demangled)),
-            );
-            lines.push((
-                "Defined as",
-                self.snapshot
-                    .line(reader.file, definition.start.line)?
-                    .chars()
-                    .take(MAX_DEFINITION)
-                    .collect(),
-            ));
+            self.add_definition(&mut card, file, definition)?;
         }
-        match self
-            .snapshot
-            .function_at(reader.file, position)?
-            .map(|function| self.snapshot.explain(function, position))
+        if let Some(function) = self.snapshot.function_at(file, position)?
+            && let Some(facts) = unless_broken(self.snapshot.explain(function, position))?
         {
-            None | Some(Err(irdb::Error::Broken)) => {}
-            Some(explanation) => lines.extend(facts(&explanation?)),
+            card.add_facts(&facts);
         }
-        let value = lines
-            .iter()
-            .map(|(label, text)| format!("**{label}:** {}", literal(text)))
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        let range = name.map(|name| reader.range(name.span)).transpose()?;
-        Ok((!lines.is_empty()).then_some(Hover {
+        if card.paragraphs.is_empty() {
+            return Ok(None);
+        }
+        let value = card.paragraphs.join("\n\n");
+        Ok(Some(Hover {
             contents: HoverContents::Markup(MarkupContent { kind: MarkupKind::Markdown, value }),
-            range,
+            range: name.map(|name| converter.range(name.span)).transpose()?,
         }))
     }
 
-    /// The functions that some lines touch.
-    pub fn functions_within(
-        &self,
-        reader: Reader<'_>,
-        range: Range,
-    ) -> irdb::Result<Vec<FunctionId>> {
-        let mut functions = self.snapshot.functions(reader.file)?;
-        let starting_by = |line: u32| {
-            functions.partition_point(|&function| {
-                self.snapshot.function_start(function).is_ok_and(|start| start.line - 1 <= line)
-            })
-        };
-        let within = starting_by(range.start.line).saturating_sub(1)..starting_by(range.end.line);
-        Ok(functions.drain(within.start..within.end.max(within.start)).collect())
-    }
-
-    /// A lens is only a place until it comes into view, so that a large file lowers nothing for it.
-    pub fn lenses(
-        &self,
-        CodeLensParams { text_document, .. }: CodeLensParams,
-    ) -> Answer<Vec<CodeLens>> {
-        let reader = self.reader(&text_document.uri)?;
-        let lens = |function| {
-            let range = reader.range(self.snapshot.function_spans(function)?.name)?;
-            Ok(Some(CodeLens {
-                range,
-                command: None,
-                data: serde_json::to_value(&text_document).ok(),
-            }))
-        };
-        self.snapshot.functions(reader.file)?.into_iter().map(lens).collect()
-    }
-
-    pub fn resolve_lens(&self, lens: CodeLens) -> irdb::Result<CodeLens> {
-        let document = lens
-            .data
-            .clone()
-            .and_then(|data| serde_json::from_value(data).ok())
-            .ok_or(irdb::Error::Stale)?;
-        let (reader, position) =
-            self.at(&TextDocumentPositionParams::new(document, lens.range.start))?;
-        let title = match self.snapshot.cost_estimates(
-            self.snapshot.function_at(reader.file, position)?.ok_or(irdb::Error::Cancelled)?,
-        ) {
-            Err(irdb::Error::Broken) => "has errors".into(),
-            Ok(costs) if costs.is_empty() => "no allocation, copy or retain".into(),
-            costs => {
-                let costs = costs?;
-                let totals = COST_KINDS.into_iter().filter_map(|(name, kind)| {
-                    let same = costs.iter().filter(|cost| cost.kind == kind);
-                    let bytes = same
-                        .clone()
-                        .filter_map(|cost| cost.bytes)
-                        .reduce(u64::saturating_add)
-                        .map_or(String::new(), |bytes| format!(" ({bytes} B)"));
-                    Some(same.count())
-                        .filter(|&count| count > 0)
-                        .map(|count| format!("{count} {name}{bytes}"))
-                });
-                totals.collect::<Vec<_>>().join(", ")
+    fn add_definition(&self, card: &mut Card, file: FileId, definition: Span) -> irdb::Result<()> {
+        if let Some(function) = self.snapshot.function_at(file, definition.start)? {
+            let info = self.snapshot.function_info(function)?;
+            if info.demangled != info.name {
+                card.add("Function", &info.demangled);
             }
-        };
-        Ok(CodeLens { command: Some(Command::new(title, String::new(), None)), ..lens })
-    }
-
-    pub fn inlay_hints(&self, params: InlayHintParams) -> Answer<Vec<InlayHint>> {
-        /// Some editors ask about a whole file at once.
-        const MAX_FUNCTIONS: usize = 500;
-        let (reader, mut hints) = (self.reader(&params.text_document.uri)?, Vec::new());
-        for function in self.functions_within(reader, params.range)?.into_iter().take(MAX_FUNCTIONS)
-        {
-            let blocks = match self.snapshot.blocks(function) {
-                Err(irdb::Error::Broken) => continue,
-                blocks => blocks?,
-            };
-            let frequencies = self.snapshot.frequencies(function)?;
-            let line_end = |span: &irdb::Span| irdb::Position::new(span.start.line, u32::MAX);
-            hints.extend(blocks.iter().zip(frequencies.iter()).skip(1).map(
-                |((_, span), (_, &runs))| (line_end(span), format!("×{}", short_number(runs))),
-            ));
-            let values = self.snapshot.ownership(function)?.into_iter().flat_map(|all| all.values);
-            hints.extend(
-                values
-                    .filter(|row| !matches!(row.kind, OwnershipKind::None | OwnershipKind::Unknown))
-                    .map(|row| (row.span.end, word(&row.kind))),
-            );
         }
-        hints.sort();
-        let hint = |(position, label): (irdb::Position, String)| {
-            let (position, label) = (reader.place(position)?, label.into());
-            Ok(Some(InlayHint {
-                position,
-                label,
-                kind: None,
-                text_edits: None,
-                tooltip: None,
-                padding_left: Some(true),
-                padding_right: None,
-                data: None,
-            }))
-        };
-        hints
-            .into_iter()
-            .filter(|(position, _)| {
-                (params.range.start.line..=params.range.end.line).contains(&(position.line - 1))
-            })
-            .map(hint)
-            .collect()
+        let line = self.snapshot.line(file, definition.start.line)?;
+        let quoted: String = line.chars().take(MAX_DEFINITION).collect();
+        card.add("Defined as", &quoted);
+        Ok(())
     }
 }

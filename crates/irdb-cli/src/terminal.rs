@@ -1,0 +1,80 @@
+//! Messages, colour and the progress bar.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use irdb::render::plain;
+
+use crate::failure::Failure;
+
+/// Writes a line to standard error, which drops any colours if it is no terminal. There is nowhere
+/// to report a failure to do so.
+pub fn say(line: &str) {
+    _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub fn complain(failure: &Failure) {
+    say(&format!("irdb: {}", plain(&failure.to_string())));
+}
+
+pub fn stdout_wants_colour() -> bool {
+    anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+}
+
+/// A bar that appears once a run has taken long enough to need one.
+pub struct Progress {
+    bar: ProgressBar,
+    /// `None` once it has appeared, or if it never will.
+    appears_at: Option<Instant>,
+}
+
+impl Progress {
+    pub fn new(functions: usize, started: Instant) -> Self {
+        const DELAY: Duration = Duration::from_millis(300);
+        let bar =
+            ProgressBar::with_draw_target(Some(functions as u64), ProgressDrawTarget::hidden());
+        if let Ok(style) = ProgressStyle::with_template("{bar:40} {pos}/{len} functions") {
+            bar.set_style(style);
+        }
+        let appears_at = if io::stderr().is_terminal() { Some(started + DELAY) } else { None };
+        Progress { bar, appears_at }
+    }
+
+    pub fn advance(&mut self) {
+        self.bar.inc(1);
+        if self.appears_at.is_some_and(|moment| Instant::now() > moment) {
+            self.appears_at = None;
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+/// Standard output, kept from tearing the progress bar.
+pub struct Screen<'a> {
+    pub out: &'a mut BufWriter<io::Stdout>,
+    pub progress: Progress,
+}
+
+impl Write for Screen<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.progress.bar.is_hidden() || !self.out.get_ref().is_terminal() {
+            return self.out.write(bytes);
+        }
+        self.progress.bar.suspend(|| {
+            self.out.write_all(bytes)?;
+            self.out.flush()?;
+            Ok(bytes.len())
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
