@@ -20,15 +20,31 @@ pub struct Declaration<'t> {
 
 impl<'t> Declaration<'t> {
     pub fn parse(code: &'t str) -> Self {
-        const MODIFIERS: &str = "public private internal fileprivate package open final indirect \
-            nonisolated distributed weak unowned lazy static dynamic override";
+        const MODIFIERS: &[&str] = &[
+            "public",
+            "private",
+            "internal",
+            "fileprivate",
+            "package",
+            "open",
+            "final",
+            "indirect",
+            "nonisolated",
+            "distributed",
+            "weak",
+            "unowned",
+            "lazy",
+            "static",
+            "dynamic",
+            "override",
+        ];
         let mut rest = code;
         loop {
             let word = leading_name(rest);
             let after = rest[word.len()..].trim_ascii_start();
             rest = match attribute(rest) {
                 Some((name, after)) if !name.is_empty() => after,
-                _ if MODIFIERS.split(' ').any(|modifier| modifier == word) => {
+                _ if MODIFIERS.contains(&word) => {
                     group(after, '(').map_or(after, |(_, after)| after)
                 }
                 _ => {
@@ -49,15 +65,35 @@ impl<'t> Declaration<'t> {
 
 /// Whether a line of a declaration cannot be its last.
 pub fn awaits_more(code: &str) -> bool {
-    const KEYWORDS: &str = "struct enum class actor protocol extension typealias func var let \
-        case import where any some sil_stage sil_scope sil_global sil_vtable sil_witness_table";
+    const KEYWORDS: &[&str] = &[
+        "struct",
+        "enum",
+        "class",
+        "actor",
+        "protocol",
+        "extension",
+        "typealias",
+        "func",
+        "var",
+        "let",
+        "case",
+        "import",
+        "where",
+        "any",
+        "some",
+        "sil_stage",
+        "sil_scope",
+        "sil_global",
+        "sil_vtable",
+        "sil_witness_table",
+    ];
     let word = trailing_name(code);
     let before = code[..code.len() - word.len()].trim_ascii_end();
     let is_member = before.ends_with(['.', ',']) || trailing_name(before) == "case";
     let is_operator = code.contains("operator ");
     let declaration = Declaration::parse(code);
     is_unfinished(code) && !is_operator && !code.ends_with("...")
-        || !is_member && KEYWORDS.split(' ').any(|keyword| keyword == word)
+        || !is_member && KEYWORDS.contains(&word)
         || declaration.keyword.is_empty() && declaration.rest.is_empty()
 }
 

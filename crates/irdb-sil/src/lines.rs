@@ -14,6 +14,7 @@
 use std::ops::Range;
 
 use crate::comments::code_of;
+use crate::statement::is_terminator;
 use crate::text::{group, is_name_byte, leading_name, range_in, string_end, trailing_name};
 
 /// A line that holds code.
@@ -97,6 +98,28 @@ impl<'t> Lines<'t> {
         self.next()
     }
 
+    /// Skips the lines that cannot open or close anything, which is most of a body.
+    /// Returns the end of the last one that holds code.
+    pub fn skip_plain_lines(&mut self) -> Option<usize> {
+        let start = range_in(self.text, self.next?.code).start;
+        let rest = &self.text.as_bytes()[start..];
+        let mut plain = &rest[..memchr::memchr2(b'{', b'}', rest).unwrap_or(rest.len())];
+        // A function that is cut short ends at the next item.
+        let mut sils = memchr::memmem::find_iter(plain, b"sil");
+        if let Some(item) = sils.find(|&at| starts_line(plain, at)) {
+            plain = &plain[..item];
+        }
+        let mut end = memchr::memrchr(b'\n', plain)? + 1;
+        self.seek(start + end);
+        loop {
+            let line_start = memchr::memrchr(b'\n', &plain[..end - 1]).map_or(0, |at| at + 1);
+            if line_start == 0 || !code_of(&self.text[start + line_start..start + end]).is_empty() {
+                return Some(start + end);
+            }
+            end = line_start;
+        }
+    }
+
     /// The text from the start of `first` to the end of `last`.
     pub fn span(&self, first: &str, last: &str) -> &'t str {
         &self.text[range_in(self.text, first).start..range_in(self.text, last).end]
@@ -116,11 +139,9 @@ impl<'t> Lines<'t> {
             let Some(next) = self.peek_within_item() else { break };
             has_arrow |= last.code.contains("->");
             depth += open_parentheses(last.code);
-            let is_finished = has_arrow
-                && depth <= 0
-                && !is_unfinished(last.code)
-                && !ends_with_attribute(last.code);
-            if is_finished && !continues_declaration(next.code) {
+            let so_far = self.span(first.code, last.code);
+            let is_whole = has_arrow && depth <= 0 && !awaits_type(so_far);
+            if is_whole && !continues_declaration(next.code) {
                 break;
             }
             self.next();
@@ -187,11 +208,12 @@ impl<'t> Lines<'t> {
             _ if word.is_empty() => !is_label(so_far) && !is_stray(next),
             _ if is_label(so_far) => false,
             _ if is_unfinished(so_far) || so_far.ends_with(['!', ';']) => true,
-            _ if is_label(next) && trailing_name(so_far) != "where" => false,
-            _ if awaits_word(so_far) => true,
-            _ if word.starts_with(|c: char| c.is_ascii_lowercase()) => is_connective(word),
-            // A type or a number, unless it is a label that is broken over lines.
-            _ => !is_stray(next) && !self.starts_with_broken_label(so_far),
+            _ if word.starts_with(|c: char| c.is_ascii_lowercase()) => {
+                !is_label(next) && (awaits_word(so_far) || is_connective(word))
+            }
+            _ if is_stray(next) => false,
+            // A type or a number, unless a label may stand here and this looks like one.
+            _ => !may_precede_label(so_far) || awaits_type(so_far) || !self.starts_with_label(),
         }
     }
 
@@ -220,7 +242,7 @@ impl<'t> Lines<'t> {
     }
 
     /// Whether the next word, which could start a type, is followed by arguments or a colon.
-    fn starts_with_broken_label(&self, so_far: &str) -> bool {
+    fn starts_with_label(&self) -> bool {
         let mut lines = self.clone().map(|line| line.code);
         let line = lines.next().unwrap_or("");
         let after = match line[leading_name(line).len()..].trim_ascii_start() {
@@ -228,8 +250,13 @@ impl<'t> Lines<'t> {
             after => after,
         };
         let could_be_label = !line.starts_with(|c: char| c.is_ascii_digit());
-        could_be_label && after.starts_with(['(', ':']) && !ends_with_attribute(so_far)
+        could_be_label && after.starts_with(['(', ':'])
     }
+}
+
+fn starts_line(text: &[u8], offset: usize) -> bool {
+    let before = text[..offset].iter().rfind(|byte| !matches!(byte, b' ' | b'\t'));
+    before.is_none_or(|&byte| byte == b'\n')
 }
 
 /// The offset of each brace of a line, outside its strings.
@@ -269,12 +296,29 @@ pub fn is_unfinished(code: &str) -> bool {
 pub fn continues_declaration(code: &str) -> bool {
     code.starts_with(['{', '(', ')', '[', ']', '<', '>', ',', ':', '=', '.', '?', '&', '!'])
         || code.starts_with("->")
-        || matches!(leading_name(code), "where" | "for" | "throws" | "rethrows" | "async")
+        || matches!(leading_name(code), "where" | "for" | "Self" | "throws" | "rethrows" | "async")
+}
+
+/// The code before `offset`, as far back as the start of the nearest line that has any.
+fn code_before(text: &str, offset: usize) -> &str {
+    let mut lines = text[..offset].rsplit('\n').map(code_of);
+    lines.find(|code| !code.is_empty()).unwrap_or("")
 }
 
 fn ends_with_attribute(code: &str) -> bool {
     let name = trailing_name(code);
-    !name.is_empty() && code[..code.len() - name.len()].trim_ascii_end().ends_with('@')
+    !name.is_empty() && code_before(code, code.len() - name.len()).ends_with('@')
+}
+
+/// Whether code ends where a type, or more of one, must follow.
+fn awaits_type(code: &str) -> bool {
+    is_unfinished(code)
+        || ends_with_attribute(code)
+        || matches!(trailing_name(code), "any" | "each" | "repeat" | "where" | "for")
+}
+
+fn may_precede_label(statement: &str) -> bool {
+    statement.starts_with('[') || is_terminator(leading_name(statement))
 }
 
 fn is_stray(code: &str) -> bool {
@@ -285,6 +329,9 @@ fn is_stray(code: &str) -> bool {
 fn is_label(code: &str) -> bool {
     let Some(head) = code.strip_suffix(':') else { return false };
     let name = leading_name(head);
+    if name.len() == head.len() {
+        return !name.is_empty();
+    }
     let mut after = Lines::new(&head[name.len()..]);
     let is_shaped = match after.next() {
         None => true,
@@ -311,15 +358,15 @@ fn is_connective(word: &str) -> bool {
 /// Whether a statement's last word must be followed by another.
 fn awaits_word(so_far: &str) -> bool {
     let word = trailing_name(so_far);
-    let before = &so_far[..so_far.len() - word.len()];
-    if word.is_empty() || before.trim_ascii_end().ends_with(['%', '.', '#', '@', '!']) {
+    let before = code_before(so_far, so_far.len() - word.len());
+    if word.is_empty() || before.ends_with(['%', '.', '#', '@', '!']) {
         return false;
     }
     match word {
         "br" => before.is_empty(),
         "normal" | "error" | "resume" | "unwind" | "default" => {
             let is_branch = matches!(leading_name(so_far), "br" | "cond_br");
-            !is_branch && Lines::new(before).last().is_some_and(|line| line.code.ends_with(','))
+            !is_branch && before.ends_with(',')
         }
         "checked_cast_addr_br" | "string_literal" | "expr" => true,
         _ => is_connective(word) && word != "undef",

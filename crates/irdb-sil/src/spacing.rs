@@ -92,9 +92,19 @@ impl Bytes {
 /// A quick test that passes nearly all of what compilers print.
 pub fn is_tidy(code: &str) -> bool {
     let (mut state, mut seen) = (0u64, 0);
-    for byte in code.bytes() {
+    let mut step = |byte: u8| {
         state = (state << 1).wrapping_add(MATCHER.firsts) & MATCHER.places[usize::from(byte)];
         seen |= state;
+    };
+    // Every byte of a module passes here, and chunks let the compiler unroll the loop.
+    let (chunks, tail) = code.as_bytes().as_chunks::<8>();
+    for chunk in chunks {
+        for &byte in chunk {
+            step(byte);
+        }
+    }
+    for &byte in tail {
+        step(byte);
     }
     seen & MATCHER.lasts == 0
 }

@@ -15,12 +15,47 @@ use crate::text::{leading_name, range_in};
 
 /// Whether a line outside all braces can start something in SIL or in Swift.
 fn starts_declaration(code: &str) -> bool {
-    const WORDS: &str = "import public private internal fileprivate package open final indirect nonisolated distributed \
-        struct enum class actor protocol extension typealias func var let infix prefix postfix operator precedencegroup \
-        macro static dynamic weak unowned lazy __consuming consuming borrowing mutating";
+    const WORDS: &[&str] = &[
+        "import",
+        "public",
+        "private",
+        "internal",
+        "fileprivate",
+        "package",
+        "open",
+        "final",
+        "indirect",
+        "nonisolated",
+        "distributed",
+        "struct",
+        "enum",
+        "class",
+        "actor",
+        "protocol",
+        "extension",
+        "typealias",
+        "func",
+        "var",
+        "let",
+        "infix",
+        "prefix",
+        "postfix",
+        "operator",
+        "precedencegroup",
+        "macro",
+        "static",
+        "dynamic",
+        "weak",
+        "unowned",
+        "lazy",
+        "__consuming",
+        "consuming",
+        "borrowing",
+        "mutating",
+    ];
     code.starts_with(['@', '#']) && !code.starts_with("#include")
         || code.starts_with("sil")
-        || WORDS.split(' ').any(|word| word == leading_name(code))
+        || WORDS.contains(&leading_name(code))
 }
 
 struct Splitter<'t> {
@@ -105,6 +140,9 @@ impl<'t> Splitter<'t> {
             depth = depth_after(depth, line.code);
             has_code |= !line.code.starts_with(['[', '}']);
             end = line.end;
+            if has_code && depth > 0 {
+                end = self.lines.skip_plain_lines().unwrap_or(end);
+            }
         }
         Braced { end, is_closed: depth == 0, has_code }
     }

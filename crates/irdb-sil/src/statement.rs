@@ -107,6 +107,14 @@ pub fn has_targets(opcode: &str) -> bool {
     )
 }
 
+pub fn is_terminator(opcode: &str) -> bool {
+    has_targets(opcode)
+        || matches!(
+            opcode,
+            "return" | "return_borrow" | "throw" | "throw_addr" | "unwind" | "unreachable"
+        )
+}
+
 pub fn names_global(opcode: &str) -> bool {
     matches!(opcode, "sil" | "function_ref" | "dynamic_function_ref" | "prev_dynamic_function_ref")
         || matches!(opcode, "sil_global" | "global_addr" | "global_value" | "alloc_global")

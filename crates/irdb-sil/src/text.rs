@@ -2,8 +2,33 @@
 
 use std::ops::Range;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    Name,
+    Opening,
+    Closing,
+    Quote,
+    Other,
+}
+
+const CLASSES: [Class; 256] = {
+    let (mut classes, mut byte) = ([Class::Other; 256], 0);
+    while byte < 256 {
+        classes[byte] = match byte as u8 {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | 0x80.. => Class::Name,
+            b'(' | b'[' | b'{' | b'<' => Class::Opening,
+            b')' | b']' | b'}' | b'>' => Class::Closing,
+            b'"' => Class::Quote,
+            _ => Class::Other,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[inline]
 pub const fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80
+    matches!(CLASSES[byte as usize], Class::Name)
 }
 
 /// The name at the start of `text`.
@@ -32,21 +57,24 @@ pub fn string_end(bytes: &[u8], quote: usize) -> usize {
 #[inline]
 pub fn find_outside(text: &str, mut stops: impl FnMut(&[u8]) -> bool) -> Option<usize> {
     let (bytes, mut depth, mut at) = (text.as_bytes(), 0usize, 0);
-    while let Some(&byte) = bytes.get(at) {
-        if depth == 0 && !is_name_byte(byte) && stops(&bytes[at..]) {
+    loop {
+        let class_at = |at: usize| bytes.get(at).map(|&byte| CLASSES[usize::from(byte)]);
+        while class_at(at)? == Class::Name {
+            at += 1;
+        }
+        if depth == 0 && stops(&bytes[at..]) {
             return Some(at);
         }
-        match byte {
-            b'(' | b'[' | b'{' | b'<' => depth += 1,
-            b'>' if at > 0 && bytes[at - 1] == b'-' => {}
-            b')' | b']' | b'}' | b'>' if depth == 0 => return Some(at),
-            b')' | b']' | b'}' | b'>' => depth -= 1,
-            b'"' => at = string_end(bytes, at) - 1,
-            _ => {}
+        match class_at(at)? {
+            Class::Opening => depth += 1,
+            Class::Closing if bytes[..=at].ends_with(b"->") => {}
+            Class::Closing if depth == 0 => return Some(at),
+            Class::Closing => depth -= 1,
+            Class::Quote => at = string_end(bytes, at) - 1,
+            Class::Name | Class::Other => {}
         }
         at += 1;
     }
-    None
 }
 
 /// The text before and after the first `separator` outside all brackets.

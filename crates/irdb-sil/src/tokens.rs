@@ -35,13 +35,9 @@ pub fn tokenize(text: &str, statement: &Statement<'_>, tokens: &mut Vec<Token>) 
     }
     let location = code.end - statement.location.len()..code.end;
     // The names in a debug record's own code are not the function's.
-    let own_code = statement.rest.find('{').filter(|_| statement.code.ends_with('}'));
-    match own_code {
-        Some(brace) if statement.opcode == "debug_value" => {
-            writer.add_values_before(range_in(text, statement.rest).start + brace);
-        }
-        _ => writer.add_values_before(location.start),
-    }
+    let has_own_code = statement.opcode == "debug_value" && statement.rest.ends_with('}');
+    let own_code = if has_own_code { statement.code.find('{') } else { None };
+    writer.add_values_before(own_code.map_or(location.start, |brace| code.start + brace));
     writer.add(location, TokenClass::Metadata);
 }
 

@@ -5,7 +5,7 @@ use irdb_ir::{
     Step, Strictness, Traits, Transfer,
 };
 
-use crate::statement::{Statement, has_targets};
+use crate::statement::Statement;
 use crate::text::{leading_name, split_flags};
 
 /// How the ownership of an instruction's results is found.
@@ -70,14 +70,6 @@ impl Shape {
 
 pub fn is_call(opcode: &str) -> bool {
     matches!(opcode, "apply" | "try_apply" | "begin_apply" | "partial_apply")
-}
-
-pub fn is_terminator(opcode: &str) -> bool {
-    has_targets(opcode)
-        || matches!(
-            opcode,
-            "return" | "return_borrow" | "throw" | "throw_addr" | "unwind" | "unreachable"
-        )
 }
 
 const NONE: Access = Access::empty();

@@ -11,7 +11,7 @@ use super::effects::{self, Gives, Usage};
 use super::{Lower, Lowering, kinds, syntax};
 use crate::judge::Judge;
 use crate::listing::Listing;
-use crate::statement::{Statement, has_targets};
+use crate::statement::{Statement, has_targets, is_terminator};
 use crate::text::{items, leading_name, listed, range_in, split_flags, trailing_name};
 use crate::tokens::tokenize;
 use crate::types::FunctionType;
@@ -54,7 +54,7 @@ impl<'t> Lowering<'t> {
                     self.begin_block("entry", None);
                 }
                 self.instruction(statement, tokens)?;
-                is_in_block = !effects::is_terminator(statement.opcode);
+                is_in_block = !is_terminator(statement.opcode);
             }
         }
         if !is_closed || !self.body.is_parsed() {
@@ -109,7 +109,7 @@ impl<'t> Lowering<'t> {
         let insts = Run::new(self.body[id].insts.range().start..self.body.insts.len());
         self.body.blocks[id].insts = insts;
         match insts.last() {
-            Some(last) if effects::is_terminator(self.statements[last].opcode) => Ok(()),
+            Some(last) if is_terminator(self.statements[last].opcode) => Ok(()),
             // A terminator from a later Swift hides some edges, so no path can be judged.
             Some(last) if self.gives[last] == Gives::Unknown => {
                 self.body.traits -= Traits::HAS_OWNERSHIP;
