@@ -32,6 +32,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 use crate::comments::as_text;
 use crate::listing::Listing;
 use crate::nominal::Nominals;
+use crate::statement::symbol_of;
 
 pub struct Sil;
 
@@ -89,7 +90,7 @@ impl Dialect for Sil {
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
         match class {
             TokenClass::Global => {
-                Some(SymbolKey::new(Namespace::Global, token[1..].trim_ascii_start()))
+                Some(SymbolKey::new(Namespace::Global, symbol_of(&as_text(token)).as_bytes()))
             }
             TokenClass::Metadata => {
                 Some(SymbolKey::node(NodeId(as_text(token).rsplit_once("scope ")?.1.parse().ok()?)))

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use crate::comments::code_of;
 use crate::statement::is_terminator;
-use crate::text::{group, is_name_byte, leading_name, range_in, string_end, trailing_name};
+use crate::text::{is_name_byte, leading_name, range_in, string_end, trailing_name};
 
 /// A line that holds code.
 #[derive(Clone, Copy)]
@@ -154,12 +154,16 @@ impl<'t> Lines<'t> {
     fn body_brace(&self, code: &str) -> Option<usize> {
         let mut opening = braces(code).filter(|&at| code.as_bytes()[at] == b'{');
         opening.find(|&at| {
-            let before = code[..at].trim_ascii_end();
+            let before = match code[..at].trim_ascii_end() {
+                "" => code_before(self.text, range_in(self.text, code).start),
+                before => before,
+            };
             let after = match code[at + 1..].trim_ascii_start() {
                 "" => self.next.map_or("", |line| line.code),
                 after => after,
             };
-            let is_pack = trailing_name(before) == "Pack" && after.contains('}');
+            let is_pack =
+                trailing_name(before) == "Pack" && !is_label(after) && !after.starts_with('%');
             !is_pack
                 && !matches!(leading_name(after), "var" | "let")
                 && !is_unfinished(before)
@@ -209,7 +213,9 @@ impl<'t> Lines<'t> {
             _ if is_label(so_far) => false,
             _ if is_unfinished(so_far) || so_far.ends_with(['!', ';']) => true,
             _ if word.starts_with(|c: char| c.is_ascii_lowercase()) => {
-                !is_label(next) && (awaits_word(so_far) || is_connective(word))
+                let is_label = is_label(next) && word != "undef";
+                let is_awaited = awaits_word(so_far) && !(is_label && may_precede_label(so_far));
+                is_awaited || is_connective(word) && !is_label
             }
             _ if is_stray(next) => false,
             // A type or a number, unless a label may stand here and this looks like one.
@@ -329,22 +335,12 @@ fn is_stray(code: &str) -> bool {
 fn is_label(code: &str) -> bool {
     let Some(head) = code.strip_suffix(':') else { return false };
     let name = leading_name(head);
-    if name.len() == head.len() {
-        return !name.is_empty();
+    if name.is_empty() || matches!(name, "yield" | "tuple") {
+        return false;
     }
-    let mut after = Lines::new(&head[name.len()..]);
-    let is_shaped = match after.next() {
-        None => true,
-        Some(line) => {
-            let last = after.last().unwrap_or(line);
-            let arguments = &head[range_in(head, line.code).start..range_in(head, last.code).end];
-            // Comments between lines may hold any brackets.
-            arguments.starts_with('(')
-                && (arguments.contains("//") && arguments.ends_with(')')
-                    || group(arguments, '(').is_some_and(|(_, after)| after.is_empty()))
-        }
-    };
-    is_shaped && !name.is_empty() && !matches!(name, "yield" | "tuple")
+    let after = &head[name.len()..];
+    let Some(first) = Lines::new(after).peek() else { return true };
+    first.code.starts_with('(') && code_before(after, after.len()).ends_with(')')
 }
 
 /// Words that join the parts of an instruction, and never start one.
@@ -368,7 +364,7 @@ fn awaits_word(so_far: &str) -> bool {
             let is_branch = matches!(leading_name(so_far), "br" | "cond_br");
             !is_branch && before.ends_with(',')
         }
-        "checked_cast_addr_br" | "string_literal" | "expr" => true,
+        "checked_cast_addr_br" | "open_existential_addr" | "string_literal" | "expr" => true,
         _ => is_connective(word) && word != "undef",
     }
 }

@@ -55,6 +55,23 @@ fn has_operand_types(listing: &Listing<'_>) -> bool {
     telling.is_none_or(|statement| statement.rest.contains(" : $"))
 }
 
+/// What each replaced value comes to, where its replacement is replaced in turn.
+fn final_replacements(plan: &Plan) -> FxHashMap<ValueId, Arg> {
+    let mut replaced: FxHashMap<_, _> = plan.replaced.iter().copied().collect();
+    let mut chain = Vec::new();
+    for &(first, _) in &plan.replaced {
+        let mut last = Arg::Value(first);
+        while let Arg::Value(value) = last
+            && let Some(by) = replaced.remove(&value)
+        {
+            chain.push(value);
+            last = by;
+        }
+        replaced.extend(chain.drain(..).map(|value| (value, last)));
+    }
+    replaced
+}
+
 pub fn print(source: FunctionText<'_>, body: &Body, plan: &Plan) -> Vec<u8> {
     let text = &*as_text(source.text);
     let listing = &Listing::new(text);
@@ -66,7 +83,7 @@ pub fn print(source: FunctionText<'_>, body: &Body, plan: &Plan) -> Vec<u8> {
         map: source.map,
         body,
         plan,
-        replaced: plan.replaced.iter().copied().collect(),
+        replaced: final_replacements(plan),
         prefix: prefixes.find(|prefix| !text.contains(prefix)).unwrap_or_default(),
         has_operand_types,
         names_lenders: !has_operand_types || listing.text().contains("= borrowed %"),
@@ -187,12 +204,11 @@ impl Printer<'_> {
         Some(Edit { bytes, change: Change::Replace(direct) })
     }
 
-    fn name(&self, mut arg: Arg) -> String {
-        while let Arg::Value(value) = arg
-            && let Some(&by) = self.replaced.get(&value)
-        {
-            arg = by;
-        }
+    fn name(&self, arg: Arg) -> String {
+        let arg = match arg {
+            Arg::Value(value) => self.replaced.get(&value).copied().unwrap_or(arg),
+            _ => arg,
+        };
         match arg {
             Arg::Value(value) if self.body.is_local(value) => {
                 self.text[self.map.bytes(self.body[value].tokens)].into()

@@ -10,7 +10,8 @@ use crate::layout::{awaits_more, layout_of};
 use crate::lines::{
     Line, Lines, braces, continues_declaration, open_parentheses, starts_function, starts_item,
 };
-use crate::statement::{global_name, location_start};
+use crate::listing::Listing;
+use crate::statement::{global_name, location_start, symbol_of};
 use crate::text::{leading_name, range_in};
 
 /// Whether a line outside all braces can start something in SIL or in Swift.
@@ -126,7 +127,7 @@ impl<'t> Splitter<'t> {
     }
 
     fn add_global(&mut self, name: &str, meaning: Meaning) {
-        let key = SymbolKey::new(Namespace::Global, name[1..].trim_ascii_start().as_bytes());
+        let key = SymbolKey::new(Namespace::Global, symbol_of(name).as_bytes());
         let name = self.tiler.relative(range_in(self.text, name));
         self.tiler.piece.symbols.push(Symbol { key, name, meaning });
     }
@@ -153,11 +154,11 @@ impl<'t> Splitter<'t> {
         let is_definition = body.has_code || !body.is_closed;
         self.begin_item(first, is_definition);
         let start = range_in(self.text, first.code).start;
-        let name = global_name(header.code).unwrap_or(&first.code[..1]);
+        let name = function_name(header.code).unwrap_or(&first.code[..1]);
         // Only a mangled name has another; a comment above any other function is just a comment.
         let above = if name.starts_with("@$") { &self.text[self.item_end..start] } else { "" };
         let meaning = Meaning::Function {
-            name: name[1..].trim_ascii_start().into(),
+            name: symbol_of(name).into(),
             readable: readable_name(above).map(Into::into),
             signature: Signature::default(),
         };
@@ -219,6 +220,17 @@ impl<'t> Splitter<'t> {
         let name = self.tiler.relative(at);
         self.tiler.piece.symbols.push(Symbol { key, name, meaning });
     }
+}
+
+/// The name in a header, as it was written.
+fn function_name(header: &str) -> Option<&str> {
+    if !header.contains('\n') {
+        return global_name(header);
+    }
+    // Comments may stand between its lines.
+    let listing = Listing::new(header);
+    let name = global_name(listing.statements().next()?.rest)?;
+    header.get(listing.as_written(range_in(listing.text(), name)))
 }
 
 /// How many braces are open after a line.

@@ -140,3 +140,9 @@ pub fn global_name(rest: &str) -> Option<&str> {
     };
     Some(name[..end].trim_ascii_end())
 }
+
+/// A global's name as it was written, without its `@` and any gap after that.
+pub fn symbol_of(name: &str) -> &str {
+    let after_sigil = name.get(1..).unwrap_or("");
+    after_sigil.rsplit('\n').next().unwrap_or(after_sigil).trim_ascii_start()
+}

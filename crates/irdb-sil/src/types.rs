@@ -287,7 +287,8 @@ pub fn substitute<'t, 'a>(
 pub fn leading_type(text: &str) -> &str {
     let ends = |rest: &[u8]| {
         const KEYWORDS: [&str; 7] = ["to", "on", "in", "of", "as", "with", "from"];
-        rest[0] == b','
+        matches!(rest[0], b',' | b'\n')
+            || rest.starts_with(b"//")
             || rest.starts_with(b" : ")
             || rest[0] == b' ' && KEYWORDS.iter().any(|word| starts_with_keyword(rest, word))
     };

@@ -211,3 +211,74 @@ fn the_captures_of_a_deleted_variable_live_as_it_did() {
         "#]],
     );
 }
+
+#[test]
+fn a_closure_is_kept_for_the_deinit_of_a_capture_without_references() {
+    check_unchanged(
+        Pass::CombinePartialApply,
+        r"
+        struct Ticket : ~Copyable { var number: Int }
+        sil [ossa] @f : $@convention(thin) (Int) -> () {
+        bb0(%n : $Int):
+          %ticket = struct $Ticket (%n : $Int)
+          %body = function_ref @body : $@convention(thin) (@guaranteed Ticket) -> ()
+          %k = partial_apply [callee_guaranteed] %body(%ticket) : $@convention(thin) (@guaranteed Ticket) -> ()
+          destroy_value %k : $@callee_guaranteed () -> ()
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+    );
+}
+
+#[test]
+fn a_weak_copy_needs_the_original() {
+    check_unchanged(
+        Pass::JoinLifetimes,
+        r"
+        sil [ossa] @f : $@convention(thin) () -> @owned C {
+        bb0:
+          %x = alloc_ref $C
+          %copy = copy_value %x : $C
+          %weak = unowned_copy_value %copy : $C
+          destroy_value %copy : $C
+          %again = strong_copy_unowned_value %weak : $@sil_unowned C
+          destroy_value %weak : $@sil_unowned C
+          destroy_value %x : $C
+          return %again : $C
+        }
+        ",
+    );
+}
+
+#[test]
+fn a_phi_that_would_pass_for_a_reborrow_stays_owned() {
+    check_unchanged(
+        Pass::DropCopies,
+        r"
+        sil [ossa] @yielded : $@convention(thin) () -> () {
+        bb0:
+          %f = function_ref @step : $@yield_once @convention(thin) () -> @yields @guaranteed C
+          (%x, %token) = begin_apply %f() : $@yield_once @convention(thin) () -> @yields @guaranteed C
+          %copy = copy_value %x : $C
+          br bb1(%copy : $C)
+        bb1(%phi : @owned $C):
+          destroy_value %phi : $C
+          end_apply %token
+          %unit = tuple ()
+          return %unit : $()
+        }
+        sil [ossa] @only_trivial : $@convention(thin) (@guaranteed Optional<C>) -> () {
+        bb0(%x : @guaranteed $Optional<C>):
+          %none = enum $Optional<C>, #Optional.none!enumelt
+          br bb1(%none : $Optional<C>)
+        bb1(%phi : @owned $Optional<C>):
+          %copy = copy_value %x : $Optional<C>
+          %both = tuple (%phi : $Optional<C>, %copy : $Optional<C>)
+          destroy_value %both : $(Optional<C>, Optional<C>)
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+    );
+}

@@ -69,6 +69,7 @@ fn spacing_and_line_breaks_change_no_result() {
             bare(&rewritten(&options, &plain)),
             "in:\n{odd}"
         );
+        fixture(&odd).function("f");
         let broken = plain.replacen("  destroy_addr %variable : $*C\n", "", 1);
         assert_ne!(messages(&broken), [""; 0]);
         assert_eq!(messages(&respaced(&broken, &mut random)), messages(&broken));
@@ -124,7 +125,9 @@ fn rare_forms_are_read() {
         some:
           switch_enum undef : $Never
         Done:
-          debug_value undef : $Int, let, name "n", transform {
+          debug_value
+            undef :
+            $Int, let, name "n", transform {
           bb0(%0 : $Int):
             return %0 : $Int
           }
@@ -133,6 +136,9 @@ fn rare_forms_are_read() {
         sil @declared
           : $@convention(thin) (@owned { var C })
           -> @owned { var C }
+        sil // named below :(
+          @wrapped : $() -> @owned
+          C
         "#,
     );
 }

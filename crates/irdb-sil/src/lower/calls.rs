@@ -54,12 +54,12 @@ fn passed(convention: Convention) -> Usage {
 fn captured(convention: Convention, on_stack: bool) -> Usage {
     match convention {
         Convention::Other | Convention::Out => WORST,
-        // The memory need hold nothing until the closure is called.
+        // Memory that is only pointed to need hold nothing until the closure is called.
         Convention::Inout | Convention::Aliasable => {
             Usage::of_memory(Access::FLOW, Holding::Ignores)
         }
         Convention::In | Convention::InGuaranteed if on_stack => {
-            Usage::of_memory(Access::FLOW, Holding::Keeps).with_role(Role::Borrow)
+            Usage::of_memory(Access::FLOW, Holding::Ignores).with_role(Role::Borrow)
         }
         Convention::In | Convention::InGuaranteed => TAKES,
         _ => Usage::of_value(Access::FLOW, if on_stack { Role::Borrow } else { Role::Consume }),

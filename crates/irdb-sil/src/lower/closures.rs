@@ -114,6 +114,12 @@ impl Lowering<'_> {
         let ownership = self.body[value].ownership;
         let passing = match (parameter.convention, ownership.kind) {
             _ if !self.body.is_local(value) => return None,
+            // A noncopyable struct must be destroyed even if all its members are trivial.
+            (Convention::Owned | Convention::Guaranteed, Kind::None)
+                if ownership.may_have_deinit =>
+            {
+                return None;
+            }
             (Convention::Inout | Convention::Aliasable, _) | (_, Kind::None) => Passing::AsIs,
             (Convention::In | Convention::InGuaranteed, Kind::Address) => Passing::Indirect,
             (Convention::Owned | Convention::Guaranteed, Kind::Owned | Kind::Guaranteed)

@@ -156,7 +156,6 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         | "scalar_pack_index"
         | "pack_pack_index"
         | "open_pack_element"
-        | "switch_value"
         | "br"
         | "unwind"
         | "throw_addr"
@@ -332,9 +331,8 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         "strong_copy_unmanaged_value"
         | "strong_copy_unowned_value"
         | "strong_copy_weak_value"
-        | "unowned_copy_value"
-        | "weak_copy_value"
         | "copy_block" => one(Op::Other, Gives::Owned, FLOWS),
+        "unowned_copy_value" | "weak_copy_value" => one(Op::Other, Gives::Owned, ALIASES),
         "destroy_value" => {
             one(Op::Release, Gives::Trivial, Usage::of_value(READ_WRITE, Role::Destroy))
         }
@@ -400,6 +398,8 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
             Gives::Trivial,
             Usage::of_memory(NONE, Holding::Switches).with_role(Role::Forward),
         ),
+        // The number may have been selected by an enum's case.
+        "switch_value" => all(Op::Other, Gives::Trivial, Usage::of_memory(NONE, Holding::Switches)),
         "cond_br" => one(Op::Branch, Gives::Trivial, INERT),
         "return" => one(Op::Return, Gives::Trivial, GIVES_AWAY),
         "throw" => one(Op::Other, Gives::Trivial, GIVES_AWAY),

@@ -15,7 +15,7 @@ impl Lowering<'_> {
                 if counted.insert(whole) {
                     self.count_members(whole);
                 }
-            } else if matches!(self.statements[inst].opcode, "switch_enum" | "switch_enum_addr") {
+            } else if self.statements[inst].opcode.starts_with("switch_") {
                 let full_before = self.body.full_cases.len();
                 self.note_full_cases(inst);
                 let cases = self.body[self.body[inst].block].edges.len();

@@ -112,9 +112,7 @@ impl<'t> Lowering<'t> {
     }
 
     fn spelled_type(&self, value: ValueId) -> Option<&'t str> {
-        let text = self.spelled.get(&value)?;
-        let line = &text[..memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len())];
-        Some(leading_type(crate::comments::code_of(line)))
+        self.spelled.get(&value).map(|text| leading_type(text))
     }
 
     /// The function that a value refers to by name.

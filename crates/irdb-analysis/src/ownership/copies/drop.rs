@@ -122,8 +122,9 @@ impl Context<'_> {
         for &scope in lenders.iter().filter(|&&lender| body[lender].ownership.opens_scope) {
             self.check_outlives(scope, web)?;
         }
-        for &phi in &web.phis {
-            self.check_phi(phi, web, &lenders)?;
+        if let Some(phi) = self.phi_that_must_stay_owned(web, &lenders) {
+            let branch = body.defining_inst(phi).map(|phi| body.use_site(phi, 0));
+            return Err(branch.map_or(Obstacle::Unclear, Obstacle::Consumed));
         }
         web.lenders = lenders;
         Ok(())
@@ -156,33 +157,56 @@ impl Context<'_> {
         }
     }
 
-    /// Checks that a phi can become guaranteed without becoming a reborrow.
-    fn check_phi(&self, phi: ValueId, web: &Web, lenders: &[ValueId]) -> Result<(), Obstacle> {
-        let body = self.body;
-        let block = defining_block(body, phi);
-        let is_available = |&lender: &ValueId| {
-            let home = defining_block(body, lender);
+    /// Swift takes a guaranteed phi for a reborrow, which must be ended, unless it is given a
+    /// parameter or a forwarded value. So no original may start a scope, and each phi needs one.
+    fn phi_that_must_stay_owned(&self, web: &Web, lenders: &[ValueId]) -> Option<ValueId> {
+        let (body, first) = (self.body, *web.phis.first()?);
+        for copy in &web.copies {
+            let original = self.before_renaming(copy.original);
+            let is_yielded = matches!(body.defining_op(original), Some((_, Op::Call(_))));
+            if is_yielded || body[original].ownership.opens_scope {
+                return Some(first);
+            }
+        }
+        let fed = self.values_made_from(&web.copies);
+        let is_available = |lender: ValueId, phi: ValueId| {
+            let (home, block) = (defining_block(body, lender), defining_block(body, phi));
             home != block && self.cfg.dominators.dominates(home, block)
         };
-        // A branch that is given the result of `begin_borrow` itself ends that scope.
-        let would_end_scope =
-            |copy: &ValueCopy| body[self.before_renaming(copy.original)].ownership.opens_scope;
-        if lenders.iter().all(is_available) && !web.copies.iter().any(would_end_scope) {
-            return Ok(());
+        let can_borrow =
+            |phi| fed.contains(&phi) && lenders.iter().all(|&lender| is_available(lender, phi));
+        web.phis.iter().copied().find(|&phi| !can_borrow(phi))
+    }
+
+    fn values_made_from(&self, copies: &[ValueCopy]) -> FxHashSet<ValueId> {
+        let (body, mut made) = (self.body, FxHashSet::default());
+        let mut pending: Vec<_> = copies.iter().map(|copy| copy.result).collect();
+        while let Some(value) = pending.pop() {
+            if body[value].ownership.kind != Kind::Owned || !made.insert(value) {
+                continue;
+            }
+            for usage in &self.uses[value] {
+                if body[usage.operand].role.consumes() || is_phi(body, usage.inst) {
+                    pending.extend(body[usage.inst].results.iter());
+                }
+            }
         }
-        Err(body
-            .defining_inst(phi)
-            .map_or(Obstacle::Unclear, |phi| Obstacle::Consumed(body.use_site(phi, 0))))
+        made
     }
 
     /// The parameters and borrow scopes that a guaranteed value is part of; `None` if that is not known.
     fn lenders_of(&self, value: ValueId) -> Option<Vec<ValueId>> {
+        /// Each of a value's copies asks anew, so a long chain of parts would take quadratic time.
+        const MAX_STEPS: usize = 256;
         let body = self.body;
         let (mut lenders, mut pending, mut seen) = (Vec::new(), vec![value], FxHashSet::default());
         let mut is_merged = false;
         while let Some(value) = pending.pop() {
             if !seen.insert(value) {
                 continue;
+            }
+            if seen.len() > MAX_STEPS {
+                return None;
             }
             let def = body.defining_op(value).filter(|_| !body[value].ownership.opens_scope);
             let sources = match def {
