@@ -213,7 +213,10 @@ impl Writer {
             let count = self.below(5);
             let mut result = self.steps(count, depth + 1);
             if is_lexical {
-                result = self.define(format!("move_value [lexical] {result} : $C"));
+                // An object that nothing else holds shows whether the variable does.
+                self.say(format!("destroy_value {result} : $C"));
+                let made = self.call("make", "", "() -> @owned C");
+                result = self.define(format!("move_value [lexical] {made} : $C"));
             }
             self.say(format!("br {join}({result} : $C)"));
         }
@@ -222,6 +225,9 @@ impl Writer {
         self.live = outer;
         self.keep(phi, "C", DESTROY, vec![]);
         self.mark_last(is_lexical);
+        if is_lexical {
+            self.take_copy_of_variable(true);
+        }
     }
 
     fn pin_all(&mut self, is_pinned: bool) {
@@ -239,7 +245,7 @@ impl Writer {
         for _ in 0..self.below(6) {
             self.step(usize::MAX);
         }
-        self.take();
+        self.take_copy_of_variable(false);
         self.call("barrier", "", "() -> ()");
         self.say(format!("unreachable\n{next}:"));
         self.live = outer;
@@ -261,13 +267,35 @@ impl Writer {
         self.say(format!("end_borrow {lent} : $C"));
     }
 
+    fn make(&mut self) {
+        let made = self.call("make", "", "() -> @owned C");
+        self.keep(made, "C", DESTROY, vec![]);
+    }
+
     fn take(&mut self) {
         let given = self.give_object();
         self.call("take", &given, "(@owned C) -> ()");
     }
 
+    /// Gives away a copy of a variable, which must live on until its own end.
+    fn take_copy_of_variable(&mut self, is_ended: bool) {
+        let Some(variable) = self.pick(|_, value| value.ty == "C" && value.is_lexical) else {
+            return;
+        };
+        // The variable may be a borrow, whose owner is what a join would end.
+        let owner = variable.needs.first().unwrap_or(&variable.name);
+        let copy = self.define(format!("copy_value {owner} : $C"));
+        self.call("take", &copy, "(@owned C) -> ()");
+        if is_ended && self.can_end(&variable) {
+            self.end(&variable);
+        }
+    }
+
     /// Makes a pointer from a copy, which only the original keeps valid.
     fn point(&mut self) {
+        if self.below(2) == 0 {
+            self.make();
+        }
         let object = self.object();
         let copy = self.define(format!("copy_value {} : $C", object.name));
         let pointer = self.define(format!("ref_to_unmanaged {copy} : $C to ${UNMANAGED}"));
@@ -319,10 +347,7 @@ impl Writer {
         let any = self.pick(|_, value| is_copyable(&value.ty)).unwrap();
         let flag = ["", "[lexical] "][self.below(2)];
         match self.below(26) {
-            0 => {
-                let made = self.call("make", "", "() -> @owned C");
-                self.keep(made, "C", DESTROY, vec![]);
-            }
+            0 => self.make(),
             1 | 2 => {
                 let copy = self.define(format!("copy_value {} : ${}", any.name, any.ty));
                 self.keep(copy, &any.ty, DESTROY, vec![]);
