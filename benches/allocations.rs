@@ -19,9 +19,9 @@ fn table() {
     let text = many_functions(FUNCTIONS);
     Workload::assert_sound(&text);
     row("module/index", FUNCTIONS, "function", || drop(Workload::new(&text)));
-    for &(name, question) in QUESTIONS {
+    for &question in QUESTIONS {
         let mut workload = Workload::new(&text);
-        row(&format!("module/{name}"), FUNCTIONS, "function", || {
+        row(&format!("module/{}", question.name), FUNCTIONS, "function", || {
             workload.sweep(Retention::Discard, question)
         });
     }

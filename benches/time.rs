@@ -10,15 +10,16 @@ fn module(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("module");
     group.throughput(Throughput::Bytes(text.len() as u64));
     group.bench_function("index", |bencher| bencher.iter_with_large_drop(|| Workload::new(&text)));
-    let discarding = QUESTIONS.iter().map(|&(name, question)| (name, Retention::Discard, question));
-    for (name, retention, question) in
-        discarding.chain([("check-and-keep", Retention::Keep, CHECK)])
-    {
+    let mut time_sweep = |name: &str, retention, question| {
         group.bench_function(name, |bencher| {
             let sweep = |workload: &mut Workload| workload.sweep(retention, question);
             bencher.iter_batched_ref(|| Workload::new(&text), sweep, BatchSize::PerIteration);
         });
+    };
+    for &question in QUESTIONS {
+        time_sweep(question.name, Retention::Discard, question);
     }
+    time_sweep("check-and-keep", Retention::Keep, CHECK);
     group.finish();
 }
 

@@ -2,20 +2,25 @@
 
 use irdb::{Database, FileId, FunctionId, Position, Result, Retention, Severity, Snapshot};
 
-/// Asks one question and drops the answer.
-pub type Question = fn(&Snapshot, FunctionId) -> Result<()>;
+/// A question to ask of each function.
+#[derive(Clone, Copy)]
+pub struct Question {
+    pub name: &'static str,
+    /// Asks it, and drops the answer.
+    ask: fn(&Snapshot, FunctionId) -> Result<()>,
+}
 
 pub const CHECK: Question =
-    |snapshot, function| snapshot.findings(function, Severity::Note).map(drop);
+    Question { name: "check", ask: |snapshot, id| snapshot.findings(id, Severity::Note).map(drop) };
 
-pub const QUESTIONS: &[(&str, Question)] = &[
-    ("check", CHECK),
-    ("dom", |snapshot, function| snapshot.dominators(function).map(drop)),
-    ("freq", |snapshot, function| snapshot.frequencies(function).map(drop)),
-    ("liveness", |snapshot, function| snapshot.liveness(function).map(drop)),
-    ("mem-def-use", |snapshot, function| snapshot.memory_def_use(function).map(drop)),
-    ("escape", |snapshot, function| snapshot.escapes(function).map(drop)),
-    ("sroa", |snapshot, function| snapshot.sroa_candidates(function).map(drop)),
+pub const QUESTIONS: &[Question] = &[
+    CHECK,
+    Question { name: "dom", ask: |snapshot, id| snapshot.dominators(id).map(drop) },
+    Question { name: "freq", ask: |snapshot, id| snapshot.frequencies(id).map(drop) },
+    Question { name: "liveness", ask: |snapshot, id| snapshot.liveness(id).map(drop) },
+    Question { name: "mem-def-use", ask: |snapshot, id| snapshot.memory_def_use(id).map(drop) },
+    Question { name: "escape", ask: |snapshot, id| snapshot.escapes(id).map(drop) },
+    Question { name: "sroa", ask: |snapshot, id| snapshot.sroa_candidates(id).map(drop) },
 ];
 
 /// Small functions in the style of unoptimized C, which call each other in a ring.
@@ -76,10 +81,9 @@ next{n}:
 "
         );
     }
-    text.extend(
-        (0..fields)
-            .map(|n| format!("  %v{n} = load i32, ptr %p{n}\n  call void @use(i32 %v{n})\n")),
-    );
+    for n in 0..fields {
+        text += &format!("  %v{n} = load i32, ptr %p{n}\n  call void @use(i32 %v{n})\n");
+    }
     text + "  ret void\n}\ndeclare void @use(i32)\n"
 }
 
@@ -110,16 +114,15 @@ impl Workload {
     }
 
     pub fn sweep(&mut self, retention: Retention, question: Question) {
-        self.db.sweep(&self.functions, retention, question, |_, ()| Ok(())).unwrap();
+        self.db.sweep(&self.functions, retention, question.ask, |_, ()| Ok(())).unwrap();
     }
 
     /// Changes a constant in the first of [`many_functions`], and checks that function again.
     pub fn edit_and_check(&mut self) {
         self.edits += 1;
         let line = Position::new(3, 1)..Position::new(3, u32::MAX);
-        self.db
-            .edit(self.file, line, &format!("  %limit = add i32 %len, {}", 2 + self.edits % 2))
-            .unwrap();
-        CHECK(&self.db.snapshot(), self.functions[0]).unwrap();
+        let text = format!("  %limit = add i32 %len, {}", 2 + self.edits % 2);
+        self.db.edit(self.file, line, &text).unwrap();
+        (CHECK.ask)(&self.db.snapshot(), self.functions[0]).unwrap();
     }
 }

@@ -41,35 +41,44 @@ impl<'t> TextEditor<'t> {
     /// The blanks between the start of a line and `offset`, if there is nothing else.
     pub fn indentation(&self, offset: usize) -> Option<&'t [u8]> {
         let start = self.text[..offset].iter().rposition(|byte| !matches!(byte, b' ' | b'\t'))?;
-        (self.text[start] == b'\n').then(|| &self.text[start + 1..offset])
+        if self.text[start] == b'\n' { Some(&self.text[start + 1..offset]) } else { None }
     }
 
     /// Puts a statement before the one at `offset`: on a line of its own if that one starts a line.
     pub fn insert_statement(&mut self, offset: usize, indent: &[u8], statement: &[u8]) {
-        let (at, parts) = match self.indentation(offset) {
-            Some(own) => (offset - own.len(), [indent, statement, self.line_end]),
-            None => (offset, [&b""[..], statement, b" "]),
+        let Some(own_indent) = self.indentation(offset) else {
+            let out = self.replace(offset..offset);
+            out.extend_from_slice(statement);
+            out.push(b' ');
+            return;
         };
-        let out = self.replace(at..at);
-        parts.iter().for_each(|part| out.extend_from_slice(part));
+        let line_start = offset - own_indent.len();
+        let line_end = self.line_end;
+        let out = self.replace(line_start..line_start);
+        out.extend_from_slice(indent);
+        out.extend_from_slice(statement);
+        out.extend_from_slice(line_end);
     }
 
     /// Drops a statement, and its line and comment if it has the line to itself.
     pub fn remove_statement(&mut self, bytes: Range<usize>) {
-        let rest = &self.text[bytes.end..];
-        let next = rest
-            .iter()
-            .position(|byte| !matches!(byte, b' ' | b'\t' | b'\r'))
-            .unwrap_or(rest.len());
-        let ends_line =
-            rest[next..].starts_with(b"\n") || rest[next..].starts_with(self.comment_marker);
-        match self
-            .indentation(bytes.start)
-            .zip(ends_line.then(|| memchr::memchr(b'\n', rest)).flatten())
+        if let Some(indent) = self.indentation(bytes.start)
+            && let Some(next_line) = self.next_line_after_code(bytes.end)
         {
-            Some((indent, len)) => self.replace(bytes.start - indent.len()..bytes.end + len + 1),
-            None => self.replace(bytes),
-        };
+            self.replace(bytes.start - indent.len()..next_line);
+        } else {
+            self.replace(bytes);
+        }
+    }
+
+    /// Where the next line starts, if no more code follows `offset` on its own.
+    fn next_line_after_code(&self, offset: usize) -> Option<usize> {
+        let rest = &self.text[offset..];
+        let next = rest.iter().position(|byte| !matches!(byte, b' ' | b'\t' | b'\r'))?;
+        if rest[next] != b'\n' && !rest[next..].starts_with(self.comment_marker) {
+            return None;
+        }
+        Some(offset + memchr::memchr(b'\n', rest)? + 1)
     }
 
     pub fn finish(mut self) -> Vec<u8> {

@@ -1,5 +1,6 @@
 //! What debug information says about the program that the IR came from.
 
+/// A place in the source program.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SourceFrame {
     pub file: String,
@@ -11,6 +12,7 @@ pub struct SourceFrame {
     pub directory: Option<String>,
 }
 
+/// A variable of the source program, or a part of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SourceVariable {
     pub name: String,

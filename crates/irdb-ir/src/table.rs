@@ -101,7 +101,7 @@ impl<I: Id> Run<I> {
 
     #[inline]
     pub fn get(self, nth: usize) -> Option<I> {
-        (nth < self.len()).then(|| I::at(self.start as usize + nth))
+        if nth < self.len() { Some(I::at(self.start as usize + nth)) } else { None }
     }
 
     #[inline]
@@ -212,6 +212,7 @@ impl<I: Id, T> Index<Run<I>> for Table<I, T> {
 /// A list for every id, all in two allocations.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lists<I, T> {
+    /// Where each id's list ends in `items`. It starts where the list before ends.
     ends: Vec<u32>,
     items: Vec<T>,
     id: PhantomData<fn(I)>,
@@ -226,7 +227,10 @@ impl<I, T> Default for Lists<I, T> {
 impl<I: Id, T: Copy> Lists<I, T> {
     /// Groups `pairs` by id, keeping their order within each list. `pairs` is walked twice.
     pub fn group(ids: usize, pairs: impl Iterator<Item = (I, T)> + Clone) -> Self {
+        // A counting sort, in which `ends` holds each list's length, then its start, then its end.
+        // `pairs` is mostly a nest of `flat_map`s, which `for_each` runs as plain loops.
         let mut ends = vec![0u32; ids];
+        // Any item will do to fill the buffer until each has its place.
         let mut filler = None;
         pairs.clone().for_each(|(id, item)| {
             ends[id.index()] += 1;
@@ -234,7 +238,9 @@ impl<I: Id, T: Copy> Lists<I, T> {
         });
         let mut total = 0;
         for end in &mut ends {
-            total += std::mem::replace(end, total);
+            let len = *end;
+            *end = total;
+            total += len;
         }
         let mut items = filler.map_or(Vec::new(), |item| vec![item; total as usize]);
         pairs.for_each(|(id, item)| {

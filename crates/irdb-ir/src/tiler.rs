@@ -7,11 +7,13 @@ use crate::{Code, Piece, TextError};
 /// Runs of declarations are cut at about this size, so that looking one up reads little.
 const DECLARATION_RUN_BYTES: usize = 4096;
 
+/// Every byte of the text ends up in exactly one piece, and no piece is empty.
 #[derive(Default)]
 pub struct Tiler {
     pieces: Vec<Piece>,
     /// The piece being gathered.
     pub piece: Piece,
+    /// Where it starts in the text.
     pub start: usize,
 }
 

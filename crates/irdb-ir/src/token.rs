@@ -50,13 +50,12 @@ impl SourceMap {
     /// The bytes that `tokens` cover. Tokens past the last one stand for the end of the text.
     pub fn bytes(&self, tokens: Tokens) -> Range<usize> {
         let all = self.tokens.values();
-        let last = all.last().map_or(0, |token| token.end as usize);
+        let text_end = all.last().map_or(0, |token| token.end as usize);
         let Range { start, end } = tokens.range();
-        let from = all.get(start).map_or(last, |token| token.start as usize);
-        let to = end
-            .checked_sub(1)
-            .and_then(|index| all.get(index))
-            .map_or(last, |token| token.end as usize);
+        let first = all.get(start);
+        let last = end.checked_sub(1).and_then(|index| all.get(index));
+        let from = first.map_or(text_end, |token| token.start as usize);
+        let to = last.map_or(text_end, |token| token.end as usize);
         from..to.max(from)
     }
 
@@ -64,10 +63,14 @@ impl SourceMap {
     pub fn name_at(&self, offset: usize) -> Option<TokenId> {
         let all = self.tokens.values();
         let after = all.partition_point(|token| token.start as usize <= offset);
-        let is_hit = |&index: &usize| {
-            all[index].class != TokenClass::Other && offset <= all[index].end as usize
-        };
-        (after.saturating_sub(2)..after).rev().find(is_hit).map(TokenId::at)
+        // Between two tokens that touch, as in `%a,`, the second is preferred if it is a name.
+        for index in (after.saturating_sub(2)..after).rev() {
+            let token = all[index];
+            if token.class != TokenClass::Other && offset <= token.end as usize {
+                return Some(TokenId::at(index));
+            }
+        }
+        None
     }
 }
 

@@ -1,6 +1,8 @@
 //! Profile weights and debug information, parsed one node at a time when asked for.
 
-use irdb_ir::*;
+use std::ops::Range;
+
+use irdb_ir::{Module, NodeId, SourceFrame, SourceVariable};
 
 use crate::lexer::{Kind, Lexer, decimal, unquote};
 
@@ -13,11 +15,15 @@ pub fn branch_weights(node: &[u8]) -> Option<Vec<u32>> {
     while !matches!(lexer.kind, Kind::String | Kind::End) {
         lexer.bump();
     }
-    (lexer.slice() == b"\"branch_weights\"").then_some(())?;
+    if lexer.slice() != b"\"branch_weights\"" {
+        return None;
+    }
     let mut weights = Vec::new();
     while !lexer.is(b'}') && lexer.kind != Kind::End {
         if lexer.kind == Kind::Number {
-            weights.push(std::str::from_utf8(lexer.slice()).ok()?.parse::<i64>().ok()? as u32);
+            // An `i32` is printed signed, so a large weight looks negative.
+            let signed: i64 = std::str::from_utf8(lexer.slice()).ok()?.parse().ok()?;
+            weights.push(signed as u32);
         }
         lexer.bump();
     }
@@ -38,6 +44,7 @@ impl Node {
         Some(Node(lexer.text[lexer.start..end.previous_end].to_vec()))
     }
 
+    /// The lexer at the node's kind, such as `!DILocation`.
     fn head(&self) -> Lexer<'_> {
         let mut lexer = Lexer::new(&self.0);
         lexer.eat(b'=');
@@ -54,12 +61,18 @@ impl Node {
         arguments(self.head().peek())
     }
 
+    /// The lexer at the value after a label such as `line:`.
     fn field(&self, label: &[u8]) -> Option<Lexer<'_>> {
+        // Past the kind and the opening bracket.
         let mut lexer = self.head().peek().peek();
         loop {
             match lexer.kind {
                 Kind::Label if lexer.slice() == label => return Some(lexer.peek()),
-                Kind::Punct(b'(' | b'{') => lexer.skip_group().then_some(())?,
+                Kind::Punct(b'(' | b'{') => {
+                    if !lexer.skip_group() {
+                        return None;
+                    }
+                }
                 Kind::Punct(b')') | Kind::End => return None,
                 _ => lexer.bump(),
             }
@@ -84,12 +97,16 @@ impl Node {
 
     /// The type under any typedefs and qualifiers.
     fn underlying(self, module: &dyn Module) -> Option<Node> {
-        let is_alias = |node: &Node| node.is(b"!DIDerivedType") && node.number(b"size:").is_none();
-        std::iter::successors(Some(self), |node| {
-            is_alias(node).then(|| node.child(b"baseType:", module))?
-        })
-        .take(MAX_CHAIN)
-        .find(|node| !is_alias(node))
+        let mut ty = self;
+        for _ in 0..MAX_CHAIN {
+            // A pointer is a derived type too, but has a size of its own.
+            let is_alias = ty.is(b"!DIDerivedType") && ty.number(b"size:").is_none();
+            if !is_alias {
+                return Some(ty);
+            }
+            ty = ty.child(b"baseType:", module)?;
+        }
+        None
     }
 
     /// The size of a variable, in bits.
@@ -134,92 +151,143 @@ pub fn location_of(text: &[u8]) -> Option<Lexer<'_>> {
         return record_arguments(text).pop();
     }
     while lexer.slice() != b"!dbg" {
-        (lexer.kind != Kind::End).then_some(())?;
+        if lexer.kind == Kind::End {
+            return None;
+        }
         lexer.bump();
     }
     Some(lexer.peek())
 }
 
+/// Where an instruction or header comes from, followed by the calls that it was inlined at.
 pub fn source_frames(text: &[u8], module: &dyn Module) -> Vec<SourceFrame> {
-    let first = location_of(text).and_then(|lexer| Node::at(&lexer, module));
-    let locations = std::iter::successors(first, |location| location.child(b"inlinedAt:", module));
-    locations.take(MAX_CHAIN).map_while(|location| frame(location, module)).collect()
+    let mut frames = Vec::new();
+    let mut next = location_of(text).and_then(|lexer| Node::at(&lexer, module));
+    while let Some(location) = next
+        && frames.len() < MAX_CHAIN
+    {
+        next = location.child(b"inlinedAt:", module);
+        let Some(frame) = frame(location, module) else { break };
+        frames.push(frame);
+    }
+    frames
 }
 
 fn frame(location: Node, module: &dyn Module) -> Option<SourceFrame> {
-    let number = |label| location.number(label).unwrap_or(0) as u32;
-    let (line, column) = (number(b"line:"), number(b"column:"));
+    let line = location.number(b"line:").unwrap_or(0) as u32;
+    let column = location.number(b"column:").unwrap_or(0) as u32;
+    // A function's header names its subprogram in place of a location.
     let scope =
         if location.is(b"!DISubprogram") { location } else { location.child(b"scope:", module)? };
     let file = scope.child(b"file:", module)?;
-    let mut scopes = std::iter::successors(Some(scope), |scope| {
-        if scope.is(b"!DISubprogram") { None } else { scope.child(b"scope:", module) }
-    });
-    let function =
-        scopes.by_ref().take(MAX_CHAIN).last().and_then(|subprogram| subprogram.string(b"name:"));
-    let directory = file.string(b"directory:").filter(|directory| !directory.is_empty());
-    Some(SourceFrame { file: file.string(b"filename:")?, line, column, function, directory })
+    Some(SourceFrame {
+        file: file.string(b"filename:")?,
+        line,
+        column,
+        function: subprogram_around(scope, module).string(b"name:"),
+        directory: file.string(b"directory:").filter(|directory| !directory.is_empty()),
+    })
 }
 
+/// The subprogram that holds a lexical block, or else the outermost scope that can be found.
+fn subprogram_around(mut scope: Node, module: &dyn Module) -> Node {
+    for _ in 1..MAX_CHAIN {
+        if scope.is(b"!DISubprogram") {
+            break;
+        }
+        let Some(outer) = scope.child(b"scope:", module) else { break };
+        scope = outer;
+    }
+    scope
+}
+
+/// The variable of a debug record, and the field that holds `bytes`: an offset and a length.
 pub fn source_variable(
     record: &[u8],
     bytes: Option<(u64, u64)>,
     module: &dyn Module,
 ) -> Option<SourceVariable> {
+    // The arguments are the value, the variable and an expression.
     let arguments = record_arguments(record);
     let variable = Node::at(arguments.get(1)?, module)?;
-    let is_plain = Node::at(arguments.get(2)?, module)?.elements().is_empty();
-    let field = bytes.filter(|_| is_plain).and_then(|(offset, len)| {
-        field_path(
-            variable.child(b"type:", module)?,
-            offset.checked_mul(8)?,
-            len.checked_mul(8)?,
-            module,
-        )
-    });
+    let expression = Node::at(arguments.get(2)?, module)?;
+    let field = match bytes {
+        // Under an expression, an offset in the object is not one in the variable.
+        Some((offset, len)) if expression.elements().is_empty() => {
+            field_path(&variable, offset, len, module)
+        }
+        _ => None,
+    };
     Some(SourceVariable { name: variable.string(b"name:")?, field })
 }
 
-/// The innermost member of `ty` that holds the given bits.
-fn field_path(mut ty: Node, mut offset: u64, bits: u64, module: &dyn Module) -> Option<String> {
+/// The innermost member of a variable that holds the given bytes, such as `header.flags[2]`.
+fn field_path(variable: &Node, offset: u64, len: u64, module: &dyn Module) -> Option<String> {
+    let mut ty = variable.child(b"type:", module)?;
+    let start = offset.checked_mul(8)?;
+    let mut bits = start..start.checked_add(len.checked_mul(8)?)?;
     let mut path = String::new();
     for _ in 0..MAX_CHAIN {
-        let Some((step, inner, start)) =
-            ty.underlying(module).and_then(|ty| member_at(&ty, offset, bits, module))
-        else {
-            break;
-        };
-        path += &step;
-        (ty, offset) = (inner, offset - start);
+        let Some(member) = member_holding(ty, &bits, module) else { break };
+        path += &member.step;
+        ty = member.ty;
+        bits = bits.start - member.start..bits.end - member.start;
     }
-    Some(path.trim_start_matches('.').to_owned()).filter(|path| !path.is_empty())
+    let path = path.trim_start_matches('.');
+    if path.is_empty() { None } else { Some(path.to_owned()) }
 }
 
-/// A step of a field path, with the type that it leads to and the bit at which that starts.
-fn member_at(
-    ty: &Node,
-    offset: u64,
-    bits: u64,
-    module: &dyn Module,
-) -> Option<(String, Node, u64)> {
-    let elements = ty.child(b"elements:", module)?;
-    let elements = elements.elements();
-    let end = offset.checked_add(bits)?;
+/// A field of a struct, or an element of an array.
+struct Member {
+    /// What it adds to a path: `.name`, `[2]`, or nothing if it is anonymous.
+    step: String,
+    ty: Node,
+    /// The bit at which it starts.
+    start: u64,
+}
+
+/// Unions have none, since any of their members may be meant.
+fn member_holding(ty: Node, bits: &Range<u64>, module: &dyn Module) -> Option<Member> {
+    let ty = ty.underlying(module)?;
     if ty.has_tag(b"DW_TAG_array_type") {
-        let element = ty.child(b"baseType:", module)?.underlying(module)?;
-        let size = element.number(b"size:").filter(|&size| size > 0 && elements.len() == 1)?;
-        let start = offset - offset % size;
-        return (end - start <= size).then(|| (format!("[{}]", offset / size), element, start));
+        return element_holding(&ty, bits, module);
     }
     if !ty.has_tag(b"DW_TAG_structure_type") && !ty.has_tag(b"DW_TAG_class_type") {
         return None;
     }
-    elements.iter().filter_map(|element| Node::at(element, module)).find_map(|member| {
-        let start = member.number(b"offset:").unwrap_or(0);
-        let holds = member.has_tag(b"DW_TAG_member")
-            && start <= offset
-            && end - start <= member.number(b"size:")?;
-        let step = member.string(b"name:").map_or(String::new(), |name| format!(".{name}"));
-        holds.then(|| Some((step, member.child(b"baseType:", module)?, start)))?
-    })
+    for element in ty.child(b"elements:", module)?.elements() {
+        if let Some(field) = Node::at(&element, module)
+            && let Some(member) = field_if_holding(&field, bits, module)
+        {
+            return Some(member);
+        }
+    }
+    None
+}
+
+fn element_holding(array: &Node, bits: &Range<u64>, module: &dyn Module) -> Option<Member> {
+    let dimensions = array.child(b"elements:", module)?.elements().len();
+    let ty = array.child(b"baseType:", module)?.underlying(module)?;
+    let size = ty.number(b"size:")?;
+    if size == 0 || dimensions != 1 {
+        return None;
+    }
+    let index = bits.start / size;
+    let start = index * size;
+    if bits.end - start > size {
+        return None;
+    }
+    Some(Member { step: format!("[{index}]"), ty, start })
+}
+
+fn field_if_holding(field: &Node, bits: &Range<u64>, module: &dyn Module) -> Option<Member> {
+    if !field.has_tag(b"DW_TAG_member") {
+        return None;
+    }
+    let start = field.number(b"offset:").unwrap_or(0);
+    if bits.start < start || bits.end - start > field.number(b"size:")? {
+        return None;
+    }
+    let step = field.string(b"name:").map_or(String::new(), |name| format!(".{name}"));
+    Some(Member { step, ty: field.child(b"baseType:", module)?, start })
 }

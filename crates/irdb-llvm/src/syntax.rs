@@ -2,7 +2,11 @@
 
 use irdb_ir::{Namespace, SymbolKey, TokenId, describe_stray};
 
+use crate::keywords::starts_constant;
 use crate::lexer::{Kind, Lexer, decimal, unquote};
+
+/// How much of a token a message shows.
+const MAX_QUOTED_BYTES: usize = 40;
 
 #[derive(Debug)]
 pub struct SyntaxError {
@@ -15,6 +19,7 @@ pub type Parse<T> = Result<T, Box<SyntaxError>>;
 /// The key of a `@global` or `%type` token. `%1` and `%"1"` are different names.
 pub fn symbol_key(namespace: Namespace, token: &[u8]) -> SymbolKey {
     let name = &token[1..];
+    // A number is set apart by a NUL, which LLVM allows in no name.
     if decimal(name).is_some() {
         return SymbolKey::new(namespace, &[b"\0", name].concat());
     }
@@ -41,10 +46,10 @@ impl Lexer<'_> {
             }
             // It may span lines, or hold control characters.
             Kind::String => "a string".into(),
-            _ => format!(
-                "`{}`",
-                String::from_utf8_lossy(&self.slice()[..self.slice().len().min(40)])
-            ),
+            _ => {
+                let shown = &self.slice()[..self.slice().len().min(MAX_QUOTED_BYTES)];
+                format!("`{}`", String::from_utf8_lossy(shown))
+            }
         }
     }
 
@@ -92,13 +97,11 @@ impl Lexer<'_> {
         if self.skip_group() {
             return Ok(());
         }
-        Err(match self.kind {
-            Kind::End => Box::new(SyntaxError {
-                token: opening,
-                message: "this bracket is never closed".into(),
-            }),
-            _ => self.expected("a closing bracket"),
-        })
+        if self.kind == Kind::End {
+            let message = "this bracket is never closed".into();
+            return Err(Box::new(SyntaxError { token: opening, message }));
+        }
+        Err(self.expected("a closing bracket"))
     }
 
     /// Steps over a constant, in which brackets only have to match.
@@ -109,6 +112,7 @@ impl Lexer<'_> {
             Kind::Word => match self.word() {
                 b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer"
                 | b"none" => self.bump(),
+                // A hexadecimal number, such as `u0xFF`.
                 [b'u' | b's' | b'f', b'0', b'x', ..] => self.bump(),
                 b"c" => {
                     self.bump();
@@ -118,33 +122,39 @@ impl Lexer<'_> {
                     self.bump();
                     self.expect_kind(Kind::Global, "a function")?;
                 }
-                b"asm" => {
-                    while self.kind == Kind::Word {
-                        self.bump();
-                    }
-                    self.expect_kind(Kind::String, "assembly text")?;
-                    self.expect(b',')?;
-                    self.expect_kind(Kind::String, "constraints")?;
-                }
-                word if crate::keywords::starts_constant(word) => {
-                    let error = self.clone();
-                    while self.kind == Kind::Word {
-                        let has_range = self.word() == b"inrange";
-                        self.bump();
-                        if has_range {
-                            self.expect_group()?;
-                        }
-                    }
-                    if !self.is(b'(') {
-                        return Err(error.expected("a value"));
-                    }
-                    self.expect_group()?;
-                }
+                b"asm" => self.skip_assembly()?,
+                word if starts_constant(word) => self.skip_expression()?,
                 _ => return Err(self.expected("a value")),
             },
             _ => return Err(self.expected("a value")),
         }
         Ok(())
+    }
+
+    /// Steps over such as `asm sideeffect "nop", "~{memory}"`.
+    fn skip_assembly(&mut self) -> Parse<()> {
+        while self.kind == Kind::Word {
+            self.bump();
+        }
+        self.expect_kind(Kind::String, "assembly text")?;
+        self.expect(b',')?;
+        self.expect_kind(Kind::String, "constraints")
+    }
+
+    /// Steps over such as `getelementptr inbounds inrange(0, 8) (..)`.
+    fn skip_expression(&mut self) -> Parse<()> {
+        let start = self.clone();
+        while self.kind == Kind::Word {
+            let has_range = self.word() == b"inrange";
+            self.bump();
+            if has_range {
+                self.expect_group()?;
+            }
+        }
+        if !self.is(b'(') {
+            return Err(start.expected("a value"));
+        }
+        self.expect_group()
     }
 
     /// Steps over `!12`, `!{..}`, `!"text"` or `!Name(..)`.

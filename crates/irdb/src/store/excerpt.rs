@@ -10,6 +10,7 @@ pub(crate) struct Excerpt {
     pub of: (FileId, SegmentKey),
     pub text: Vec<u8>,
     start: Position,
+    /// Offsets in `text`. The first is 0, though a segment may start in the middle of a line.
     line_starts: Vec<u32>,
 }
 
@@ -31,12 +32,14 @@ impl Excerpt {
         self.start.line + self.nth_line(offset) as u32
     }
 
+    /// The column at which the segment's part of its `nth` line starts.
+    fn first_column(&self, nth: usize) -> u32 {
+        if nth == 0 { self.start.column } else { 1 }
+    }
+
     pub fn span(&self, bytes: Range<usize>) -> Span {
         let nth = self.nth_line(bytes.start);
-        let line = Position::new(
-            self.start.line + nth as u32,
-            if nth == 0 { self.start.column } else { 1 },
-        );
+        let line = Position::new(self.start.line + nth as u32, self.first_column(nth));
         let start = line.after(&self.text[self.line_starts[nth] as usize..bytes.start]);
         Span::new(start, start.after(&self.text[bytes]))
     }
@@ -44,19 +47,30 @@ impl Excerpt {
     /// A position past its line's end means that end.
     pub fn offset(&self, position: Position) -> usize {
         let nth = position.line.saturating_sub(self.start.line) as usize;
-        let Some(line_start) = self.line_starts.get(nth).map(|&start| start as usize) else {
-            return self.text.len();
-        };
-        let line = &self.text[line_start
-            ..self.line_starts.get(nth + 1).map_or(self.text.len(), |&next| next as usize - 1)];
-        let widths = line.strip_suffix(b"\r").unwrap_or(line).utf8_chunks().flat_map(|chunk| {
-            chunk
-                .valid()
-                .chars()
-                .map(char::len_utf8)
-                .chain(Some(chunk.invalid().len()).filter(|&len| len > 0))
-        });
-        let columns = position.column.saturating_sub(if nth == 0 { self.start.column } else { 1 });
-        line_start + widths.take(columns as usize).sum::<usize>()
+        let Some(&start) = self.line_starts.get(nth) else { return self.text.len() };
+        let start = start as usize;
+        let end = self.line_starts.get(nth + 1).map_or(self.text.len(), |&next| next as usize - 1);
+        let line = &self.text[start..end];
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let characters = position.column.saturating_sub(self.first_column(nth));
+        start + bytes_of_first(characters as usize, line)
     }
+}
+
+/// The size of the first `count` characters. Bytes that are not UTF-8 count as the U+FFFD that
+/// stands for them.
+fn bytes_of_first(mut count: usize, text: &[u8]) -> usize {
+    let mut bytes = 0;
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars().take(count) {
+            bytes += character.len_utf8();
+            count -= 1;
+        }
+        if count == 0 {
+            break;
+        }
+        bytes += chunk.invalid().len();
+        count -= 1;
+    }
+    bytes
 }

@@ -2,7 +2,8 @@
 
 #[derive(Default)]
 pub(crate) struct LineTable {
-    /// From index 1: the newlines in a run of segments that ends there.
+    /// Segments count from 1 here. Entry `i` sums the newlines of the `lowest_bit(i)` segments that
+    /// end with the `i`th: entry 6 covers segments 5 and 6, and entry 4 covers 1 to 4.
     sums: Vec<u32>,
 }
 
@@ -22,6 +23,7 @@ impl LineTable {
         LineTable { sums }
     }
 
+    /// Notes that a segment which had `old` newlines now has `new`.
     pub fn replace(&mut self, segment: usize, old: u32, new: u32) {
         let mut index = segment + 1;
         while let Some(sum) = self.sums.get_mut(index) {
@@ -32,10 +34,12 @@ impl LineTable {
 
     /// The line, from 1, on which a segment starts.
     pub fn first_line(&self, segment: usize) -> u32 {
-        let covering =
-            std::iter::successors(Some(segment), |&index| Some(index - lowest_bit(index)));
-        covering
-            .take_while(|&index| index > 0)
-            .fold(1, |line, index| line.wrapping_add(self.sums[index]))
+        let mut line = 1u32;
+        let mut index = segment;
+        while index > 0 {
+            line = line.wrapping_add(self.sums[index]);
+            index -= lowest_bit(index);
+        }
+        line
     }
 }

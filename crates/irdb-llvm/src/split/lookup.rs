@@ -1,0 +1,70 @@
+//! Finds in a piece what the index does not list: block addresses, and the text of a node.
+
+use std::ops::Range;
+
+use irdb_ir::{Namespace, NodeId, Piece, SymbolKey};
+use memchr::memmem;
+
+use crate::lexer::{Kind, Lexer, decimal, line_end};
+use crate::syntax::symbol_key;
+
+pub const BLOCK_ADDRESS: &[u8] = b"blockaddress";
+
+/// Each `blockaddress(@f, %b)` in `text`, which starts between items: the function, and where the
+/// block's name lies. The text is lexed because a string or a comment may spell the same.
+pub fn block_addresses(text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
+    let mut found = Vec::new();
+    let Some(last) = memmem::rfind(text, BLOCK_ADDRESS) else { return found };
+    let mut lexer = Lexer::new(text);
+    while lexer.kind != Kind::End && lexer.start <= last {
+        if !lexer.eat_word(BLOCK_ADDRESS) {
+            lexer.bump();
+            continue;
+        }
+        if !lexer.eat(b'(') || lexer.kind != Kind::Global {
+            continue;
+        }
+        let function = symbol_key(Namespace::Global, lexer.slice());
+        lexer.bump();
+        if lexer.eat(b',') && lexer.kind == Kind::Local {
+            found.push((function, lexer.start + 1..lexer.end));
+        }
+    }
+    found
+}
+
+/// Lists in each piece the functions whose blocks it names by number, which a rewrite may change.
+pub fn note_block_addresses(text: &[u8], pieces: &mut [Piece]) {
+    if memmem::find(text, BLOCK_ADDRESS).is_none() {
+        return;
+    }
+    let mut start = 0;
+    for piece in pieces {
+        let own = &text[start..start + piece.len];
+        start += piece.len;
+        for (function, name) in block_addresses(own) {
+            if decimal(&own[name]).is_some() && !piece.numbered_block_refs.contains(&function) {
+                piece.numbered_block_refs.push(function);
+            }
+        }
+    }
+}
+
+/// The `!12` that defines `node`, and the end of the line on which its definition ends.
+pub fn find_node(piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
+    let name = format!("!{}", node.0);
+    let mut lexer = memmem::find_iter(piece, name.as_bytes())
+        .map(|at| Lexer::at(piece, at))
+        .find(|lexer| lexer.slice() == name.as_bytes() && lexer.peek().is(b'='))?;
+    let name = lexer.start..lexer.end;
+    let end = line_end(piece, name.end);
+    // Nearly always the next line starts another node, and this one need not be lexed.
+    if piece[end..].starts_with(b"\n!") {
+        return Some((name, end));
+    }
+    // Past the name and the `=`.
+    lexer.bump();
+    lexer.bump();
+    lexer.skip_metadata().ok()?;
+    Some((name, lexer.previous_end))
+}
