@@ -3,7 +3,7 @@
 use expect_test::{Expect, expect};
 use irdb::{Error, Position, Reach, Severity, Span};
 
-use crate::support::*;
+use crate::support::{Fixture, position};
 
 const LLVM: &str = r#"
     %pair = type { i32, i32 }
@@ -63,7 +63,8 @@ fn cursor(fixture: &Fixture, marked: &str) -> Position {
 
 /// Each name's mentions, with a star on the definition. Asking at any of them must give the same answer.
 fn check_mentions(fixture: &Fixture, places: &[&str], expected: Expect) {
-    let (snapshot, file) = (fixture.db.snapshot(), fixture.file);
+    let snapshot = fixture.db.snapshot();
+    let file = fixture.file;
     let row = |place: &&str| {
         let mentions = snapshot.references(file, cursor(fixture, place), Reach::File).unwrap();
         let definition =
@@ -93,10 +94,8 @@ fn check_mentions(fixture: &Fixture, places: &[&str], expected: Expect) {
 fn check_renames(text: &str, renames: &[(&str, &str)], expected: Expect) {
     let row = |&(place, name): &(&str, &str)| {
         let mut fixture = fixture(text);
-        let (before, edits) = (
-            fixture.text(),
-            fixture.db.snapshot().rename(fixture.file, cursor(&fixture, place), name),
-        );
+        let before = fixture.text();
+        let edits = fixture.db.snapshot().rename(fixture.file, cursor(&fixture, place), name);
         if let Err(Error::Unsupported(why)) = edits {
             return format!("{place}: {why}\n");
         }

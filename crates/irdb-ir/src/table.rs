@@ -228,7 +228,7 @@ impl<I: Id, T: Copy> Lists<I, T> {
     /// Groups `pairs` by id, keeping their order within each list. `pairs` is walked twice.
     pub fn group(ids: usize, pairs: impl Iterator<Item = (I, T)> + Clone) -> Self {
         // A counting sort, in which `ends` holds each list's length, then its start, then its end.
-        // `pairs` is mostly a nest of `flat_map`s, which `for_each` runs as plain loops.
+        // `pairs` may be a nest of `flat_map`s, which `for_each` runs faster than `for` does.
         let mut ends = vec![0u32; ids];
         // Any item will do to fill the buffer until each has its place.
         let mut filler = None;

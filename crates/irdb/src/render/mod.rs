@@ -29,6 +29,8 @@
 mod format;
 mod json;
 mod sarif;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::borrow::Cow;
