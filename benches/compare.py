@@ -39,7 +39,10 @@ def run(*command: str | Path, cwd: Path = ROOT, env: dict[str, str] | None = Non
 
 
 def llvm_tool(name: str, version: str) -> str:
-    return shutil.which(f"{name}-{version}") or shutil.which(name) or sys.exit(f"{name} is not on the PATH")
+    path = shutil.which(f"{name}-{version}") or shutil.which(name)
+    if path is None:
+        sys.exit(f"{name} is not on the PATH")
+    return path
 
 
 def crate_source(name: str, version: str) -> Path:
@@ -51,7 +54,9 @@ def crate_source(name: str, version: str) -> Path:
 def build_corpus(folder: Path, llvm: str) -> list[Path]:
     """Keeps the files that exist. Each is moved into place only when it is whole."""
     folder.mkdir(parents=True, exist_ok=True)
-    sqlite, ripgrep, linked = (folder / name for name in ("sqlite.ll", "ripgrep.ll", "ripgrep-all.ll"))
+    sqlite = folder / "sqlite.ll"
+    ripgrep = folder / "ripgrep.ll"
+    linked = folder / "ripgrep-all.ll"
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         work = Path(scratch).resolve()
         if not sqlite.exists():
@@ -84,15 +89,22 @@ def build_irdb() -> Path:
 def measure_once(command: list[str]) -> Cost:
     """A child's peak starts at its parent's size, so the small `time` is the parent and not Python."""
     if sys.platform == "darwin":
-        flags, pattern, unit = ["-l"], r"(\d+) +maximum resident set size", 1
+        flags = ["-l"]
+        pattern = r"(\d+) +maximum resident set size"
+        unit = 1
     else:
-        flags, pattern, unit = ["-f", "peak %M"], r"peak (\d+)", 1024
+        flags = ["-f", "peak %M"]
+        pattern = r"peak (\d+)"
+        unit = 1024
     started = time.perf_counter()
-    done = subprocess.run([TIME, *flags, *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    done = subprocess.run(
+        [TIME, *flags, *command], check=False, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
     seconds = time.perf_counter() - started
     if done.returncode != 0:
         sys.exit(f"failed: {' '.join(command)}\n{done.stderr}")
-    return Cost(seconds, int(re.findall(pattern, done.stderr)[-1]) * unit / MEGABYTE)
+    peak_bytes = int(re.findall(pattern, done.stderr)[-1]) * unit
+    return Cost(seconds, peak_bytes / MEGABYTE)
 
 
 def measure(commands: list[list[str]], runs: int) -> list[Cost]:
