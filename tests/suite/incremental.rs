@@ -73,8 +73,9 @@ fn comment() {
         "store i32 1, ptr %p",
         "; why\n  store i32 1, ptr %p",
         expect![[r#"
-        leaf: outline source_map
-    "#]],
+            caller: escape_reasons
+            leaf: escape_reasons outline source_map
+        "#]],
     );
 }
 
@@ -84,8 +85,9 @@ fn body() {
         "ret i32 2",
         "ret i32 3",
         expect![[r#"
-        caller: body cfg errors escape_graph frequencies lints loops memory outline probabilities shape source_map
-    "#]],
+            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory outline probabilities shape source_map
+            leaf: escape_reasons
+        "#]],
     );
 }
 
@@ -96,10 +98,10 @@ fn changed_type() {
         &typed,
         |fixture| _ = fixture.replace("{ i32 }", "{ i32, i64 }"),
         expect![[r#"
-        caller: body cfg errors escape_graph frequencies lints loops memory probabilities shape
-        leaf: shape
-        other: shape
-    "#]],
+            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory probabilities shape writtenness
+            leaf: escape_reasons shape
+            other: shape
+        "#]],
     );
 }
 
@@ -109,8 +111,9 @@ fn callee_starts_to_capture() {
         "store i32 1, ptr %p",
         "store ptr %p, ptr @g",
         expect![[r#"
-        leaf: body cfg errors escape_graph frequencies lints loops memory outline probabilities shape source_map summary
-    "#]],
+            caller: escape_reasons
+            leaf: body cfg errors escape_graph escape_reasons frequencies lints loops memory outline probabilities shape source_map summary
+        "#]],
     );
 }
 
@@ -120,10 +123,10 @@ fn declaration() {
         "declare void @outside()",
         "declare void @outside() cold",
         expect![[r#"
-        caller: shape
-        leaf: shape
-        other: body cfg errors frequencies lints loops memory probabilities shape
-    "#]],
+            caller: escape_reasons shape
+            leaf: escape_reasons shape
+            other: body cfg errors frequencies lints loops memory probabilities shape
+        "#]],
     );
 }
 
@@ -133,10 +136,10 @@ fn profile_weights() {
         "i32 3, i32 1",
         "i32 1, i32 3",
         expect![[r#"
-        caller: body cfg errors escape_graph frequencies lints loops memory probabilities shape
-        leaf: shape
-        other: shape
-    "#]],
+            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory probabilities shape
+            leaf: escape_reasons shape
+            other: shape
+        "#]],
     );
 }
 
@@ -146,11 +149,11 @@ fn new_function() {
         "define void @other",
         "define void @new() {\n  ret void\n}\ndefine void @other",
         expect![[r#"
-        caller: shape
-        leaf: shape
-        new: body cfg errors frequencies lints loops memory outline probabilities shape
-        other: shape
-    "#]],
+            caller: escape_reasons shape
+            leaf: escape_reasons shape
+            new: body cfg errors frequencies lints loops memory outline probabilities shape
+            other: shape
+        "#]],
     );
 }
 
@@ -163,10 +166,10 @@ fn renumbering_lowers_nothing() {
     check_reruns(
         renumber,
         expect![[r#"
-        caller: outline shape source_map
-        leaf: shape
-        other: outline shape
-    "#]],
+            caller: escape_reasons outline shape source_map
+            leaf: escape_reasons shape
+            other: outline shape
+        "#]],
     );
 }
 
@@ -179,9 +182,10 @@ fn eviction() {
     check_reruns(
         evict,
         expect![[r#"
-        caller: body cfg frequencies loops memory probabilities
-        leaf: body cfg escape_graph frequencies loops memory probabilities source_map
-    "#]],
+            caller: body cfg escape_graph escape_reasons frequencies loops memory probabilities source_map
+            leaf: body cfg escape_graph escape_reasons frequencies loops memory probabilities source_map
+            other: body cfg frequencies loops memory probabilities
+        "#]],
     );
 }
 

@@ -6,6 +6,7 @@ mod database;
 mod escape;
 mod findings;
 mod incremental;
+mod library;
 mod memory;
 mod navigation;
 mod properties;

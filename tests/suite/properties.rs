@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use irdb::facts::Written;
-use irdb::{Code, Database, Severity};
+use irdb::{Code, Database, FunctionId, Severity};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
+use crate::library::queries::{Depth, Everything, FlagsCalls};
 use crate::support::*;
 
 /// Each block's successors. Block 0 is the entry, and nothing jumps to it.
@@ -287,18 +288,44 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 fn answers(fixture: &Fixture) -> String {
     let facts: Render = |snapshot, it| {
-        let (escapes, costs) = (snapshot.escapes(it), snapshot.costs(it));
-        vec![format!(
-            "{:?} {:?} {escapes:?} {costs:?}",
-            snapshot.function_spans(it),
-            snapshot.frequencies(it)
-        )]
+        vec![
+            format!("{:?}", snapshot.function_spans(it)),
+            format!("{:?}", snapshot.frequencies(it)),
+            format!("{:?}", snapshot.escapes(it)),
+            format!("{:?}", snapshot.costs(it)),
+            format!("{:?}", snapshot.get::<Everything>(it)),
+            format!("{:?}", snapshot.get::<Depth>(it)),
+        ]
     };
     fixture.findings(Severity::Note) + &fixture.show(&[facts])
 }
 
+/// For each function, the answers that have no positions in them.
+fn unplaced_answers(fixture: &Fixture) -> BTreeMap<FunctionId, String> {
+    let reader = fixture.db.read();
+    let mut all = BTreeMap::new();
+    for function in fixture.functions() {
+        let findings = reader.findings(function, Severity::Note).unwrap();
+        let codes = Vec::from_iter(findings.iter().map(|finding| finding.code));
+        let verdicts = reader
+            .escapes(function)
+            .map(|rows| Vec::from_iter(rows.into_iter().map(|row| (row.value, row.escapes))));
+        all.insert(function, format!("{codes:?} {verdicts:?} {:?}", reader.frequencies(function)));
+    }
+    all
+}
+
+fn with_lint(name: &str, text: &str) -> Fixture {
+    let mut db = Database::new();
+    db.add_lint(FlagsCalls);
+    let file = db.add_text(name, text).unwrap();
+    Fixture { db, file }
+}
+
 fn check_steps(name: &str, original: &str, steps: &[Step]) {
-    let (mut text, mut fixture) = (dedent(original), Fixture::named(name, original));
+    let mut text = dedent(original);
+    let mut fixture = with_lint(name, &text);
+    fixture.db.track_changes(fixture.file).unwrap();
     answers(&fixture);
     for step in steps {
         let edit = match *step {
@@ -328,16 +355,18 @@ fn check_steps(name: &str, original: &str, steps: &[Step]) {
             }
         };
         if let Some((range, new)) = edit {
-            fixture
-                .db
-                .edit(fixture.file, position(&text, range.start)..position(&text, range.end), &new)
-                .unwrap();
+            let before = unplaced_answers(&fixture);
+            let place = position(&text, range.start)..position(&text, range.end);
+            let affected = fixture.db.edit(fixture.file, place, &new).unwrap().affected.unwrap();
             text.replace_range(range, &new);
+            for (function, after) in unplaced_answers(&fixture) {
+                if !affected.contains(&function) {
+                    assert_eq!(before.get(&function), Some(&after), "not listed, in\n{text}");
+                }
+            }
         }
         assert_eq!(fixture.text(), text);
-        let mut db = Database::new();
-        let file = db.add_text(name, &text).unwrap();
-        assert_eq!(answers(&fixture), answers(&Fixture { db, file }), "in\n{text}");
+        assert_eq!(answers(&fixture), answers(&with_lint(name, &text)), "in\n{text}");
     }
 }
 
@@ -350,11 +379,14 @@ const SCRAPS: &[&str] = &[
     ";",
     "//",
     "/*",
+    "*/",
     "é",
     "define void @g() {\n",
     "sil @g : $() -> () {\n",
     "  ret void\n",
     "%x",
+    "  call void @g(ptr null)\n",
+    "  call void @f(i1 true)\n",
 ];
 
 const DELETED: &[&str] = &["define", "sil ", "}", "{", "\"", "\n", "nocapture", "@owned", "[ossa]"];

@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use expect_test::Expect;
 use irdb::facts::{Field, PerBlock};
-use irdb::{Change, Database, FileId, Finding, FunctionId, Position, Severity, Snapshot, Source};
+use irdb::{
+    Change, Database, FileId, Finding, Function, FunctionId, Position, Severity, Snapshot, Source,
+};
 
 pub const SAMPLE: &str = include_str!("../samples/packet.ll");
 
@@ -37,18 +39,22 @@ impl Fixture {
     }
 
     pub fn functions(&self) -> Vec<FunctionId> {
-        self.db.snapshot().functions(self.file).unwrap()
+        self.db.read().functions(self.file).unwrap()
     }
 
     pub fn function(&self, name: &str) -> FunctionId {
-        let found = self.db.snapshot().find_functions(self.file, name).unwrap();
+        let found = self.db.read().find_functions(self.file, name).unwrap();
         assert_eq!(found.len(), 1, "functions named {name}");
         found[0]
     }
 
+    pub fn inspect<T>(&self, name: &str, walk: impl FnOnce(Function<'_>) -> T) -> T {
+        self.db.read().inspect(self.function(name), walk).unwrap()
+    }
+
     pub fn text(&self) -> String {
         self.db
-            .snapshot()
+            .read()
             .text(self.file, Position::new(1, 1)..Position::new(u32::MAX, u32::MAX))
             .unwrap()
     }
@@ -65,7 +71,7 @@ impl Fixture {
 
     /// The file's own findings, then each function's.
     pub fn findings(&self, least: Severity) -> String {
-        let snapshot = self.db.snapshot();
+        let snapshot = self.db.read();
         let inside = self
             .functions()
             .into_iter()
@@ -81,7 +87,7 @@ impl Fixture {
 
     /// Each function that has something to show, under its name.
     pub fn show(&self, renders: &[Render]) -> String {
-        let (snapshot, mut text) = (self.db.snapshot(), String::new());
+        let (snapshot, mut text) = (self.db.read(), String::new());
         for function in self.functions() {
             let lines: Vec<_> =
                 renders.iter().flat_map(|render| render(&snapshot, function)).collect();

@@ -314,6 +314,20 @@ fn a_comment_may_span_the_whole_file() {
 }
 
 #[test]
+fn so_may_one_in_sil() {
+    let function = |name: &str| format!("sil @{name} : $() -> () {{\nbb0:\n  unreachable\n}}\n");
+    let text = format!("/*\n{}*/\n{}", function("dead").repeat(40_000), function("live"));
+    let fixture = Fixture::named("test.sil", &text);
+    assert_eq!((fixture.functions().len(), fixture.findings(Severity::Error).as_str()), (1, ""));
+
+    let mut small = Fixture::named("test.sil", &["a", "b", "c", "d", "e"].map(function).concat());
+    small.replace("sil @b", "/* sil @b");
+    assert_eq!(small.findings(Severity::Error), "5:1 Error syntax: this comment is never closed\n");
+    small.replace("sil @e", "*/\nsil @e");
+    assert_eq!((small.functions().len(), small.findings(Severity::Error).as_str()), (2, ""));
+}
+
+#[test]
 fn nothing_is_assumed_of_a_layout_that_the_file_lacks() {
     let body = r"
         define i32 @f() {

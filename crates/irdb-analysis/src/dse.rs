@@ -8,7 +8,7 @@ use crate::memory::Memory;
 /// just those that write that object or are that instruction.
 pub fn plan(body: &Body, memory: &Memory, only: Option<InstId>) -> Plan {
     let mut plan = Plan::default();
-    for write in memory.dead_writes(body) {
+    for (_, write) in memory.dead_writes(body) {
         let object = memory.object(write);
         let is_wanted = only.is_none_or(|inst| inst == object.inst || inst == write.inst);
         // The debugger can read a variable at any moment.

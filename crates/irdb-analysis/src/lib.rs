@@ -8,7 +8,7 @@ pub mod costs;
 pub mod def_use;
 pub mod dse;
 pub mod escape;
-pub mod lints;
+
 pub mod liveness;
 pub mod memory;
 pub mod ownership;

@@ -1,12 +1,30 @@
-//! Checks that every definition dominates its uses.
+//! The checks that need the control-flow graph.
+
+use std::borrow::Borrow;
 
 use irdb_ir::{BlockId, Body, Code, Def, InstId, Op, Problem, Tokens, Traits};
 use rustc_hash::FxHashSet;
 
 use crate::control::Cfg;
+use crate::def_use::DefUse;
+use crate::ownership::Context;
+
+/// The errors of a body that has no problems of its own: dominance and then, if that holds, ownership.
+pub fn flow_errors<U: Borrow<DefUse>>(
+    body: &Body,
+    cfg: &Cfg,
+    uses: impl FnOnce() -> U,
+) -> Vec<Problem> {
+    let problems = undominated_uses(body, cfg);
+    let has_lifetimes = body.traits.intersects(Traits::HAS_OWNERSHIP | Traits::NESTS_STACK);
+    if problems.is_empty() && has_lifetimes {
+        return Context::new(body, cfg, uses().borrow()).errors();
+    }
+    problems
+}
 
 /// One problem for each value, at its first use that can run without the definition.
-pub fn undominated_uses(body: &Body, cfg: &Cfg) -> Vec<Problem> {
+fn undominated_uses(body: &Body, cfg: &Cfg) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut reported = FxHashSet::default();
     for (user, inst) in body.insts.iter() {

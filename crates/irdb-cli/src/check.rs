@@ -84,7 +84,7 @@ impl<'a> Report<'a> {
         let least = if self.args.all { Severity::Note } else { Severity::Warning };
         let renderer = self.writer.renderer();
 
-        let snapshot = run.db.snapshot();
+        let snapshot = run.db.read();
         let changes = Changes::of(&snapshot, file)?;
         let outside = renderer.render(&snapshot, file, &snapshot.file_findings(file)?)?;
         let is_sil = snapshot.language(file)? == Language::Sil;

@@ -33,7 +33,7 @@ struct Entry {
 pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);
     let file = run.open(&args.log)?;
-    let changes = Changes::of(&run.db.snapshot(), file)?;
+    let changes = Changes::of(&run.db.read(), file)?;
     if !changes.is_log() {
         return Err(Failure::Usage(format!(
             "{}: not a pass log; make one with -mllvm -print-after-all or \
@@ -41,7 +41,7 @@ pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
             args.log.display()
         )));
     }
-    let mut dumps = named(&run.db.snapshot(), file, args.function.as_deref())?;
+    let mut dumps = named(&run.db.read(), file, args.function.as_deref())?;
     let total = dumps.len();
     changes.drop_unchanged(&mut dumps);
 

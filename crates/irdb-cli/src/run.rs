@@ -54,7 +54,7 @@ impl Run {
     }
 
     pub fn close(&mut self, file: FileId) -> irdb::Result<()> {
-        self.closed_functions += self.db.snapshot().functions(file)?.len();
+        self.closed_functions += self.db.read().functions(file)?.len();
         self.db.close(file);
         Ok(())
     }

@@ -97,8 +97,8 @@ pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut has_errors = false;
     for path in expand(&args.paths)? {
         let file = run.open(&path)?;
-        has_errors |= report_file_errors(&run.db.snapshot(), file)?;
-        let functions = latest_functions(&run.db.snapshot(), file)?;
+        has_errors |= report_file_errors(&run.db.read(), file)?;
+        let functions = latest_functions(&run.db.read(), file)?;
         let winners = rank(&mut run, &functions, args, &mut tally)?;
         ranking.extend(explain(&mut run, functions, &winners)?);
         run.close(file)?;

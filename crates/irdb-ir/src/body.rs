@@ -51,11 +51,11 @@ pub struct Body {
     /// What goes before a block's name in the text.
     pub block_sigil: &'static str,
     pub problems: Vec<Problem>,
-    /// Faults that would be errors if the text were certain to be a whole module.
-    pub warnings: Vec<Problem>,
+    /// Calls of a name that the file neither defines nor declares, and should.
+    pub undeclared_calls: Vec<InstId>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, warnings, problems, closures, direct_calls, opaque_insts, full_cases);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases);
 
 /// A distance of `fixed + index * stride` bytes, where the index is the second operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +70,7 @@ pub struct ScaledOffset {
 pub enum Places {
     #[default]
     Bytes,
-    /// By [`Op::Field`]s, with no sizes. Stack allocations must nest.
+    /// By [`Op::Field`]s, with no sizes.
     Paths,
 }
 

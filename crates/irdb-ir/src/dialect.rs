@@ -124,6 +124,19 @@ pub trait Dialect: Sync {
     /// How a token of this class spells a name, after any sigil; `None` if it cannot.
     fn spell(&self, name: &str, class: TokenClass) -> Option<String>;
 
+    /// A type as the text spells it.
+    fn spell_type(&self, ty: &Type) -> String;
+
+    /// What to put in a function so that `statement` can stand beside the instruction `neighbour`.
+    /// If it makes a value that needs a name and has none, that is `fresh_name`.
+    fn complete_statement(&self, statement: &str, neighbour: &[u8], fresh_name: &str) -> String;
+
+    /// How the instruction `call` can name the function `symbol`, which comes with its sigil.
+    fn callee_reference(&self, call: &[u8], symbol: &str, fresh_name: &str) -> CalleeReference;
+
+    /// The declaration of a function `symbol` that the instruction `call` could call.
+    fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String>;
+
     fn demangle(&self, symbol: &str) -> Option<String>;
 
     /// Whether a function's name shows that the text went through a demangler.
@@ -131,6 +144,12 @@ pub trait Dialect: Sync {
 
     /// An instruction's text without the attachments that mean nothing to a reader.
     fn abridge<'t>(&self, instruction: &'t str) -> &'t str;
+}
+
+pub struct CalleeReference {
+    /// An instruction that must come before the call.
+    pub statement: Option<String>,
+    pub operand: String,
 }
 
 pub struct Linked {
@@ -156,6 +175,9 @@ impl<'a> FunctionText<'a> {
 pub trait Reader: Send + Sync {
     /// Never fails: what is wrong with the text is in [`Body::problems`].
     fn lower(&self, function: &[u8], module: &dyn Module) -> Body;
+
+    /// What the text spells, for a function that has a body.
+    fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax;
 
     /// The function's text after `plan`. What the plan does not touch stays byte for byte.
     fn print(

@@ -60,6 +60,22 @@ impl<'t> TextEditor<'t> {
         out.extend_from_slice(line_end);
     }
 
+    /// Puts a statement after the one with these bytes: on a line of its own if that one has its own.
+    pub fn append_statement(&mut self, previous: Range<usize>, statement: &[u8]) {
+        let rest = &self.text[previous.end..];
+        let line = &rest[..memchr::memchr(b'\n', rest).map_or(0, |len| len + 1)];
+        let after = line.trim_ascii();
+        let ends_line =
+            !line.is_empty() && (after.is_empty() || after.starts_with(self.comment_marker));
+        let (at, parts) = match self.indentation(previous.start) {
+            Some(indent) if ends_line => {
+                (previous.end + line.len(), [indent, statement, self.line_end])
+            }
+            _ => (previous.end, [&b" "[..], statement, b" "]),
+        };
+        self.replace(at..at).extend(parts.concat());
+    }
+
     /// Drops a statement, and its line and comment if it has the line to itself.
     pub fn remove_statement(&mut self, bytes: Range<usize>) {
         if let Some(indent) = self.indentation(bytes.start)

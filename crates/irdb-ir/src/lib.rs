@@ -15,6 +15,7 @@ mod problem;
 mod source;
 mod stray;
 mod symbol;
+mod syntax;
 mod table;
 mod tiler;
 mod token;
@@ -31,6 +32,10 @@ pub use problem::*;
 pub use source::*;
 pub use stray::describe_stray;
 pub use symbol::*;
+pub use syntax::{
+    Constant, ConstantKind, Linkage, OperandPlace, Statement, Syntax, SyntaxBuilder, Word,
+    WrittenOperand, WrittenValue,
+};
 pub use table::*;
 pub use tiler::*;
 pub use token::*;

@@ -54,6 +54,8 @@ bitflags! {
         const HAS_OWNERSHIP = 1 << 18;
         /// The call ends its block, and has a result whichever way it leaves.
         const RESULT_ON_ALL_EDGES = 1 << 30;
+        /// The function must free its stack allocations, in the opposite order to their making.
+        const NESTS_STACK = 1 << 29;
         /// The call is valid only in the block that it stands in, which must not be split above it.
         const BOUND_TO_BLOCK = 1 << 24;
     }

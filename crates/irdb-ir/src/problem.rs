@@ -1,4 +1,4 @@
-//! Faults found in a function, before their places are resolved to lines.
+//! Errors found in a function, before their places are resolved to lines.
 
 use crate::{InstId, Tokens};
 
@@ -10,15 +10,12 @@ pub enum Code {
     Redefinition,
     NotDominated,
     Invalid,
-    UndefinedCallee,
+
     Leak,
     DoubleConsume,
     UseAfterConsume,
     OutsideBorrow,
     StackNesting,
-    UninitRead,
-    MaybeUninitRead,
-    DeadStore,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

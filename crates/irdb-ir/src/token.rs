@@ -78,6 +78,8 @@ impl SourceMap {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Outline {
     pub tokens_hash: u128,
+    /// Of the names that `tokens_hash` leaves out, because no analysis depends on them.
+    pub names_hash: u64,
     /// Everything outside the function that lowering may look up, in order of first mention.
     pub mentions: Vec<SymbolKey>,
 }

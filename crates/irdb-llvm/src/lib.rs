@@ -3,6 +3,7 @@
 //! Reads textual LLVM IR, versions 14 to 22, by tokens and without linking LLVM.
 
 mod attributes;
+mod compose;
 mod header;
 mod keywords;
 mod layout;
@@ -136,6 +137,22 @@ impl Dialect for Llvm {
         }
     }
 
+    fn spell_type(&self, ty: &Type) -> String {
+        types::Spelled(ty).to_string()
+    }
+
+    fn complete_statement(&self, statement: &str, neighbour: &[u8], fresh_name: &str) -> String {
+        compose::complete_statement(statement, neighbour, fresh_name)
+    }
+
+    fn callee_reference(&self, _: &[u8], symbol: &str, _: &str) -> CalleeReference {
+        CalleeReference { statement: None, operand: symbol.into() }
+    }
+
+    fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String> {
+        compose::declaration_for(call, symbol)
+    }
+
     fn demangle(&self, symbol: &str) -> Option<String> {
         if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
             return Some(format!("{rust:#}"));
@@ -160,6 +177,10 @@ impl Dialect for Llvm {
 impl Reader for Definitions {
     fn lower(&self, function: &[u8], module: &dyn Module) -> Body {
         lower::lower(function, self, module)
+    }
+
+    fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {
+        lower::syntax(function, self, module)
     }
 
     fn print(

@@ -43,7 +43,8 @@ impl Definitions {
             let is_given = lexer.slice() != b"\"\"";
             match (namespace, keywords) {
                 (Namespace::Type, _) => {
-                    if type_texts.insert(key, text).is_none() {
+                    let earlier = type_texts.insert(key, text);
+                    if earlier.is_none() {
                         type_order.push(key);
                     }
                 }

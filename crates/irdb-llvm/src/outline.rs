@@ -2,65 +2,94 @@
 
 use irdb_ir::{Namespace, NodeId, Outline, SymbolKey};
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::keywords;
 use crate::lexer::{Kind, Lexer};
 use crate::syntax::symbol_key;
 
 pub fn outline(text: &[u8]) -> Outline {
-    let mut plain = Vec::with_capacity(text.len());
-    let (mut mentions, mut slots) = (Vec::new(), FxHashMap::default());
-    let mut mention = |key: SymbolKey| {
-        *slots.entry(key).or_insert_with(|| {
-            mentions.push(key);
-            mentions.len() as u32
-        })
-    };
-    let mut locals_seen = FxHashSet::default();
+    let mut outliner = Outliner { plain: Vec::with_capacity(text.len()), ..Outliner::default() };
     let mut lexer = Lexer::new(text);
-    let mut previous = (Kind::End, &b""[..]);
+    let mut previous = &b""[..];
     while lexer.kind != Kind::End {
-        let token = lexer.slice();
-        let numbered = match lexer.kind {
-            Kind::Group => lexer.id_number().map(SymbolKey::attribute_group),
-            Kind::Node if previous.1 == b"!prof" => {
-                lexer.id_number().map(|number| SymbolKey::node(NodeId(number)))
-            }
-            _ => None,
-        };
-        match (numbered, lexer.kind) {
-            (Some(key), _) => {
-                plain.push(token[0]);
-                plain.extend(mention(key).to_le_bytes());
-            }
-            (None, Kind::Node) => plain.push(b'!'),
-            // Constants such as `@.str.12` are renumbered too, and only the name of a callee has a meaning.
-            (None, Kind::Global) if !lexer.peek().is(b'(') => plain.push(b'@'),
-            (None, _) => plain.extend_from_slice(token),
-        }
-        match lexer.kind {
-            Kind::Global if plain.last() != Some(&b'@') => {
-                _ = mention(symbol_key(Namespace::Global, token))
-            }
-            // A name that is first seen where it is not being defined may be a type.
-            Kind::Local
-                if !lexer.text[lexer.end..].starts_with(b" =") && previous.1 != b"label" =>
-            {
-                let is_value = previous.0 == Kind::Word && keywords::starts_type(previous.1);
-                if !is_value && locals_seen.insert(token) {
-                    mention(symbol_key(Namespace::Type, token));
-                }
-            }
-            _ => {}
-        }
-        previous = (lexer.kind, token);
+        outliner.add(&lexer, previous);
+        previous = lexer.slice();
         lexer.bump();
         // Only an unknown word is read differently at the start of a line.
         let breaks = lexer.kind == Kind::Word
             && lexer.starts_line()
             && keywords::opcode(lexer.word()).is_none();
-        plain.push(if breaks { b'\n' } else { b' ' });
+        outliner.plain.push(if breaks { b'\n' } else { b' ' });
     }
-    Outline { tokens_hash: xxh3_128(&plain), mentions }
+    Outline {
+        tokens_hash: xxh3_128(&outliner.plain),
+        names_hash: xxh3_64(&outliner.names),
+        mentions: outliner.mentions,
+    }
+}
+
+#[derive(Default)]
+struct Outliner<'t> {
+    /// The tokens, without what a recompile renumbers.
+    plain: Vec<u8>,
+    /// The globals that are not callees.
+    names: Vec<u8>,
+    mentions: Vec<SymbolKey>,
+    /// Each key's place in `mentions`.
+    places: FxHashMap<SymbolKey, u32>,
+    possible_types: FxHashSet<&'t [u8]>,
+}
+
+impl<'t> Outliner<'t> {
+    #[inline]
+    fn add(&mut self, lexer: &Lexer<'t>, previous: &[u8]) {
+        let token = lexer.slice();
+        match lexer.kind {
+            Kind::Group if let Some(number) = lexer.id_number() => {
+                self.add_numbered(b'#', SymbolKey::attribute_group(number));
+            }
+            Kind::Node
+                if previous == b"!prof"
+                    && let Some(number) = lexer.id_number() =>
+            {
+                self.add_numbered(b'!', SymbolKey::node(NodeId(number)));
+            }
+            Kind::Node => self.plain.push(b'!'),
+            Kind::Global if lexer.peek().is(b'(') => {
+                self.plain.extend_from_slice(token);
+                self.mention(symbol_key(Namespace::Global, token));
+            }
+            // Constants such as `@.str.12` are renumbered too, and only a callee's name has a meaning.
+            Kind::Global => {
+                self.plain.push(b'@');
+                self.names.extend_from_slice(token);
+            }
+            Kind::Local => {
+                self.plain.extend_from_slice(token);
+                let is_value = lexer.text[lexer.end..].starts_with(b" =")
+                    || keywords::starts_type(previous)
+                        && !previous.ends_with(b":")
+                        && previous != b"metadata";
+                if !is_value && self.possible_types.insert(token) {
+                    self.mention(symbol_key(Namespace::Type, token));
+                }
+            }
+            _ => self.plain.extend_from_slice(token),
+        }
+    }
+
+    /// Stands for a group or node by the order of its first mention, and not by its number.
+    fn add_numbered(&mut self, sigil: u8, key: SymbolKey) {
+        let place = self.mention(key);
+        self.plain.push(sigil);
+        self.plain.extend(place.to_le_bytes());
+    }
+
+    fn mention(&mut self, key: SymbolKey) -> u32 {
+        *self.places.entry(key).or_insert_with(|| {
+            self.mentions.push(key);
+            self.mentions.len() as u32
+        })
+    }
 }

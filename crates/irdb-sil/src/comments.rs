@@ -36,8 +36,12 @@ fn blank_block_comments(text: &mut Cow<'_, str>) {
             [b'"', ..] => string_end(&bytes[..line_end(found)], found),
             [b'/', b'/', ..] => line_end(found),
             [b'/', b'*', ..] => {
-                // One that is never closed stays, and is reported as stray text.
-                let Some(end) = block_comment_end(bytes, found) else { break };
+                let Some(end) = block_comment_end(bytes, found) else {
+                    // It takes the rest of the text. Its `/*` stays, and is reported as stray.
+                    blanked.push_str(&text[blanked.len()..found + 2]);
+                    blanked.extend(std::iter::repeat_n(' ', bytes.len() - found - 2));
+                    break;
+                };
                 blanked.push_str(&text[blanked.len()..found]);
                 blanked.extend(std::iter::repeat_n(' ', end - found - 1));
                 // Its line breaks become one, at its end, so that no line ends inside it.

@@ -3,6 +3,7 @@
 //! Reads Swift SIL as Swift 6.0 to 6.3 print it, with or without operand types, ownership and declarations.
 
 mod comments;
+mod compose;
 mod debug;
 mod judge;
 mod layout;
@@ -23,9 +24,9 @@ mod types;
 use std::ops::Range;
 
 use irdb_ir::{
-    Banner, Body, Dialect, Framing, FunctionText, Linked, Module, Namespace, NodeId, Outline,
-    Piece, Plan, Printed, Reader, SourceFrame, SourceVariable, SymbolKey, Token, TokenClass,
-    Tokens, VariablePart,
+    Banner, Body, CalleeReference, Dialect, Framing, FunctionText, Linked, Module, Namespace,
+    NodeId, Outline, Piece, Plan, Printed, Reader, SourceFrame, SourceVariable, SymbolKey, Syntax,
+    Token, TokenClass, Tokens, Type, VariablePart,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -84,7 +85,7 @@ impl Dialect for Sil {
             let code = &statement.code[..statement.code.len() - statement.location.len()];
             plain.extend([code, if statement.location.is_empty() { "\n" } else { "\0\n" }]);
         }
-        Outline { tokens_hash: xxh3_128(plain.as_bytes()), mentions: Vec::new() }
+        Outline { tokens_hash: xxh3_128(plain.as_bytes()), ..Outline::default() }
     }
 
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
@@ -123,6 +124,25 @@ impl Dialect for Sil {
         (is_name && class != TokenClass::Metadata).then(|| name.into())
     }
 
+    fn spell_type(&self, ty: &Type) -> String {
+        match ty {
+            Type::Opaque(spelling) => format!("${spelling}"),
+            _ => String::new(),
+        }
+    }
+
+    fn complete_statement(&self, statement: &str, neighbour: &[u8], _: &str) -> String {
+        compose::complete_statement(statement, neighbour)
+    }
+
+    fn callee_reference(&self, call: &[u8], symbol: &str, fresh_name: &str) -> CalleeReference {
+        compose::callee_reference(call, symbol, fresh_name)
+    }
+
+    fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String> {
+        compose::declaration_for(call, symbol)
+    }
+
     fn demangle(&self, _: &str) -> Option<String> {
         None
     }
@@ -145,6 +165,10 @@ struct Declarations {
 impl Reader for Declarations {
     fn lower(&self, function: &[u8], _: &dyn Module) -> Body {
         lower::lower(function, &self.nominals)
+    }
+
+    fn syntax(&self, function: FunctionText<'_>, _: &dyn Module) -> Syntax {
+        lower::read_syntax(function.text, &self.nominals)
     }
 
     fn print(

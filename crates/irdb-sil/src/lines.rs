@@ -37,7 +37,7 @@ pub struct Header<'t> {
     /// Up to and including the brace, if a body follows.
     pub code: &'t str,
     pub has_body: bool,
-    /// Past the end of its last line.
+    /// Past the end of its last line, or past the brace if code follows that.
     pub end: usize,
 }
 
@@ -131,10 +131,12 @@ impl<'t> Lines<'t> {
         loop {
             if let Some(brace) = self.body_brace(last.code) {
                 let code = self.span(first.code, &last.code[..=brace]);
+                let mut end = last.end;
                 if brace + 1 < last.code.len() {
-                    self.seek(range_in(self.text, code).end);
+                    end = range_in(self.text, code).end;
+                    self.seek(end);
                 }
-                return Header { code, has_body: true, end: last.end };
+                return Header { code, has_body: true, end };
             }
             let Some(next) = self.peek_within_item() else { break };
             has_arrow |= last.code.contains("->");

@@ -98,7 +98,11 @@ pub fn split(written: &[u8], framing: Framing) -> Vec<Piece> {
         }
         in_stray_text = false;
     }
-    splitter.tiler.finish(text.len())
+    let mut pieces = splitter.tiler.finish(text.len());
+    if let Some(last) = pieces.last_mut() {
+        last.ends_in_comment = text.trim_ascii_end().ends_with("/*");
+    }
+    pieces
 }
 
 impl<'t> Splitter<'t> {

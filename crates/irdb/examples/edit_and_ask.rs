@@ -39,15 +39,14 @@ fn main() -> irdb::Result<()> {
     Ok(())
 }
 
-// The snapshot ends with this function: an edit waits for every snapshot to be dropped.
 fn report(db: &Database, file: FileId) -> irdb::Result<()> {
-    let snapshot = db.snapshot();
-    for function in snapshot.functions(file)? {
-        println!("{}", snapshot.function_info(function)?.demangled);
-        for finding in snapshot.findings(function, Severity::Note)? {
+    let reader = db.read();
+    for function in reader.functions(file)? {
+        println!("{}", reader.function_info(function)?.demangled);
+        for finding in reader.findings(function, Severity::Note)? {
             println!("  line {}: {}: {}", finding.span.start.line, finding.code, finding.message);
         }
-        for pointer in snapshot.escapes(function)? {
+        for pointer in reader.escapes(function)? {
             println!(
                 "  %{}: {}",
                 pointer.value,

@@ -5,12 +5,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::queries::{Db, Lifetime};
+use crate::words::spelled_as_in_json;
 use crate::{Database, Error, FunctionId, Result, Snapshot};
 
 /// What becomes of the facts that a sweep computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Retention {
     /// They stay in the database as the budget allows, so that a sweep after an edit redoes little.
@@ -18,6 +21,8 @@ pub enum Retention {
     /// They are dropped once used. This is the faster and smaller choice for a single run.
     Discard,
 }
+
+spelled_as_in_json!(Retention);
 
 /// The bytes of results that a byte of function text gives rise to, generously.
 const EXPANSION: usize = 8;
@@ -29,7 +34,8 @@ impl Database {
     /// Calls `job` for each function, in parallel on rayon's current pool, and `sink` with each result in
     /// the order of `functions`. The first error ends the sweep.
     ///
-    /// `job` must not keep a clone of its snapshot.
+    /// Under [`Retention::Keep`], `job` must not keep a clone of its snapshot: the sweep waits for
+    /// them, to evict. One kept from [`Retention::Discard`] goes on answering for the files as they were.
     pub fn sweep<T: Send, E: From<Error> + Send>(
         &mut self,
         functions: &[FunctionId],
@@ -47,7 +53,9 @@ impl Database {
                 .par_iter()
                 .map_with(self.snapshot(), |snapshot, &function| job(snapshot, function))
                 .collect();
-            wave.iter().zip(results).try_for_each(|(&function, result)| sink(function, result?))?;
+            for (&function, result) in wave.iter().zip(results) {
+                sink(function, result?)?;
+            }
         }
         self.enforce_budget();
         Ok(())
@@ -59,16 +67,21 @@ impl Database {
         functions: &'f [FunctionId],
         limit: usize,
     ) -> Result<Vec<&'f [FunctionId]>> {
-        let (mut chunks, mut start, mut bytes) = (Vec::new(), 0, 0);
+        let mut chunks = Vec::new();
+        let mut start = 0;
+        let mut bytes = 0;
         for (nth, &function) in functions.iter().enumerate() {
             let len = self.db.world.store.function(function)?.1.piece.len;
             if bytes + len > limit && nth > start {
                 chunks.push(&functions[start..nth]);
-                (start, bytes) = (nth, 0);
+                start = nth;
+                bytes = 0;
             }
             bytes += len;
         }
-        chunks.extend((start < functions.len()).then(|| &functions[start..]));
+        if start < functions.len() {
+            chunks.push(&functions[start..]);
+        }
         Ok(chunks)
     }
 
@@ -88,7 +101,8 @@ impl Database {
             window: 32 * threads,
             len: chunks.len(),
         };
-        let (sink, world) = (Mutex::new(sink), &self.db.world);
+        let sink = Mutex::new(sink);
+        let world = &self.db.world;
         let work = || {
             let _stop_others_on_panic = line.guard();
             while let Some(nth) = line.take() {
@@ -101,11 +115,18 @@ impl Database {
                 drop(snapshot);
                 line.deliver(nth, results, |results| {
                     let mut sink = sink.lock();
-                    results.into_iter().try_for_each(|(function, result)| sink(function, result?))
+                    for (function, result) in results {
+                        sink(function, result?)?;
+                    }
+                    Ok(())
                 });
             }
         };
-        rayon::scope(|scope| (0..threads.min(chunks.len())).for_each(|_| scope.spawn(|_| work())));
+        rayon::scope(|scope| {
+            for _ in 0..threads.min(chunks.len()) {
+                scope.spawn(|_| work());
+            }
+        });
         line.state.into_inner().error.map_or(Ok(()), Err)
     }
 }
@@ -138,8 +159,11 @@ impl<T, E> Line<T, E> {
         self.moved.wait_while(&mut state, |state| {
             !state.stopped && state.taken >= state.delivered + self.window
         });
+        if state.stopped || state.taken == self.len {
+            return None;
+        }
         state.taken += 1;
-        (!state.stopped && state.taken <= self.len).then(|| state.taken - 1)
+        Some(state.taken - 1)
     }
 
     /// Whoever brings the chunk that is next in order also delivers those that were waiting for it.

@@ -6,12 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use irdb_ir::Footprint;
-use serde::Serialize;
-
-use crate::queries::Evictable;
+use serde::{Deserialize, Serialize};
 
 /// What a database has done since it was made, or since [`crate::Database::reset_statistics`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Statistics {
     /// Functions defined in the open files.
@@ -49,19 +47,30 @@ impl Default for Totals {
     }
 }
 
+/// One of the queries whose results are counted apart, because each is evicted apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Account(pub usize);
+
 /// The results that one salsa database holds.
 pub(crate) struct Meter {
-    pub totals: Arc<Totals>,
-    counts: [AtomicUsize; Evictable::ALL.len()],
+    totals: Arc<Totals>,
+    bytes: AtomicUsize,
+    /// The number of results in each account.
+    counts: Box<[AtomicUsize]>,
 }
 
 impl Meter {
-    pub fn new(totals: Arc<Totals>) -> Self {
-        Meter { totals, counts: Default::default() }
+    pub fn new(totals: Arc<Totals>, accounts: usize) -> Self {
+        let counts = (0..accounts).map(|_| AtomicUsize::new(0)).collect();
+        Meter { totals, bytes: AtomicUsize::new(0), counts }
     }
 
-    pub fn count(&self, query: Evictable) -> usize {
-        self.counts[query as usize].load(Relaxed)
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    pub fn count(&self, account: Account) -> usize {
+        self.counts[account.0].load(Relaxed)
     }
 
     pub fn results(&self) -> usize {
@@ -74,27 +83,44 @@ pub(crate) struct Held<T>(Box<Metered<T>>);
 
 struct Metered<T> {
     value: T,
+    /// `None` for a placeholder.
+    _charge: Option<Charge>,
+}
+
+/// Counts against a meter until it is dropped.
+struct Charge {
     bytes: usize,
-    query: Evictable,
+    account: Account,
     meter: Arc<Meter>,
 }
 
 impl<T: Footprint> Held<T> {
-    pub fn new(meter: &Arc<Meter>, query: Evictable, value: T) -> Self {
+    pub fn new(meter: &Arc<Meter>, account: Account, value: T) -> Self {
         let bytes = size_of::<Metered<T>>() + value.heap_bytes();
         let total = meter.totals.bytes.fetch_add(bytes, Relaxed) + bytes;
         if total > meter.totals.peak.load(Relaxed) {
             meter.totals.peak.fetch_max(total, Relaxed);
         }
-        meter.counts[query as usize].fetch_add(1, Relaxed);
-        Held(Box::new(Metered { value, bytes, query, meter: Arc::clone(meter) }))
+        meter.bytes.fetch_add(bytes, Relaxed);
+        meter.counts[account.0].fetch_add(1, Relaxed);
+        let charge = Charge { bytes, account, meter: Arc::clone(meter) };
+        Held(Box::new(Metered { value, _charge: Some(charge) }))
+    }
+
+    /// An empty result, which costs nothing.
+    pub fn placeholder() -> Self
+    where
+        T: Default,
+    {
+        Held(Box::new(Metered { value: T::default(), _charge: None }))
     }
 }
 
-impl<T> Drop for Metered<T> {
+impl Drop for Charge {
     fn drop(&mut self) {
         self.meter.totals.bytes.fetch_sub(self.bytes, Relaxed);
-        self.meter.counts[self.query as usize].fetch_sub(1, Relaxed);
+        self.meter.bytes.fetch_sub(self.bytes, Relaxed);
+        self.meter.counts[self.account.0].fetch_sub(1, Relaxed);
     }
 }
 

@@ -1,17 +1,22 @@
 //! The one writer: files, edits and the memory budget.
 
+use std::fmt;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustc_hash::FxHashMap;
 use salsa::Database as _;
 
+use crate::change::Baseline;
 use crate::input::Disk;
 use crate::queries::{Db, Evictable, Lifetime, World};
 use crate::store::{Content, File, Update};
-use crate::{Error, FileId, FunctionId, Position, Result, Snapshot, Statistics};
+use crate::{
+    Change, Error, FileId, FunctionId, Lint, Position, Reader, Result, Snapshot, Statistics,
+};
 
 /// Holds files and the facts computed about them.
 ///
@@ -19,18 +24,18 @@ use crate::{Error, FileId, FunctionId, Position, Result, Snapshot, Statistics};
 pub struct Database {
     pub(crate) db: Db,
     pub(crate) budget: usize,
+    /// For each file whose changes are tracked.
+    pub(crate) baselines: FxHashMap<FileId, Baseline>,
 }
 
-/// Which answers a change to a file may have altered, apart from their positions.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Change {
-    /// The functions that are new, or whose text differs, in file order.
-    pub changed: Vec<FunctionId>,
-    /// The functions that are gone.
-    pub removed: Vec<FunctionId>,
-    /// Whether something that other functions can see changed, so that their findings may differ too.
-    pub declarations_changed: bool,
+impl fmt::Debug for Database {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = out.debug_struct("Database");
+        fields
+            .field("files", &self.read().files())
+            .field("budget", &self.budget)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Default for Database {
@@ -45,7 +50,11 @@ impl Database {
 
     /// An empty database.
     pub fn new() -> Self {
-        Database { db: Db::new(World::default(), Lifetime::Lasting), budget: Self::DEFAULT_BUDGET }
+        Database {
+            db: Db::new(World::default(), Lifetime::Lasting),
+            budget: Self::DEFAULT_BUDGET,
+            baselines: FxHashMap::default(),
+        }
     }
 
     /// Indexes a file on disk. Its text is not kept: each function is read when it is needed.
@@ -67,7 +76,9 @@ impl Database {
 
     fn add(&mut self, name: String, path: Option<PathBuf>, content: Content<'_>) -> Result<FileId> {
         let file = File::new(name, path, content)?;
-        Ok(FileId(self.db.store_mut().files.insert(file)))
+        let id = FileId::fresh();
+        self.db.store_mut().files.insert(id, file);
+        Ok(id)
     }
 
     /// Replaces a range of text. An edit inside one function costs what that function costs.
@@ -86,42 +97,61 @@ impl Database {
     /// Reads a file from its path again, keeping facts as [`Database::set_text`] does.
     pub fn reload(&mut self, file: FileId) -> Result<Change> {
         self.update(file, |file| {
-            let path = file
-                .path
-                .as_ref()
-                .ok_or_else(|| Error::Unsupported(format!("{} has no path", file.name)))?;
+            let Some(path) = &file.path else {
+                return Err(Error::Unsupported(format!("{} has no path", file.name)));
+            };
             file.replace_all(Content::Disk(&Arc::new(Disk::open(&file.name, path)?)))
         })
     }
 
-    fn update(
+    pub(crate) fn update(
         &mut self,
         file: FileId,
         change: impl FnOnce(&mut File) -> Result<Update>,
     ) -> Result<Change> {
-        let update = change(self.db.store_mut().files.get_mut(file.0).ok_or(Error::Stale)?)?;
+        let update = change(self.db.store_mut().files.get_mut(&file).ok_or(Error::Stale)?)?;
         self.db.apply(file, &update);
         self.enforce_budget();
         let ids =
             |keys: Vec<_>| keys.into_iter().map(|segment| FunctionId { file, segment }).collect();
-        Ok(Change {
+        let mut change = Change {
             changed: ids(update.changed),
             removed: ids(update.removed),
             declarations_changed: update.declarations_changed,
-        })
+            affected: None,
+        };
+        change.affected = self.find_affected(file, &change);
+        Ok(change)
     }
 
     /// Removes a file, and frees its text and index. Beside much larger files, its results wait to be evicted.
     pub fn close(&mut self, file: FileId) {
-        if let Some(closed) = self.db.store_mut().files.remove(file.0) {
+        self.baselines.remove(&file);
+        if let Some(closed) = self.db.store_mut().files.remove(&file) {
             self.db.apply(file, &Update { removed: closed.order, ..Update::default() });
             self.enforce_budget();
         }
     }
 
-    /// A handle that answers questions about the files as they are now, on any thread.
+    /// A reader that answers questions about the files. The database cannot change while it exists.
+    pub fn read(&self) -> Reader<'_> {
+        Reader::new(self)
+    }
+
+    /// A reader for another thread, which a change cancels and then waits for. On this thread, use [`Database::read`].
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::new(self.db.clone())
+    }
+
+    /// Adds a lint to those that [`Snapshot::findings`] runs. This drops every result, so do it first.
+    pub fn add_lint(&mut self, lint: impl Lint) {
+        self.db.world.lints.add(Arc::new(lint));
+        self.forget_results();
+    }
+
+    fn forget_results(&mut self) {
+        self.db.trigger_cancellation();
+        self.db = Db::new(self.db.world.clone(), Lifetime::Lasting);
     }
 
     /// Sets how many bytes of results may be kept.
@@ -132,7 +162,7 @@ impl Database {
 
     /// Whether [`Database::enforce_budget`] has anything to do.
     pub fn is_over_budget(&self) -> bool {
-        self.db.world.totals.bytes.load(Relaxed) > self.budget
+        self.db.meter.bytes() > self.budget
     }
 
     /// Evicts the least recently used results until the budget is kept.
@@ -140,41 +170,42 @@ impl Database {
     /// Snapshots can add results and cannot evict any, so call this between bursts of questions. Edits call it.
     pub fn enforce_budget(&mut self) {
         // Salsa frees an input's memos only with the whole database.
-        let (inputs, orphans) = self.db.input_counts();
-        if orphans > inputs / 2 {
-            self.db.trigger_cancellation();
-            self.db = Db::new(self.db.world.clone(), Lifetime::Lasting);
+        if self.db.is_mostly_orphans() {
+            self.forget_results();
         }
         if self.is_over_budget() {
             self.evict_to(self.budget / 4 * 3);
         }
     }
 
+    /// Salsa's LRU counts results for each query, and not bytes. So each query gives up the same
+    /// share of its results, and that is repeated until the total fits.
     pub(crate) fn evict_to(&mut self, target: usize) {
-        let (meter, totals) = (Arc::clone(&self.db.meter), Arc::clone(&self.db.world.totals));
-        if totals.bytes.load(Relaxed) <= target {
+        let meter = Arc::clone(&self.db.meter);
+        if meter.bytes() <= target {
             return;
         }
         // This frees the results that newer ones replaced, which are no evictions.
         self.db.trigger_lru_eviction();
         let before = meter.results();
-        while let bytes = totals.bytes.load(Relaxed)
-            && bytes > target
-        {
+        while meter.bytes() > target {
             let held = meter.results();
+            let share = target as f64 / meter.bytes() as f64;
             for &query in Evictable::ALL {
-                query.keep(
-                    &mut self.db,
-                    (meter.count(query) as f64 * target as f64 / bytes as f64) as usize,
-                );
+                let count = meter.count(query.account());
+                query.keep(&mut self.db, (count as f64 * share) as usize);
             }
             self.db.trigger_lru_eviction();
+            // What is left is on no LRU list, such as the result of a question that was cancelled.
             if meter.results() == held {
+                self.forget_results();
                 break;
             }
         }
-        Evictable::ALL.iter().for_each(|query| query.keep(&mut self.db, usize::MAX));
-        totals.evicted.fetch_add(before - meter.results(), Relaxed);
+        for query in Evictable::ALL {
+            query.keep(&mut self.db, usize::MAX);
+        }
+        self.db.world.totals.evicted.fetch_add(before - meter.results(), Relaxed);
     }
 
     /// What has been done since the database was made, or since [`Database::reset_statistics`].

@@ -32,12 +32,18 @@ pub enum Error {
         /// The file's name.
         file: String,
     },
-    /// The file was closed, or the function was edited away.
+    /// The file was closed, the function was edited away, or the id is from another database.
     #[error("the file or function is no longer in the database")]
     Stale,
     /// The function's errors leave no control-flow graph to compute facts on.
     #[error("the function has errors")]
     Broken,
+    /// A [`crate::Query`] needs its own result, or that of one which does.
+    #[error("the query depends on a cycle of queries")]
+    Cycle,
+    /// A batch of [`crate::Edits`] would break the file, and none of it was applied.
+    #[error("cannot apply the edits: {0}")]
+    InvalidEdit(String),
     /// The request does not apply to this input.
     #[error("{0}")]
     Unsupported(String),
@@ -51,11 +57,43 @@ impl Error {
 }
 
 pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        match payload.downcast::<Error>() {
-            Ok(error) => Err(*error),
-            Err(payload) if payload.is::<salsa::Cancelled>() => Err(Error::Cancelled),
-            Err(payload) => resume_unwind(payload),
+    let payload = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => return result,
+        Err(payload) => payload,
+    };
+    match payload.downcast::<Error>() {
+        Ok(error) => Err(*error),
+        Err(payload) if payload.is::<salsa::Cancelled>() => Err(Error::Cancelled),
+        Err(payload) => resume_unwind(payload),
+    }
+}
+
+/// The errors that follow from the IR alone, and so can be memoized.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Failure {
+    Broken,
+    Cycle,
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Error {
+        match failure {
+            Failure::Broken => Error::Broken,
+            Failure::Cycle => Error::Cycle,
         }
-    })
+    }
+}
+
+/// Runs a user's code inside a query. What it read before it failed stays recorded, because
+/// handles throw these errors themselves, and no salsa query lies between them and here.
+pub(crate) fn catch_failure<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
+    let payload = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(output) => return Ok(output),
+        Err(payload) => payload,
+    };
+    match payload.downcast_ref::<Error>() {
+        Some(Error::Broken) => Err(Failure::Broken),
+        Some(Error::Cycle) => Err(Failure::Cycle),
+        _ => resume_unwind(payload),
+    }
 }

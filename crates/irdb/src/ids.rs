@@ -1,15 +1,26 @@
-//! Handles for files and functions.
+//! Ids for files and functions.
 
-use irdb_ir::Dialect;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 slotmap::new_key_type! {
-    pub(crate) struct FileKey;
     pub(crate) struct SegmentKey;
 }
 
-/// A file in a [`crate::Database`].
+/// A file in a [`crate::Database`]. Any other database answers it with [`crate::Error::Stale`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileId(pub(crate) FileKey);
+pub struct FileId(u64);
+
+impl FileId {
+    /// No file has it.
+    pub(crate) const NONE: FileId = FileId(0);
+
+    /// An id that no file in this process has had.
+    pub(crate) fn fresh() -> FileId {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        FileId(NEXT.fetch_add(1, Relaxed))
+    }
+}
 
 /// A function definition. It stays valid while the function is edited, moved or recompiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,33 +33,5 @@ impl FunctionId {
     /// The file that defines it.
     pub fn file(self) -> FileId {
         self.file
-    }
-}
-
-/// An IR that irdb reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Language {
-    /// Textual LLVM IR.
-    Llvm,
-    /// Swift SIL.
-    Sil,
-}
-
-impl Language {
-    pub(crate) fn dialect(self) -> &'static dyn Dialect {
-        match self {
-            Language::Llvm => &irdb_llvm::Llvm,
-            Language::Sil => &irdb_sil::Sil,
-        }
-    }
-}
-
-impl std::fmt::Display for Language {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(match self {
-            Language::Llvm => "LLVM IR",
-            Language::Sil => "SIL",
-        })
     }
 }

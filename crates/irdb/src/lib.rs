@@ -1,8 +1,8 @@
 //! An incremental, query-based analysis database for LLVM IR and Swift SIL.
 //!
-//! A [`Database`] holds files, and is the one writer. A [`Snapshot`] answers questions about them on
-//! any thread. Every fact is a memoized query over one function: it is computed when first asked
-//! for, kept within a memory budget, and computed again only if an edit affects it.
+//! A [`Database`] holds files, and is the one writer. [`Database::read`] gives a [`Reader`], which has
+//! every method of [`Snapshot`]. Every fact is a memoized query over one function: it is computed when
+//! first asked for, kept within a memory budget, and computed again only if an edit affects it.
 //!
 //! ```
 //! use irdb::{Code, Database, Position, Severity};
@@ -10,50 +10,79 @@
 //! let mut db = Database::new();
 //! let text = "define i32 @f() {\n  %x = alloca i32\n  %v = load i32, ptr %x\n  ret i32 %v\n}\n";
 //! let file = db.add_text("example.ll", text)?;
-//! let function = db.snapshot().functions(file)?[0];
+//! let function = db.read().functions(file)?[0];
 //!
-//! let findings = db.snapshot().findings(function, Severity::Warning)?;
+//! let findings = db.read().findings(function, Severity::Warning)?;
 //! assert_eq!((findings[0].code, findings[0].span.start.line), (Code::UninitRead, 3));
 //!
 //! let line_3 = Position::new(3, 1);
 //! db.edit(file, line_3..line_3, "  store i32 7, ptr %x\n")?;
-//! assert!(db.snapshot().findings(function, Severity::Warning)?.is_empty());
+//! assert!(db.read().findings(function, Severity::Warning)?.is_empty());
 //! # Ok::<(), irdb::Error>(())
 //! ```
 //!
-//! A change to the database cancels the snapshots that exist, and waits until they are dropped. Their
-//! methods then return [`Error::Cancelled`]. So drop a snapshot before changing the database on the same thread.
+//! | to | start from |
+//! |---|---|
+//! | walk a function's blocks, instructions and values | [`Snapshot::inspect`] |
+//! | get a whole function's facts as plain data | [`facts`] |
+//! | memoize a fact of your own | [`Query`] |
+//! | add findings of your own | [`Lint`] |
+//! | change the code | [`Edits`], [`Snapshot::rewrite`] |
+//! | learn why something escapes or stays | [`Reason`] |
+//! | run over a whole file in parallel | [`Database::sweep`] |
+//!
+//! irdb ends a cancelled or failed question by unwinding, so it needs `panic = "unwind"`, the default.
 
 #![warn(missing_docs)]
 
 mod batch;
 mod budget;
+mod change;
 mod database;
 mod display;
+mod edits;
 mod error;
 pub mod facts;
 mod findings;
+mod handles;
+mod heap_size;
 mod ids;
 mod input;
+mod language;
+mod lints;
 mod log;
 mod navigation;
 mod place;
 mod queries;
+mod query;
+mod reasons;
 #[cfg(feature = "render")]
 pub mod render;
-mod report;
 mod rewrite;
 mod snapshot;
 mod store;
+mod view;
+mod words;
 
 pub use batch::Retention;
 pub use budget::Statistics;
-pub use database::{Change, Database};
+pub use change::Change;
+pub use database::Database;
+pub use edits::{Edits, Replacement};
 pub use error::{Error, Result};
-pub use findings::{Code, Finding, Related, Severity};
-pub use ids::{FileId, FunctionId, Language};
+pub use findings::{Code, Finding, Related, Rule, Severity};
+pub use handles::{
+    Block, BlockKey, Callee, Comparison, Constant, Function, Instruction, InstructionKey,
+    InstructionKind, Linkage, LocalAccess, Operand, Type, TypeKind, Value, ValueKey,
+};
+pub use heap_size::HeapSize;
+pub use ids::{FileId, FunctionId};
+pub use language::Language;
+pub use lints::{Lint, Place, Remark, Report};
 pub use log::Dump;
 pub use navigation::{Explanation, FunctionSpans, Mention, NameKind, Reach};
 pub use place::{Frame, Position, Source, Span};
+pub use query::Query;
+pub use reasons::{Reason, ReasonKind};
 pub use rewrite::{Pass, Refusal, Rewrite, RewriteOptions, RewrittenPart, TextEdit};
-pub use snapshot::{Canceller, FunctionInfo, Snapshot};
+pub use snapshot::{Canceller, FunctionInfo, Reader, Snapshot};

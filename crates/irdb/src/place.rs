@@ -1,9 +1,14 @@
 //! Places in IR text, and in the program that it was compiled from.
 
-use serde::Serialize;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
 
 /// A place in a file. Lines and columns count from 1, and columns count Unicode characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Position {
     /// From 1.
@@ -39,7 +44,8 @@ pub(crate) fn count_characters(text: &[u8]) -> u32 {
 }
 
 /// The text from `start` up to, but not including, `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "FlatSpan", into = "FlatSpan")]
 #[non_exhaustive]
 pub struct Span {
     /// The first character.
@@ -55,20 +61,74 @@ impl Span {
     }
 }
 
-impl Serialize for Span {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (start, end) = (self.start, self.end);
-        serializer.collect_map([
-            ("line", start.line),
-            ("column", start.column),
-            ("end_line", end.line),
-            ("end_column", end.column),
-        ])
+/// A span as JSON has it.
+#[derive(Serialize, Deserialize)]
+struct FlatSpan {
+    line: u32,
+    column: u32,
+    end_line: u32,
+    end_column: u32,
+}
+
+impl From<Span> for FlatSpan {
+    fn from(Span { start, end }: Span) -> Self {
+        FlatSpan {
+            line: start.line,
+            column: start.column,
+            end_line: end.line,
+            end_column: end.column,
+        }
+    }
+}
+
+impl From<FlatSpan> for Span {
+    fn from(flat: FlatSpan) -> Self {
+        Span::new(
+            Position::new(flat.line, flat.column),
+            Position::new(flat.end_line, flat.end_column),
+        )
+    }
+}
+
+/// Such as `14:3`.
+impl fmt::Display for Position {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", self.line, self.column)
+    }
+}
+
+impl FromStr for Position {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (line, column) = text.split_once(':').unwrap_or((text, ""));
+        match (line.parse(), column.parse()) {
+            (Ok(line), Ok(column)) => Ok(Position::new(line, column)),
+            _ => Err(Error::Unsupported(format!("`{text}` is not a position such as `14:3`"))),
+        }
+    }
+}
+
+/// Such as `14:3-14:20`.
+impl fmt::Display for Span {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}-{}", self.start, self.end)
+    }
+}
+
+impl FromStr for Span {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let Some((start, end)) = text.split_once('-') else {
+            return Err(Error::Unsupported(format!("`{text}` is not a span such as `14:3-14:20`")));
+        };
+        Ok(Span::new(start.parse()?, end.parse()?))
     }
 }
 
 /// A place in the source program.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Frame {
     /// As the compiler recorded it.
@@ -102,7 +162,7 @@ impl Frame {
 }
 
 /// What debug information says about an instruction or object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Source {
     /// Where it was written.
@@ -115,6 +175,6 @@ pub struct Source {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
     /// The calls that it was inlined through, innermost first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inlined_at: Vec<Frame>,
 }

@@ -1,31 +1,85 @@
 //! A reader's handle on the database: its files and functions.
 
-use std::cell::RefCell;
-use std::ops::Range;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use salsa::Database as _;
+use serde::{Deserialize, Serialize};
 
 use crate::error::catch;
 use crate::ids::SegmentKey;
 use crate::queries::Db;
-use crate::report::View;
-use crate::store::Excerpt;
-use crate::{FileId, FunctionId, Language, Position, Result};
+use crate::store::{Excerpt, Segment};
+use crate::view::View;
+use crate::{Database, FileId, Function, FunctionId, Language, Position, Result, Span};
 
-/// Answers questions about the files as they were when it was taken.
+/// Answers questions about the files as they were when it was taken, on any thread.
 ///
-/// Clone it to ask from several threads. It holds up every change to the [`crate::Database`] until it is dropped.
+/// It holds up every change to the [`Database`] until it is dropped, so a thread that keeps one and
+/// then edits waits for itself. A [`Reader`] has the same methods, and rules that out.
 #[derive(Clone)]
 pub struct Snapshot {
     pub(crate) db: Db,
-    /// Questions about one function tend to come together, and it may be large.
-    last_read: RefCell<Option<Arc<Excerpt>>>,
+}
+
+/// A [`Snapshot`] that borrows its database, from [`Database::read`].
+///
+/// To change the database while one exists is an error at compile time:
+///
+/// ```compile_fail,E0502
+/// # fn run(db: &mut irdb::Database, file: irdb::FileId) -> irdb::Result<()> {
+/// for function in db.read().functions(file)? {
+///     db.set_text(file, "")?;
+/// }
+/// # Ok(()) }
+/// ```
+///
+/// Take the list first, so that the reader is gone:
+///
+/// ```
+/// # fn run(db: &mut irdb::Database, file: irdb::FileId) -> irdb::Result<()> {
+/// let functions = db.read().functions(file)?;
+/// for function in functions {
+///     db.set_text(file, "")?;
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Reader<'db> {
+    snapshot: Snapshot,
+    borrowed: PhantomData<&'db mut ()>,
+}
+
+impl<'db> Reader<'db> {
+    pub(crate) fn new(database: &'db Database) -> Self {
+        Reader { snapshot: database.snapshot(), borrowed: PhantomData }
+    }
+}
+
+impl Deref for Reader<'_> {
+    type Target = Snapshot;
+
+    fn deref(&self) -> &Snapshot {
+        &self.snapshot
+    }
+}
+
+/// Without this, the borrow would end at the reader's last use, while its snapshot is still alive.
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {}
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Snapshot").field("files", &self.files()).finish_non_exhaustive()
+    }
 }
 
 /// Cancels the question that one [`Snapshot`] is answering, from another thread.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Canceller(salsa::CancellationToken);
 
 impl Canceller {
@@ -36,7 +90,7 @@ impl Canceller {
 }
 
 /// What the index knows of a function, without reading it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FunctionInfo {
     /// The symbol, without sigil, quotes or escapes.
@@ -47,19 +101,20 @@ pub struct FunctionInfo {
 
 impl Snapshot {
     pub(crate) fn new(db: Db) -> Self {
-        Snapshot { db, last_read: RefCell::default() }
+        Snapshot { db }
     }
 
     pub(crate) fn excerpt(&self, file: FileId, segment: SegmentKey) -> Result<Arc<Excerpt>> {
-        let mut last = self.last_read.borrow_mut();
-        if let Some(excerpt) = last.as_ref().filter(|excerpt| excerpt.of == (file, segment)) {
-            return Ok(Arc::clone(excerpt));
-        }
-        Ok(Arc::clone(last.insert(Arc::new(Excerpt::new(
-            file,
-            self.db.world.store.file(file)?,
-            segment,
-        )?))))
+        self.db.excerpt(file, segment)
+    }
+
+    pub(crate) fn span_in(
+        &self,
+        file: FileId,
+        segment: SegmentKey,
+        bytes: &Range<u32>,
+    ) -> Result<Span> {
+        Ok(self.excerpt(file, segment)?.span(bytes.start as usize..bytes.end as usize))
     }
 
     /// The segment that holds a position, and the offset in it.
@@ -82,10 +137,33 @@ impl Snapshot {
         function: FunctionId,
         question: impl FnOnce(&View<'_>) -> Result<T>,
     ) -> Result<T> {
+        self.inspect(function, |function| question(&View::of(function)))?
+    }
+
+    /// Calls `walk` with a handle on a function, from which all its code and facts can be reached.
+    ///
+    /// Handles cannot leave the closure; their keys can. If the walk meets a function without a
+    /// control-flow graph, or is cancelled, it ends there and this returns the error.
+    ///
+    /// ```
+    /// let mut db = irdb::Database::new();
+    /// let file = db.add_text("example.ll", "define i8 @f(i8 %n) { %m = mul i8 %n, 3 ret i8 %m }")?;
+    /// let id = db.read().functions(file)?[0];
+    /// let opcodes = db.read().inspect(id, |function| {
+    ///     Vec::from_iter(function.instructions().map(|inst| inst.opcode().to_owned()))
+    /// })?;
+    /// assert_eq!(opcodes, ["mul", "ret"]);
+    /// # Ok::<(), irdb::Error>(())
+    /// ```
+    pub fn inspect<T>(
+        &self,
+        function: FunctionId,
+        walk: impl FnOnce(Function<'_>) -> T,
+    ) -> Result<T> {
         catch(|| {
             self.db.attach(|db| {
                 db.unwind_if_revision_cancelled();
-                question(&View::new(self, function)?)
+                Ok(walk(Function::new(db, db.function(function)?)))
             })
         })
     }
@@ -93,6 +171,13 @@ impl Snapshot {
     /// A way to cancel this snapshot's questions. Clones have their own.
     pub fn canceller(&self) -> Canceller {
         Canceller(self.db.cancellation_token())
+    }
+
+    /// The files, in the order in which they were added.
+    pub fn files(&self) -> Vec<FileId> {
+        let mut files: Vec<_> = self.db.world.store.files.keys().copied().collect();
+        files.sort_unstable();
+        files
     }
 
     /// The path or name that a file was added under.
@@ -108,9 +193,9 @@ impl Snapshot {
     /// The text between two positions. Bytes that are not UTF-8 become U+FFFD.
     pub fn text(&self, file: FileId, range: Range<Position>) -> Result<String> {
         let index = self.db.world.store.file(file)?;
-        let (Some((first, from)), Some((last, to))) =
-            (self.locate(file, range.start)?, self.locate(file, range.end.max(range.start))?)
-        else {
+        let start = self.locate(file, range.start)?;
+        let end = self.locate(file, range.end.max(range.start))?;
+        let (Some((first, from)), Some((last, to))) = (start, end) else {
             return Ok(String::new());
         };
         let bytes = if first.of == last.of {
@@ -129,31 +214,31 @@ impl Snapshot {
 
     /// The functions that a file defines, in file order.
     pub fn functions(&self, file: FileId) -> Result<Vec<FunctionId>> {
-        Ok(self
-            .db
-            .world
-            .store
-            .file(file)?
-            .functions()
-            .map(|(segment, _)| FunctionId { file, segment })
-            .collect())
+        let functions = self.db.world.store.file(file)?.functions();
+        Ok(functions.map(|(segment, _)| FunctionId { file, segment }).collect())
+    }
+
+    /// The function with exactly this symbol, given without sigil or quotes. In a log, that is its last dump.
+    pub fn function_named(&self, file: FileId, name: &str) -> Result<Option<FunctionId>> {
+        let segment = self.db.world.store.file(file)?.function_named(name);
+        Ok(segment.map(|segment| FunctionId { file, segment }))
     }
 
     /// The functions with exactly this symbol or, failing that, with `pattern` in their demangled name.
     pub fn find_functions(&self, file: FileId, pattern: &str) -> Result<Vec<FunctionId>> {
         let index = self.db.world.store.file(file)?;
+        let all: Vec<_> = index.functions().collect();
         let mut found: Vec<_> =
-            index.functions().filter(|(_, segment)| segment.function_name() == pattern).collect();
+            all.iter().filter(|(_, segment)| segment.function_name() == pattern).collect();
         if found.is_empty() {
-            let all: Vec<_> = index.functions().collect();
-            let matches = |segment: &crate::store::Segment| {
+            let matches = |segment: &Segment| {
                 segment
                     .function()
                     .is_some_and(|symbol| index.readable_name(symbol).contains(pattern))
             };
-            found = all.into_par_iter().filter(|(_, segment)| matches(segment)).collect();
+            found = all.par_iter().filter(|(_, segment)| matches(segment)).collect();
         }
-        Ok(found.into_iter().map(|(segment, _)| FunctionId { file, segment }).collect())
+        Ok(found.into_iter().map(|&(segment, _)| FunctionId { file, segment }).collect())
     }
 
     /// The function whose text, with the comments above it, holds a position.

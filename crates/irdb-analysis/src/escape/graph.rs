@@ -24,7 +24,7 @@ id_type! {
 }
 
 /// How a pointer gets out, short of being returned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Leak {
     /// Into memory that others may see.
     Stored,

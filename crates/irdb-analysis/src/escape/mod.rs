@@ -1,7 +1,7 @@
 //! Whether a pointer can outlive the call.
 //!
 //! Each function is reduced, without looking at any other, to a small [`Graph`] of where its pointers
-//! go. [`solve`] then joins the graphs of functions that call each other.
+//! go. [`solve()`] then joins the graphs of functions that call each other.
 
 mod edges;
 mod graph;

@@ -30,7 +30,7 @@ pub struct Cause {
 }
 
 /// What the instruction of a [`Cause`] does with the pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Route {
     Leaks(Leak),
     /// Passes it to a parameter that leaks.

@@ -1,6 +1,6 @@
 //! Questions answered by walking the versions of memory cells.
 
-use irdb_ir::{BlockId, Body, Id, Lists, Op, Region, Run, Table};
+use irdb_ir::{BlockId, Body, Footprint, Id, Lists, Op, Region, Run, Table};
 use rustc_hash::FxHashSet;
 
 use super::cells::CellAccess;
@@ -23,7 +23,14 @@ impl Written {
 }
 
 /// Whether each version of each cell is written.
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Writtenness(Table<Version, Option<Written>>);
+
+impl Footprint for Writtenness {
+    fn heap_bytes(&self) -> usize {
+        self.0.heap_bytes()
+    }
+}
 
 impl Memory {
     /// The versions whose contents live on in this one: a phi's inputs, or what a partial write covers.
@@ -62,9 +69,12 @@ impl Memory {
     }
 
     /// Stores, copies and fills of private memory that no path reads.
-    pub fn dead_writes<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = &'a MemoryAccess> {
+    pub fn dead_writes<'a>(
+        &'a self,
+        body: &'a Body,
+    ) -> impl Iterator<Item = (AccessId, &'a MemoryAccess)> {
         let observed = self.observed_versions(|_| true);
-        self.accesses.values().iter().filter(move |access| {
+        self.accesses.iter().filter(move |(_, access)| {
             matches!(access.effect, Effect::Write | Effect::MayWrite)
                 && !access.shared
                 && !access.events.iter().any(|event| observed[self.ssa.written_by(event)])

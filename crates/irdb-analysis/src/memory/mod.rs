@@ -13,12 +13,14 @@
 mod access;
 mod address;
 mod cells;
+mod chains;
 mod flow;
 mod paths;
 
 pub use access::{AccessId, Effect, MemoryAccess};
 pub use address::{Address, Addresses, Object, ObjectId};
 pub(crate) use cells::{Cuts, add_cuts, cells_within, tidy_cuts};
+pub use chains::Chains;
 pub use flow::{Written, Writtenness};
 use irdb_ir::{Body, InstId, Op, Table, Transfer, VariablePart, footprint};
 

@@ -154,7 +154,7 @@ impl Server {
         self.close(&item.uri);
         self.epoch += 1;
         let file = self.db.add_text(item.uri.as_str(), &item.text)?;
-        let functions = self.db.snapshot().functions(file)?;
+        let functions = self.db.read().functions(file)?;
         let document = Document::new(item.uri, file, item.version, functions);
         self.documents.insert(document.uri.to_string(), document);
         Ok(())
@@ -170,13 +170,13 @@ impl Server {
         for edit in params.content_changes {
             let change = match edit.range {
                 Some(range) => {
-                    let range = Converter::new(&self.db.snapshot(), file, self.client.encoding)
+                    let range = Converter::new(&self.db.read(), file, self.client.encoding)
                         .positions(range)?;
                     self.db.edit(file, range, &edit.text)?
                 }
                 None => self.db.set_text(file, &edit.text)?,
             };
-            document.note(change, &self.db.snapshot())?;
+            document.note(change, &self.db.read())?;
         }
         Ok(())
     }
@@ -210,7 +210,7 @@ impl Server {
         }
         let mut documents = self.documents.values_mut();
         let Some(document) = documents.find(|document| document.file == batch.file) else { return };
-        let messages = document.accept(batch, &self.db.snapshot(), self.client);
+        let messages = document.accept(batch, &self.db.read(), self.client);
         for message in messages {
             self.send(message);
         }

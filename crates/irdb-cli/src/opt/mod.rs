@@ -25,7 +25,7 @@ pub fn run(args: &OptArgs, options: &Options) -> Result<Outcome, Failure> {
     let staged = Staged::new(args.output.as_deref().filter(|&path| path != "-"))?;
     let tally = rewrite(&run.db, file, args, &staged, started)?;
 
-    let has_errors = report_errors(&run.db.snapshot(), file, &tally.broken)?;
+    let has_errors = report_errors(&run.db.read(), file, &tally.broken)?;
     if has_errors {
         run.finish(Some("nothing was written, because the input has errors".into()))?;
         return Ok(Outcome::InputHasErrors);
@@ -49,8 +49,8 @@ fn rewrite(
     options.keep_closures = args.keep_closures;
 
     let mut out = BufWriter::with_capacity(256 << 10, staged.file());
-    let mut diff = if args.diff { Some(Diff::new(db.snapshot().file_name(file)?)) } else { None };
-    let mut progress = Progress::new(db.snapshot().functions(file)?.len(), started);
+    let mut diff = if args.diff { Some(Diff::new(db.read().file_name(file)?)) } else { None };
+    let mut progress = Progress::new(db.read().functions(file)?.len(), started);
     let mut tally = Tally::default();
     db.rewrite_file(file, &options, |part| {
         let new = part.new.as_ref().unwrap_or(&part.old);

@@ -29,7 +29,7 @@ pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);
     let file = run.open(&args.path)?;
 
-    let snapshot = run.db.snapshot();
+    let snapshot = run.db.read();
     let mut has_errors = report_file_errors(&snapshot, file)?;
     let functions = named(&snapshot, file, args.selection.function.as_deref())?;
     let mut functions = one_dump_each(&snapshot, file, functions, args.selection.at.as_deref())?;

@@ -1,8 +1,8 @@
 //! The grammar of calls and debug records.
 
 use irdb_ir::{
-    Access, Body, Code, DebugKind, Def, Id, Name, Op, Operand, OperandId, Problem, Run, Signature,
-    Tokens, Traits, Type, Value, ValueId,
+    Access, Body, DebugKind, Def, Id, InstId, Name, Op, Operand, OperandId, Run, Signature, Tokens,
+    Traits, Type, Value, ValueId,
 };
 use smallvec::SmallVec;
 
@@ -54,6 +54,9 @@ impl<'t> Lowering<'t> {
 
         let first_operand = self.body.operands.len();
         let arguments = self.argument_list(prototype.as_ref())?;
+        if let Some(notes) = &mut self.notes {
+            notes.argument_lists.push((InstId::at(self.body.insts.len()), self.lexer.id()));
+        }
         // Metadata arguments are not all operands, so positions would not match the declaration's.
         let positional = if arguments.has_metadata { 0 } else { arguments.count };
 
@@ -80,30 +83,16 @@ impl<'t> Lowering<'t> {
         });
         if let Op::Call(call) = &mut op {
             call.traits.set(Traits::RESULT_ON_ALL_EDGES, opcode == Opcode::CallBr);
+            // LLVM declares an intrinsic at its first call.
             if let Some(key) = call.callee
                 && self.module.signature(key).is_none()
                 && !self.module.defines(key)
+                && !unquote(&callee.slice()[1..]).starts_with(b"llvm.")
             {
-                self.warn_of_undefined(&callee);
+                self.body.undeclared_calls.push(self.next_inst());
             }
         }
         Ok((op, result))
-    }
-
-    #[cold]
-    fn warn_of_undefined(&mut self, callee: &Lexer<'_>) {
-        let name = unquote(&callee.slice()[1..]);
-        // LLVM declares an intrinsic at its first call.
-        if name.starts_with(b"llvm.") {
-            return;
-        }
-        let name = String::from_utf8_lossy(&name);
-        let message = format!("this module neither defines nor declares `@{name}`");
-        self.body.warnings.push(Problem::new(
-            Code::UndefinedCallee,
-            Tokens::one(callee.id()),
-            message,
-        ));
     }
 
     /// Reads `(..)`, and holds it to the function type that the call spells out, if it does.

@@ -9,6 +9,7 @@ mod library;
 mod memory;
 mod operand;
 mod scope;
+mod syntax;
 
 use irdb_ir::{
     Block, BlockId, Body, Code, Def, Edge, EdgeId, Id, Inst, InstId, Module, Name, NodeId, Op,
@@ -17,6 +18,8 @@ use irdb_ir::{
 
 use self::operand::ForwardUse;
 use self::scope::{Local, Scope};
+use self::syntax::SyntaxNotes;
+pub use self::syntax::syntax;
 use crate::header::{parse_header_rest, parse_header_start};
 use crate::lexer::{Kind, Lexer, is_alignment, line_end};
 use crate::link::Definitions;
@@ -47,6 +50,8 @@ struct Lowering<'t> {
     forward_uses: Vec<ForwardUse>,
     graph: GraphNotes,
     verdicts: Verdicts,
+    /// Only while a [`irdb_ir::Syntax`] is being made.
+    notes: Option<SyntaxNotes>,
 }
 
 /// What has been seen of the block being read.
@@ -91,6 +96,7 @@ impl<'t> Lowering<'t> {
             forward_uses: Vec::new(),
             graph: GraphNotes::default(),
             verdicts: Verdicts::default(),
+            notes: None,
         }
     }
 
@@ -99,7 +105,7 @@ impl<'t> Lowering<'t> {
     fn finish(mut self) -> Body {
         self.scope.resolve(&mut self.body);
         if self.rules.is_excerpt {
-            self.body.warnings.clear();
+            self.body.undeclared_calls.clear();
         }
         if self.body.problems.is_empty() {
             self.body.problems.extend(self.scope.out_of_order.take());

@@ -5,6 +5,7 @@ use irdb_ir::{
 };
 
 use super::Lowering;
+use super::syntax::DroppedConstant;
 use crate::lexer::Kind;
 use crate::rules::typing::{Class, Quoted, agree, may_be_scalar};
 use crate::syntax::Parse;
@@ -79,7 +80,14 @@ impl Lowering<'_> {
             self.operand(ty, access)?;
             return Ok(None);
         }
-        self.constant(ty).map(Some)
+        let first = self.lexer.ordinal;
+        let def = self.constant(ty)?;
+        if let Some(notes) = &mut self.notes {
+            let inst = InstId::at(self.body.insts.len());
+            let tokens = Tokens::new(first..self.lexer.ordinal);
+            notes.dropped.push(DroppedConstant { inst, tokens, def, ty: ty.clone() });
+        }
+        Ok(Some(def))
     }
 
     /// Reads `type value`, and returns the type.

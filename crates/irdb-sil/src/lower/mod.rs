@@ -8,6 +8,7 @@ mod memory;
 mod read;
 mod resolve;
 mod roles;
+mod syntax;
 mod value_types;
 
 use std::rc::Rc;
@@ -20,6 +21,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::calls::CallText;
 use self::effects::Gives;
+pub use self::syntax::read_syntax;
 use crate::comments::as_text;
 use crate::judge::Judge;
 use crate::listing::{Listing, Stray};
@@ -89,7 +91,11 @@ impl<'t> Lowering<'t> {
         let text = listing.text();
         Lowering {
             text,
-            body: Body { places: Places::Paths, ..Body::for_text(text.len() / 2) },
+            body: Body {
+                places: Places::Paths,
+                traits: Traits::NESTS_STACK,
+                ..Body::for_text(text.len() / 2)
+            },
             tokens: Vec::with_capacity(text.len() / 20),
             statements: Vec::with_capacity(text.len() / 80).into(),
             gives: Table::default(),

@@ -1,11 +1,12 @@
 //! Where a function stands, and which others it names.
 
 use irdb_ir::{TokenClass, Tokens};
+use serde::{Deserialize, Serialize};
 
 use crate::{FunctionId, Result, Snapshot, Span};
 
 /// Where a function stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FunctionSpans {
     /// From its first keyword through its closing brace.

@@ -7,7 +7,7 @@ use irdb_ir::{Body, Dialect, Edge, SourceMap, Token, TokenClass, TokenId, Tokens
 use super::NameKind;
 use super::spelling::{bare, name_bytes};
 use crate::queries;
-use crate::report::View;
+use crate::view::View;
 
 /// A value or block, with its places as bytes of the function's text.
 pub(super) struct Local {

@@ -11,11 +11,14 @@ mod spelling;
 
 pub use explain::Explanation;
 pub use functions::FunctionSpans;
+use serde::{Deserialize, Serialize};
 
 use crate::Span;
+use crate::words::spelled_as_in_json;
 
 /// What a name stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum NameKind {
     /// A parameter or an instruction's result.
@@ -35,7 +38,7 @@ pub enum NameKind {
 }
 
 /// One mention of a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mention {
     /// With its sigil and quotes.
@@ -47,7 +50,8 @@ pub struct Mention {
 }
 
 /// How far to look for mentions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Reach {
     /// The function, or the few declarations, around the position.
@@ -55,3 +59,5 @@ pub enum Reach {
     /// The whole file.
     File,
 }
+
+spelled_as_in_json!(NameKind, Reach);

@@ -5,7 +5,7 @@ use irdb_ir::{SymbolKey, TextEditor, TokenClass};
 use super::find::Target;
 use super::spelling::{bare_typed, sigil_of};
 use super::{NameKind, Reach};
-use crate::report::View;
+use crate::view::View;
 use crate::{Error, FileId, Position, Result, Snapshot, TextEdit, queries};
 
 impl Snapshot {

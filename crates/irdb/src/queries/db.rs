@@ -1,34 +1,44 @@
 //! The salsa database and its inputs.
 
+use std::any::TypeId;
+use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use salsa::Setter;
 
+use super::Evictable;
+use super::custom::{ErasedQuery, Question};
 use super::escape::Solved;
 use crate::budget::{Meter, Totals};
-use crate::store::{File, Segment, Store, Update};
+use crate::ids::SegmentKey;
+use crate::lints::Lints;
+use crate::store::{Excerpt, File, Segment, Store, Update};
 use crate::{FileId, FunctionId, Result};
 
-/// Stands for all of a file's declarations.
+/// Stands for what a file holds outside any one function. A query depends only on the fields that it reads.
 #[salsa::input]
-pub(crate) struct Declarations {
+pub(crate) struct FileInput {
+    /// Counts the changes to its declarations.
     #[returns(copy)]
-    pub revision: u64,
+    pub declarations: u64,
+    /// Counts all changes to its text.
+    #[returns(copy)]
+    pub edits: u64,
+    #[returns(copy)]
+    pub is_whole_module: bool,
 }
 
 /// Stands for a function's text, which the store holds.
 #[salsa::input]
-pub(crate) struct Function {
+pub(crate) struct FunctionInput {
     #[returns(copy)]
     pub id: FunctionId,
     #[returns(copy)]
     pub text_hash: u64,
     #[returns(copy)]
-    pub declarations: Declarations,
+    pub file: FileInput,
 }
 
 /// Called with a query's name and its function's, each time that a query runs.
@@ -40,14 +50,21 @@ pub(crate) struct World {
     pub store: Arc<Store>,
     pub totals: Arc<Totals>,
     pub solved: Arc<RwLock<Solved>>,
+    pub lints: Lints,
     pub observer: Option<Observer>,
 }
 
 /// Inputs are made when first needed, so that a function nobody asks about costs nothing.
 #[derive(Default)]
 struct Inputs {
-    files: FxHashMap<FileId, Declarations>,
-    functions: FxHashMap<FunctionId, Function>,
+    files: FxHashMap<FileId, FileInput>,
+    functions: FxHashMap<FunctionId, FunctionInput>,
+    questions: FxHashMap<(FunctionInput, TypeId), Question>,
+    placeholder: Option<FunctionInput>,
+    /// How many inputs have lost their function. Salsa never frees them.
+    orphans: usize,
+    /// Whether some user's query has asked another.
+    has_nested_questions: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,13 +78,13 @@ pub(crate) enum Lifetime {
 #[salsa::db]
 #[derive(Clone)]
 pub(crate) struct Db {
-    // A writer goes on as soon as the last other `storage` is dropped, and then needs the store to itself.
+    // A writer goes on as soon as the last other `storage` is dropped, and then wants the store to itself.
     pub world: World,
     pub meter: Arc<Meter>,
     pub lifetime: Lifetime,
     inputs: Arc<Mutex<Inputs>>,
-    /// Inputs whose function is gone. Salsa never frees them.
-    orphans: Arc<AtomicUsize>,
+    /// Questions about one function tend to come together, and it may be large.
+    last_read: RefCell<Option<Arc<Excerpt>>>,
     storage: salsa::Storage<Self>,
 }
 
@@ -88,32 +105,76 @@ impl Queries for Db {
 
 impl Db {
     pub fn new(world: World, lifetime: Lifetime) -> Db {
-        let meter = Arc::new(Meter::new(Arc::clone(&world.totals)));
         Db {
+            meter: Arc::new(Meter::new(Arc::clone(&world.totals), Evictable::ALL.len())),
             world,
-            meter,
             lifetime,
             inputs: Arc::default(),
-            orphans: Arc::default(),
+            last_read: RefCell::default(),
             storage: salsa::Storage::default(),
         }
     }
 
-    pub fn function(&self, id: FunctionId) -> Result<Function> {
-        let (_, segment) = self.world.store.function(id)?;
-        let Inputs { files, functions } = &mut *self.inputs.lock();
+    pub fn function(&self, id: FunctionId) -> Result<FunctionInput> {
+        let (file, segment) = self.world.store.function(id)?;
+        let Inputs { files, functions, .. } = &mut *self.inputs.lock();
         Ok(*functions.entry(id).or_insert_with(|| {
-            let declarations = *files.entry(id.file).or_insert_with(|| Declarations::new(self, 0));
-            Function::new(self, id, segment.hash, declarations)
+            let new_file = || FileInput::new(self, 0, 0, file.is_whole_module());
+            FunctionInput::new(
+                self,
+                id,
+                segment.hash,
+                *files.entry(id.file).or_insert_with(new_file),
+            )
         }))
     }
 
+    /// An input that stands for no function. See [`Evictable::keep`].
+    pub fn placeholder(&self) -> FunctionInput {
+        *self.inputs.lock().placeholder.get_or_insert_with(|| {
+            let id = FunctionId { file: FileId::NONE, segment: SegmentKey::default() };
+            FunctionInput::new(self, id, 0, FileInput::new(self, 0, 0, false))
+        })
+    }
+
+    pub fn is_placeholder(&self, function: FunctionInput) -> bool {
+        function.id(self).file == FileId::NONE
+    }
+
+    /// The key of a user's query on a function. Salsa would forget an interned one after a few edits.
+    pub fn question(&self, function: FunctionInput, query: ErasedQuery) -> Question {
+        let questions = &mut self.inputs.lock().questions;
+        *questions
+            .entry((function, query.id))
+            .or_insert_with(|| Question::new(self, function, query))
+    }
+
+    pub fn note_nested_question(&self) {
+        self.inputs.lock().has_nested_questions = true;
+    }
+
+    /// A bound on how many of users' queries can lie in one chain of dependencies.
+    pub fn longest_chain(&self) -> usize {
+        let inputs = self.inputs.lock();
+        if inputs.has_nested_questions { inputs.questions.len() } else { 1 }
+    }
+
     /// The store's entry for a function. Reading it records no dependency.
-    pub fn source(&self, function: Function) -> (&File, &Segment) {
+    pub fn source(&self, function: FunctionInput) -> (&File, &Segment) {
         self.world.store.function(function.id(self)).unwrap_or_else(|error| error.throw())
     }
 
-    pub fn observe(&self, query: &'static str, function: Function) {
+    /// A segment's text with its lines. Reading it records no dependency.
+    pub fn excerpt(&self, file: FileId, segment: SegmentKey) -> Result<Arc<Excerpt>> {
+        let mut last = self.last_read.borrow_mut();
+        if let Some(excerpt) = last.as_ref().filter(|excerpt| excerpt.of == (file, segment)) {
+            return Ok(Arc::clone(excerpt));
+        }
+        let excerpt = Excerpt::new(file, self.world.store.file(file)?, segment)?;
+        Ok(Arc::clone(last.insert(Arc::new(excerpt))))
+    }
+
+    pub fn observe(&self, query: &'static str, function: FunctionInput) {
         if let Some(observer) = &self.world.observer {
             observer(query, self.source(function).1.function_name());
         }
@@ -122,9 +183,11 @@ impl Db {
     /// Cancels all snapshots and waits for them, to change the store.
     pub fn store_mut(&mut self) -> &mut Store {
         salsa::Database::trigger_cancellation(self);
-        *self.world.solved.write() = Solved::default();
-        Arc::get_mut(&mut self.world.store)
-            .expect("every other handle on the store is dropped before its salsa handle")
+        *self.last_read.get_mut() = None;
+        // A snapshot that was kept from a discarding sweep has a salsa database of its own, so
+        // nothing cancels it. It goes on with the old store and the old solutions.
+        self.world.solved = Arc::default();
+        Arc::make_mut(&mut self.world.store)
     }
 
     /// Sets the inputs that an update of the store changed.
@@ -132,28 +195,34 @@ impl Db {
         let inputs = Arc::clone(&self.inputs);
         let mut inputs = inputs.lock();
         for &segment in &update.removed {
-            self.orphans.fetch_add(
-                inputs.functions.remove(&FunctionId { file, segment }).iter().len(),
-                Relaxed,
-            );
-        }
-        for id in update.changed.iter().map(|&segment| FunctionId { file, segment }) {
-            if let Some((function, (_, segment))) =
-                inputs.functions.get(&id).zip(self.world.store.function(id).ok())
-            {
-                let hash = segment.hash;
-                function.set_text_hash(self).to(hash);
+            if inputs.functions.remove(&FunctionId { file, segment }).is_some() {
+                inputs.orphans += 1;
             }
         }
-        if let Some(declarations) = inputs.files.get(&file).filter(|_| update.declarations_changed)
-        {
-            let next = declarations.revision(self) + 1;
-            declarations.set_revision(self).to(next);
+        let store = Arc::clone(&self.world.store);
+        let Ok(index) = store.file(file) else {
+            inputs.files.remove(&file);
+            return;
+        };
+        for &segment in &update.changed {
+            if let Some(function) = inputs.functions.get(&FunctionId { file, segment }) {
+                function.set_text_hash(self).to(index.segments[segment].hash);
+            }
+        }
+        let Some(input) = inputs.files.get(&file) else { return };
+        let edits = input.edits(self) + 1;
+        input.set_edits(self).to(edits);
+        if update.declarations_changed {
+            input.set_declarations(self).to(edits);
+        }
+        if input.is_whole_module(self) != index.is_whole_module() {
+            input.set_is_whole_module(self).to(index.is_whole_module());
         }
     }
 
-    /// How many functions have inputs, and how many inputs have lost their function.
-    pub fn input_counts(&self) -> (usize, usize) {
-        (self.inputs.lock().functions.len(), self.orphans.load(Relaxed))
+    /// Whether so many inputs have lost their function that a new database would be much smaller.
+    pub fn is_mostly_orphans(&self) -> bool {
+        let inputs = self.inputs.lock();
+        inputs.orphans > inputs.functions.len() / 2
     }
 }

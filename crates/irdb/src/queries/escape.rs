@@ -1,4 +1,8 @@
-//! Escape across calls. Salsa memoizes each function's summary; the call graph is solved outside it.
+//! Escape across calls.
+//!
+//! Salsa memoizes each function's graph, but is slow on cycles and deep chains. So a question gathers
+//! the graphs that it can reach and solves them together. The parameters that it solved go in a
+//! table, at which later questions stop, and which any change to the store clears.
 
 use irdb_analysis::control::Cfg;
 use irdb_analysis::escape::{Callee, Fate, FlowNode, Graph, Sources, solve};
@@ -6,8 +10,7 @@ use irdb_analysis::memory::Memory;
 use irdb_ir::{SymbolKey, Table};
 use rustc_hash::FxHashMap;
 
-use super::{Db, Function, Queries, has_graph, lower};
-use crate::store::File;
+use super::{Db, FunctionInput, Queries, escape_graph, has_graph, lower};
 use crate::{FileId, FunctionId, Result};
 
 /// The fate of each parameter of the functions solved since the last change; `None` where it is unknown.
@@ -16,7 +19,7 @@ pub(crate) type Solved = FxHashMap<FunctionId, Box<[Option<Fate>]>>;
 /// Where a function's parameters go. It keeps no body: one question can reach every function, and
 /// nothing can be evicted until it is answered.
 #[salsa::tracked(returns(ref))]
-fn summary(queries: &dyn Queries, function: Function) -> Graph {
+fn summary(queries: &dyn Queries, function: FunctionInput) -> Graph {
     let db = queries.db();
     db.observe("summary", function);
     let body = lower(db, function);
@@ -27,56 +30,112 @@ fn summary(queries: &dyn Queries, function: Function) -> Graph {
     Graph::new(&body, &cfg, &Memory::new(&body, &cfg), Sources::Params)
 }
 
-fn callee_id(id: FileId, file: &File, key: SymbolKey) -> Option<FunctionId> {
-    file.definition(key).map(|segment| FunctionId { file: id, segment })
+/// The functions that are passed a parameter or an object of this one, sorted.
+#[salsa::tracked(returns(deref))]
+pub(crate) fn pointer_callees(queries: &dyn Queries, function: FunctionInput) -> Vec<SymbolKey> {
+    let db = queries.db();
+    if !has_graph(super::body(db, function)) {
+        return Vec::new();
+    }
+    let mut callees: Vec<_> = escape_graph(db, function).callees().collect();
+    callees.sort_unstable();
+    callees.dedup();
+    callees.shrink_to_fit();
+    callees
 }
 
-/// The fate of a parameter that [`fates`] has reached.
-pub(crate) fn solved_param(
-    db: &Db,
+/// The function whose body a call of this name runs.
+pub(crate) fn definition(db: &Db, file: FileId, name: SymbolKey) -> Option<FunctionId> {
+    let segment = db.world.store.file(file).ok()?.definition(name)?;
+    Some(FunctionId { file, segment })
+}
+
+/// The fate of a parameter that an earlier solution has reached.
+pub(crate) fn solved_param(db: &Db, function: FunctionId, nth: u16) -> Option<Fate> {
+    *db.world.solved.read().get(&function)?.get(usize::from(nth))?
+}
+
+/// The fate of each node of `graph`, which belongs to a function in `file`.
+pub(crate) fn fates(db: &Db, file: FileId, graph: &Graph) -> Result<Table<FlowNode, Fate>> {
+    let mut system = System { db, file, graphs: vec![graph], places: FxHashMap::default() };
+    system.add_callees(graph)?;
+    Ok(system.solve(1)?.swap_remove(0))
+}
+
+/// The fate of each of a function's parameters, as its callers see them.
+pub(crate) fn param_fates(db: &Db, function: FunctionId) -> Result<Box<[Option<Fate>]>> {
+    let mut system =
+        System { db, file: function.file, graphs: Vec::new(), places: FxHashMap::default() };
+    system.add(function)?;
+    system.solve(0)?;
+    Ok(db.world.solved.read()[&function].clone())
+}
+
+/// Graphs that are solved together.
+struct System<'a> {
+    db: &'a Db,
     file: FileId,
-    callee: SymbolKey,
-    argument: u16,
-) -> Option<Fate> {
-    let callee = callee_id(file, db.world.store.file(file).ok()?, callee)?;
-    *db.world.solved.read().get(&callee)?.get(usize::from(argument))?
+    graphs: Vec<&'a Graph>,
+    /// Where each function's summary is in `graphs`.
+    places: FxHashMap<FunctionId, usize>,
 }
 
-/// The fate of each node of `graph`, which belongs to a function in file `id`.
-pub(crate) fn fates(db: &Db, id: FileId, graph: &Graph) -> Result<Table<FlowNode, Fate>> {
-    let file = db.world.store.file(id)?;
-    let (mut graphs, mut pending) = (vec![graph], FxHashMap::default());
-    let mut next = 0;
-    while let Some(&graph) = graphs.get(next) {
-        next += 1;
-        for callee in graph
-            .callees()
-            .filter_map(|key| callee_id(id, file, key))
-            .filter(|_| next == 1 || graph.is_exact)
+impl System<'_> {
+    fn add(&mut self, function: FunctionId) -> Result<()> {
+        if self.places.contains_key(&function)
+            || self.db.world.solved.read().contains_key(&function)
         {
-            if !pending.contains_key(&callee) && !db.world.solved.read().contains_key(&callee) {
-                pending.insert(callee, graphs.len());
-                graphs.push(summary(db, db.function(callee)?));
+            return Ok(());
+        }
+        self.places.insert(function, self.graphs.len());
+        self.graphs.push(summary(self.db, self.db.function(function)?));
+        Ok(())
+    }
+
+    fn add_callees(&mut self, graph: &Graph) -> Result<()> {
+        for name in graph.callees() {
+            if let Some(callee) = definition(self.db, self.file, name) {
+                self.add(callee)?;
             }
         }
+        Ok(())
     }
-    let param = |nth: usize, argument: usize| {
-        graphs[nth].params.get(argument).copied().flatten().filter(|_| graphs[nth].is_exact)
-    };
-    let mut fates = solve(&graphs, |key, argument| {
-        match callee_id(id, file, key).and_then(|callee| pending.get(&callee)) {
-            Some(&nth) => param(nth, argument.into())
-                .map_or(Callee::Unknown, |source| Callee::Pending(nth, source.node)),
-            None => solved_param(db, id, key, argument).map_or(Callee::Unknown, Callee::Solved),
+
+    /// Adds all that the graphs from `next` on can reach, solves, and records the parameters.
+    fn solve(mut self, mut next: usize) -> Result<Vec<Table<FlowNode, Fate>>> {
+        while let Some(&graph) = self.graphs.get(next) {
+            // Nothing is concluded from a body that may be replaced, so its callees do not matter.
+            if graph.is_exact {
+                self.add_callees(graph)?;
+            }
+            next += 1;
         }
-    });
-    if !pending.is_empty() {
-        let params = |nth: usize| {
-            (0..graphs[nth].params.len())
-                .map(|argument| Some(fates[nth][param(nth, argument)?.node]))
-                .collect()
-        };
-        db.world.solved.write().extend(pending.iter().map(|(&callee, &nth)| (callee, params(nth))));
+        let fates = solve(&self.graphs, |name, nth| self.callee(name, nth));
+        if !self.places.is_empty() {
+            let mut solved = self.db.world.solved.write();
+            for (&function, &place) in &self.places {
+                let graph = self.graphs[place];
+                let fate = |nth| Some(fates[place][param_node(graph, nth)?]);
+                solved.insert(function, (0..graph.params.len()).map(fate).collect());
+            }
+        }
+        Ok(fates)
     }
-    Ok(fates.swap_remove(0))
+
+    fn callee(&self, name: SymbolKey, nth: u16) -> Callee {
+        let Some(function) = definition(self.db, self.file, name) else { return Callee::Unknown };
+        let known = match self.places.get(&function) {
+            Some(&place) => {
+                param_node(self.graphs[place], nth.into()).map(|node| Callee::Pending(place, node))
+            }
+            None => solved_param(self.db, function, nth).map(Callee::Solved),
+        };
+        known.unwrap_or(Callee::Unknown)
+    }
+}
+
+/// `None` if the parameter holds no pointer, or the body cannot be relied on.
+fn param_node(graph: &Graph, nth: usize) -> Option<FlowNode> {
+    let source = (*graph.params.get(nth)?)?;
+    graph.is_exact.then_some(source.node)
 }

@@ -1,89 +1,38 @@
-//! The memoized queries. Each is about one function, and none reads another function's body.
+//! The memoized queries. Each is about one function.
+//!
+//! Large results are [evictable](evictable). The small ones here are never evicted, because salsa
+//! can stop an edit from spreading only by comparing a new result with one that it still has.
 
+pub(crate) mod custom;
 mod db;
 pub(crate) mod escape;
+mod evictable;
 
 use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use db::{Db, Function, Lifetime, Queries, World};
-use irdb_analysis::control::{self, Cfg, DominatorTree, Frequencies, Loops, Probabilities};
-use irdb_analysis::costs::Site;
-use irdb_analysis::def_use::DefUse;
-use irdb_analysis::escape::{Graph, Sources};
-use irdb_analysis::liveness::Liveness;
-use irdb_analysis::memory::Memory;
-use irdb_analysis::ownership::{Context, Summary};
-use irdb_analysis::sroa::Candidates;
-use irdb_ir::*;
-use xxhash_rust::xxh3::xxh3_128;
+pub(crate) use db::{Db, FunctionInput, Lifetime, Queries, World};
+pub(crate) use evictable::{
+    Evictable, body, cfg, chains, costs, def_use, defined_globals, escape_graph, escape_reasons,
+    escaping, frequencies, liveness, loops, memory, ownership_summary, post_dominators,
+    probabilities, source_map, sroa_candidates, syntax, writtenness,
+};
+use irdb_analysis::ownership::Context;
+use irdb_analysis::verify;
+use irdb_ir::{Body, Code, Outline, Problem, Traits};
+use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::budget::Held;
-
-/// Declares the queries whose results count against the budget. Salsa evicts by count, and
-/// [`Evictable::keep`] sets the counts, so the capacity here only switches eviction on.
-macro_rules! evictable {
-    ($($variant:ident: fn $name:ident($db:ident, $function:ident) -> $result:ty $body:block)*) => {
-        #[derive(Clone, Copy)]
-        pub(crate) enum Evictable { $($variant),* }
-
-        impl Evictable {
-            pub const ALL: &[Evictable] = &[$(Evictable::$variant),*];
-
-            /// Makes the next eviction keep this many results, the most recently used.
-            pub fn keep(self, db: &mut Db, count: usize) {
-                match self { $(Evictable::$variant => $name::set_lru_capacity(db, count.max(1))),* }
-            }
-        }
-
-        $(
-            #[salsa::tracked(returns(deref), lru = 4_000_000_000)]
-            pub(crate) fn $name(queries: &dyn Queries, $function: Function) -> Held<$result> {
-                let $db = queries.db();
-                $db.observe(stringify!($name), $function);
-                Held::new(&$db.meter, Evictable::$variant, $body)
-            }
-        )*
-    };
-}
-
-evictable! {
-    Body: fn body(db, function) -> Body { lower(db, function) }
-    SourceMap: fn source_map(db, function) -> SourceMap {
-        function.text_hash(db);
-        SourceMap { tokens: db.source(function).0.dialect().tokens(&text(db, function)).into() }
-    }
-    Cfg: fn cfg(db, function) -> Cfg { Cfg::new(body(db, function)) }
-    PostDominators: fn post_dominators(db, function) -> DominatorTree { cfg(db, function).post_dominators(body(db, function)) }
-    Loops: fn loops(db, function) -> Loops { Loops::new(body(db, function), cfg(db, function)) }
-    Probabilities: fn probabilities(db, function) -> Probabilities {
-        control::probabilities(body(db, function), cfg(db, function), loops(db, function))
-    }
-    Frequencies: fn frequencies(db, function) -> Frequencies {
-        control::frequencies(body(db, function), cfg(db, function), loops(db, function), probabilities(db, function))
-    }
-    DefUse: fn def_use(db, function) -> DefUse { irdb_analysis::def_use::def_use(body(db, function)) }
-    Liveness: fn liveness(db, function) -> Liveness {
-        irdb_analysis::liveness::liveness(body(db, function), cfg(db, function), def_use(db, function))
-    }
-    Memory: fn memory(db, function) -> Memory { Memory::new(body(db, function), cfg(db, function)) }
-    EscapeGraph: fn escape_graph(db, function) -> Graph {
-        Graph::new(body(db, function), cfg(db, function), memory(db, function), Sources::ParamsAndObjects)
-    }
-    Costs: fn costs(db, function) -> Vec<Site> { irdb_analysis::costs::sites(body(db, function), frequencies(db, function)) }
-    Ownership: fn ownership_summary(db, function) -> Summary { ownership(db, function).summary() }
-    Candidates: fn sroa_candidates(db, function) -> Candidates {
-        irdb_analysis::sroa::candidates(body(db, function), cfg(db, function), memory(db, function))
-    }
-}
+use crate::Position;
+use crate::error::Failure;
+use crate::lints::Remark;
 
 /// A function's text. The caller must already depend on [`shape`] or on the text's hash.
-pub(crate) fn text(db: &Db, function: Function) -> Cow<'_, [u8]> {
+pub(crate) fn text(db: &Db, function: FunctionInput) -> Cow<'_, [u8]> {
     db.source(function).1.read().unwrap_or_else(|error| error.throw())
 }
 
 #[salsa::tracked(returns(ref))]
-fn outline(queries: &dyn Queries, function: Function) -> Outline {
+fn outline(queries: &dyn Queries, function: FunctionInput) -> Outline {
     let db = queries.db();
     db.observe("outline", function);
     function.text_hash(db);
@@ -94,32 +43,46 @@ fn outline(queries: &dyn Queries, function: Function) -> Outline {
 
 /// A hash of all that lowering reads. An edit that leaves it unchanged goes no further.
 #[salsa::tracked(returns(copy))]
-pub(crate) fn shape(queries: &dyn Queries, function: Function) -> u128 {
+pub(crate) fn shape(queries: &dyn Queries, function: FunctionInput) -> u128 {
     let db = queries.db();
     db.observe("shape", function);
-    function.declarations(db).revision(db);
-    let (outline, (file, _)) = (outline(db, function), db.source(function));
-    let (reader, module) = (&file.symbols.reader, file.module());
-    let meanings = outline
-        .mentions
-        .iter()
-        .map(|&key| reader.meaning_hash(key, &module))
-        .chain([reader.settings_hash()]);
-    xxh3_128(
-        &meanings
-            .flat_map(u64::to_le_bytes)
-            .chain(outline.tokens_hash.to_le_bytes())
-            .collect::<Vec<u8>>(),
-    )
+    function.file(db).declarations(db);
+    let outline = outline(db, function);
+    let file = db.source(function).0;
+    let module = file.module();
+    let mut hasher = Xxh3Default::new();
+    hasher.update(&outline.tokens_hash.to_le_bytes());
+    hasher.update(&file.symbols.reader.settings_hash().to_le_bytes());
+    for &key in &outline.mentions {
+        hasher.update(&file.symbols.reader.meaning_hash(key, &module).to_le_bytes());
+    }
+    hasher.digest128()
 }
 
-fn lower(db: &Db, function: Function) -> Body {
+/// A hash of all that a handle can show, apart from positions and debug information.
+#[salsa::tracked(returns(copy))]
+pub(crate) fn spelling(queries: &dyn Queries, function: FunctionInput) -> u128 {
+    let db = queries.db();
+    shape(db, function) ^ u128::from(outline(db, function).names_hash)
+}
+
+/// Where the function's text starts. A query that reads a position depends on this, and so runs
+/// again only when the function moves.
+#[salsa::tracked(returns(copy))]
+pub(crate) fn start(queries: &dyn Queries, function: FunctionInput) -> Position {
+    let db = queries.db();
+    function.file(db).edits(db);
+    let (file, segment) = db.source(function);
+    file.start_of(segment.index)
+}
+
+fn lower(db: &Db, function: FunctionInput) -> Body {
     if db.lifetime == Lifetime::Lasting {
         shape(db, function);
     }
-    let ((file, segment), totals) = (db.source(function), &db.world.totals);
-    let period = totals.period.load(Relaxed);
-    if segment.lowered_in.swap(period, Relaxed) != period {
+    let (file, segment) = db.source(function);
+    let totals = &db.world.totals;
+    if segment.lowered_in.advance_to(totals.period.load(Relaxed)) {
         totals.analysed.fetch_add(1, Relaxed);
     }
     file.symbols.reader.lower(&text(db, function), &file.module())
@@ -130,13 +93,12 @@ pub(crate) fn has_graph(body: &Body) -> bool {
     body.is_parsed() && body.problems.iter().all(|problem| problem.code != Code::UndefinedBlock)
 }
 
-pub(crate) fn ownership(db: &Db, function: Function) -> Context<'_> {
+pub(crate) fn ownership(db: &Db, function: FunctionInput) -> Context<'_> {
     Context::new(body(db, function), cfg(db, function), def_use(db, function))
 }
 
-/// Small, and never evicted, so that an edit elsewhere is answered without lowering again.
 #[salsa::tracked(returns(deref))]
-pub(crate) fn errors(queries: &dyn Queries, function: Function) -> Vec<Problem> {
+pub(crate) fn errors(queries: &dyn Queries, function: FunctionInput) -> Vec<Problem> {
     let db = queries.db();
     db.observe("errors", function);
     let body = body(db, function);
@@ -144,31 +106,24 @@ pub(crate) fn errors(queries: &dyn Queries, function: Function) -> Vec<Problem> 
     if !body.problems.is_empty() {
         return body.problems.clone();
     }
-    let problems = irdb_analysis::verify::undominated_uses(body, cfg(db, function));
-    if problems.is_empty() && body.places == Places::Paths {
-        ownership(db, function).errors()
-    } else {
-        problems
-    }
+    verify::flow_errors(body, cfg(db, function), || def_use(db, function))
 }
 
 #[salsa::tracked(returns(copy))]
-pub(crate) fn has_ownership(queries: &dyn Queries, function: Function) -> bool {
+pub(crate) fn has_ownership(queries: &dyn Queries, function: FunctionInput) -> bool {
     body(queries.db(), function).traits.contains(Traits::HAS_OWNERSHIP)
 }
 
-/// Warnings and notes, for a function without errors.
-#[salsa::tracked(returns(deref))]
-pub(crate) fn lints(queries: &dyn Queries, function: Function) -> Vec<Problem> {
+/// What all the lints say of a function. One with errors gets nothing.
+#[salsa::tracked(returns(ref))]
+pub(crate) fn lints(
+    queries: &dyn Queries,
+    function: FunctionInput,
+) -> Result<Vec<Remark>, Failure> {
     let db = queries.db();
     db.observe("lints", function);
     if !errors(db, function).is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let body = body(db, function);
-    let uses = || def_use(db, function);
-    let mut problems =
-        irdb_analysis::lints::lints(body, cfg(db, function), memory(db, function), uses);
-    problems.extend(body.warnings.iter().cloned());
-    problems
+    db.world.lints.run(crate::Function::new(db, function))
 }

@@ -7,7 +7,7 @@
 //! let mut db = Database::new();
 //! let text = "define i32 @f() {\n  %x = alloca i32\n  %v = load i32, ptr %x\n  ret i32 %v\n}\n";
 //! let file = db.add_text("example.ll", text)?;
-//! let snapshot = db.snapshot();
+//! let snapshot = db.read();
 //!
 //! let mut writer = Writer::new(Vec::new(), "text".parse::<Format>()?);
 //! writer.write(&snapshot, file, &snapshot.file_findings(file)?)?;

@@ -4,8 +4,8 @@ use irdb_analysis::ownership::closures::Obstacle;
 use irdb_ir::{Body, InstId, Op};
 
 use super::{Pass, RewriteOptions};
-use crate::report::View;
-use crate::{Result, queries};
+use crate::view::View;
+use crate::{Instruction, queries, reasons};
 
 pub(super) fn obstacle(
     view: &View<'_>,
@@ -13,21 +13,24 @@ pub(super) fn obstacle(
     pass: Pass,
     options: &RewriteOptions,
     inst: InstId,
-) -> Result<String> {
-    Ok(match pass {
-        Pass::Sroa => object_obstacle(view, body, inst)?,
+) -> String {
+    match pass {
+        Pass::Sroa => object_obstacle(view, inst),
         Pass::Dse => "the program or the debugger may read what is stored".into(),
         Pass::JoinLifetimes | Pass::DropCopies => copy_obstacle(view, body, inst),
         Pass::CombinePartialApply => closure_obstacle(view, options, inst).into(),
-    })
+    }
 }
 
-fn object_obstacle(view: &View<'_>, body: &Body, inst: InstId) -> Result<String> {
-    let Some(verdict) = view.sroa_candidates(|value| Some(value) == body.result(inst))?.pop()
-    else {
-        return Ok("this is not an allocation".into());
+fn object_obstacle(view: &View<'_>, inst: InstId) -> String {
+    let instruction = Instruction::new(view.handle(), inst);
+    let (Op::Alloc(_), Some(object)) = (instruction.data().op, instruction.result()) else {
+        return "this is not an allocation".into();
     };
-    Ok(verdict.why.unwrap_or_else(|| "its bytes cannot be carried in registers".into()))
+    match object.sroa_obstacle() {
+        Some(reason) => view.handle().explain(&reason),
+        None => "its bytes cannot be carried in registers".into(),
+    }
 }
 
 fn copy_obstacle(view: &View<'_>, body: &Body, inst: InstId) -> String {
@@ -35,7 +38,7 @@ fn copy_obstacle(view: &View<'_>, body: &Body, inst: InstId) -> String {
         return "this is not a copy".into();
     }
     match queries::ownership(view.db, view.function).obstacle(inst) {
-        Some(obstacle) => view.copy_obstacle(body, obstacle),
+        Some(obstacle) => view.handle().explain(&reasons::copy_obstacle(view.handle(), obstacle)),
         None => "it is the other pass that removes this copy".into(),
     }
 }

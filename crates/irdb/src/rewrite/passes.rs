@@ -7,15 +7,13 @@ use irdb_analysis::control::Cfg;
 use irdb_analysis::def_use::def_use;
 use irdb_analysis::memory::Memory;
 use irdb_analysis::ownership::Context;
-use irdb_analysis::verify::undominated_uses;
+use irdb_analysis::verify::flow_errors;
 use irdb_analysis::{dse, sroa};
-use irdb_ir::{
-    Body, FunctionText, InstId, Name, Places, Plan, Printed, Problem, SourceMap, Traits,
-};
+use irdb_ir::{Body, FunctionText, InstId, Name, Plan, Printed, Problem, SourceMap, Traits};
 
 use super::obstacles::obstacle;
 use super::{Pass, Refusal, RewriteOptions};
-use crate::report::View;
+use crate::view::View;
 use crate::{Language, Result, queries};
 
 /// Each round of SROA sees through one more level of pointers to pointers.
@@ -65,7 +63,7 @@ pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Outcome> 
         return Ok(Outcome::Rewritten(draft.printed));
     }
     match (target, options.passes.first()) {
-        (Some(inst), Some(&pass)) => Ok(refused(obstacle(view, original, pass, options, inst)?)),
+        (Some(inst), Some(&pass)) => Ok(refused(obstacle(view, original, pass, options, inst))),
         _ => Ok(Outcome::Unchanged),
     }
 }
@@ -171,13 +169,8 @@ impl Rewriter<'_, '_> {
     }
 }
 
-/// The checks of [`queries::errors`] that come after lowering: dominance, then ownership.
 fn first_flow_error(Draft { body, cfg, .. }: &Draft) -> Option<Problem> {
-    let mut problems = undominated_uses(body, cfg);
-    if problems.is_empty() && body.places == Places::Paths {
-        problems = Context::new(body, cfg, &def_use(body)).errors();
-    }
-    problems.into_iter().next()
+    flow_errors(body, cfg, || def_use(body)).into_iter().next()
 }
 
 /// Two rounds as one.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use irdb_ir::{Code, Framing, Piece, TextError};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lines::LineTable;
 use super::scan::{Content, ends_in_comment, scan};
@@ -22,26 +22,49 @@ pub(crate) struct Update {
     pub declarations_changed: bool,
 }
 
+impl Update {
+    /// Adds a later change to other functions.
+    pub fn append(&mut self, mut later: Update) {
+        self.changed.append(&mut later.changed);
+        self.removed.append(&mut later.removed);
+        self.declarations_changed |= later.declarations_changed;
+    }
+}
+
+/// Which old segment each new one continues.
+struct Matching {
+    continued: Vec<Option<SegmentKey>>,
+    /// Whether each new segment declares what the old one in its place did.
+    declares_same: bool,
+}
+
 impl File {
     pub fn replace_all(&mut self, content: Content<'_>) -> Result<Update> {
         let head = content.read(0, detect::HEAD_BYTES)?;
-        let (language, framing) = (detect::language(&self.name, &head), detect::framing(&head));
+        let language = detect::language(&self.name, &head);
+        let framing = detect::framing(&head);
         let mut segments = scan(&self.name, content, language.dialect(), framing)?;
-        if let Some((first, message)) = segments.first_mut().zip(detect::unreadable(&head)) {
-            first.piece.fatal =
-                Some(Box::new(TextError { at: 0..0, code: Code::Syntax, message: message.into() }));
+        if let Some(first) = segments.first_mut()
+            && let Some(message) = detect::unreadable(&head)
+        {
+            let error = TextError { at: 0..0, code: Code::Syntax, message: message.into() };
+            first.piece.fatal = Some(Box::new(error));
         }
         if framing == Framing::Module {
             keep_only_fatal_error(&mut segments);
         }
+        if let Content::Disk(disk) = content {
+            self.marked_encoding = disk.marked_encoding;
+        }
         let mut update = Update::default();
+        // No function continues one in another language.
         if (language, framing) != (self.language, self.framing) {
-            (self.language, self.framing) = (language, framing);
+            self.language = language;
+            self.framing = framing;
             update = self.splice(0..self.order.len(), Vec::new());
         }
-        let mut replaced = self.splice(0..self.order.len(), segments);
-        replaced.removed.extend(update.removed);
-        Ok(replaced)
+        update.append(self.splice(0..self.order.len(), segments));
+        Ok(update)
     }
 
     pub fn edit(&mut self, id: FileId, range: Range<Position>, inserted: &str) -> Result<Update> {
@@ -59,12 +82,13 @@ impl File {
     }
 
     /// Puts `text` in place of some segments, and splits again as much around it as may differ.
-    fn replace_segments(&mut self, edited: Range<usize>, text: &[u8]) -> Result<Update> {
+    pub fn replace_segments(&mut self, edited: Range<usize>, text: &[u8]) -> Result<Update> {
         let segments = self.split(text)?;
         // One whole function in place of another cannot change how its neighbours split.
         if edited.len() == 1
             && self.segments[self.order[edited.start]].is_whole_function()
             && matches!(&segments[..], [only] if only.is_whole_function())
+            && !ends_in_comment(&segments)
             && self.can_restart_at(edited.end)
         {
             return Ok(self.splice(edited, segments));
@@ -92,75 +116,91 @@ impl File {
         self.order.get(index).is_none_or(|&key| self.segments[key].piece.restartable)
     }
 
-    /// Which old segment each new one continues: the same place if the shape is unchanged, else the same name.
-    fn match_up(&self, old: &[SegmentKey], new: &[Segment]) -> (Vec<Option<SegmentKey>>, bool) {
-        if !old.is_empty()
-            && old.len() == new.len()
-            && old.iter().zip(new).all(|(&key, segment)| self.segments[key].declares_same(segment))
-        {
-            return (old.iter().copied().map(Some).collect(), true);
+    /// By place if the declarations are unchanged, and otherwise by the function's name.
+    fn match_up(&self, old: &[SegmentKey], new: &[Segment]) -> Matching {
+        let is_same =
+            |(&key, segment): (&SegmentKey, &Segment)| self.segments[key].declares_same(segment);
+        if !old.is_empty() && old.len() == new.len() && old.iter().zip(new).all(is_same) {
+            return Matching {
+                continued: old.iter().copied().map(Some).collect(),
+                declares_same: true,
+            };
         }
+        // A log has many functions of one name.
         let mut by_name = FxHashMap::<_, VecDeque<SegmentKey>>::default();
         for &key in old {
             if let Some(symbol) = self.segments[key].function() {
                 by_name.entry(symbol.key).or_default().push_back(key);
             }
         }
-        (
-            new.iter()
-                .map(|segment| by_name.get_mut(&segment.function()?.key)?.pop_front())
-                .collect(),
-            false,
-        )
+        let next_of_name =
+            |segment: &Segment| by_name.get_mut(&segment.function()?.key)?.pop_front();
+        Matching { continued: new.iter().map(next_of_name).collect(), declares_same: false }
     }
 
+    /// Puts `segments` in place of those in `region`.
     fn splice(&mut self, region: Range<usize>, segments: Vec<Segment>) -> Update {
         let old = self.order[region.clone()].to_vec();
-        let (matches, same_shape) = self.match_up(&old, &segments);
-        let mut update = Update { declarations_changed: !same_shape, ..Update::default() };
-        let kept: rustc_hash::FxHashSet<_> = matches.iter().flatten().collect();
+        let Matching { continued, declares_same } = self.match_up(&old, &segments);
+        let mut update = Update { declarations_changed: !declares_same, ..Update::default() };
+        let kept: FxHashSet<_> = continued.iter().flatten().collect();
         for key in old {
             self.faulty.remove(&key);
             if !kept.contains(&key)
-                && self.segments.remove(key).is_some_and(|segment| segment.piece.function.is_some())
+                && let Some(removed) = self.segments.remove(key)
+                && removed.piece.function.is_some()
             {
                 update.removed.push(key);
             }
         }
+
         self.segments.reserve(segments.len() - kept.len());
         let mut keys = Vec::with_capacity(segments.len());
-        for ((mut segment, &matched), index) in
-            segments.into_iter().zip(&matches).zip(region.start..)
-        {
-            segment.index = index;
-            let (is_function, is_faulty) =
-                (segment.piece.function.is_some(), !segment.piece.errors.is_empty());
-            let differs = matched.is_none_or(|key| self.segments[key].hash != segment.hash);
-            let key = match matched {
-                Some(key) => {
-                    if same_shape {
-                        self.lines.replace(index, self.segments[key].newlines, segment.newlines);
-                    }
-                    segment.lowered_in = std::mem::take(&mut self.segments[key].lowered_in);
-                    self.segments[key] = segment;
-                    key
+        for (nth, mut segment) in segments.into_iter().enumerate() {
+            segment.index = region.start + nth;
+            let old = continued[nth].map(|key| &mut self.segments[key]);
+            let differs = old.as_ref().is_none_or(|old| old.hash != segment.hash);
+            if let Some(old) = old {
+                segment.lowered_in = std::mem::take(&mut old.lowered_in);
+                if declares_same {
+                    self.lines.replace(segment.index, old.newlines, segment.newlines);
                 }
-                None => self.segments.insert(segment),
-            };
-            update.changed.extend((is_function && differs).then_some(key));
-            self.faulty.extend(is_faulty.then_some(key));
+            }
+            let key = self.put(continued[nth], segment);
+            if differs && self.segments[key].piece.function.is_some() {
+                update.changed.push(key);
+            }
             keys.push(key);
         }
-        if !same_shape {
+        if !declares_same {
             self.order.splice(region, keys);
-            self.order
-                .iter()
-                .enumerate()
-                .for_each(|(index, &key)| self.segments[key].index = index);
-            self.lines = LineTable::new(self.in_order().map(|(_, segment)| segment.newlines));
-            self.symbols = Symbols::new(self.dialect(), self.framing, self.in_order());
+            self.reindex();
         }
         update
+    }
+
+    /// Stores a segment under the key of the one that it continues, or under a new one.
+    fn put(&mut self, continued: Option<SegmentKey>, segment: Segment) -> SegmentKey {
+        let is_faulty = !segment.piece.errors.is_empty();
+        let key = match continued {
+            Some(key) => {
+                self.segments[key] = segment;
+                key
+            }
+            None => self.segments.insert(segment),
+        };
+        if is_faulty {
+            self.faulty.insert(key);
+        }
+        key
+    }
+
+    fn reindex(&mut self) {
+        for (index, &key) in self.order.iter().enumerate() {
+            self.segments[key].index = index;
+        }
+        self.lines = LineTable::new(self.in_order().map(|(_, segment)| segment.newlines));
+        self.symbols = Symbols::new(self.dialect(), self.framing, self.in_order());
     }
 }
 
@@ -169,17 +209,9 @@ fn keep_only_fatal_error(segments: &mut [Segment]) {
     let Some(first) = segments.iter().position(|segment| segment.piece.fatal.is_some()) else {
         return;
     };
-    for (nth, Segment { piece, .. }) in segments.iter_mut().enumerate() {
-        *piece = Piece {
-            len: piece.len,
-            errors: piece
-                .fatal
-                .take()
-                .filter(|_| nth == first)
-                .map(|error| *error)
-                .into_iter()
-                .collect(),
-            ..Piece::default()
-        };
+    let fatal = segments[first].piece.fatal.take();
+    for segment in segments.iter_mut() {
+        segment.piece = Piece { len: segment.piece.len, ..Piece::default() };
     }
+    segments[first].piece.errors.extend(fatal.map(|error| *error));
 }

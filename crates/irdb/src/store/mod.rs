@@ -13,8 +13,12 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 
 pub(crate) use edit::Update;
+use encoding_rs::Encoding;
 pub(crate) use excerpt::Excerpt;
-use irdb_ir::*;
+use irdb_ir::{
+    Dialect, Framing, Meaning, Module, Namespace, NodeId, Signature, Symbol, SymbolKey, TokenClass,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use scan::Content;
 pub(crate) use segment::Segment;
 use slotmap::SlotMap;
@@ -22,17 +26,18 @@ pub(crate) use symbols::{Clash, SymbolRef};
 
 use self::lines::LineTable;
 use self::symbols::Symbols;
-use crate::ids::{FileKey, SegmentKey};
+use crate::ids::SegmentKey;
 use crate::{Error, FileId, FunctionId, Language, Position, Result};
 
-#[derive(Default)]
+/// It is cloned only when a change finds a reader that nothing can cancel.
+#[derive(Clone, Default)]
 pub(crate) struct Store {
-    pub files: SlotMap<FileKey, File>,
+    pub files: FxHashMap<FileId, File>,
 }
 
 impl Store {
     pub fn file(&self, file: FileId) -> Result<&File> {
-        self.files.get(file.0).ok_or(Error::Stale)
+        self.files.get(&file).ok_or(Error::Stale)
     }
 
     pub fn function(&self, function: FunctionId) -> Result<(&File, &Segment)> {
@@ -41,9 +46,12 @@ impl Store {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct File {
     pub name: String,
     pub path: Option<PathBuf>,
+    /// What its byte-order mark said. The text itself is UTF-8, without the mark.
+    pub marked_encoding: Option<&'static Encoding>,
     pub language: Language,
     pub framing: Framing,
     pub segments: SlotMap<SegmentKey, Segment>,
@@ -51,7 +59,7 @@ pub(crate) struct File {
     lines: LineTable,
     pub symbols: Symbols,
     /// The segments that hold text errors.
-    pub faulty: rustc_hash::FxHashSet<SegmentKey>,
+    pub faulty: FxHashSet<SegmentKey>,
 }
 
 impl File {
@@ -60,6 +68,7 @@ impl File {
         let mut file = File {
             name,
             path,
+            marked_encoding: None,
             language,
             framing: Framing::Module,
             segments: SlotMap::default(),
@@ -101,12 +110,33 @@ impl File {
         self.symbols.looks_whole && self.faulty.is_empty()
     }
 
+    /// The earlier definition that a function repeats, where that is an error.
+    pub fn redefined_by(&self, function: SegmentKey) -> Option<SegmentKey> {
+        let may_repeat = self.framing == Framing::Log || self.symbols.is_demangled;
+        if may_repeat || self.segments[function].function_name().is_empty() {
+            return None;
+        }
+        self.symbols.repeats.get(&function).copied()
+    }
+
     /// The one body that a call of this name runs.
     pub fn definition(&self, key: SymbolKey) -> Option<SegmentKey> {
         let (segment, _) = self.symbol(key)?;
-        (self.segments[segment].piece.function.is_some()
-            && !self.symbols.repeats.contains_key(&segment))
-        .then_some(segment)
+        let has_body = self.segments[segment].piece.function.is_some();
+        (has_body && !self.symbols.repeats.contains_key(&segment)).then_some(segment)
+    }
+
+    /// The last definition of the function with exactly this name.
+    pub fn function_named(&self, name: &str) -> Option<SegmentKey> {
+        let dialect = self.dialect();
+        let plain = SymbolKey::new(Namespace::Global, name.as_bytes());
+        // An unnamed function goes by its number, and that has a key of its own.
+        let token = format!("{}{name}", dialect.sigil(TokenClass::Global));
+        let keys = [plain].into_iter().chain(dialect.key_of(token.as_bytes(), TokenClass::Global));
+        let mut segments = keys.filter_map(|key| Some(self.symbol(key)?.0));
+        segments.find(|&key| {
+            self.segments[key].function().is_some() && self.segments[key].function_name() == name
+        })
     }
 
     /// A function's name for people.
@@ -140,11 +170,11 @@ impl File {
     }
 
     pub fn read_all(&self, indexes: std::ops::Range<usize>) -> Result<Vec<u8>> {
-        Ok(self.order[indexes]
-            .iter()
-            .map(|&key| self.segments[key].read())
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+        let mut text = Vec::new();
+        for &key in &self.order[indexes] {
+            text.extend_from_slice(&self.segments[key].read()?);
+        }
+        Ok(text)
     }
 
     pub fn module(&self) -> ModuleView<'_> {
@@ -176,14 +206,17 @@ impl Module for ModuleView<'_> {
         const KEPT: usize = 32;
         let key = self.file.symbols.node_segment(node)?;
         let mut recent = self.recent.borrow_mut();
-        let nth = recent.iter().rposition(|(known, _)| *known == key).unwrap_or_else(|| {
-            if recent.len() == KEPT {
-                recent.remove(0);
+        let nth = match recent.iter().rposition(|(known, _)| *known == key) {
+            Some(nth) => nth,
+            None => {
+                if recent.len() == KEPT {
+                    recent.remove(0);
+                }
+                let text = self.file.segments[key].read().unwrap_or_else(|error| error.throw());
+                recent.push((key, text));
+                recent.len() - 1
             }
-            recent
-                .push((key, self.file.segments[key].read().unwrap_or_else(|error| error.throw())));
-            recent.len() - 1
-        });
+        };
         let (name, end) = self.file.dialect().find_node(&recent[nth].1, node)?;
         Some(recent[nth].1[name.end..end].to_vec())
     }

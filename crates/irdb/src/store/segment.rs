@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use irdb_ir::{Banner, Meaning, Piece, Symbol};
 use xxhash_rust::xxh3::xxh3_64;
@@ -11,11 +12,13 @@ use crate::Result;
 use crate::input::Disk;
 use crate::place::{count_characters, count_lines};
 
+#[derive(Clone)]
 pub(crate) enum Text {
     Memory(Box<[u8]>),
     Disk(Arc<Disk>, u64),
 }
 
+#[derive(Clone)]
 pub(crate) struct Segment {
     pub piece: Piece,
     pub text: Text,
@@ -28,7 +31,24 @@ pub(crate) struct Segment {
     /// Its place in the file's order.
     pub index: usize,
     /// The last statistics period in which it was lowered.
-    pub lowered_in: AtomicU32,
+    pub lowered_in: Period,
+}
+
+/// The number of a statistics period, which readers can advance.
+#[derive(Default)]
+pub(crate) struct Period(AtomicU32);
+
+impl Period {
+    /// Returns whether it was at an earlier one.
+    pub fn advance_to(&self, period: u32) -> bool {
+        self.0.swap(period, Relaxed) != period
+    }
+}
+
+impl Clone for Period {
+    fn clone(&self) -> Self {
+        Period(self.0.load(Relaxed).into())
+    }
 }
 
 impl Segment {
@@ -45,7 +65,7 @@ impl Segment {
             newlines: count_lines(bytes),
             tail,
             index: 0,
-            lowered_in: AtomicU32::new(0),
+            lowered_in: Period::default(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Where each module-level name is defined, and the dialect's reading of the definitions.
 
+use std::sync::Arc;
+
 use irdb_ir::{Dialect, Framing, Linked, Meaning, Namespace, NodeId, Reader, Symbol, SymbolKey};
 use rustc_hash::FxHashMap;
 
@@ -29,6 +31,7 @@ struct NodeRun {
 }
 
 /// One name in two items, other than two function bodies.
+#[derive(Clone, Copy)]
 pub(crate) enum Clash {
     /// `at` is never a function's body.
     Symbol {
@@ -41,12 +44,13 @@ pub(crate) enum Clash {
     },
 }
 
+#[derive(Clone)]
 pub(crate) struct Symbols {
     /// A definition wins over a declaration, and otherwise the last one does.
     pub by_key: FxHashMap<SymbolKey, SymbolRef>,
     /// Sorted.
     nodes: Vec<NodeRun>,
-    pub reader: Box<dyn Reader>,
+    pub reader: Arc<dyn Reader>,
     /// Whether the names went through a demangler, so that different functions may share one.
     pub is_demangled: bool,
     /// Whether the file has a module's header or declares a function, which an excerpt does not.
@@ -106,7 +110,7 @@ impl Symbols {
         Symbols {
             by_key: names.by_key,
             nodes,
-            reader,
+            reader: reader.into(),
             is_demangled,
             looks_whole: looks_whole && framing == Framing::Module,
             link_errors: errors,

@@ -1,0 +1,146 @@
+//! What a function's text spells, for the handles that users walk.
+//!
+//! A [`Body`] keeps only what the analyses need: it has one [`crate::Op`] for many opcodes, and drops
+//! most constants. A [`Syntax`] adds the rest. It is made only when a handle asks, so checks and
+//! rewrites do not pay for it.
+
+use crate::{Body, Id, InstId, Lists, SymbolKey, Table, Tokens, Type, ValueId, footprint};
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Syntax {
+    pub linkage: Linkage,
+    pub statements: Table<InstId, Statement>,
+    /// In the order of the text.
+    pub operands: Lists<InstId, WrittenOperand>,
+    /// The body's values, and after them the constants that it dropped.
+    pub values: Table<ValueId, WrittenValue>,
+    pub uses: Lists<ValueId, OperandPlace>,
+    words: String,
+}
+
+footprint!(Syntax: statements, operands, values, uses, words);
+
+/// Who else can name a function, and whether their definition may be used instead.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    #[default]
+    External,
+    Internal,
+    Weak,
+    Shared,
+    AvailableExternally,
+}
+
+/// Some text in a [`Syntax`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Word {
+    start: u32,
+    end: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statement {
+    /// `None` for what the dialect does not count as an instruction: a debug record, or the phi
+    /// that stands for a block's argument.
+    pub opcode: Option<Word>,
+    /// For a call: how many operands after the first, which is the callee, are its arguments.
+    pub arguments: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WrittenOperand {
+    pub value: ValueId,
+    /// Empty for one that has no token of its own.
+    pub tokens: Tokens,
+}
+
+/// The nth of an instruction's [`Syntax::operands`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OperandPlace {
+    pub inst: InstId,
+    pub nth: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WrittenValue {
+    pub ty: Type,
+    /// For a constant, or the result of an instruction that only names one.
+    pub constant: Option<Constant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Constant {
+    pub kind: ConstantKind,
+    pub spelling: Word,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConstantKind {
+    Integer(i64),
+    /// A null pointer, or all zeros.
+    Zero,
+    Undefined,
+    Global {
+        key: SymbolKey,
+        name: Word,
+    },
+    Other,
+}
+
+impl Syntax {
+    pub fn word(&self, word: Word) -> &str {
+        &self.words[word.start as usize..word.end as usize]
+    }
+}
+
+/// Gathers a [`Syntax`] in any order of instructions.
+pub struct SyntaxBuilder {
+    pub syntax: Syntax,
+    operands: Vec<(InstId, WrittenOperand)>,
+}
+
+impl SyntaxBuilder {
+    /// Starts with the body's types, and no instructions.
+    pub fn new(body: &Body) -> Self {
+        let typed = |(id, _)| WrittenValue { ty: body.type_of(id).clone(), constant: None };
+        let syntax = Syntax {
+            statements: Table::filled(body.insts.len(), Statement::default()),
+            values: body.values.iter().map(typed).collect(),
+            ..Syntax::default()
+        };
+        SyntaxBuilder { syntax, operands: Vec::with_capacity(body.operands.len()) }
+    }
+
+    pub fn add_word(&mut self, text: &str) -> Word {
+        let start = self.syntax.words.len() as u32;
+        self.syntax.words.push_str(text);
+        Word { start, end: self.syntax.words.len() as u32 }
+    }
+
+    pub fn set_opcode(&mut self, inst: InstId, opcode: &str) {
+        self.syntax.statements[inst].opcode = Some(self.add_word(opcode));
+    }
+
+    pub fn set_constant(&mut self, value: ValueId, kind: ConstantKind, spelling: &str) {
+        let spelling = self.add_word(spelling);
+        self.syntax.values[value].constant = Some(Constant { kind, spelling });
+    }
+
+    /// An instruction's operands must be added in their order.
+    pub fn add_operand(&mut self, inst: InstId, value: ValueId, tokens: Tokens) {
+        self.operands.push((inst, WrittenOperand { value, tokens }));
+    }
+
+    pub fn finish(self) -> Syntax {
+        let mut syntax = self.syntax;
+        syntax.operands = Lists::group(syntax.statements.len(), self.operands.iter().copied());
+        let mut uses = Vec::with_capacity(self.operands.len());
+        for inst in (0..syntax.statements.len()).map(InstId::at) {
+            for (operand, nth) in syntax.operands[inst].iter().zip(0..) {
+                uses.push((operand.value, OperandPlace { inst, nth }));
+            }
+        }
+        syntax.uses = Lists::group(syntax.values.len(), uses.iter().copied());
+        syntax
+    }
+}

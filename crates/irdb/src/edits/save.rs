@@ -1,0 +1,69 @@
+//! Writes a file's text out again.
+
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+
+use crate::{Error, FileId, Result, Snapshot};
+
+impl Snapshot {
+    /// Writes a file as it is now. What was not edited comes out byte for byte, in the encoding that it came in.
+    ///
+    /// Unedited text is read from where it came from, so do not write over that: use [`Snapshot::save_file`].
+    pub fn write_file(&self, file: FileId, mut out: impl Write) -> Result<()> {
+        let file = self.db.world.store.file(file)?;
+        if let Some(encoding) = file.marked_encoding {
+            out.write_all(&encode("\u{feff}".as_bytes(), encoding)).map_err(Error::Write)?;
+        }
+        for (_, segment) in file.in_order() {
+            let text = segment.read()?;
+            match file.marked_encoding {
+                Some(encoding) => out.write_all(&encode(&text, encoding)),
+                None => out.write_all(&text),
+            }
+            .map_err(Error::Write)?;
+        }
+        out.flush().map_err(Error::Write)
+    }
+
+    /// Writes a file to a path, which may be the one that it was opened from. The path is replaced
+    /// only once all of the text is written.
+    pub fn save_file(&self, file: FileId, path: impl AsRef<Path>) -> Result<()> {
+        // Through a symbolic link, it is the file that is replaced.
+        let path = fs::canonicalize(&path)
+            .or_else(|_| std::path::absolute(&path))
+            .map_err(Error::Write)?;
+        let staged = stage_beside(&path).map_err(Error::Write)?;
+        self.write_file(file, BufWriter::new(staged.as_file()))?;
+        staged.persist(path).map_err(|failed| Error::Write(failed.error))?;
+        Ok(())
+    }
+}
+
+/// A new file in the same folder, with the permissions of the one that it will replace.
+fn stage_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    let staged = tempfile::Builder::new()
+        .prefix(".irdb-")
+        .make_in(folder, |path| fs::File::create_new(path))?;
+    if let Ok(old) = fs::metadata(path) {
+        if !old.is_file() {
+            return Err(io::Error::other(format!("{} is not a regular file", path.display())));
+        }
+        staged.as_file().set_permissions(old.permissions())?;
+    }
+    Ok(staged)
+}
+
+fn encode(utf8: &[u8], encoding: &'static Encoding) -> Vec<u8> {
+    let unit_bytes = if encoding == UTF_16LE {
+        u16::to_le_bytes
+    } else if encoding == UTF_16BE {
+        u16::to_be_bytes
+    } else {
+        return utf8.to_vec();
+    };
+    String::from_utf8_lossy(utf8).encode_utf16().flat_map(unit_bytes).collect()
+}

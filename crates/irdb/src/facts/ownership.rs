@@ -1,0 +1,202 @@
+//! Ownership in SIL.
+
+use irdb_analysis::ownership::{Fullness, Summary};
+use irdb_ir::{self as ir, Cleanup, Kind, Op, Role, Tokens};
+use serde::{Deserialize, Serialize};
+
+use super::value_name;
+use crate::reasons::{self, Citing};
+use crate::view::View;
+use crate::words::spelled_as_in_json;
+use crate::{FunctionId, Result, Snapshot, Span, Value, queries};
+
+/// The ownership of a SIL function's values and memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ownership {
+    /// In text order.
+    pub values: Vec<ValueOwnership>,
+    /// What each stack slot and address parameter holds at each use, for those whose uses are all understood.
+    pub memory: Vec<Initialization>,
+}
+
+/// Who is responsible for one value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ValueOwnership {
+    /// Its name.
+    pub value: String,
+    /// Its definition.
+    #[serde(flatten)]
+    pub span: Span,
+    /// Its kind.
+    pub kind: OwnershipKind,
+    /// What each use does to it.
+    pub uses: Vec<OwnershipUse>,
+    /// The lines on which it is consumed, or on which its borrow scope ends.
+    pub ends: Vec<u32>,
+    /// The owned values and borrow scopes that must outlive it.
+    pub within: Vec<String>,
+    /// For a copy: whether `join-lifetimes` or `drop-copies` removes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removable: Option<bool>,
+    /// For a copy that stays: why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+}
+
+/// A value's ownership kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OwnershipKind {
+    /// It must be consumed once on every path.
+    Owned,
+    /// It is valid within a borrow scope, or for the whole call.
+    Guaranteed,
+    /// It must be copied before it is relied on.
+    Unowned,
+    /// It is trivial, or an address.
+    None,
+    /// The text does not say.
+    Unknown,
+}
+
+/// One use of a value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OwnershipUse {
+    /// Where it is.
+    pub line: u32,
+    /// What it does.
+    pub effect: UseEffect,
+}
+
+/// What a use does to a value's lifetime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum UseEffect {
+    /// Ends it.
+    Consume,
+    /// Passes its ownership, or its guarantee, on to a result.
+    Forward,
+    /// Starts a scope that it must outlive.
+    Borrow,
+    /// Ends its scope.
+    EndBorrow,
+    /// Hands its scope on to a block argument.
+    Reborrow,
+    /// Needs it alive at that moment.
+    Use,
+    /// The instruction is not understood.
+    Unknown,
+}
+
+/// What memory holds just before an instruction uses it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Initialization {
+    /// The stack slot or address parameter.
+    pub object: String,
+    /// The instruction's line.
+    pub line: u32,
+    /// `None` if that holds only for some parts or paths, or is not known.
+    pub initialized: Option<bool>,
+}
+
+spelled_as_in_json!(OwnershipKind, UseEffect);
+
+impl Snapshot {
+    /// Each value's kind, uses and lifetime, and what memory holds; `None` for a function without ownership.
+    pub fn ownership(&self, function: FunctionId) -> Result<Option<Ownership>> {
+        self.ask(function, |view| {
+            let body = view.body()?;
+            let Some(summary) = view.handle().ownership_summary() else { return Ok(None) };
+            let mut rows = Ownership::default();
+            for (id, _) in body.values.iter().filter(|&(id, _)| body.is_local(id)) {
+                rows.values.push(ValueOwnership::of(view, summary, Value::new(view.handle(), id)));
+            }
+            for state in &summary.memory {
+                let initialized = match state.before {
+                    Fullness::Mixed => None,
+                    certain => Some(certain == Fullness::Full),
+                };
+                let object = value_name(body, state.object);
+                rows.memory.push(Initialization {
+                    object,
+                    line: view.line(body[state.inst].tokens),
+                    initialized,
+                });
+            }
+            Ok(Some(rows))
+        })
+    }
+
+    /// Whether a function is in ownership SSA form. Without it, SIL gets no ownership errors and no rewrites.
+    pub fn has_ownership(&self, function: FunctionId) -> Result<bool> {
+        self.ask(function, |view| Ok(queries::has_ownership(view.db, view.function)))
+    }
+}
+
+impl ValueOwnership {
+    pub(crate) fn of(view: &View<'_>, summary: &Summary, value: Value<'_>) -> Self {
+        let body = view.handle().body();
+        let mut uses = Vec::new();
+        for usage in &queries::def_use(view.db, view.function)[value.id] {
+            let operand = body[usage.operand];
+            if let Some(effect) = UseEffect::of(operand.role, body[usage.inst].op) {
+                uses.push(OwnershipUse { line: view.line(Tokens::one(operand.token)), effect });
+            }
+        }
+        let mut row = ValueOwnership {
+            value: value_name(body, value.id),
+            span: view.span(value.tokens()),
+            kind: value.ownership(),
+            uses,
+            ends: value.lifetime_ends().iter().map(|end| view.line(body[end.id].tokens)).collect(),
+            within: value.owners().iter().map(|owner| value_name(body, owner.id)).collect(),
+            removable: None,
+            why: None,
+        };
+        if let Some(inst) = body.defining_inst(value.id)
+            && let Ok(nth) = summary.copies.binary_search_by_key(&inst, |&(copy, _)| copy)
+        {
+            let reason = summary.copies[nth]
+                .1
+                .map(|obstacle| reasons::copy_obstacle(view.handle(), obstacle));
+            row.removable = Some(reason.is_none());
+            row.why = reason.map(|reason| reasons::word(view, &reason, Citing::IrLines));
+        }
+        row
+    }
+}
+
+impl OwnershipKind {
+    pub(crate) fn of(ownership: ir::Ownership) -> Self {
+        match (ownership.kind, ownership.cleanup) {
+            (Kind::Owned, Cleanup::Needed) => OwnershipKind::Owned,
+            (Kind::Guaranteed, Cleanup::Needed) => OwnershipKind::Guaranteed,
+            (Kind::Unowned, _) => OwnershipKind::Unowned,
+            (Kind::None | Kind::Address, _) => OwnershipKind::None,
+            _ => OwnershipKind::Unknown,
+        }
+    }
+}
+
+impl UseEffect {
+    fn of(role: Role, user: Op) -> Option<Self> {
+        Some(match role {
+            // The switch that feeds the block's argument is the use in the text.
+            Role::Project if matches!(user, Op::Phi { .. }) => return None,
+            Role::Ignore => return None,
+            Role::Destroy | Role::Consume | Role::Move => UseEffect::Consume,
+            Role::Forward | Role::Project | Role::Rename | Role::Merge => UseEffect::Forward,
+            Role::Borrow => UseEffect::Borrow,
+            Role::EndBorrow => UseEffect::EndBorrow,
+            Role::Reborrow => UseEffect::Reborrow,
+            Role::Use | Role::Leak => UseEffect::Use,
+            Role::Unknown => UseEffect::Unknown,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Facts about SSA values.
+
+use irdb_ir::{Tokens, ValueId};
+use serde::{Deserialize, Serialize};
+
+use super::{PerBlock, value_name};
+use crate::{FunctionId, Result, Snapshot, Span, queries};
+
+/// An SSA value with its uses.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ValueUses {
+    /// Its name.
+    pub value: String,
+    /// Its definition.
+    #[serde(flatten)]
+    pub span: Span,
+    /// Each mention as an operand, in text order.
+    pub uses: Vec<Span>,
+}
+
+/// The values that are live at a block's two ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Live {
+    /// Without the block's own phis.
+    #[serde(rename = "in")]
+    pub live_in: Vec<String>,
+    /// With what its successors' phis take from it.
+    #[serde(rename = "out")]
+    pub live_out: Vec<String>,
+}
+
+impl Snapshot {
+    /// Each parameter and instruction result with its uses, in text order.
+    pub fn def_use(&self, function: FunctionId) -> Result<Vec<ValueUses>> {
+        self.ask(function, |view| {
+            let body = view.body()?;
+            let uses = queries::def_use(view.db, view.function);
+            let mut rows = Vec::new();
+            for (value, _) in body.values.iter().filter(|&(value, _)| body.is_local(value)) {
+                let mut tokens: Vec<_> =
+                    uses[value].iter().map(|usage| body[usage.operand].token).collect();
+                tokens.sort_unstable();
+                tokens.dedup();
+                rows.push(ValueUses {
+                    value: value_name(body, value),
+                    span: view.span(body.definition_tokens(value)),
+                    uses: tokens.into_iter().map(|token| view.span(Tokens::one(token))).collect(),
+                });
+            }
+            Ok(rows)
+        })
+    }
+
+    /// The values live at each block's start and end. Debug records keep nothing alive.
+    pub fn liveness(&self, function: FunctionId) -> Result<PerBlock<Live>> {
+        self.ask(function, |view| {
+            let body = view.body()?;
+            let liveness = queries::liveness(view.db, view.function);
+            let names =
+                |values: &[ValueId]| values.iter().map(|&value| value_name(body, value)).collect();
+            Ok(PerBlock::new(body, |block| {
+                Some(Live {
+                    live_in: names(&liveness.live_in[block]),
+                    live_out: names(&liveness.live_out[block]),
+                })
+            }))
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! Collects a function's or a file's findings, and resolves their places.
+
+use irdb_ir::Problem;
+
+use crate::ids::SegmentKey;
+use crate::lints::Remark;
+use crate::queries::{self, custom};
+use crate::store::{Clash, SymbolRef};
+use crate::view::View;
+use crate::{Code, FileId, Finding, FunctionId, Related, Result, Severity, Snapshot, Span};
+
+impl Snapshot {
+    /// A function's findings that are at least as severe as `least`, in text order.
+    ///
+    /// They include those of the lints that [`crate::Database::add_lint`] was given.
+    pub fn findings(&self, function: FunctionId, least: Severity) -> Result<Vec<Finding>> {
+        self.ask(function, |view| {
+            let errors = queries::errors(view.db, view.function);
+            let mut findings: Vec<_> = errors.iter().map(|problem| error(view, problem)).collect();
+            if view.db.world.lints.has_any(least) {
+                let remarks =
+                    custom::with_stack(view.db, || queries::lints(view.db, view.function));
+                for remark in remarks.as_ref().map_err(|&failure| failure)? {
+                    if remark.code.severity() <= least {
+                        findings.push(remarked(view, remark));
+                    }
+                }
+            }
+            findings.extend(self.repeated_definition(view)?);
+            findings.sort_by_key(|finding| finding.span);
+            Ok(findings)
+        })
+    }
+
+    /// The errors in a file that lie outside every function, in text order.
+    pub fn file_findings(&self, id: FileId) -> Result<Vec<Finding>> {
+        let file = self.db.world.store.file(id)?;
+        let mut findings = Vec::new();
+        for &segment in &file.faulty {
+            for error in &file.segments[segment].piece.errors {
+                let span = self.span_in(id, segment, &error.at)?;
+                findings.push(Finding::new(Code::of(error.code), span, error.message.clone()));
+            }
+        }
+        for (key, message) in &file.symbols.link_errors {
+            if let Some((segment, symbol)) = file.symbol(*key) {
+                let span = self.span_in(id, segment, &symbol.name)?;
+                findings.push(Finding::new(Code::Syntax, span, message.clone()));
+            }
+        }
+        for clash in &file.symbols.clashes {
+            findings.extend(self.clash(id, clash)?);
+        }
+        findings.sort_by_key(|finding| finding.span);
+        Ok(findings)
+    }
+
+    fn clash(&self, id: FileId, clash: &Clash) -> Result<Option<Finding>> {
+        let file = self.db.world.store.file(id)?;
+        let name_span =
+            |place: SymbolRef| self.span_in(id, place.segment, &file.symbol_at(place).name);
+        let mut related = Vec::new();
+        let span = match *clash {
+            Clash::Symbol { at, other } => {
+                related
+                    .push(Related { span: name_span(other)?, message: "the other is here".into() });
+                name_span(at)?
+            }
+            Clash::Node { node, segment } => {
+                let excerpt = self.excerpt(id, segment)?;
+                let Some((name, _)) = file.dialect().find_node(&excerpt.text, node) else {
+                    return Ok(None);
+                };
+                excerpt.span(name)
+            }
+        };
+        let message =
+            format!("`{}` is defined or declared twice", self.text(id, span.start..span.end)?);
+        Ok(Some(Finding { related, ..Finding::new(Code::Redefinition, span, message) }))
+    }
+
+    fn repeated_definition(&self, view: &View<'_>) -> Result<Option<Finding>> {
+        let Some(earlier) = view.file.redefined_by(view.id.segment) else {
+            return Ok(None);
+        };
+        let name = view.segment.function_name();
+        let name_span = |key: SegmentKey| -> Result<Span> {
+            self.span_in(view.id.file, key, &view.file.segments[key].piece.symbols[0].name)
+        };
+        let related =
+            vec![Related { span: name_span(earlier)?, message: "first defined here".into() }];
+        let message = format!("`@{name}` is defined twice");
+        Ok(Some(Finding {
+            related,
+            ..Finding::new(Code::Redefinition, name_span(view.id.segment)?, message)
+        }))
+    }
+}
+
+fn error(view: &View<'_>, problem: &Problem) -> Finding {
+    let mut finding =
+        Finding::new(Code::of(problem.code), view.span(problem.at), problem.message.clone());
+    for (at, message) in &problem.related {
+        finding.related.push(Related { span: view.span(*at), message: message.clone() });
+    }
+    finding.source = view.source(problem.instruction, problem.variable);
+    finding
+}
+
+fn remarked(view: &View<'_>, remark: &Remark) -> Finding {
+    let mut finding =
+        Finding::new(remark.code, view.span(remark.place.tokens), remark.message.clone());
+    for (place, message) in &remark.related {
+        if let Some(function) = view.handle().other(place.function) {
+            let span = View::of(function).span(place.tokens);
+            finding.related.push(Related { span, message: message.clone() });
+        }
+    }
+    finding.source = view.source(remark.place.instruction, remark.place.variable);
+    finding
+}

@@ -1,0 +1,78 @@
+//! Errors, warnings and notes about the IR.
+
+mod code;
+mod gather;
+
+use std::fmt;
+
+pub use code::{Code, Rule};
+use serde::{Deserialize, Serialize};
+
+use crate::words::spelled_as_in_json;
+use crate::{Source, Span};
+
+/// How much a finding matters. Errors order first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// The IR is not valid.
+    Error,
+    /// The program is very likely wrong.
+    Warning,
+    /// Worth a look.
+    Note,
+}
+
+spelled_as_in_json!(Severity);
+
+/// Something wrong or doubtful, with its place.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Where it is in the IR.
+    #[serde(flatten)]
+    pub span: Span,
+    /// Its kind.
+    pub code: Code,
+    /// The same as `code.severity()`.
+    pub severity: Severity,
+    /// What is wrong, under the input's own names.
+    pub message: String,
+    /// Other places that explain it.
+    pub related: Vec<Related>,
+    /// Where it is in the source program, given debug information.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+}
+
+impl Finding {
+    fn new(code: Code, span: Span, message: String) -> Self {
+        Finding {
+            span,
+            code,
+            severity: code.severity(),
+            message,
+            related: Vec::new(),
+            source: None,
+        }
+    }
+}
+
+/// A place that explains a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Related {
+    /// Where it is in the IR.
+    #[serde(flatten)]
+    pub span: Span,
+    /// What happens there.
+    pub message: String,
+}
+
+/// One line, such as ``42:3: warning[uninit-read]: this reads `%x` before ..``. The `render` module has more.
+impl fmt::Display for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}[{}]: {}", self.span.start, self.severity, self.code, self.message)
+    }
+}

@@ -1,0 +1,94 @@
+//! Lints: irdb's own, and the means to add more. Each built-in one is a file here and a line in [`BUILT_IN`].
+
+mod dead_store;
+mod report;
+mod undefined_callee;
+mod uninit_read;
+
+use std::sync::Arc;
+
+pub use report::{Place, Remark, Report};
+
+use crate::error::{Failure, catch_failure};
+use crate::{Code, Function, Severity};
+
+const BUILT_IN: &[&dyn Lint] = &[
+    &uninit_read::UninitRead,
+    &uninit_read::MaybeUninitRead,
+    &dead_store::DeadStore,
+    &undefined_callee::UndefinedCallee,
+];
+
+/// A check on each function. Its findings are memoized, and join irdb's in [`crate::Snapshot::findings`].
+///
+/// ```
+/// use irdb::{Callee, Code, Database, Function, Lint, Report, Severity};
+///
+/// struct NoGets;
+///
+/// impl Lint for NoGets {
+///     fn code(&self) -> Code {
+///         Code::lint("no-gets", Severity::Warning, "`gets` cannot be used safely.")
+///     }
+///
+///     fn check(&self, function: Function<'_>, report: &mut Report) {
+///         for instruction in function.instructions() {
+///             if instruction.callee().and_then(Callee::name) == Some("gets") {
+///                 report.add(instruction, "use `fgets`, which takes the buffer's size");
+///             }
+///         }
+///     }
+/// }
+///
+/// let mut db = Database::new();
+/// db.add_lint(NoGets);
+/// let file = db.add_text("example.ll", "define void @f(ptr %p) { call ptr @gets(ptr %p) ret void }")?;
+/// let function = db.read().functions(file)?[0];
+/// assert_eq!(db.read().findings(function, Severity::Warning)?[0].code.name(), "no-gets");
+/// # Ok::<(), irdb::Error>(())
+/// ```
+pub trait Lint: Send + Sync + 'static {
+    /// The code of its findings, from [`Code::lint`].
+    fn code(&self) -> Code;
+
+    /// Checks a function that has no errors. It must depend on nothing that changes but what it
+    /// reaches from `function`.
+    fn check(&self, function: Function<'_>, report: &mut Report);
+}
+
+pub(crate) fn built_in_codes() -> impl Iterator<Item = Code> {
+    BUILT_IN.iter().map(|lint| lint.code())
+}
+
+/// The lints that a database runs.
+#[derive(Clone, Default)]
+pub(crate) struct Lints {
+    added: Vec<Arc<dyn Lint>>,
+}
+
+impl Lints {
+    pub fn add(&mut self, lint: Arc<dyn Lint>) {
+        self.added.push(lint);
+    }
+
+    fn all(&self) -> impl Iterator<Item = &dyn Lint> {
+        BUILT_IN.iter().copied().chain(self.added.iter().map(|lint| &**lint))
+    }
+
+    /// Whether any lint's findings are at least this severe.
+    pub fn has_any(&self, least: Severity) -> bool {
+        self.all().any(|lint| lint.code().severity() <= least)
+    }
+
+    pub fn run(&self, function: Function<'_>) -> Result<Vec<Remark>, Failure> {
+        catch_failure(|| {
+            let mut remarks = Vec::new();
+            for lint in self.all() {
+                let mut report = Report::new(lint.code(), function);
+                lint.check(function, &mut report);
+                remarks.append(&mut report.remarks);
+            }
+            remarks
+        })
+    }
+}

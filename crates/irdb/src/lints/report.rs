@@ -1,0 +1,113 @@
+//! Where a lint puts its findings.
+
+use irdb_ir::{Tokens, VariablePart};
+
+use crate::{Block, Code, Function, FunctionId, Instruction, LocalAccess, Operand, Value};
+
+/// Collects one lint's findings about one function.
+#[derive(Debug)]
+pub struct Report {
+    code: Code,
+    /// The function's header.
+    home: Place,
+    pub(super) remarks: Vec<Remark>,
+}
+
+/// A finding that has no line numbers yet, and so stays valid when its function moves.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Remark {
+    pub(crate) code: Code,
+    pub(crate) place: Place,
+    pub(crate) message: String,
+    pub(crate) related: Vec<(Place, String)>,
+}
+
+/// What a finding points at. Any handle converts into one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub(crate) function: FunctionId,
+    pub(crate) tokens: Tokens,
+    /// What carries its debug location.
+    pub(crate) instruction: Option<Tokens>,
+    pub(crate) variable: Option<VariablePart>,
+}
+
+impl Report {
+    pub(super) fn new(code: Code, function: Function<'_>) -> Self {
+        Report { code, home: function.into(), remarks: Vec::new() }
+    }
+
+    /// Adds a finding. Its source line comes from the place's debug information.
+    ///
+    /// A finding belongs to the function being checked. Given a place in another, it is put on this
+    /// one's header, with that place as related.
+    pub fn add(&mut self, place: impl Into<Place>, message: impl Into<String>) -> &mut Remark {
+        let mut remark = Remark {
+            code: self.code,
+            place: place.into(),
+            message: message.into(),
+            related: Vec::new(),
+        };
+        if remark.place.function != self.home.function {
+            let elsewhere = std::mem::replace(&mut remark.place, self.home);
+            remark.related(elsewhere, "here");
+        }
+        self.remarks.push_mut(remark)
+    }
+}
+
+impl Remark {
+    /// Adds a place that explains the finding. It may be in another function.
+    pub fn related(&mut self, place: impl Into<Place>, message: impl Into<String>) -> &mut Remark {
+        self.related.push((place.into(), message.into()));
+        self
+    }
+}
+
+impl Place {
+    fn new(function: Function<'_>, tokens: Tokens, instruction: Option<Tokens>) -> Place {
+        Place { function: function.id(), tokens, instruction, variable: None }
+    }
+}
+
+impl From<Function<'_>> for Place {
+    fn from(function: Function<'_>) -> Place {
+        let header = function.body().header;
+        Place::new(function, header, Some(header))
+    }
+}
+
+impl From<Block<'_>> for Place {
+    fn from(block: Block<'_>) -> Place {
+        Place::new(block.function(), block.function().body().block_tokens(block.id), None)
+    }
+}
+
+impl From<Instruction<'_>> for Place {
+    fn from(instruction: Instruction<'_>) -> Place {
+        let tokens = instruction.data().tokens;
+        Place::new(instruction.function(), tokens, Some(tokens))
+    }
+}
+
+impl From<Operand<'_>> for Place {
+    fn from(operand: Operand<'_>) -> Place {
+        Place { tokens: operand.tokens(), ..operand.instruction().into() }
+    }
+}
+
+impl From<Value<'_>> for Place {
+    fn from(value: Value<'_>) -> Place {
+        let definition = value.definition().map(|instruction| instruction.data().tokens);
+        Place::new(value.function(), value.tokens(), definition)
+    }
+}
+
+/// The instruction, with the source variable and field that it touches.
+impl From<LocalAccess<'_>> for Place {
+    fn from(access: LocalAccess<'_>) -> Place {
+        let function = access.instruction().function();
+        let variable = function.memory().variable_part(function.body(), access.data());
+        Place { variable, ..access.instruction().into() }
+    }
+}

@@ -1,0 +1,26 @@
+//! Calls of a name that a whole module neither defines nor declares, which is most likely misspelt.
+
+use crate::{Callee, Code, Function, Instruction, Lint, Report};
+
+pub(super) struct UndefinedCallee;
+
+impl Lint for UndefinedCallee {
+    fn code(&self) -> Code {
+        Code::UndefinedCallee
+    }
+
+    fn check(&self, function: Function<'_>, report: &mut Report) {
+        let calls = &function.body().undeclared_calls;
+        if calls.is_empty() || !function.input.file(function.db).is_whole_module(function.db) {
+            return;
+        }
+        for &call in calls {
+            let call = Instruction::new(function, call);
+            if let (Some(Callee::Declared(name)), Some(callee)) =
+                (call.callee(), call.operands().next())
+            {
+                report.add(callee, format!("this module neither defines nor declares `@{name}`"));
+            }
+        }
+    }
+}

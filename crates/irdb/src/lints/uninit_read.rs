@@ -1,0 +1,111 @@
+//! Loads of local memory that nothing has written, on every path or on some.
+//!
+//! ```text
+//! %x = alloca i32
+//! %v = load i32, ptr %x      reported, because the value is then used
+//! ret i32 %v
+//! ```
+
+use irdb_analysis::def_use::Use;
+use irdb_analysis::memory::{Effect, Written};
+use irdb_ir::{self as ir, InstId, Op};
+
+use crate::{Code, Function, Instruction, Lint, LocalAccess, Report, queries};
+
+pub(super) struct UninitRead;
+
+impl Lint for UninitRead {
+    fn code(&self) -> Code {
+        Code::UninitRead
+    }
+
+    fn check(&self, function: Function<'_>, report: &mut Report) {
+        for read in loads(function, Written::Never) {
+            let message =
+                format!("this reads {} before anything is written there", read.describe());
+            report.add(read, message).related(read.allocation(), "allocated here");
+        }
+    }
+}
+
+pub(super) struct MaybeUninitRead;
+
+impl Lint for MaybeUninitRead {
+    fn code(&self) -> Code {
+        Code::MaybeUninitRead
+    }
+
+    fn check(&self, function: Function<'_>, report: &mut Report) {
+        for read in loads(function, Written::Sometimes) {
+            let what = read.describe();
+            let message =
+                format!("on some paths this reads {what} before anything is written there");
+            let remark = report.add(read, message).related(read.allocation(), "allocated here");
+            let writtenness = queries::writtenness(function.db, function.input);
+            if let Some((from, to)) =
+                writtenness.unwritten_edge(function.memory(), function.cfg(), read.data())
+            {
+                let body = function.body();
+                let branch = Instruction::new(function, body.terminator(from));
+                remark.related(
+                    branch,
+                    format!("this branch reaches {} without a store", body.quote_block(to)),
+                );
+            }
+        }
+    }
+}
+
+/// The loads of memory that is written on so many paths, and whose value matters.
+fn loads(function: Function<'_>, written: Written) -> Vec<LocalAccess<'_>> {
+    let memory = function.memory();
+    if memory.accesses.is_empty() {
+        return Vec::new();
+    }
+    let body = function.body();
+    let writtenness = queries::writtenness(function.db, function.input);
+    let mut loads = Vec::new();
+    for (id, access) in memory.accesses.iter() {
+        if access.effect == Effect::Read
+            && writtenness.of(memory, access) == written
+            && matches!(body[access.inst].op, Op::Load(load) if body[load.ty] != ir::Type::Void)
+            && is_inspected(function, access.inst)
+        {
+            loads.push(LocalAccess::new(function, id));
+        }
+    }
+    loads
+}
+
+/// Whether anything depends on a loaded value, other than to move it or to set some of its bits in
+/// place. Compilers copy padding, and set a bit-field by loading, masking and storing its word.
+fn is_inspected(function: Function<'_>, load: InstId) -> bool {
+    /// Setting a bit-field takes an `and` and an `or`; a few in a row may share one load.
+    const MAX_MASKS: usize = 16;
+    let body = function.body();
+    let addresses = &function.memory().addresses;
+    let uses = queries::def_use(function.db, function.input);
+    let is_stored_back = |usage: &Use| {
+        addresses.of(body.operand(usage.inst, 1)) == addresses.of(body.operand(load, 0))
+    };
+    // The loaded value, and then each that is made from it by masking.
+    let mut values = Vec::from_iter(body.result(load));
+    let mut next = 0;
+    while let Some(&value) = values.get(next) {
+        let is_unchanged = next == 0;
+        next += 1;
+        for usage in &uses[value] {
+            match body[usage.inst].op {
+                Op::Debug(_) => {}
+                Op::Pack if is_unchanged => {}
+                Op::Store(_)
+                    if usage.position(body) == 0 && (is_unchanged || is_stored_back(usage)) => {}
+                Op::And | Op::Or if values.len() <= MAX_MASKS => {
+                    values.extend(body.result(usage.inst))
+                }
+                _ => return true,
+            }
+        }
+    }
+    false
+}

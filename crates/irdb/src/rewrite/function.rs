@@ -1,0 +1,65 @@
+//! Rewrites one function, as edits to the lines that differ.
+
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag};
+
+use super::numbering::Renumbering;
+use super::passes::{self, Outcome};
+use super::{Rewrite, RewriteOptions, TextEdit, append_declarations, check_applies};
+use crate::store::Excerpt;
+use crate::{FunctionId, Result, Snapshot};
+
+impl Snapshot {
+    /// The edits that rewrite one function.
+    pub fn rewrite(&self, function: FunctionId, options: &RewriteOptions) -> Result<Rewrite> {
+        let (file, own) = self.db.world.store.function(function)?;
+        check_applies(file, options)?;
+        let mut printed = match self.ask(function, |view| passes::run(view, options))? {
+            Outcome::Rewritten(printed) => printed,
+            Outcome::Unchanged => return Ok(Rewrite::default()),
+            Outcome::Refused(why) => return Ok(Rewrite { edits: Vec::new(), refusal: Some(why) }),
+        };
+        append_declarations(&mut printed.text, &printed.declarations);
+        let name = own.piece.symbols[0].key;
+        let mut renumbering = Renumbering::default();
+        renumbering.add(name, &printed);
+
+        let mut edits = Vec::new();
+        for (key, segment) in file.in_order() {
+            let is_own = key == function.segment;
+            if is_own || segment.piece.numbered_block_refs.contains(&name) {
+                let old = self.excerpt(function.file, key)?;
+                let new = renumbering.follow(file, if is_own { &printed.text } else { &old.text });
+                edits.extend(changed_lines(&old, &new));
+            }
+        }
+        Ok(Rewrite { edits, refusal: None })
+    }
+}
+
+fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+fn changed_lines(old: &Excerpt, new: &[u8]) -> Vec<TextEdit> {
+    let old_lines = lines(&old.text);
+    let new_lines = lines(new);
+    let mut starts = vec![0];
+    for line in &old_lines {
+        starts.push(starts[starts.len() - 1] + line.len());
+    }
+    // Past the deadline the edits only get coarser.
+    let deadline = Some(Instant::now() + Duration::from_millis(200));
+    let mut edits = Vec::new();
+    for op in
+        similar::capture_diff_slices_deadline(Algorithm::Myers, &old_lines, &new_lines, deadline)
+    {
+        let (tag, from, to) = op.as_tag_tuple();
+        if tag != DiffTag::Equal {
+            let text = String::from_utf8_lossy(&new_lines[to].concat()).into_owned();
+            edits.push(TextEdit { span: old.span(starts[from.start]..starts[from.end]), text });
+        }
+    }
+    edits
+}
