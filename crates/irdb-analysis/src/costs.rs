@@ -46,7 +46,7 @@ pub fn sites(body: &Body, frequencies: &Frequencies) -> Vec<Site> {
             Op::Load(_)
                 if first.is_some_and(|from| from.holding == Holding::Keeps)
                     && result.is_some_and(|value| {
-                        body[value].ownership.kind == irdb_ir::Kind::Owned
+                        body[value].ownership.kind == irdb_ir::ValueKind::Owned
                     }) =>
             {
                 add(SiteKind::Retain, None, result);

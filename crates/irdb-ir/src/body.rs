@@ -5,7 +5,10 @@ use std::ops::Index;
 
 use la_arena::{Arena, Idx, RawIdx};
 
-use crate::*;
+use crate::{
+    Access, Closure, Contract, Holding, Id, Op, Ownership, Problem, Role, Run, Table, TokenId,
+    Tokens, Traits, Type, footprint,
+};
 
 pub type BlockId = Idx<Block>;
 pub type InstId = Idx<Inst>;

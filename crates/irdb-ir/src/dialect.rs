@@ -2,7 +2,11 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::*;
+use crate::{
+    Banner, Body, Code, Namespace, NodeId, Outline, Plan, Printed, Signature, SourceFrame,
+    SourceMap, SourceVariable, Symbol, SymbolKey, Syntax, Token, TokenClass, Tokens, Type,
+    VariablePart,
+};
 
 /// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
 pub const MAX_ITEM_BYTES: usize = 1 << 30;

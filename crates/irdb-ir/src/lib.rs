@@ -21,22 +21,33 @@ mod tiler;
 mod token;
 mod types;
 
-pub use body::*;
-pub use dialect::*;
-pub use editor::*;
+pub use body::{
+    Block, BlockId, Body, ByteOrder, Def, Edge, EdgeId, Inst, InstId, Name, Operand, OperandId,
+    Param, Places, ScaledOffset, TypeId, Value, ValueId,
+};
+pub use dialect::{
+    CalleeReference, Dialect, Framing, FunctionHead, FunctionText, Linked, MAX_ITEM_BYTES, Module,
+    Piece, Reader, TextError,
+};
+pub use editor::{TextEditor, line_ending};
 pub use log::Banner;
-pub use op::*;
-pub use ownership::*;
-pub use plan::*;
-pub use problem::*;
-pub use source::*;
+pub use op::{
+    Access, Allocation, Arithmetic, Bulk, Call, Contents, DebugKind, Domain, Op, Region, Relation,
+    Step, Strictness, Traits, Transfer,
+};
+pub use ownership::{
+    Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,
+};
+pub use plan::{Arg, New, NewId, NewOp, NowBorrowed, OwnOp, Plan, Printed, Redirect};
+pub use problem::{Code, Problem, VariablePart};
+pub use source::{SourceFrame, SourceVariable};
 pub use stray::describe_stray;
-pub use symbol::*;
+pub use symbol::{Meaning, Namespace, NodeId, Signature, Symbol, SymbolKey};
 pub use syntax::{
     Constant, ConstantKind, Linkage, OperandPlace, Statement, Syntax, SyntaxBuilder, Word,
     WrittenOperand, WrittenValue,
 };
-pub use table::*;
-pub use tiler::*;
-pub use token::*;
-pub use types::*;
+pub use table::{Footprint, Id, Lists, Run, Table};
+pub use tiler::Tiler;
+pub use token::{Outline, SourceMap, Token, TokenClass, TokenId, Tokens};
+pub use types::{Aggregate, Field, Float, MAX_TYPE_DEPTH, Pointer, Shape, Type};

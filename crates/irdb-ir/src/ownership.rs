@@ -3,7 +3,7 @@
 use crate::{InstId, TypeId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueKind {
     /// Must be consumed once on every path.
     Owned,
     /// Valid within a borrow scope, or for the whole call.
@@ -28,7 +28,7 @@ pub enum Cleanup {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ownership {
     /// What it is, unless it turns out to need no cleanup.
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub cleanup: Cleanup,
     /// Whether it starts a borrow scope, which must be ended once on every path.
     pub opens_scope: bool,
@@ -45,7 +45,7 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    pub fn is_certainly(self, kind: Kind) -> bool {
+    pub fn is_certainly(self, kind: ValueKind) -> bool {
         self.kind == kind && self.cleanup == Cleanup::Needed
     }
 }

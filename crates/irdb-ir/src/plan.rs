@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::*;
+use crate::{BlockId, InstId, Table, Type, ValueId, id_type};
 
 id_type! {
     /// An instruction that a plan adds.

@@ -22,7 +22,11 @@ mod types;
 
 use std::ops::Range;
 
-use irdb_ir::*;
+use irdb_ir::{
+    Banner, Body, CalleeReference, Dialect, Framing, FunctionText, Linked, Module, Namespace,
+    NodeId, Outline, Piece, Plan, Printed, Reader, SourceFrame, SourceVariable, SymbolKey, Syntax,
+    Token, TokenClass, Tokens, Type, VariablePart,
+};
 
 use crate::link::{Definitions, hash_of};
 use crate::syntax::symbol_key;
@@ -157,7 +161,10 @@ impl Dialect for Llvm {
         if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
             return Some(format!("{rust:#}"));
         }
-        symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
+        if !symbol.starts_with("_Z") {
+            return None;
+        }
+        cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok()
     }
 
     /// Any name can be quoted, and a demangled one that is not quoted does not parse.

@@ -5,8 +5,8 @@
 //! captures themselves take the copies' place, and end where the closure did.
 
 use irdb_ir::{
-    Arg, BlockId, Capture, Closure, Id, InstId, Kind, New, NewOp, Op, OwnOp, Passing, Plan,
-    Redirect, Role, Type, ValueId,
+    Arg, BlockId, Capture, Closure, Id, InstId, New, NewOp, Op, OwnOp, Passing, Plan, Redirect,
+    Role, Type, ValueId, ValueKind,
 };
 
 use super::lifetime::{LiveBlock, LiveRange, Span};
@@ -115,7 +115,7 @@ impl Context<'_> {
         if fate != Fate::Kept {
             sites.extend(&family.plumbing);
             holders.extend(
-                family.names.iter().filter(|&&name| body[name].ownership.kind == Kind::Owned),
+                family.names.iter().filter(|&&name| body[name].ownership.kind == ValueKind::Owned),
             );
         }
         let mut places = self.boundary(closure, sites)?;

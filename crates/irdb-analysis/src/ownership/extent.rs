@@ -12,7 +12,7 @@
 //! bb1(%y : @owned, %r : @reborrow):      // %y must outlive %r, its adjacent borrow
 //! ```
 
-use irdb_ir::{Cleanup, InstId, Kind, Op, Role, ValueId};
+use irdb_ir::{Cleanup, InstId, Op, Role, ValueId, ValueKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -140,7 +140,7 @@ impl Context<'_> {
         let body = self.body;
         let mut pending = Vec::new();
         for &block in &self.cfg.order {
-            let is_guaranteed = |phi: ValueId| body[phi].ownership.kind == Kind::Guaranteed;
+            let is_guaranteed = |phi: ValueId| body[phi].ownership.kind == ValueKind::Guaranteed;
             if block_arguments(body, block).nth(1).is_none()
                 || !block_arguments(body, block).any(is_guaranteed)
             {
@@ -186,7 +186,10 @@ impl Search<'_> {
             // A coroutine's token also bounds what it yields.
             Some((call, Op::Call(_))) if body[root].ownership.opens_scope => {
                 for yielded in body[call].results.iter().filter(|&other| other != root) {
-                    if matches!(body[yielded].ownership.kind, Kind::Guaranteed | Kind::Address) {
+                    if matches!(
+                        body[yielded].ownership.kind,
+                        ValueKind::Guaranteed | ValueKind::Address
+                    ) {
                         self.pending.push(part(yielded));
                     }
                 }
@@ -211,7 +214,7 @@ impl Search<'_> {
 
     fn add(&mut self, dependent: Dependent) {
         let ownership = self.context.body[dependent.value].ownership;
-        if ownership.opens_scope || ownership.kind == Kind::Owned {
+        if ownership.opens_scope || ownership.kind == ValueKind::Owned {
             self.extent.borrows.push(dependent.value);
         }
         self.pending.push(dependent);
@@ -236,7 +239,7 @@ impl Search<'_> {
         }
         // Swift lets the debugger mention an address late, and a hint name a value that is gone.
         let may_be_late = match body[usage.inst].op {
-            Op::Debug(_) => body[used.value].ownership.kind == Kind::Address,
+            Op::Debug(_) => body[used.value].ownership.kind == ValueKind::Address,
             Op::Hint => role == Role::Leak,
             _ => false,
         };
@@ -269,12 +272,12 @@ impl Search<'_> {
         for result in inst.results.iter() {
             let ownership = body[result].ownership;
             match ownership.kind {
-                Kind::Guaranteed | Kind::Address => {}
-                Kind::Owned if is_closure => {}
+                ValueKind::Guaranteed | ValueKind::Address => {}
+                ValueKind::Owned if is_closure => {}
                 _ => continue,
             }
             let is_managed =
-                ownership.cleanup == Cleanup::Needed || ownership.kind == Kind::Address;
+                ownership.cleanup == Cleanup::Needed || ownership.kind == ValueKind::Address;
             let dependent = Dependent {
                 value: result,
                 is_root: used.is_root && role == Role::Rename,

@@ -12,7 +12,7 @@ mod values;
 use std::cell::OnceCell;
 
 pub use initialization::{Fullness, MemoryState};
-use irdb_ir::{BlockId, Body, InstId, Kind, Op, Problem, Table, Traits, ValueId, footprint};
+use irdb_ir::{BlockId, Body, InstId, Op, Problem, Table, Traits, ValueId, ValueKind, footprint};
 
 use self::extent::AdjacentBorrows;
 use self::observers::Observers;
@@ -81,7 +81,7 @@ impl<'a> Context<'a> {
     pub fn summary(&self) -> Summary {
         let (body, mut summary) = (self.body, Summary::default());
         for (id, value) in body.values.iter() {
-            if value.ownership.kind != Kind::Owned && !value.ownership.opens_scope {
+            if value.ownership.kind != ValueKind::Owned && !value.ownership.opens_scope {
                 continue;
             }
             let extent = self.extent(id);

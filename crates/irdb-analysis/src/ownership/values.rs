@@ -1,6 +1,6 @@
 //! Checks that each owned value is consumed, and each borrow scope ended, once on every path and after all its uses.
 
-use irdb_ir::{BlockId, Code, InstId, Kind, Problem, ValueId};
+use irdb_ir::{BlockId, Code, InstId, Problem, ValueId, ValueKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::extent::{Extent, Need};
@@ -53,14 +53,14 @@ pub(super) fn check(context: &Context<'_>, problems: &mut Vec<Problem>) {
 fn find_fault(context: &Context<'_>, value: ValueId) -> Option<Fault> {
     let body = context.body;
     let ownership = body[value].ownership;
-    if ownership.is_certainly(Kind::Guaranteed) {
+    if ownership.is_certainly(ValueKind::Guaranteed) {
         for usage in &context.uses[value] {
             if body[usage.operand].role.consumes() && context.is_reachable(usage.site(body)) {
                 return Some(Fault::ConsumedBorrow(usage.site(body)));
             }
         }
     }
-    if !ownership.is_certainly(Kind::Owned) && !ownership.opens_scope {
+    if !ownership.is_certainly(ValueKind::Owned) && !ownership.opens_scope {
         return None;
     }
     let (extent, home) = (context.extent(value), defining_block(body, value));

@@ -1,7 +1,7 @@
 //! What calls, yields and returns do to their operands, going by the conventions in function types.
 
 use irdb_ir::{
-    Access, Call, Cleanup, Contract, Holding, InstId, Kind, Op, OperandId, Role, Traits,
+    Access, Call, Cleanup, Contract, Holding, InstId, Op, OperandId, Role, Traits, ValueKind,
 };
 
 use super::Lowering;
@@ -126,7 +126,7 @@ impl Lowering<'_> {
             self.body.params.iter_mut().zip(own_type.arguments()).enumerate()
         {
             param.is_pointer = argument.convention != Convention::Plain;
-            let is_address = self.body.values[param.value].ownership.kind == Kind::Address;
+            let is_address = self.body.values[param.value].ownership.kind == ValueKind::Address;
             if is_address && Some(nth) != error {
                 param.contract = contract_of(argument.convention);
             }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use irdb_ir::{Body, Capture, Cleanup, Closure, InstId, Kind, Op, Passing, Type, ValueId};
+use irdb_ir::{Body, Capture, Cleanup, Closure, InstId, Op, Passing, Type, ValueId, ValueKind};
 
 use super::Lowering;
 use super::calls::CallText;
@@ -90,7 +90,7 @@ impl Lowering<'_> {
         let call = CallText::parse(self.statements[inst].rest)?;
         let (function, operands) = (call.function_type()?, self.body.operands_of(inst).to_vec());
         let (callee, captured) = operands.split_last()?;
-        let is_plain_function = self.body[callee.value].ownership.kind == Kind::None
+        let is_plain_function = self.body[callee.value].ownership.kind == ValueKind::None
             && function.attributes.contains("@convention");
         // An isolated closure holds its actor too.
         if !is_plain_function || self.statements[inst].has_flag("isolated_any") {
@@ -115,18 +115,17 @@ impl Lowering<'_> {
         let passing = match (parameter.convention, ownership.kind) {
             _ if !self.body.is_local(value) => return None,
             // A noncopyable struct must be destroyed even if all its members are trivial.
-            (Convention::Owned | Convention::Guaranteed, Kind::None)
+            (Convention::Owned | Convention::Guaranteed, ValueKind::None)
                 if ownership.may_have_deinit =>
             {
                 return None;
             }
-            (Convention::Inout | Convention::Aliasable, _) | (_, Kind::None) => Passing::AsIs,
-            (Convention::In | Convention::InGuaranteed, Kind::Address) => Passing::Indirect,
-            (Convention::Owned | Convention::Guaranteed, Kind::Owned | Kind::Guaranteed)
-                if ownership.cleanup == Cleanup::Needed =>
-            {
-                Passing::Direct
-            }
+            (Convention::Inout | Convention::Aliasable, _) | (_, ValueKind::None) => Passing::AsIs,
+            (Convention::In | Convention::InGuaranteed, ValueKind::Address) => Passing::Indirect,
+            (
+                Convention::Owned | Convention::Guaranteed,
+                ValueKind::Owned | ValueKind::Guaranteed,
+            ) if ownership.cleanup == Cleanup::Needed => Passing::Direct,
             _ => return None,
         };
         let is_consumed = matches!(parameter.convention, Convention::Owned | Convention::In);

@@ -1,33 +1,33 @@
 //! Infers each value's ownership, from its definition and from what its uses show.
 
-use irdb_ir::{Cleanup, Id, InstId, Kind, Op, Ownership, Role, Step, Table, ValueId};
+use irdb_ir::{Cleanup, Id, InstId, Op, Ownership, Role, Step, Table, ValueId, ValueKind};
 
 use super::Lowering;
 use super::calls::{CallText, contract_of};
 use super::effects::Gives;
 use crate::types::Convention;
 
-fn certain(kind: Kind) -> Ownership {
+fn certain(kind: ValueKind) -> Ownership {
     let cleanup = match kind {
-        Kind::Owned | Kind::Guaranteed => Cleanup::Needed,
-        Kind::None => Cleanup::NotNeeded,
+        ValueKind::Owned | ValueKind::Guaranteed => Cleanup::Needed,
+        ValueKind::None => Cleanup::NotNeeded,
         _ => Cleanup::Unknown,
     };
     Ownership { kind, cleanup, ..Ownership::default() }
 }
 
-fn scope(kind: Kind) -> Ownership {
+fn scope(kind: ValueKind) -> Ownership {
     Ownership { opens_scope: true, cleanup: Cleanup::Needed, ..certain(kind) }
 }
 
 pub fn of_argument(attributes: &str, ty: &str, is_parameter: bool) -> Ownership {
     let kind = match () {
-        _ if ty.starts_with('*') => Kind::Address,
-        _ if attributes.contains("@reborrow") => return scope(Kind::Guaranteed),
-        _ if attributes.contains("@owned") => Kind::Owned,
-        _ if attributes.contains("@guaranteed") => Kind::Guaranteed,
-        _ if attributes.contains("@unowned") => Kind::Unowned,
-        _ => Kind::None,
+        _ if ty.starts_with('*') => ValueKind::Address,
+        _ if attributes.contains("@reborrow") => return scope(ValueKind::Guaranteed),
+        _ if attributes.contains("@owned") => ValueKind::Owned,
+        _ if attributes.contains("@guaranteed") => ValueKind::Guaranteed,
+        _ if attributes.contains("@unowned") => ValueKind::Unowned,
+        _ => ValueKind::None,
     };
     Ownership { is_lexical: is_parameter && !attributes.contains("@_eagerMove"), ..certain(kind) }
 }
@@ -115,8 +115,8 @@ impl Lowering<'_> {
         let operands = self.forwarded(inst);
         for value in results.iter() {
             let mut ownership = self.result_ownership(inst, value, operands);
-            if ownership.cleanup == Cleanup::NotNeeded && ownership.kind != Kind::Address {
-                ownership.kind = Kind::None;
+            if ownership.cleanup == Cleanup::NotNeeded && ownership.kind != ValueKind::Address {
+                ownership.kind = ValueKind::None;
             }
             ownership.is_lexical |= statement.has_flag("lexical");
             if matches!(statement.opcode, "struct" | "enum") {
@@ -133,18 +133,18 @@ impl Lowering<'_> {
     fn result_ownership(&mut self, inst: InstId, value: ValueId, operands: Ownership) -> Ownership {
         let opcode = self.statements[inst].opcode;
         let nth = value.index() - self.body[inst].results.range().start;
-        let is_managed = matches!(operands.kind, Kind::Owned | Kind::Guaranteed);
+        let is_managed = matches!(operands.kind, ValueKind::Owned | ValueKind::Guaranteed);
         match self.gives[inst] {
             Gives::Spelled => self.body[value].ownership,
-            Gives::Owned if opcode == "begin_cow_mutation" && nth == 0 => certain(Kind::None),
+            Gives::Owned if opcode == "begin_cow_mutation" && nth == 0 => certain(ValueKind::None),
             Gives::Owned
-                if opcode == "convert_escape_to_noescape" && operands.kind == Kind::None =>
+                if opcode == "convert_escape_to_noescape" && operands.kind == ValueKind::None =>
             {
                 Ownership::default()
             }
-            Gives::Owned => certain(Kind::Owned),
-            Gives::Trivial => certain(Kind::None),
-            Gives::Unowned => certain(Kind::Unowned),
+            Gives::Owned => certain(ValueKind::Owned),
+            Gives::Trivial => certain(ValueKind::None),
+            Gives::Unowned => certain(ValueKind::Unowned),
             Gives::Address => {
                 let cleanup = match self.body[inst].op {
                     // Nothing checks what such memory holds.
@@ -152,12 +152,12 @@ impl Lowering<'_> {
                     _ if opcode.contains("existential") => Cleanup::Needed,
                     _ => self.judged(value),
                 };
-                Ownership { cleanup, ..certain(Kind::Address) }
+                Ownership { cleanup, ..certain(ValueKind::Address) }
             }
-            Gives::Scope if opcode == "store_borrow" => scope(Kind::Address),
-            Gives::Scope => scope(Kind::Guaranteed),
-            Gives::Same if operands.kind == Kind::None && opcode == "move_value" => {
-                Ownership { kind: Kind::Owned, cleanup: self.judged(value), ..operands }
+            Gives::Scope if opcode == "store_borrow" => scope(ValueKind::Address),
+            Gives::Scope => scope(ValueKind::Guaranteed),
+            Gives::Same if operands.kind == ValueKind::None && opcode == "move_value" => {
+                Ownership { kind: ValueKind::Owned, cleanup: self.judged(value), ..operands }
             }
             Gives::Same if operands.cleanup == Cleanup::Unknown => {
                 Ownership { cleanup: self.body[value].ownership.cleanup, ..operands }
@@ -166,7 +166,7 @@ impl Lowering<'_> {
             Gives::Same | Gives::Parts => operands,
             Gives::Call => self.call_result(inst, nth, value),
             Gives::Unclear | Gives::Unknown => match self.cleanup_by_type(value) {
-                Cleanup::NotNeeded => certain(Kind::None),
+                Cleanup::NotNeeded => certain(ValueKind::None),
                 _ => Ownership::default(),
             },
         }
@@ -175,7 +175,7 @@ impl Lowering<'_> {
     /// If a whole needs cleanup and all its parts but one need none, that one does.
     fn blame_only_doubtful_part(&mut self, destructure: InstId) {
         let parts = self.body[destructure].results.iter();
-        let mut doubtful = parts.filter(|&part| self.body[part].ownership.kind != Kind::None);
+        let mut doubtful = parts.filter(|&part| self.body[part].ownership.kind != ValueKind::None);
         let (Some(only), None) = (doubtful.next(), doubtful.next()) else { return };
         // A noncopyable whole needs cleanup for its own sake.
         let whole = self.body.operand(destructure, 0);
@@ -195,13 +195,13 @@ impl Lowering<'_> {
     /// The ownership of an instruction's operands, taken together.
     fn forwarded(&self, inst: InstId) -> Ownership {
         let strength = |ownership: Ownership| match (ownership.kind, ownership.cleanup) {
-            (Kind::None, _) => 0,
-            (Kind::Owned | Kind::Guaranteed, Cleanup::Needed) => 3,
-            (Kind::Owned | Kind::Guaranteed, _) => 1,
+            (ValueKind::None, _) => 0,
+            (ValueKind::Owned | ValueKind::Guaranteed, Cleanup::Needed) => 3,
+            (ValueKind::Owned | ValueKind::Guaranteed, _) => 1,
             _ => 2,
         };
         let count = if self.body[inst].op == Op::Pack { usize::MAX } else { 1 };
-        let mut whole = certain(Kind::None);
+        let mut whole = certain(ValueKind::None);
         for operand in self.body.operands_of(inst).iter().take(count) {
             let part = self.body[operand.value].ownership;
             if self.body.is_local(operand.value) && strength(part) > strength(whole) {
@@ -220,16 +220,20 @@ impl Lowering<'_> {
         let is_coroutine = self.statements[inst].opcode == "begin_apply";
         let result = if !is_coroutine {
             if function.returns_opaque_values(self.body[inst].operands.len() - 1) {
-                return Ownership { cleanup: self.judged(value), ..certain(Kind::Owned) };
+                return Ownership { cleanup: self.judged(value), ..certain(ValueKind::Owned) };
             }
             function.direct_results().find(|result| result.convention != Convention::Plain)
         } else if nth == function.yields.len() {
-            return scope(Kind::Guaranteed);
+            return scope(ValueKind::Guaranteed);
         } else {
             function.yields.get(nth)
         };
         let Some(result) = result.filter(|result| result.convention != Convention::Plain) else {
-            return certain(if function.is_foreign() { Kind::Unowned } else { Kind::None });
+            return certain(if function.is_foreign() {
+                ValueKind::Unowned
+            } else {
+                ValueKind::None
+            });
         };
         // Generic arguments can make trivial what the signature could not assume to be. A value
         // that nothing treats as managed may also be marked by hand, and trivial all the same.
@@ -239,17 +243,17 @@ impl Lowering<'_> {
             Convention::Owned | Convention::Guaranteed
                 if may_be_trivial && self.cleanup_by_type(value) == Cleanup::NotNeeded =>
             {
-                certain(Kind::None)
+                certain(ValueKind::None)
             }
-            Convention::Owned => certain(Kind::Owned),
-            Convention::Guaranteed if is_coroutine => certain(Kind::Guaranteed),
+            Convention::Owned => certain(ValueKind::Owned),
+            Convention::Guaranteed if is_coroutine => certain(ValueKind::Guaranteed),
             Convention::Guaranteed | Convention::Other => Ownership::default(),
             convention if is_coroutine => Ownership {
                 cleanup: self.judged(value),
                 yielded: contract_of(convention),
-                ..certain(Kind::Address)
+                ..certain(ValueKind::Address)
             },
-            _ => certain(Kind::Address),
+            _ => certain(ValueKind::Address),
         }
     }
 
@@ -276,7 +280,7 @@ impl Lowering<'_> {
             if self.statements[inst].opcode == "borrowed" {
                 pending.push(inputs[0].value);
             } else if self.is_block_argument(inst)
-                && self.body[value].ownership.kind == Kind::Guaranteed
+                && self.body[value].ownership.kind == ValueKind::Guaranteed
                 && inputs.iter().all(|input| input.role == Role::Consume)
             {
                 pending.extend(inputs.iter().map(|input| input.value));

@@ -1,6 +1,6 @@
 //! What the checks of memory need to know that only types can say.
 
-use irdb_ir::{Body, Cleanup, EdgeId, InstId, Kind, Op, Step, Transfer, Type, ValueId};
+use irdb_ir::{Body, Cleanup, EdgeId, InstId, Op, Step, Transfer, Type, ValueId, ValueKind};
 use rustc_hash::FxHashSet;
 
 use super::Lowering;
@@ -39,7 +39,7 @@ impl Lowering<'_> {
     fn mark_memory_without_enums(&mut self) {
         let values = self.body.values.iter();
         let addresses: Vec<_> = values
-            .filter(|(_, value)| value.ownership.is_certainly(Kind::Address))
+            .filter(|(_, value)| value.ownership.is_certainly(ValueKind::Address))
             .map(|(address, _)| address)
             .collect();
         for address in addresses {

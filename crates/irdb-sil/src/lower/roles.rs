@@ -1,6 +1,6 @@
 //! Settles the roles that depend on an operand's ownership, once that is known.
 
-use irdb_ir::{Holding, InstId, Kind, Operand, Ownership, Role};
+use irdb_ir::{Holding, InstId, Operand, Ownership, Role, ValueKind};
 
 use super::Lowering;
 use super::effects::Gives;
@@ -19,7 +19,7 @@ impl Lowering<'_> {
                 // What holds no reference needs no cleanup, even where its type could.
                 if operand.holding == Holding::Fills
                     && self.statements[inst].opcode == "store"
-                    && self.body[self.body.operand(inst, 0)].ownership.kind != Kind::Owned
+                    && self.body[self.body.operand(inst, 0)].ownership.kind != ValueKind::Owned
                 {
                     self.body.operands[id].holding = Holding::Blurs;
                 }
@@ -27,38 +27,40 @@ impl Lowering<'_> {
         }
     }
 
-    fn role_in_instruction(&self, inst: InstId, operand: Operand, kind: Kind) -> Role {
+    fn role_in_instruction(&self, inst: InstId, operand: Operand, kind: ValueKind) -> Role {
         let forwards = || {
             matches!(self.gives[inst], Gives::Same | Gives::Parts)
                 || matches!(self.statements[inst].opcode, "switch_enum" | "checked_cast_br")
         };
         match (operand.role, kind) {
-            (Role::Forward | Role::Consume, Kind::Guaranteed | Kind::Address) if forwards() => {
+            (Role::Forward | Role::Consume, ValueKind::Guaranteed | ValueKind::Address)
+                if forwards() =>
+            {
                 Role::Project
             }
-            (Role::Move, Kind::Address) => Role::Project,
+            (Role::Move, ValueKind::Address) => Role::Project,
             // Addresses into an owned value outlive it unchecked.
-            (Role::Project, Kind::Owned) => Role::Leak,
-            (role, Kind::None | Kind::Unowned) if role.consumes() => Role::Use,
+            (Role::Project, ValueKind::Owned) => Role::Leak,
+            (role, ValueKind::None | ValueKind::Unowned) if role.consumes() => Role::Use,
             // An opaque value stands where an address would, and is consumed where that is emptied.
-            (Role::Use, Kind::Owned) if operand.holding == Holding::Takes => Role::Consume,
+            (Role::Use, ValueKind::Owned) if operand.holding == Holding::Takes => Role::Consume,
             (role, _) => role,
         }
     }
 }
 
 /// `role` is [`Role::Project`] if a terminator takes the input apart, and else a branch passes it.
-fn role_in_phi(role: Role, input: Kind, phi: Ownership) -> Role {
+fn role_in_phi(role: Role, input: ValueKind, phi: Ownership) -> Role {
     if role == Role::Project {
-        let is_borrowed = input == Kind::Guaranteed && phi.kind == Kind::Guaranteed;
+        let is_borrowed = input == ValueKind::Guaranteed && phi.kind == ValueKind::Guaranteed;
         return if is_borrowed { Role::Project } else { Role::Ignore };
     }
     match phi.kind {
         _ if phi.opens_scope => Role::Reborrow,
-        Kind::None => Role::Use,
-        Kind::Guaranteed => Role::Merge,
-        Kind::Owned if matches!(input, Kind::None | Kind::Unowned) => Role::Use,
-        Kind::Owned => Role::Consume,
+        ValueKind::None => Role::Use,
+        ValueKind::Guaranteed => Role::Merge,
+        ValueKind::Owned if matches!(input, ValueKind::None | ValueKind::Unowned) => Role::Use,
+        ValueKind::Owned => Role::Consume,
         _ => Role::Leak,
     }
 }

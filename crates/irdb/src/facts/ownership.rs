@@ -1,7 +1,7 @@
 //! Ownership in SIL.
 
 use irdb_analysis::ownership::{Fullness, Summary};
-use irdb_ir::{self as ir, Cleanup, Kind, Op, Role, Tokens};
+use irdb_ir::{self as ir, Cleanup, Op, Role, Tokens, ValueKind};
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
@@ -175,10 +175,10 @@ impl ValueOwnership {
 impl OwnershipKind {
     pub(crate) fn of(ownership: ir::Ownership) -> Self {
         match (ownership.kind, ownership.cleanup) {
-            (Kind::Owned, Cleanup::Needed) => OwnershipKind::Owned,
-            (Kind::Guaranteed, Cleanup::Needed) => OwnershipKind::Guaranteed,
-            (Kind::Unowned, _) => OwnershipKind::Unowned,
-            (Kind::None | Kind::Address, _) => OwnershipKind::None,
+            (ValueKind::Owned, Cleanup::Needed) => OwnershipKind::Owned,
+            (ValueKind::Guaranteed, Cleanup::Needed) => OwnershipKind::Guaranteed,
+            (ValueKind::Unowned, _) => OwnershipKind::Unowned,
+            (ValueKind::None | ValueKind::Address, _) => OwnershipKind::None,
             _ => OwnershipKind::Unknown,
         }
     }

@@ -14,7 +14,7 @@
 //!
 //! No object's lifetime changes, so webs do not affect one another and all go in one round.
 
-use irdb_ir::{Arg, Cleanup, InstId, Kind, NowBorrowed, Op, Plan, Role, ValueId};
+use irdb_ir::{Arg, Cleanup, InstId, NowBorrowed, Op, Plan, Role, ValueId, ValueKind};
 use rustc_hash::FxHashSet;
 
 use super::{Obstacle, ValueCopy};
@@ -109,9 +109,9 @@ impl Context<'_> {
         let (body, mut lenders) = (self.body, Vec::new());
         for copy in &web.copies {
             let ownership = body[copy.original].ownership;
-            if ownership.kind == Kind::Guaranteed {
+            if ownership.kind == ValueKind::Guaranteed {
                 lenders.extend(self.lenders_of(copy.original).ok_or(Obstacle::Unclear)?);
-            } else if ownership.is_certainly(Kind::Owned) {
+            } else if ownership.is_certainly(ValueKind::Owned) {
                 self.check_owned_original(web, copy.original)?;
             } else {
                 return Err(Obstacle::Unclear);
@@ -182,7 +182,7 @@ impl Context<'_> {
         let (body, mut made) = (self.body, FxHashSet::default());
         let mut pending: Vec<_> = copies.iter().map(|copy| copy.result).collect();
         while let Some(value) = pending.pop() {
-            if body[value].ownership.kind != Kind::Owned || !made.insert(value) {
+            if body[value].ownership.kind != ValueKind::Owned || !made.insert(value) {
                 continue;
             }
             for usage in &self.uses[value] {
@@ -223,8 +223,8 @@ impl Context<'_> {
             };
             for source in sources {
                 match (body[source.value].ownership.kind, source.role) {
-                    (Kind::None, _) => {}
-                    (Kind::Guaranteed, Role::Project | Role::Rename | Role::Merge) => {
+                    (ValueKind::None, _) => {}
+                    (ValueKind::Guaranteed, Role::Project | Role::Rename | Role::Merge) => {
                         is_merged |= source.role == Role::Merge;
                         pending.push(source.value);
                     }
@@ -240,7 +240,7 @@ impl Context<'_> {
 
 impl Weaver<'_> {
     fn add(&mut self, value: ValueId, through: InstId) {
-        let is_trivial = self.context.body[value].ownership.kind == Kind::None;
+        let is_trivial = self.context.body[value].ownership.kind == ValueKind::None;
         if !is_trivial && self.members.insert(value) {
             self.pending.push(Member { value, through });
         }
@@ -253,7 +253,7 @@ impl Weaver<'_> {
                 return Err(obstacle);
             }
             let ownership = context.body[member.value].ownership;
-            if ownership.kind != Kind::Owned || ownership.cleanup != Cleanup::Needed {
+            if ownership.kind != ValueKind::Owned || ownership.cleanup != Cleanup::Needed {
                 return Err(Obstacle::Unclear);
             }
             // Only the destroy of an owned value runs its deinit.
@@ -287,7 +287,7 @@ impl Weaver<'_> {
         self.web.phis.push(value);
         self.web.forwarding.get_or_insert(through);
         for input in body.operands_of(def) {
-            if input.role != Role::Consume && body[input.value].ownership.kind != Kind::None {
+            if input.role != Role::Consume && body[input.value].ownership.kind != ValueKind::None {
                 return Err(Obstacle::Consumed(through));
             }
             self.add(input.value, through);
@@ -320,7 +320,7 @@ impl Weaver<'_> {
         }
         let mut role = None;
         for operand in body.operands_of(inst) {
-            if body[operand.value].ownership.kind == Kind::None {
+            if body[operand.value].ownership.kind == ValueKind::None {
                 continue;
             }
             if !matches!(operand.role, Role::Move | Role::Forward) {

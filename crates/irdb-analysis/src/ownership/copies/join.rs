@@ -9,7 +9,7 @@
 //! Where the original was destroyed first, the object lives exactly as long as before. Where the
 //! copy ended first, the rest of the original's lifetime is lost, and nothing may depend on it.
 
-use irdb_ir::{Arg, InstId, Kind, Op, Plan, Role, ValueId};
+use irdb_ir::{Arg, InstId, Op, Plan, Role, ValueId, ValueKind};
 use rustc_hash::FxHashSet;
 
 use super::{Life, Obstacle, ValueCopy};
@@ -38,7 +38,7 @@ impl Context<'_> {
 
     /// The destroys of the original that go together with the copy.
     pub(super) fn try_join(&self, copy: ValueCopy) -> Result<Vec<InstId>, Obstacle> {
-        let is_owned = self.body[copy.original].ownership.is_certainly(Kind::Owned);
+        let is_owned = self.body[copy.original].ownership.is_certainly(ValueKind::Owned);
         if !is_owned || self.is_on_stack_closure(copy.original) {
             return Err(Obstacle::Unclear);
         }

@@ -6,7 +6,7 @@ mod join;
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use irdb_ir::{InstId, Kind, Op, ValueId};
+use irdb_ir::{InstId, Op, ValueId, ValueKind};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -91,7 +91,7 @@ impl Context<'_> {
         let dropping = self.obstacle_to_dropping(copy)?;
         let joining = self.try_join(copy).err()?;
         // Only joining could remove a consumed copy of an owned value.
-        let is_owned = self.body[copy.original].ownership.kind == Kind::Owned;
+        let is_owned = self.body[copy.original].ownership.kind == ValueKind::Owned;
         Some(if is_owned && matches!(dropping, Obstacle::Consumed(_)) { joining } else { dropping })
     }
 }
