@@ -8,6 +8,8 @@ use irdb_ir::Type;
 
 /// Names a result that would otherwise take a number, and gives a call its neighbour's location,
 /// which LLVM demands of a call in a function with debug information.
+///
+/// The neighbour may be the function's header, which has only a scope to give.
 pub fn complete_statement(statement: &str, neighbour: &[u8], fresh_name: &str) -> String {
     let code = without_comment(statement);
     let mut lexer = Lexer::new(code.as_bytes());
@@ -29,7 +31,12 @@ pub fn complete_statement(statement: &str, neighbour: &[u8], fresh_name: &str) -
         && location_of(code.as_bytes()).is_none()
         && let Some(location) = location_of(neighbour).filter(|lexer| lexer.kind == Kind::Node)
     {
-        completed += &format!(", !dbg {}", String::from_utf8_lossy(location.slice()));
+        let node = String::from_utf8_lossy(location.slice());
+        if Lexer::new(neighbour).word() == b"define" {
+            completed += &format!(", !dbg !DILocation(line: 0, scope: {node})");
+        } else {
+            completed += &format!(", !dbg {node}");
+        }
     }
     completed
 }

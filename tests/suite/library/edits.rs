@@ -230,3 +230,31 @@ fn a_file_is_saved_as_it_came_apart_from_the_edit() {
         assert!(fs::read(&path).unwrap() == save(&after));
     }
 }
+
+#[test]
+fn a_call_beside_an_instruction_without_a_location_gets_line_zero() {
+    let fixture = Fixture::new(
+        "
+        define void @f() !dbg !1 {
+          %slot = alloca i8
+          ret void, !dbg !2
+        }
+        !1 = distinct !DISubprogram(name: \"f\")
+        !2 = !DILocation(line: 3, scope: !1)
+        ",
+    );
+    let edit = |function: Function<'_>, edits: &mut Edits| {
+        edits.insert_before(nth(function, 0), "call void @enter()");
+        edits.insert_before(nth(function, 1), "call void @leave()");
+    };
+    check(fixture, edit, expect![[r#"
+        define void @f() !dbg !1 {
+          call void @enter(), !dbg !DILocation(line: 0, scope: !1)
+          %slot = alloca i8
+          call void @leave(), !dbg !2
+          ret void, !dbg !2
+        }
+        !1 = distinct !DISubprogram(name: "f")
+        !2 = !DILocation(line: 3, scope: !1)
+    "#]]);
+}

@@ -144,7 +144,8 @@ impl Edits {
 
     /// Adds one instruction, given as text. Several before the same one keep the order of these calls.
     ///
-    /// It takes the debug location or scope of `next` where its compiler demands one.
+    /// It takes the debug location or scope of `next` where its compiler demands one. If `next` has
+    /// no location, as an `alloca` does not, that is line 0 of the function.
     pub fn insert_before(&mut self, next: Instruction<'_>, instruction: &str) {
         let statement = self.complete(instruction, next);
         let start = bytes(next.function(), next.data().tokens).start;
@@ -256,8 +257,13 @@ impl Edits {
     }
 
     fn complete(&mut self, instruction: &str, neighbour: Instruction<'_>) -> String {
-        let fresh_name = self.fresh_name(neighbour.function());
-        dialect(neighbour.function()).complete_statement(instruction, &text(neighbour), &fresh_name)
+        let function = neighbour.function();
+        let dialect = dialect(function);
+        let fresh_name = self.fresh_name(function);
+        let statement = dialect.complete_statement(instruction, &text(neighbour), &fresh_name);
+        // Not every instruction has a debug location to give. The header makes up for that.
+        let view = function.text_view();
+        dialect.complete_statement(&statement, view.text().of(function.body().header), &fresh_name)
     }
 
     /// How `call` would spell a callee of this name.
