@@ -6,7 +6,8 @@ use crate::{Function, FunctionId, HeapSize, Result, Snapshot};
 /// A memoized fact about one function.
 ///
 /// It is computed when first asked for, counts against the budget, is evicted like irdb's own
-/// results, and runs again only when something that it read through its handles has changed.
+/// results, and runs again only when something that it read through its handles has changed. The
+/// exception is a cycle of more than 64 queries, whose members run again after any edit or eviction.
 ///
 /// ```
 /// use irdb::{Callee, Database, Error, Function, Query};
@@ -55,6 +56,6 @@ impl Snapshot {
     /// This is [`crate::Error::Broken`] if the query walks a function that has no control-flow
     /// graph, and [`crate::Error::Cycle`] if it is part of a cycle of queries or reaches one.
     pub fn get<Q: Query>(&self, function: FunctionId) -> Result<Q::Output> {
-        self.ask(function, |view| Ok(custom::get::<Q>(view.db, view.function)?.clone()))
+        self.ask(function, |view| Ok(custom::get::<Q>(view.db, view.function, None)?.clone()))
     }
 }

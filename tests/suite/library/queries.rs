@@ -219,6 +219,19 @@ fn threads_that_meet_in_a_cycle_all_get_the_error() {
 }
 
 #[test]
+fn a_long_cycle_is_an_error_until_it_is_broken() {
+    let mut fixture = chain(3000, "call void @f1 ()");
+    let first = fixture.function("f0");
+    for function in fixture.functions() {
+        assert!(matches!(fixture.db.read().get::<Depth>(function), Err(Error::Cycle)));
+    }
+    // `f3000` closed the cycle, and must run again though nothing that it read is edited.
+    fixture.replace("call void @f7()", "%x = add i8 0, 0");
+    assert_eq!(fixture.db.read().get::<Depth>(first).unwrap(), 6);
+    assert_eq!(fixture.db.read().get::<Depth>(fixture.function("f3000")).unwrap(), 6);
+}
+
+#[test]
 fn a_long_chain_of_calls_does_not_overflow_the_stack() {
     let mut fixture = chain(5000, "%x = add i8 1, 1");
     let first = fixture.function("f0");

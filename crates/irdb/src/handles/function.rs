@@ -26,7 +26,8 @@ use crate::{
 pub struct Function<'db> {
     pub(crate) db: &'db Db,
     pub(crate) input: FunctionInput,
-    is_in_query: bool,
+    /// The user's query that was given this handle, or the one that it came from.
+    asker: Option<custom::Question>,
 }
 
 /// Who else can name a function, and whether their definition may be used instead.
@@ -148,8 +149,8 @@ impl<'db> Function<'db> {
     /// on which member of the cycle was asked first.
     pub fn try_get<Q: Query>(self) -> Result<&'db Q::Output> {
         self.db.note_nested_question();
-        match custom::get::<Q>(self.db, self.input) {
-            Err(Failure::Cycle) if self.is_in_query => Error::Cycle.throw(),
+        match custom::get::<Q>(self.db, self.input, self.asker) {
+            Err(Failure::Cycle) if self.asker.is_some() => Error::Cycle.throw(),
             output => Ok(output?),
         }
     }
@@ -167,11 +168,11 @@ impl<'db> Function<'db> {
 
 impl<'db> Function<'db> {
     pub(crate) fn new(db: &'db Db, input: FunctionInput) -> Self {
-        Function { db, input, is_in_query: false }
+        Function { db, input, asker: None }
     }
 
-    pub(crate) fn in_query(db: &'db Db, input: FunctionInput) -> Self {
-        Function { db, input, is_in_query: true }
+    pub(crate) fn in_query(db: &'db Db, input: FunctionInput, question: custom::Question) -> Self {
+        Function { db, input, asker: Some(question) }
     }
 
     pub(crate) fn other(self, id: FunctionId) -> Option<Function<'db>> {

@@ -4,6 +4,7 @@
 use std::any::{Any, TypeId, type_name};
 
 use irdb_ir::Footprint;
+use parking_lot::Mutex;
 
 use super::{Db, Evictable, FunctionInput, Queries};
 use crate::budget::Held;
@@ -50,6 +51,33 @@ pub(crate) struct Question {
     function: FunctionInput,
     #[returns(copy)]
     query: ErasedQuery,
+    #[default]
+    #[returns(ref)]
+    progress: Mutex<Progress>,
+}
+
+/// What a question is doing while it runs, on whichever thread.
+#[derive(Default)]
+pub(crate) struct Progress {
+    waits_for: Option<Question>,
+    is_in_long_cycle: bool,
+}
+
+/// Records that a question waits for another, until it is dropped.
+struct Waiting<'db>(&'db Mutex<Progress>);
+
+impl<'db> Waiting<'db> {
+    fn new(db: &'db Db, asker: Question, asked: Question) -> Self {
+        let progress = asker.progress(db);
+        progress.lock().waits_for = Some(asked);
+        Waiting(progress)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.lock().waits_for = None;
+    }
 }
 
 struct Answer(Result<Box<dyn Output>, Failure>);
@@ -85,7 +113,11 @@ fn answer(queries: &dyn Queries, question: Question) -> Held<Answer> {
     }
     let query = question.query(db);
     db.observe(query.name, function);
-    let output = catch_failure(|| (query.compute)(Function::in_query(db, function)));
+    let output = catch_failure(|| (query.compute)(Function::in_query(db, function, question)));
+    if std::mem::take(&mut question.progress(db).lock().is_in_long_cycle) {
+        // Salsa does not know the edge that closes the cycle, so it must not trust this result later.
+        salsa::Database::report_untracked_read(db);
+    }
     Held::new(&db.meter, Evictable::Custom.account(), Answer(output))
 }
 
@@ -93,13 +125,46 @@ fn in_cycle(queries: &dyn Queries, _: salsa::Id, _: Question) -> Held<Answer> {
     Held::new(&queries.db().meter, Evictable::Custom.account(), Answer(Err(Failure::Cycle)))
 }
 
-pub(crate) fn get<Q: Query>(db: &Db, function: FunctionInput) -> Result<&Q::Output, Failure> {
+/// A query's result. `asker` is the question that needs it, if one does.
+pub(crate) fn get<Q: Query>(
+    db: &Db,
+    function: FunctionInput,
+    asker: Option<Question>,
+) -> Result<&Q::Output, Failure> {
     let question = db.question(function, ErasedQuery::of::<Q>());
+    let _waiting = asker.map(|asker| Waiting::new(db, asker, question));
+    if let Some(members) = asker.and_then(|asker| long_cycle(db, asker, question)) {
+        for member in members {
+            member.progress(db).lock().is_in_long_cycle = true;
+        }
+        return Err(Failure::Cycle);
+    }
     let output: &dyn Any = match &with_stack(db, || answer(db, question)).0 {
         Ok(output) => &**output,
         Err(failure) => return Err(*failure),
     };
     Ok(output.downcast_ref().expect("a question's key names the type of its query"))
+}
+
+/// The members of the cycle that `asker` closes by waiting for `asked`, if it is long.
+///
+/// Salsa gives each member of a cycle the dependencies of all those after it, which takes quadratic
+/// time and memory. So only short cycles are left to it. The members of a long one run again in
+/// each revision instead.
+fn long_cycle(db: &Db, asker: Question, asked: Question) -> Option<Vec<Question>> {
+    const MAX_SHORT: usize = 64;
+    let mut members = Vec::new();
+    let mut next = asked;
+    // The bound is for a chain that runs into a cycle of other questions.
+    for _ in 0..db.longest_chain() {
+        let after = next.progress(db).lock().waits_for?;
+        members.push(next);
+        if next == asker {
+            return (members.len() > MAX_SHORT).then_some(members);
+        }
+        next = after;
+    }
+    None
 }
 
 /// Runs `work` with enough stack for the longest chain of users' queries.
