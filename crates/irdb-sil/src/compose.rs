@@ -29,7 +29,14 @@ pub fn declaration_for(call: &[u8], symbol: &str) -> Option<String> {
     Some(format!("sil {symbol} : ${}", callee_type(call)?))
 }
 
+/// `None` for a call of a closure or block, whose type no named function can have.
 fn callee_type(call: &[u8]) -> Option<String> {
     let call = respaced(&as_text(call));
-    Some(CallText::parse(Statement::parse(&call).rest)?.type_text().into())
+    let ty = CallText::parse(Statement::parse(&call).rest)?.type_text().to_owned();
+    // The first convention is the callee's own. Later ones belong to its parameters and results.
+    let (before, convention) = ty.split_once("@convention(")?;
+    if before.contains("@callee_") || convention.starts_with("block") {
+        return None;
+    }
+    Some(ty)
 }

@@ -247,7 +247,10 @@ fn a_call_beside_an_instruction_without_a_location_gets_line_zero() {
         edits.insert_before(nth(function, 0), "call void @enter()");
         edits.insert_before(nth(function, 1), "call void @leave()");
     };
-    check(fixture, edit, expect![[r#"
+    check(
+        fixture,
+        edit,
+        expect![[r#"
         define void @f() !dbg !1 {
           call void @enter(), !dbg !DILocation(line: 0, scope: !1)
           %slot = alloca i8
@@ -256,5 +259,21 @@ fn a_call_beside_an_instruction_without_a_location_gets_line_zero() {
         }
         !1 = distinct !DISubprogram(name: "f")
         !2 = !DILocation(line: 3, scope: !1)
-    "#]]);
+    "#]],
+    );
+}
+
+#[test]
+fn a_call_of_a_sil_closure_keeps_its_callee() {
+    let text = "
+        sil [ossa] @f : $@convention(thin) (@guaranteed @callee_guaranteed () -> ()) -> () {
+        bb0(%0 : @guaranteed $@callee_guaranteed () -> ()):
+          %1 = apply %0() : $@callee_guaranteed () -> ()
+          return %1 : $()
+        }
+    ";
+    let mut fixture = Fixture::named("test.sil", text);
+    let edits = batch(&fixture, |function, edits| edits.replace_callee(nth(function, 0), "new"));
+    let Err(Error::InvalidEdit(why)) = fixture.db.apply(edits) else { panic!("it was applied") };
+    assert!(why.contains("no named function can have the type"), "{why}");
 }

@@ -130,6 +130,8 @@ impl Edits {
     }
 
     /// Makes a call go to the function with this symbol. The call keeps its arguments and attributes.
+    ///
+    /// In SIL, a call of a closure is refused, since no function has its type: use [`Edits::replace`].
     pub fn replace_callee(&mut self, call: Instruction<'_>, name: &str) {
         let function = call.function();
         let Some(symbol) = self.symbol_for(call, name) else { return };
@@ -137,6 +139,10 @@ impl Edits {
         let fresh_name = self.fresh_name(function);
         let reference = dialect(function).callee_reference(&text(call), &symbol, &fresh_name);
         if let Some(statement) = reference.statement {
+            // The statement spells the callee's type, as a declaration does.
+            if self.declaration_for(call, &symbol).is_none() {
+                return;
+            }
             self.insert_before(call, &statement);
         }
         self.replace_operand(callee, reference.operand);
@@ -202,11 +208,8 @@ impl Edits {
     /// The same, for a function with this symbol that takes and returns what `call` does.
     pub fn declare_like(&mut self, call: Instruction<'_>, name: &str) {
         let Some(symbol) = self.symbol_for(call, name) else { return };
-        match dialect(call.function()).declaration_for(&text(call), &symbol) {
-            Some(declaration) => self.declare(&declaration),
-            None => {
-                self.refuse(call.function(), format!("cannot tell the type that `{call}` calls"))
-            }
+        if let Some(declaration) = self.declaration_for(call, &symbol) {
+            self.declare(&declaration);
         }
     }
 
@@ -264,6 +267,15 @@ impl Edits {
         // Not every instruction has a debug location to give. The header makes up for that.
         let view = function.text_view();
         dialect.complete_statement(&statement, view.text().of(function.body().header), &fresh_name)
+    }
+
+    fn declaration_for(&mut self, call: Instruction<'_>, symbol: &str) -> Option<String> {
+        let declaration = dialect(call.function()).declaration_for(&text(call), symbol);
+        if declaration.is_none() {
+            let why = format!("no named function can have the type that `{call}` calls");
+            self.refuse(call.function(), why);
+        }
+        declaration
     }
 
     /// How `call` would spell a callee of this name.
