@@ -3,6 +3,8 @@
 //! A string may span lines, but not a line that starts a top-level item: one stray quote would
 //! otherwise turn the rest of the file inside out. A block comment may span anything.
 
+mod usual;
+
 use std::borrow::Cow;
 
 use irdb_ir::{Id, Token, TokenClass, TokenId};
@@ -155,20 +157,9 @@ impl<'t> Lexer<'t> {
     #[inline]
     pub fn skip_plain_attachments(&mut self) -> bool {
         let (mut at, mut tokens) = (self.start, 0);
-        loop {
-            let number = match &self.text[at..] {
-                [b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', b'1'..=b'9', ..] => at + 8,
-                [b',', b' ', b'!', b'd', b'b', b'g', b' ', b'!', b'0'..=b'9', ..] => at + 8,
-                [b',', b' ', b'!', b't', b'b', b'a', b'a', b' ', b'!', b'0'..=b'9', ..] => at + 9,
-                _ => break,
-            };
-            let end = name_end(self.text, number);
-            let is_bad_alignment = self.text[at + 2] == b'a'
-                && !decimal(&self.text[number..end]).is_some_and(is_alignment);
-            if is_bad_alignment || !matches!(self.text.get(end), Some(b',' | b'\n' | b'\r')) {
-                break;
-            }
-            (at, tokens) = (end, tokens + 3);
+        while let Some(attachment) = usual::attachment_at(self.text, at) {
+            at = attachment.end;
+            tokens += 3;
         }
         if tokens > 0 {
             self.skip_to(at, tokens);
@@ -233,13 +224,32 @@ impl<'t> Lexer<'t> {
         }
     }
 
+    /// Moves to the next token. The rarer cases are functions of their own, so that the commonest
+    /// has few registers to save.
     pub fn bump(&mut self) {
-        self.advance();
+        match usual::token_after(self.text, self.end) {
+            Some(token) => self.take(token),
+            None => self.bump_over_name(),
+        }
     }
 
-    /// [`Lexer::bump`], for a loop tight enough to keep the lexer in registers.
+    #[inline(never)]
+    fn bump_over_name(&mut self) {
+        match usual::name_after(self.text, self.end) {
+            Some(token) => self.take(token),
+            None => self.bump_over_anything(),
+        }
+    }
+
     #[inline(always)]
-    fn advance(&mut self) {
+    fn take(&mut self, token: usual::UsualToken) {
+        self.previous_end = self.end;
+        self.ordinal += 1;
+        (self.kind, self.start, self.end) = (token.kind, token.start, token.end);
+    }
+
+    #[inline(never)]
+    fn bump_over_anything(&mut self) {
         let text = self.text;
         let mut at = self.end;
         self.previous_end = at;
@@ -495,26 +505,51 @@ pub fn unquote(spelled: &[u8]) -> Cow<'_, [u8]> {
 }
 
 pub fn tokens(text: &[u8]) -> Vec<Token> {
-    let mut tokens = Vec::with_capacity(text.len() / 5);
+    let mut tokens = Vec::with_capacity(text.len() / 4);
     let mut lexer = Lexer::new(text);
     while lexer.kind != Kind::End {
-        let class = match lexer.kind {
-            Kind::Local => TokenClass::Local,
-            Kind::Label => TokenClass::Label,
-            Kind::Global => TokenClass::Global,
-            Kind::Node => TokenClass::Metadata,
-            Kind::Group => TokenClass::AttributeGroup,
-            _ => TokenClass::Other,
-        };
-        tokens.push(Token { start: lexer.start as u32, end: lexer.end as u32, class });
-        lexer.advance();
+        tokens.push(classified(lexer.kind, lexer.start, lexer.end));
+        let mut end = lexer.end;
+        loop {
+            if text.get(end) == Some(&b',')
+                && let Some(attachment) = usual::attachment_at(text, end)
+            {
+                let usual::Attachment { is_alignment, keyword_end, .. } = attachment;
+                let number = if is_alignment { Kind::Number } else { Kind::Node };
+                tokens.extend_from_slice(&[
+                    classified(Kind::Punct(b','), end, end + 1),
+                    classified(Kind::Word, end + 2, keyword_end),
+                    classified(number, keyword_end + 1, attachment.end),
+                ]);
+                end = attachment.end;
+                continue;
+            }
+            let Some(token) = usual::token_after(text, end) else { break };
+            tokens.push(classified(token.kind, token.start, token.end));
+            end = token.end;
+        }
+        lexer.end = end;
+        lexer.bump_over_name();
     }
     tokens
 }
 
+#[inline(always)]
+fn classified(kind: Kind, start: usize, end: usize) -> Token {
+    let class = match kind {
+        Kind::Local => TokenClass::Local,
+        Kind::Label => TokenClass::Label,
+        Kind::Global => TokenClass::Global,
+        Kind::Node => TokenClass::Metadata,
+        Kind::Group => TokenClass::AttributeGroup,
+        _ => TokenClass::Other,
+    };
+    Token { start: start as u32, end: end as u32, class }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{is_name_byte, name_end};
 
     #[test]
     fn eight_bytes_at_once_agree_with_one_at_a_time() {
