@@ -34,13 +34,12 @@ impl<'a> Judge<'a> {
     pub fn new(nominals: &'a Nominals, signature: &'a str) -> Self {
         let has_plain_generics =
             !["BitwiseCopyable", "_Trivial", "~"].iter().any(|mark| signature.contains(mark));
-        Judge {
-            nominals,
-            signature,
-            generics: generic_names(signature).collect(),
-            has_plain_generics,
-            known: FxHashMap::default(),
-        }
+        // Most functions are not generic, and setting up the searches is most of their cost.
+        let generics = match signature {
+            "" => Default::default(),
+            _ => generic_names(signature).collect(),
+        };
+        Judge { nominals, signature, generics, has_plain_generics, known: FxHashMap::default() }
     }
 
     pub fn cleanup(&mut self, ty: &str) -> Cleanup {

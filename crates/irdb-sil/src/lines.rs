@@ -30,6 +30,8 @@ pub struct Line<'t> {
 pub struct Lines<'t> {
     text: &'t str,
     next: Option<Line<'t>>,
+    /// No statement that ends by this offset has a brace.
+    next_brace: usize,
 }
 
 /// A function's header.
@@ -65,7 +67,7 @@ impl<'t> Iterator for Lines<'t> {
 
 impl<'t> Lines<'t> {
     pub fn new(text: &'t str) -> Self {
-        let mut lines = Lines { text, next: None };
+        let mut lines = Lines { text, next: None, next_brace: 0 };
         lines.seek(0);
         lines
     }
@@ -75,8 +77,7 @@ impl<'t> Lines<'t> {
         self.next = None;
         while self.next.is_none() && start < self.text.len() {
             let rest = &self.text[start..];
-            let len = memchr::memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |at| at + 1);
-            let code = code_of(rest[..len].trim_start_matches('\u{feff}'));
+            let (code, len) = first_line(rest);
             start += len;
             if !code.is_empty() {
                 self.next = Some(Line { code, end: start });
@@ -182,7 +183,8 @@ impl<'t> Lines<'t> {
         }
         let (mut last, mut open_braces) = (first.code, 0usize);
         loop {
-            for at in braces(last) {
+            let with_braces = if self.has_brace(last) { last } else { "" };
+            for at in braces(with_braces) {
                 if last.as_bytes()[at] == b'{' {
                     open_braces += 1;
                 } else if open_braces > 0 {
@@ -203,6 +205,16 @@ impl<'t> Lines<'t> {
                 _ => return Some(start..start + so_far.len()),
             }
         }
+    }
+
+    /// Whether a line holds a brace, in a string or not. Few do, so one search serves many lines.
+    fn has_brace(&mut self, code: &str) -> bool {
+        let line = range_in(self.text, code);
+        if self.next_brace <= line.start {
+            let rest = &self.text.as_bytes()[line.start..];
+            self.next_brace = line.start + memchr::memchr2(b'{', b'}', rest).unwrap_or(rest.len());
+        }
+        self.next_brace < line.end
     }
 
     /// Whether the next line belongs to the statement before it.
@@ -262,6 +274,22 @@ impl<'t> Lines<'t> {
     }
 }
 
+/// The code on the first line of `text`, and that line's length with its end.
+fn first_line(text: &str) -> (&str, usize) {
+    let bytes = text.as_bytes();
+    // One search settles a line that has no string and no comment.
+    let stop = memchr::memchr3(b'\n', b'"', b'/', bytes).unwrap_or(bytes.len());
+    let before_stop = text[..stop].trim_start_matches('\u{feff}').trim_ascii();
+    if bytes.get(stop) == Some(&b'\n') {
+        return (before_stop, stop + 1);
+    }
+    let len = memchr::memchr(b'\n', &bytes[stop..]).map_or(bytes.len(), |at| stop + at + 1);
+    if bytes[stop..].starts_with(b"//") {
+        return (before_stop, len);
+    }
+    (code_of(text[..len].trim_start_matches('\u{feff}')), len)
+}
+
 fn starts_line(text: &[u8], offset: usize) -> bool {
     let before = text[..offset].iter().rfind(|byte| !matches!(byte, b' ' | b'\t'));
     before.is_none_or(|&byte| byte == b'\n')
@@ -270,7 +298,7 @@ fn starts_line(text: &[u8], offset: usize) -> bool {
 /// The offset of each brace of a line, outside its strings.
 pub fn braces(code: &str) -> impl Iterator<Item = usize> {
     let (bytes, mut at) = (code.as_bytes(), 0);
-    let has_braces = memchr::memchr2(b'{', b'}', bytes).is_some();
+    let has_braces = !bytes.is_empty() && memchr::memchr2(b'{', b'}', bytes).is_some();
     std::iter::from_fn(move || {
         while has_braces && let Some(len) = memchr::memchr3(b'{', b'}', b'"', &bytes[at..]) {
             let found = at + len;
@@ -356,17 +384,16 @@ fn is_connective(word: &str) -> bool {
 /// Whether a statement's last word must be followed by another.
 fn awaits_word(so_far: &str) -> bool {
     let word = trailing_name(so_far);
-    let before = code_before(so_far, so_far.len() - word.len());
-    if word.is_empty() || before.ends_with(['%', '.', '#', '@', '!']) {
-        return false;
-    }
-    match word {
-        "br" => before.is_empty(),
+    // Most statements end with no such word, and then need no look further back.
+    let before = || code_before(so_far, so_far.len() - word.len());
+    let may_await = match word {
+        "br" => before().is_empty(),
         "normal" | "error" | "resume" | "unwind" | "default" => {
             let is_branch = matches!(leading_name(so_far), "br" | "cond_br");
-            !is_branch && before.ends_with(',')
+            !is_branch && before().ends_with(',')
         }
         "checked_cast_addr_br" | "open_existential_addr" | "string_literal" | "expr" => true,
         _ => is_connective(word) && word != "undef",
-    }
+    };
+    may_await && !before().ends_with(['%', '.', '#', '@', '!'])
 }

@@ -13,7 +13,8 @@ pub enum Standard {
 
 impl Standard {
     pub fn named(path: &str) -> Option<Self> {
-        let stem = path.trim_start_matches("Swift.").trim_end_matches(|c: char| c.is_ascii_digit());
+        let stem = path.strip_prefix("Swift.").unwrap_or(path);
+        let stem = stem.trim_end_matches(|c: char| c.is_ascii_digit());
         Some(match stem {
             "Int"
             | "UInt"

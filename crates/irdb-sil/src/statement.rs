@@ -1,6 +1,6 @@
 //! The parts of one statement of a [`Listing`](crate::listing::Listing).
 
-use crate::text::{find_outside, is_name_byte, items, leading_name, split_flags};
+use crate::text::{find_outside, is_name_byte, items, leading_name, split_at_byte, split_flags};
 
 #[derive(Clone, Copy, Default)]
 pub struct Statement<'t> {
@@ -24,7 +24,7 @@ pub struct Target<'t> {
 impl<'t> Statement<'t> {
     pub fn parse(code: &'t str) -> Self {
         let (results, instruction) = match code.as_bytes().first() {
-            Some(b'%' | b'(') => code.split_once('=').unwrap_or(("", code)),
+            Some(b'%' | b'(') => split_at_byte(code, b'=').unwrap_or(("", code)),
             _ => ("", code),
         };
         let instruction = instruction.trim_ascii_start();

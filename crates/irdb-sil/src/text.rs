@@ -83,6 +83,12 @@ pub fn split_outside<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t
     Some((&text[..at], text[at..].strip_prefix(separator)?))
 }
 
+/// `split_once` for an ASCII byte near the start, where setting up a search would cost more than it saves.
+pub fn split_at_byte(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
 /// Whether `text` starts with a space and then `word`, as a whole word.
 pub fn starts_with_keyword(text: &[u8], word: &str) -> bool {
     let after = text.strip_prefix(b" ").and_then(|text| text.strip_prefix(word.as_bytes()));

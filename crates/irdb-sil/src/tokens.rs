@@ -77,14 +77,21 @@ struct TokenWriter<'a> {
 
 impl TokenWriter<'_> {
     /// Adds a name, after the other text that leads up to it.
+    #[inline(always)]
     fn add(&mut self, name: Range<usize>, class: TokenClass) {
-        let between = range_in(self.text, self.text[self.done..name.start].trim_ascii());
-        self.done = name.end;
-        for (range, class) in [(between, TokenClass::Other), (name, class)] {
-            if !range.is_empty() {
-                self.tokens.push(Token { start: range.start as u32, end: range.end as u32, class });
-            }
+        let between = self.text.as_bytes()[self.done..name.start].trim_ascii_start();
+        if !between.is_empty() {
+            let start = name.start - between.len();
+            self.push(start..start + between.trim_ascii_end().len(), TokenClass::Other);
         }
+        self.done = name.end;
+        if !name.is_empty() {
+            self.push(name, class);
+        }
+    }
+
+    fn push(&mut self, bytes: Range<usize>, class: TokenClass) {
+        self.tokens.push(Token { start: bytes.start as u32, end: bytes.end as u32, class });
     }
 
     fn add_values_before(&mut self, end: usize) {

@@ -78,9 +78,12 @@ pub fn contract_of(convention: Convention) -> Option<Contract> {
 
 /// What a call does to a callee that is a closure.
 fn callee_role(function: &FunctionType<'_>, is_coroutine: bool) -> Role {
-    if function.attributes.contains("@called") {
+    // Nearly every callee is a plain function, which one comparison settles.
+    let is_plain =
+        matches!(function.attributes.trim_ascii(), "@convention(thin)" | "@convention(method)");
+    if !is_plain && function.attributes.contains("@called") {
         Role::Unknown
-    } else if function.attributes.contains("@callee_owned") {
+    } else if !is_plain && function.attributes.contains("@callee_owned") {
         Role::Consume
     } else if is_coroutine {
         Role::Borrow

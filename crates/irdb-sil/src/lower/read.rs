@@ -76,7 +76,9 @@ impl<'t> Lowering<'t> {
         let (before, ty) =
             typed.ok_or_else(|| syntax(tokens, "expected the function's name and type"))?;
         let ty = ty.trim_end_matches('{').trim_ascii_end();
-        let ty = ty.split_once("!function_entry_count").map_or(ty, |(ty, _)| ty);
+        let count =
+            ty.match_indices('!').find(|&(at, _)| ty[at..].starts_with("!function_entry_count"));
+        let ty = count.map_or(ty, |(at, _)| &ty[..at]);
         self.own_type =
             FunctionType::parse(ty).ok_or_else(|| syntax(tokens, "expected a function type"))?;
         self.judge = Judge::new(self.judge.nominals, self.own_type.generics);
