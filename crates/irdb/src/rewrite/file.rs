@@ -45,7 +45,7 @@ impl Database {
         let segments = names.into_iter().filter_map(|&name| file.definition(name));
         let functions: Vec<_> = segments.map(|segment| FunctionId { file: id, segment }).collect();
         let job = |snapshot: &Snapshot, function| {
-            snapshot.ask(function, |view| passes::run(view, options))
+            snapshot.ask(function, |view| passes::run(view, &view.segment.read()?, options))
         };
         let mut renumbering = Renumbering::default();
         self.sweep_apart(&functions, job, |function, outcome| {
@@ -76,7 +76,7 @@ impl FileRewriter<'_> {
         };
         if segment.piece.function.is_some() {
             part.function = Some(id);
-            match snapshot.ask(id, |view| passes::run(view, self.options))? {
+            match snapshot.ask(id, |view| passes::run(view, &part.old, self.options))? {
                 Outcome::Unchanged => {}
                 Outcome::Refused(why) => part.refusal = Some(why),
                 Outcome::Rewritten(printed) => {

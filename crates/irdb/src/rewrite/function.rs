@@ -15,7 +15,8 @@ impl Snapshot {
     pub fn rewrite(&self, function: FunctionId, options: &RewriteOptions) -> Result<Rewrite> {
         let (file, own) = self.db.world.store.function(function)?;
         check_applies(file, options)?;
-        let mut printed = match self.ask(function, |view| passes::run(view, options))? {
+        let text = own.read()?;
+        let mut printed = match self.ask(function, |view| passes::run(view, &text, options))? {
             Outcome::Rewritten(printed) => printed,
             Outcome::Unchanged => return Ok(Rewrite::default()),
             Outcome::Refused(why) => return Ok(Rewrite { edits: Vec::new(), refusal: Some(why) }),

@@ -3,8 +3,10 @@
 //! A round plans on a body, prints the plan as text, and lowers that text for the next round. The
 //! last text is checked as an input would be, so a faulty plan leaves the function as it was.
 
+use std::cell::OnceCell;
+
 use irdb_analysis::control::Cfg;
-use irdb_analysis::def_use::def_use;
+use irdb_analysis::def_use::{DefUse, def_use};
 use irdb_analysis::memory::Memory;
 use irdb_analysis::ownership::Context;
 use irdb_analysis::verify::flow_errors;
@@ -31,17 +33,30 @@ struct Draft {
     printed: Printed,
     body: Body,
     cfg: Cfg,
+    uses: OnceCell<DefUse>,
+}
+
+impl Draft {
+    fn uses(&self) -> &DefUse {
+        self.uses.get_or_init(|| def_use(&self.body))
+    }
+
+    fn first_flow_error(&self) -> Option<Problem> {
+        flow_errors(&self.body, &self.cfg, || self.uses()).into_iter().next()
+    }
 }
 
 struct Rewriter<'v, 'a> {
     view: &'v View<'a>,
     options: &'v RewriteOptions,
     original: &'a Body,
+    original_text: &'v [u8],
     /// `None` until some round has changed the function.
     draft: Option<Draft>,
 }
 
-pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Outcome> {
+/// `text` is the function's own, which each caller has read already.
+pub(super) fn run(view: &View<'_>, text: &[u8], options: &RewriteOptions) -> Result<Outcome> {
     let is_repeated = view.file.symbols.repeats.contains_key(&view.id.segment);
     if is_repeated || !queries::errors(view.db, view.function).is_empty() {
         return Ok(Outcome::Refused(Refusal::Errors));
@@ -55,7 +70,7 @@ pub(super) fn run(view: &View<'_>, options: &RewriteOptions) -> Result<Outcome> 
         return Ok(refused("there is no instruction here".into()));
     }
 
-    let mut rewriter = Rewriter { view, options, original, draft: None };
+    let mut rewriter = Rewriter { view, options, original, original_text: text, draft: None };
     if let Err(problem) = rewriter.run_passes(target) {
         return Ok(refused(format!("the result would not be valid: {}", problem.message)));
     }
@@ -91,7 +106,7 @@ impl Rewriter<'_, '_> {
         for &pass in &self.options.passes {
             self.run_pass(pass, target.take())?;
         }
-        match self.draft.as_ref().and_then(first_flow_error) {
+        match self.draft.as_ref().and_then(Draft::first_flow_error) {
             Some(problem) => Err(problem.into()),
             None => Ok(()),
         }
@@ -121,14 +136,17 @@ impl Rewriter<'_, '_> {
             Some(draft) => (&draft.body, &draft.cfg),
             None => (self.original, queries::cfg(self.view.db, self.view.function)),
         };
+        let ownership = || match &self.draft {
+            Some(draft) => Context::new(body, cfg, draft.uses()),
+            None => queries::ownership(self.view.db, self.view.function),
+        };
         match pass {
             Pass::Sroa => sroa::plan(body, cfg, only),
             Pass::Dse => dse::plan(body, &Memory::new(body, cfg), only),
-            Pass::JoinLifetimes => Context::new(body, cfg, &def_use(body)).join_lifetimes(only),
-            Pass::DropCopies => Context::new(body, cfg, &def_use(body)).drop_copies(only),
+            Pass::JoinLifetimes => ownership().join_lifetimes(only),
+            Pass::DropCopies => ownership().drop_copies(only),
             Pass::CombinePartialApply => {
-                let keep_closures = self.options.keep_closures;
-                Context::new(body, cfg, &def_use(body)).combine_closures(keep_closures, only).0
+                ownership().combine_closures(self.options.keep_closures, only).0
             }
         }
     }
@@ -137,20 +155,20 @@ impl Rewriter<'_, '_> {
     fn apply(&mut self, plan: &Plan) -> Result<(), Box<Problem>> {
         let View { file, module, .. } = self.view;
         let reader = &file.symbols.reader;
+        let print = |text: &[u8], body: &Body| {
+            let map = SourceMap { tokens: file.dialect().tokens(text).into() };
+            reader.print(FunctionText { text, map: &map }, body, plan, module)
+        };
         let printed = match self.draft.take() {
-            None => reader.print(self.view.text(), self.original, plan, module),
-            Some(Draft { printed: earlier, body, .. }) => {
-                let map = SourceMap { tokens: file.dialect().tokens(&earlier.text).into() };
-                let text = FunctionText { text: &earlier.text, map: &map };
-                chain(&earlier, reader.print(text, &body, plan, module))
-            }
+            None => print(self.original_text, self.original),
+            Some(draft) => chain(&draft.printed, print(&draft.printed.text, &draft.body)),
         };
         let body = reader.lower(&printed.text, module);
         if let Some(problem) = body.problems.first() {
             return Err(problem.clone().into());
         }
         let cfg = Cfg::new(&body);
-        self.draft = Some(Draft { printed, body, cfg });
+        self.draft = Some(Draft { printed, body, cfg, uses: OnceCell::new() });
         Ok(())
     }
 
@@ -167,10 +185,6 @@ impl Rewriter<'_, '_> {
         body.inst_ids()
             .find(|&other| body.result(other).is_some_and(|result| is_same(body[result].name)))
     }
-}
-
-fn first_flow_error(Draft { body, cfg, .. }: &Draft) -> Option<Problem> {
-    flow_errors(body, cfg, || def_use(body)).into_iter().next()
 }
 
 /// Two rounds as one.
