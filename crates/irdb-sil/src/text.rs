@@ -67,7 +67,7 @@ pub fn find_outside(text: &str, mut stops: impl FnMut(&[u8]) -> bool) -> Option<
         }
         match class_at(at)? {
             Class::Opening => depth += 1,
-            Class::Closing if bytes[..=at].ends_with(b"->") => {}
+            Class::Closing if matches!(bytes[..=at], [.., b'-', b'>']) => {}
             Class::Closing if depth == 0 => return Some(at),
             Class::Closing => depth -= 1,
             Class::Quote => at = string_end(bytes, at) - 1,
@@ -79,7 +79,9 @@ pub fn find_outside(text: &str, mut stops: impl FnMut(&[u8]) -> bool) -> Option<
 
 /// The text before and after the first `separator` outside all brackets.
 pub fn split_outside<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t str)> {
-    let at = find_outside(text, |rest| rest.starts_with(separator.as_bytes()))?;
+    let wanted = separator.as_bytes();
+    // The first byte rules out nearly every place, without a call to compare the rest.
+    let at = find_outside(text, |rest| rest.first() == wanted.first() && rest.starts_with(wanted))?;
     Some((&text[..at], text[at..].strip_prefix(separator)?))
 }
 

@@ -285,12 +285,11 @@ pub fn substitute<'t, 'a>(
 
 /// The type at the start of `text`, which follows a `$`.
 pub fn leading_type(text: &str) -> &str {
-    let ends = |rest: &[u8]| {
-        const KEYWORDS: [&str; 7] = ["to", "on", "in", "of", "as", "with", "from"];
-        matches!(rest[0], b',' | b'\n')
-            || rest.starts_with(b"//")
-            || rest.starts_with(b" : ")
-            || rest[0] == b' ' && KEYWORDS.iter().any(|word| starts_with_keyword(rest, word))
+    const KEYWORDS: [&str; 7] = ["to", "on", "in", "of", "as", "with", "from"];
+    let ends = |rest: &[u8]| match rest {
+        [b',' | b'\n', ..] | [b'/', b'/', ..] | [b' ', b':', b' ', ..] => true,
+        [b' ', b'a'..=b'z', ..] => KEYWORDS.iter().any(|word| starts_with_keyword(rest, word)),
+        _ => false,
     };
     text[..find_outside(text, ends).unwrap_or(text.len())].trim_ascii_end()
 }

@@ -26,7 +26,7 @@ fn window_and_gap(text: &[u8], previous_end: usize) -> Option<(&[u8], usize)> {
     let window = text.get(previous_end..previous_end + WINDOW_BYTES)?;
     // One space or none is a coin toss, so it is stepped over without a branch.
     let mut gap = usize::from(window[0] == b' ');
-    if window[0] == b'\n' && window.starts_with(LINE_START) {
+    if window[0] == b'\n' && window.first_chunk() == Some(LINE_START) {
         gap = LINE_START.len();
     }
     Some((window, gap))
@@ -88,7 +88,7 @@ pub struct Attachment {
 pub fn attachment_at(text: &[u8], at: usize) -> Option<Attachment> {
     const LONGEST_HEAD: usize = ", !tbaa !".len();
     let window = text.get(at..at + LONGEST_HEAD + size_of::<Tail>())?;
-    let is_alignment = window.starts_with(b", align ");
+    let is_alignment = window.first_chunk() == Some(b", align ");
     let (keyword_end, end) = if is_alignment {
         match window[8..] {
             [b'1', b'6', ..] | [b'3', b'2', ..] | [b'6', b'4', ..] => (7, 10),
@@ -96,9 +96,9 @@ pub fn attachment_at(text: &[u8], at: usize) -> Option<Attachment> {
             _ => return None,
         }
     } else {
-        let keyword_end = if window.starts_with(b", !dbg !") {
+        let keyword_end = if window.first_chunk() == Some(b", !dbg !") {
             6
-        } else if window.starts_with(b", !tbaa !") {
+        } else if window.first_chunk() == Some(b", !tbaa !") {
             7
         } else {
             return None;
