@@ -66,6 +66,7 @@ pub fn token_after(text: &[u8], previous_end: usize) -> Option<UsualToken> {
         Start::Percent if tail[0].is_ascii_digit() => (Kind::Local, digits_len(tail)),
         Start::Bang if tail[0].is_ascii_digit() => (Kind::Node, digits_len(tail)),
         Start::Bang if tail[0].is_ascii_lowercase() => (Kind::NamedNode, letters_len(tail)),
+        Start::Hash if tail[0].is_ascii_digit() => (Kind::Group, digits_len(tail)),
         _ => return None,
     };
     if RUNS_ON[usize::from(tail[tail_len])] {
@@ -125,6 +126,7 @@ enum Start {
     Digit,
     Percent,
     Bang,
+    Hash,
     Other,
 }
 
@@ -139,6 +141,7 @@ static STARTS: [Start; 256] = {
             b'0'..=b'9' => Start::Digit,
             b'%' => Start::Percent,
             b'!' => Start::Bang,
+            b'#' => Start::Hash,
             _ => Start::Other,
         };
         byte += 1;
@@ -206,6 +209,7 @@ mod tests {
             "\n  %a.b-c$d_E0123456789 ",
             " !12\n",
             " @name(",
+            " #12 ",
             "x, align 8, align 16\n",
             "x, !dbg !123456789, !tbaa !7\n",
             " !tbaa.struct ",
