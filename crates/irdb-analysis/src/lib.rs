@@ -12,6 +12,7 @@ pub mod escape;
 pub mod liveness;
 pub mod memory;
 pub mod ownership;
+pub mod paths;
 pub mod sroa;
 mod ssa;
 pub mod verify;

@@ -6,8 +6,8 @@ use std::ops::Index;
 use la_arena::{Arena, Idx, RawIdx};
 
 use crate::{
-    Access, Closure, Contract, Holding, Id, Op, Ownership, Problem, Role, Run, Table, TokenId,
-    Tokens, Traits, Type, footprint,
+    Access, Closure, Contract, Holding, Id, LibraryCall, Op, Ownership, Problem, Role, Run,
+    SymbolKey, Table, TokenId, Tokens, Traits, Type, footprint,
 };
 
 pub type BlockId = Idx<Block>;
@@ -56,9 +56,15 @@ pub struct Body {
     pub problems: Vec<Problem>,
     /// Calls of a name that the file neither defines nor declares, and should.
     pub undeclared_calls: Vec<InstId>,
+    /// The constants that are the address of a global with a lasting name. In text order.
+    pub globals: Vec<(ValueId, SymbolKey)>,
+    /// The value that takes each edge of a switch, other than its default. In text order.
+    pub switch_cases: Vec<(EdgeId, i64)>,
+    /// Calls of the C library's common functions. In text order.
+    pub library_calls: Vec<(InstId, LibraryCall)>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases, globals, switch_cases, library_calls);
 
 /// A distance of `fixed + index * stride` bytes, where the index is the second operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

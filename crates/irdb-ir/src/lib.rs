@@ -7,6 +7,7 @@
 mod body;
 mod dialect;
 mod editor;
+mod library;
 mod log;
 mod op;
 mod ownership;
@@ -30,10 +31,11 @@ pub use dialect::{
     Piece, Reader, TextError,
 };
 pub use editor::{TextEditor, line_ending};
+pub use library::{ArgumentUse, LibraryCall, LibraryResult};
 pub use log::Banner;
 pub use op::{
     Access, Allocation, Arithmetic, Bulk, Call, Contents, DebugKind, Domain, Op, Region, Relation,
-    Step, Strictness, Traits, Transfer,
+    Resize, Step, Strictness, Traits, Transfer,
 };
 pub use ownership::{
     Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,

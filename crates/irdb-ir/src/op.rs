@@ -57,7 +57,9 @@ bitflags! {
         /// The function must free its stack allocations, in the opposite order to their making.
         const NESTS_STACK = 1 << 29;
         /// The call is valid only in the block that it stands in, which must not be split above it.
-        const BOUND_TO_BLOCK = 1 << 24;
+                const BOUND_TO_BLOCK = 1 << 24;
+        /// The function was written in a language whose compiler rules out errors of memory.
+        const MEMORY_SAFE = 1 << 25;
     }
 }
 
@@ -101,6 +103,7 @@ pub enum Op {
     /// Makes the [`Access::SUBJECT`] operand's bytes unwritten; `None` means all of them.
     Lifetime {
         bytes: Option<u64>,
+        is_end: bool,
     },
     /// Says something about its [`Access::SUBJECT`] operands, and can go when they do.
     Hint,
@@ -114,6 +117,8 @@ pub enum Op {
     Or,
     /// `[left, right]`: other integer arithmetic that is simple to evaluate.
     Arithmetic(Arithmetic),
+    /// `[integer]`: the same number in another width.
+    Resize(Resize),
     /// Puts its operands into an aggregate.
     Pack,
     /// `[object, ..]`: adds a reference.
@@ -251,7 +256,7 @@ pub enum Domain {
     UnorderedFloat,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Relation {
     Equal,
     NotEqual,
@@ -269,4 +274,11 @@ pub enum Arithmetic {
     Subtract,
     Multiply,
     Xor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resize {
+    ZeroExtend,
+    SignExtend,
+    Truncate,
 }

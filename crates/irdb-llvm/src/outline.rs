@@ -29,11 +29,20 @@ pub fn outline(text: &[u8]) -> Outline {
     }
 }
 
+/// Whether a global's token is likely to be the same after a recompile. Constants such as
+/// `@.str.12` are renumbered, so lowering must not tell them apart.
+pub fn is_lasting_name(token: &[u8]) -> bool {
+    let last_part = token.rsplit(|&byte| byte == b'.').next().unwrap_or(token);
+    let starts_as_a_word =
+        token.get(1).is_some_and(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
+    starts_as_a_word && !last_part.iter().all(u8::is_ascii_digit) && !token.starts_with(b"@alloc_")
+}
+
 #[derive(Default)]
 struct Outliner<'t> {
     /// The tokens, without what a recompile renumbers.
     plain: Vec<u8>,
-    /// The globals that are not callees.
+    /// The globals that are left out of `plain`.
     names: Vec<u8>,
     mentions: Vec<SymbolKey>,
     /// Each key's place in `mentions`.
@@ -60,7 +69,7 @@ impl<'t> Outliner<'t> {
                 self.plain.extend_from_slice(token);
                 self.mention(symbol_key(Namespace::Global, token));
             }
-            // Constants such as `@.str.12` are renumbered too, and only a callee's name has a meaning.
+            Kind::Global if is_lasting_name(token) => self.plain.extend_from_slice(token),
             Kind::Global => {
                 self.plain.push(b'@');
                 self.names.extend_from_slice(token);

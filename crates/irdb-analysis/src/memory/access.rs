@@ -219,7 +219,7 @@ impl Collector<'_> {
         let object = at.object;
         match self.body[inst].op {
             Op::Debug(_) => _ = self.addresses.objects[object].record.get_or_insert(inst),
-            Op::Lifetime { bytes } if self.addresses.is_whole_object(at, bytes) => {
+            Op::Lifetime { bytes, .. } if self.addresses.is_whole_object(at, bytes) => {
                 self.push_whole(inst, object, Effect::Reset);
             }
             Op::Free if operand.access == Access::SUBJECT => {

@@ -348,7 +348,7 @@ pub(super) fn possible_values(body: &Body, value: ValueId) -> Option<Vec<i64>> {
 
 /// The operand of the instruction that makes `value`, if all it does is to widen an integer.
 pub(super) fn before_extension(body: &Body, value: ValueId) -> Option<ValueId> {
-    let (inst, Op::Other) = body.defining_op(value)? else { return None };
+    let (inst, Op::Other | Op::Resize(_)) = body.defining_op(value)? else { return None };
     let [operand] = body.operands_of(inst) else { return None };
     match (body.type_of(operand.value), body.type_of(value)) {
         (Type::Int(from), Type::Int(to)) if from < to => Some(operand.value),

@@ -245,7 +245,7 @@ impl<'a> Survey<'a> {
             (Op::Copy(bulk), 0) => (Usage::CopyTo, self.bulk_bytes(address, bulk)?),
             (Op::Copy(bulk), 1) => (Usage::CopyFrom, self.bulk_bytes(address, bulk)?),
             (Op::Fill(bulk), 0) => (Usage::Fill, self.bulk_bytes(address, bulk)?),
-            (Op::Lifetime { bytes }, _) if self.addresses.is_whole_object(address, bytes) => {
+            (Op::Lifetime { bytes, .. }, _) if self.addresses.is_whole_object(address, bytes) => {
                 (Usage::Renew(Contents::Unwritten), 0..self.addresses.objects[object].extent())
             }
             _ => return self.classify_mention(inst, nth, address),

@@ -1,6 +1,6 @@
 //! Picks each instruction's reader, and reads those that only compute a value.
 
-use irdb_ir::{Access, Arithmetic, Domain, Op, Relation, Run, Shape, Tokens, Type};
+use irdb_ir::{Access, Arithmetic, Domain, Op, Relation, Resize, Run, Shape, Tokens, Type};
 
 use super::{Lowered, Lowering};
 use crate::keywords::{self, Opcode};
@@ -166,7 +166,14 @@ impl Lowering<'_> {
             let (opcode, from, to) = (quoted(word), Quoted(&from), Quoted(&to));
             self.verdicts.reject(format!("{opcode} cannot convert {from} to {to}: {rule}"));
         }
-        Ok((if from.is_pointer() && to.is_pointer() { Op::Cast } else { Op::Other }, to))
+        let op = match word {
+            b"zext" => Op::Resize(Resize::ZeroExtend),
+            b"sext" => Op::Resize(Resize::SignExtend),
+            b"trunc" => Op::Resize(Resize::Truncate),
+            _ if from.is_pointer() && to.is_pointer() => Op::Cast,
+            _ => Op::Other,
+        };
+        Ok((op, to))
     }
 
     fn phi(&mut self) -> Parse<Lowered> {

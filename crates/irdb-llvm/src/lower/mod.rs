@@ -21,7 +21,7 @@ use self::scope::{Local, Scope};
 use self::syntax::SyntaxNotes;
 pub use self::syntax::syntax;
 use crate::header::{parse_header_rest, parse_header_start};
-use crate::lexer::{Kind, Lexer, is_alignment, line_end};
+use crate::lexer::{Kind, Lexer, is_alignment, line_end, unquote};
 use crate::link::Definitions;
 use crate::metadata::branch_weights;
 use crate::rules::graph::GraphNotes;
@@ -156,6 +156,8 @@ impl<'t> Lowering<'t> {
         if self.definitions.exports_are_replaceable && !is_bound_here(start, self.lexer.start) {
             signature.traits |= Traits::REPLACEABLE;
         }
+        let is_memory_safe =
+            library::is_of_safe_language(&unquote(self.lexer.slice().get(1..).unwrap_or(b"")));
         let mut params = Vec::new();
         let rest =
             parse_header_rest(&mut self.lexer, types, &mut signature, |param| params.push(param))?;
@@ -164,6 +166,7 @@ impl<'t> Lowering<'t> {
         self.body.header = Tokens::new(0..self.lexer.ordinal);
         self.body.traits = self.definitions.with_groups(&signature).0;
         self.body.traits.set(Traits::FIXED_USE_ORDER, self.definitions.fixed_use_order);
+        self.body.traits.set(Traits::MEMORY_SAFE, is_memory_safe);
         for (param, &access) in params.into_iter().zip(&signature.params) {
             let is_pointer = param.ty.is_pointer();
             let value = self.define_value(Def::Param, param.ty, param.name);

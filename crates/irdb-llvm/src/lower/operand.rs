@@ -1,14 +1,16 @@
 //! Operands, and the rule that each has the type written before it.
 
 use irdb_ir::{
-    Access, Def, Id, InstId, Name, Operand, OperandId, Run, Tokens, Type, TypeId, Value, ValueId,
+    Access, Def, Id, InstId, Name, Namespace, Operand, OperandId, Run, Tokens, Type, TypeId, Value,
+    ValueId,
 };
 
 use super::Lowering;
 use super::syntax::DroppedConstant;
 use crate::lexer::Kind;
+use crate::outline::is_lasting_name;
 use crate::rules::typing::{Class, Quoted, agree, may_be_scalar};
-use crate::syntax::Parse;
+use crate::syntax::{Parse, symbol_key};
 
 /// A use of a value that is defined further down.
 pub(super) struct ForwardUse {
@@ -25,6 +27,10 @@ impl Lowering<'_> {
         let value = if self.lexer.kind == Kind::Local {
             self.local_value(ty)
         } else {
+            if self.lexer.kind == Kind::Global && is_lasting_name(self.lexer.slice()) {
+                let key = symbol_key(Namespace::Global, self.lexer.slice());
+                self.body.globals.push((ValueId::at(self.body.values.len()), key));
+            }
             let def = self.constant(ty)?;
             let tokens = Run::new(token.index()..self.lexer.ordinal);
             let ty = self.intern(ty);

@@ -3,6 +3,7 @@
 //! A name stands for the library's function only if the module does not define it, the call has
 //! that function's types, and nothing says `nobuiltin`. Any other call is an ordinary one.
 
+mod libc;
 mod names;
 
 use irdb_ir::{
@@ -10,6 +11,7 @@ use irdb_ir::{
     Traits, Type, Value,
 };
 
+pub(super) use self::names::is_of_safe_language;
 use self::names::{Allocator, Behaviour, LibraryFunction};
 use super::Lowering;
 use super::effects::{CallSite, MARKS};
@@ -27,6 +29,15 @@ impl Lowering<'_> {
             None => self.function_call(&mut site),
         };
         let op = known.unwrap_or(Op::Call(site.call));
+        if is_of_safe_language(site.name) {
+            self.body.traits |= Traits::MEMORY_SAFE;
+        } else if let Op::Call(Call { callee: Some(key), .. }) = op
+            && let Some(behaviour) = libc::behaviour(site.name)
+            && !self.module.defines(key)
+        {
+            self.body.library_calls.push((self.next_inst(), behaviour));
+        }
+
         if matches!(op, Op::Call(_) | Op::Alloc(_)) {
             for operand in &mut self.body.operands.values_mut()[site.first_operand..] {
                 operand.access -= MARKS;
@@ -101,11 +112,12 @@ impl Lowering<'_> {
             _ if site.has_opaque_bundle => None,
             (b"lifetime", 1) => {
                 self.set_accesses(site, &[Access::SUBJECT]);
-                Some(Op::Lifetime { bytes: None })
+                Some(Op::Lifetime { bytes: None, is_end: rest.starts_with(b".end") })
             }
             (b"lifetime", 2) => {
                 self.set_accesses(site, &[NONE, Access::SUBJECT]);
-                Some(Op::Lifetime { bytes: self.size_argument(site, 0) })
+                let bytes = self.size_argument(site, 0);
+                Some(Op::Lifetime { bytes, is_end: rest.starts_with(b".end") })
             }
             (b"memcpy" | b"memmove", 4) => {
                 self.set_accesses(site, &[Access::WRITE, Access::READ]);

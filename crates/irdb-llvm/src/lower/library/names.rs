@@ -146,3 +146,18 @@ pub(super) fn returns_twice(name: &[u8]) -> bool {
             | b"julia.except_enter"
     )
 }
+
+/// Whether a symbol is one that rustc, swiftc or Julia makes, or one of their runtimes'.
+pub fn is_of_safe_language(name: &[u8]) -> bool {
+    const PREFIXES: [&[u8]; 9] =
+        [b"$s", b"$S", b"swift_", b"__swift", b"__rust_", b"julia", b"japi", b"jfptr_", b"ijl_"];
+    match name {
+        [b'_', b'R', b'N' | b'I', ..] => true,
+        // Rust's older scheme is C++'s, with a last part of `h` and a hash.
+        [b'_', b'Z', b'N', rest @ ..] => {
+            let end = rest.iter().rposition(|&byte| byte == b'E').unwrap_or(0);
+            end >= 19 && rest[end - 19..].starts_with(b"17h")
+        }
+        _ => PREFIXES.iter().any(|prefix| name.starts_with(prefix)),
+    }
+}

@@ -1,0 +1,116 @@
+//! Arithmetic, as far as flags, counters and status codes need it.
+
+use irdb_ir::{Arithmetic, Resize, Type};
+
+use super::Range;
+use super::machine::{Machine, Stepped};
+use super::range::Test;
+use super::state::{Operation, State, Value};
+
+impl Machine<'_> {
+    pub fn offset(&mut self, state: &mut State, bytes: Option<i64>) -> Value {
+        let base = self.operand(state, 0);
+        for nth in 1..self.body[self.site.inst].operands.len() {
+            let index = self.operand(state, nth);
+            self.inspect(state, index);
+        }
+        let step = bytes.and_then(|bytes| i32::try_from(bytes).ok());
+        match base {
+            Value::Symbol(symbol, offset) => {
+                Value::Symbol(symbol, offset.zip(step).and_then(|(at, step)| at.checked_add(step)))
+            }
+            Value::Garbage(_) => base,
+            Value::Int(0) if step == Some(0) => base,
+            _ => state.unknown(Range::ANY),
+        }
+    }
+
+    pub fn bitwise(&mut self, state: &mut State, is_and: bool) -> Stepped {
+        let operands = [0, 1].map(|nth| self.operand(state, nth));
+        for value in operands {
+            // A bit-field is set by masking its whole word, of which the rest may be unset.
+            if matches!(value, Value::Garbage(garbage) if garbage.is_scalar) {
+                self.inspect(state, value);
+            }
+        }
+        let [left, right] = operands;
+        if *self.result_type() == Type::Int(1) {
+            let values = if is_and { [right, Value::Int(0)] } else { [Value::Int(1), right] };
+            return self.pick(state, left, values);
+        }
+        let ranges = operands.map(|value| state.range_of(value));
+        Ok(match (ranges.map(Range::single), is_and) {
+            ([Some(left), Some(right)], true) => Value::Int(left & right),
+            ([Some(left), Some(right)], false) => Value::Int(left | right),
+            ([Some(0), _] | [_, Some(0)], true) => Value::Int(0),
+            ([_, Some(mask @ 0..)], true) => {
+                state.derive(Operation::And, operands, Range::between(0, mask))
+            }
+            (_, true) => state.derive(Operation::And, operands, Range::ANY),
+            (_, false) if ranges.iter().any(|range| !range.contains(0)) => {
+                state.unknown(Range::NON_ZERO)
+            }
+            (_, false) => state.unknown(Range::ANY),
+        })
+    }
+
+    pub fn arithmetic(&mut self, state: &mut State, operation: Arithmetic) -> Value {
+        let [left, right] = [0, 1].map(|nth| self.operand(state, nth));
+        self.inspect(state, left);
+        self.inspect(state, right);
+        let &Type::Int(bits @ ..=64) = self.result_type() else { return state.unknown(Range::ANY) };
+        let range = state.range_of(left);
+        let step = match (operation, range.single(), state.range_of(right).single()) {
+            (Arithmetic::Xor, _, Some(1)) if bits == 1 => {
+                return state.tested(left, Test::equals(0));
+            }
+            (Arithmetic::Add, _, Some(step)) if bits >= 32 => step,
+            (Arithmetic::Subtract, _, Some(step)) if bits >= 32 => step.saturating_neg(),
+            _ => return self.unknown_result(state),
+        };
+        let mut sum = range.shifted(step);
+        // A counter stands for all its later values too, so that a loop can be left after one trip.
+        if self.variables.is_in_loop[self.body[self.site.inst].block] {
+            sum = match step {
+                1.. => Range::between(sum.low(), i64::MAX),
+                _ => Range::between(i64::MIN, sum.high()),
+            };
+        }
+        let wraps =
+            |bound: i64| bound != i64::MIN && bound != i64::MAX && truncated(bound, bits) != bound;
+        state.unknown(if wraps(sum.low()) || wraps(sum.high()) { Range::ANY } else { sum })
+    }
+
+    /// A symbol keeps its identity in any width, so that a test of a `char` or an enum holds for its copies.
+    pub fn resize(&mut self, state: &mut State, resize: Resize) -> Value {
+        let value = self.operand(state, 0);
+        let (&Type::Int(from @ ..=64), &Type::Int(to @ ..=64)) =
+            (self.operand_type(0), self.result_type())
+        else {
+            return state.unknown(Range::ANY);
+        };
+        match (resize, value) {
+            (_, Value::Garbage(_)) => value,
+            (Resize::Truncate, Value::Int(number)) if to == 1 => Value::Int(number & 1),
+            (Resize::Truncate, Value::Int(number)) => Value::Int(truncated(number, to)),
+            // This is how a `bool` is loaded.
+            (Resize::Truncate, _) if to == 1 => {
+                self.inspect(state, value);
+                state.tested(value, Test::NON_ZERO)
+            }
+            (Resize::SignExtend, _) if from == 1 => state.unknown(Range::between(-1, 0)),
+            (Resize::ZeroExtend, Value::Int(number)) if from < 64 => {
+                Value::Int(number & ((1 << from) - 1))
+            }
+            (Resize::ZeroExtend, _) if state.range_of(value).high() < 0 => {
+                state.unknown(Range::POSITIVE)
+            }
+            _ => value,
+        }
+    }
+}
+
+/// A number's low bits, with their sign.
+fn truncated(number: i64, bits: u32) -> i64 {
+    number << (64 - bits) >> (64 - bits)
+}

@@ -1,0 +1,222 @@
+//! Moves states through the graph until nothing changes, or the steps run out.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::hash::{Hash, Hasher};
+
+use irdb_ir::{BlockId, Body, Id, Table};
+use rustc_hash::FxHasher;
+
+use super::join::Merge;
+use super::machine::Machine;
+use super::state::{State, Status, Value};
+use crate::control::Cfg;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// Covers every path, by merging states.
+    Survey,
+    /// Follows single paths, and drops states.
+    Search,
+}
+
+/// How many states a survey keeps apart at one block.
+const MAX_APART: usize = 8;
+/// How many states a search follows through one block, and how many of those may have their
+/// objects in the same state.
+const MAX_FOLLOWED: usize = 64;
+const MAX_ALIKE: usize = 6;
+/// A step is an instruction, or an entry of a state that is merged.
+const STEPS_PER_INSTRUCTION: usize = 300;
+const MIN_STEPS: usize = 20_000;
+
+pub(super) struct Exploration {
+    /// Whether every path was covered.
+    pub is_complete: bool,
+}
+
+/// A state at the start of a block.
+struct Entry {
+    state: State,
+    is_pending: bool,
+    likeness: u64,
+}
+
+struct Explorer<'m, 'a> {
+    machine: &'m mut Machine<'a>,
+    cfg: &'m Cfg,
+    entries: Table<BlockId, Vec<Entry>>,
+    /// The positions of the blocks with pending states.
+    queue: BinaryHeap<Reverse<u32>>,
+    is_queued: Table<BlockId, bool>,
+    is_wanted: Table<BlockId, bool>,
+    has_dropped: bool,
+}
+
+pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
+    let body = machine.body;
+    let mut explorer = Explorer {
+        entries: body.block_ids().map(|_| Vec::new()).collect(),
+        queue: BinaryHeap::new(),
+        is_queued: Table::filled(body.blocks.len(), false),
+        is_wanted: wanted_blocks(machine, cfg),
+        has_dropped: false,
+        machine,
+        cfg,
+    };
+    let start = explorer.machine.initial_state();
+    explorer.arrive(Body::ENTRY, start);
+    let max_steps = MIN_STEPS + STEPS_PER_INSTRUCTION * body.insts.len();
+    let mut departures = Vec::new();
+    while let Some(Reverse(position)) = explorer.queue.pop() {
+        let block = explorer.machine.variables.order[position as usize];
+        for state in explorer.take_pending(block) {
+            if explorer.machine.steps > max_steps {
+                return Exploration { is_complete: false };
+            }
+            explorer.machine.run_block(block, state, &mut departures);
+            for (next, state) in departures.drain(..) {
+                explorer.arrive(next, state);
+            }
+        }
+    }
+    Exploration { is_complete: !explorer.has_dropped }
+}
+
+/// For a search, the blocks that lead to a suspect.
+fn wanted_blocks(machine: &Machine<'_>, cfg: &Cfg) -> Table<BlockId, bool> {
+    let mut is_wanted = Table::filled(machine.body.blocks.len(), machine.mode == Mode::Survey);
+    let mut pending: Vec<_> = machine.goals.iter().map(|&inst| machine.body[inst].block).collect();
+    while let Some(block) = pending.pop() {
+        if !std::mem::replace(&mut is_wanted[block], true) {
+            pending.extend(&cfg.predecessors[block]);
+        }
+    }
+    is_wanted
+}
+
+impl Explorer<'_, '_> {
+    /// Whether a block remembers the states that have passed it. Every cycle has such a block.
+    fn remembers(&self, block: BlockId) -> bool {
+        match self.machine.mode {
+            Mode::Survey => self.machine.variables.is_header[block],
+            Mode::Search => self.cfg.predecessors[block].len() > 1,
+        }
+    }
+
+    fn take_pending(&mut self, block: BlockId) -> Vec<State> {
+        self.is_queued[block] = false;
+        if !self.remembers(block) {
+            return self.entries[block].drain(..).map(|entry| entry.state).collect();
+        }
+        let mut states = Vec::new();
+        for entry in &mut self.entries[block] {
+            if std::mem::take(&mut entry.is_pending) {
+                states.push(entry.state.clone());
+            }
+        }
+        states
+    }
+
+    fn arrive(&mut self, block: BlockId, mut state: State) {
+        if !self.is_wanted[block] {
+            return;
+        }
+        let variables = self.machine.variables;
+        state
+            .variables
+            .retain(|&(variable, _)| block == Body::ENTRY || variables.is_live(block, variable));
+        let is_new = if !self.remembers(block) && self.entries[block].is_empty() {
+            // Most blocks get one state, which needs no tidying until it grows large.
+            if state.symbols.len() > 64 + 2 * (state.variables.len() + state.cells.len()) {
+                state = self.machine.tidy(state);
+            }
+            self.entries[block].push(Entry { state, is_pending: true, likeness: 0 });
+            true
+        } else if self.machine.mode == Mode::Survey {
+            self.merge(block, state)
+        } else {
+            self.sample(block, state)
+        };
+        if is_new && !std::mem::replace(&mut self.is_queued[block], true) {
+            self.queue.push(Reverse(variables.position[block]));
+        }
+    }
+
+    /// Returns whether the block has something new to run.
+    fn merge(&mut self, block: BlockId, mut state: State) -> bool {
+        let widens = self.machine.variables.is_header[block];
+        let entries = &mut self.entries[block];
+        state.note_lost(None);
+        let mut found = None;
+        for (nth, entry) in entries.iter_mut().enumerate() {
+            entry.state.note_lost(None);
+            let merge = Merge { widens, is_forced: false };
+            if let Some(joined) = self.machine.join(&entry.state, &state, merge) {
+                found = Some((nth, joined));
+                break;
+            }
+        }
+        if found.is_none() && entries.len() == MAX_APART {
+            // The last entry takes all that fits nowhere else, so the others stay exact.
+            let last = MAX_APART - 1;
+            let merge = Merge { widens, is_forced: true };
+            found = self.machine.join(&entries[last].state, &state, merge).map(|it| (last, it));
+        }
+        let Some((nth, joined)) = found else {
+            if widens {
+                state = self.machine.tidy(state);
+            }
+            entries.push(Entry { state, is_pending: true, likeness: 0 });
+            return true;
+        };
+        if widens && joined == entries[nth].state {
+            return false;
+        }
+        entries[nth] = Entry { state: joined, is_pending: true, likeness: 0 };
+        true
+    }
+
+    /// Returns whether the state is to be followed.
+    fn sample(&mut self, block: BlockId, state: State) -> bool {
+        let state = self.machine.tidy(state);
+        let likeness = likeness(&state);
+        let entries = &mut self.entries[block];
+        let mut alike = 0;
+        for entry in entries.iter().filter(|entry| entry.likeness == likeness) {
+            // A state that knows no less than one already followed can find nothing new.
+            let merge = Merge { widens: false, is_forced: false };
+            if self.machine.join(&entry.state, &state, merge).is_some_and(|it| it == entry.state) {
+                return false;
+            }
+            alike += 1;
+        }
+        let is_crowded = alike > 0 && entries.len() >= MAX_FOLLOWED / 2;
+        if alike >= MAX_ALIKE || is_crowded || entries.len() >= MAX_FOLLOWED {
+            self.has_dropped = true;
+            return false;
+        }
+        entries.push(Entry { state, is_pending: true, likeness });
+        true
+    }
+}
+
+/// A hash of what is unwritten, owned, freed and lost.
+fn likeness(state: &State) -> u64 {
+    let mut hasher = FxHasher::default();
+    for &(variable, value) in &state.variables {
+        (variable.index(), matches!(value, Value::Garbage(_))).hash(&mut hasher);
+    }
+    for symbol in state.symbols.values() {
+        match symbol.status {
+            Status::Freed(inst) => inst.hash(&mut hasher),
+            _ if symbol.is_owned() => symbol.allocation().hash(&mut hasher),
+            _ => {}
+        }
+    }
+    for cell in state.cells.iter().filter(|cell| cell.value.is_unwritten()) {
+        (state.symbols[cell.object].allocation(), cell.bytes).hash(&mut hasher);
+    }
+    state.lost.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,103 @@
+//! Follows the paths through one function, to summarize it and to find its errors of memory.
+//!
+//! ```c
+//! int lookup(int key, int *port) { if (key < 0) return -1; *port = 80; return 0; }
+//! int user(int key) { int port; lookup(key, &port); return port > 1024; }
+//! ```
+//!
+//! The summary of `lookup` has two outcomes: a negative result with nothing written, and zero with
+//! four bytes written. In `user` the call splits the path in two, and one half reads `port` unset.
+//!
+//! There are two passes over the same interpreter.
+//!
+//! 1. The *survey* covers every path. Where paths meet, it merges those whose objects are in the same
+//!    state, and keeps the others apart with what their branches have shown (property simulation:
+//!    Das, Lerner and Seigle, 2002). It gives the summary, and the suspects.
+//! 2. The *search* runs only if there are suspects. It merges nothing, so each of its states stands
+//!    for one path, and it drops states when there are too many. A suspect that it reaches is a fault
+//!    with a path. One that it does not reach is cleared if nothing was dropped, and else doubtful.
+//!
+//! Pointers are taken not to alias unless they were copied from one another. So a summary is likely
+//! and not certain, and no rewrite relies on it.
+
+mod arithmetic;
+mod calls;
+mod conditions;
+mod effects;
+mod explore;
+mod facts;
+mod heap;
+mod join;
+mod library;
+mod machine;
+mod memory;
+mod range;
+mod report;
+mod state;
+mod summarize;
+mod variables;
+
+use std::sync::Arc;
+
+pub use effects::{
+    Action, Bytes, Effects, Fact, FactSet, Origin, Outcome, Path, Store, Target, Yield,
+};
+use irdb_ir::{Body, Op, Places, SymbolKey, Traits};
+pub use range::Range;
+pub use report::{End, Ending, Fault, FaultKind, Report, Site, Step};
+
+use self::explore::{Mode, explore};
+use self::machine::Machine;
+use self::variables::Variables;
+use crate::control::Cfg;
+
+/// The summary of each function that a call may name, where there is one.
+pub type Callees<'a> = &'a dyn Fn(SymbolKey) -> Option<Arc<Effects>>;
+
+/// All that is found out about one function.
+#[derive(Debug, Default)]
+pub struct Analysis {
+    /// `None` if nothing is known, so that a call counts as one that leaves the program.
+    pub effects: Option<Effects>,
+    pub report: Report,
+    /// Where each fact of the summary first comes about.
+    pub sites: Vec<(Fact, Site)>,
+    /// What becomes of each heap object, sorted.
+    pub endings: Vec<Ending>,
+}
+
+/// Whether a function's paths are followed for findings.
+pub fn is_checked(body: &Body) -> bool {
+    can_follow(body) && !body.traits.contains(Traits::MEMORY_SAFE)
+}
+
+fn can_follow(body: &Body) -> bool {
+    body.is_parsed() && body.problems.is_empty() && body.places == Places::Bytes
+}
+
+pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
+    // `setjmp` has edges that the graph lacks.
+    let returns_twice =
+        |op| matches!(op, Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE));
+    if !can_follow(body) || body.insts.values().any(|inst| returns_twice(inst.op)) {
+        return Analysis::default();
+    }
+    let Some(variables) = Variables::new(body, cfg) else { return Analysis::default() };
+    let mut survey = Machine::new(body, &variables, callees, Mode::Survey);
+    let is_complete = explore(&mut survey, cfg).is_complete;
+
+    let mut report = Report { is_complete, faults: Vec::new() };
+    if !survey.findings.is_empty() && is_checked(body) {
+        let mut search = Machine::new(body, &variables, callees, Mode::Search);
+        search.goals = survey.findings.places();
+        let is_exhaustive = explore(&mut search, cfg).is_complete;
+        report.faults = survey.findings.confirm(&search.findings, is_complete, is_exhaustive);
+    }
+    let mut effects = None;
+    if is_complete && !body.traits.contains(Traits::REPLACEABLE) {
+        effects = Some(survey.summary());
+    }
+    survey.endings.sort_unstable();
+    survey.endings.dedup();
+    Analysis { effects, report, sites: survey.facts.into_sites(), endings: survey.endings }
+}

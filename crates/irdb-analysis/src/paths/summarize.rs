@@ -1,0 +1,242 @@
+//! Turns the states in which a function returns into its summary.
+//!
+//! A caller can tell ways of returning apart only by the result. So there is one outcome for each
+//! sign of it, which merges every path that may give such a result.
+
+use irdb_ir::Id;
+
+use super::explore::Mode;
+use super::facts::{Deeds, MAX_PARAMS};
+use super::machine::{Machine, NOTHING};
+use super::report::End;
+use super::state::{Cell, Home, State, Value};
+use super::{Action, Bytes, Effects, Fact, FactSet, Origin, Outcome, Range, Store, Target, Yield};
+
+const SIGNS: [Range; 3] = [Range::NEGATIVE, Range::ZERO, Range::POSITIVE];
+const MAX_STORES: usize = 6;
+
+/// For each sign of the result.
+#[derive(Default)]
+pub(super) struct Exits([Option<Exit>; 3]);
+
+/// An outcome, while the facts have the numbers that the states use.
+#[derive(Clone)]
+struct Exit {
+    result: Yield,
+    deeds: Deeds,
+    params: Vec<Range>,
+    stores: Vec<Store>,
+}
+
+impl Machine<'_> {
+    pub fn finish(&mut self, mut state: State) {
+        let mut result = NOTHING;
+        if !self.body[self.site.inst].operands.is_empty() {
+            result = self.operand(&mut state, 0);
+            self.inspect_passed(&mut state, result, self.operand_type(0));
+        }
+        let params = self.body.params.len().min(MAX_PARAMS);
+        state.variables.retain(|entry| entry.0.index() < params);
+        self.check_return(&mut state, result);
+        if self.mode == Mode::Search {
+            return;
+        }
+        let exit = self.exit(&mut state, result);
+        for (nth, sign) in SIGNS.into_iter().enumerate() {
+            let Some(range) = exit.result.range.intersect(sign) else { continue };
+            let mut exit = exit.clone();
+            exit.result.range = range;
+            if range == Range::ZERO && matches!(exit.result.origin, Origin::Fresh { .. }) {
+                exit.result.origin = Origin::Unknown;
+            }
+            self.exits.0[nth] = Some(match self.exits.0[nth].take() {
+                Some(earlier) => self.merge_exits(earlier, exit),
+                None => exit,
+            });
+        }
+    }
+
+    fn exit(&mut self, state: &mut State, result: Value) -> Exit {
+        // What a new object holds is not in the summary.
+        let is_new = |cell: &&Cell| state.symbols[cell.object].is_owned();
+        let contents: Vec<_> = state.cells.iter().filter(is_new).map(|cell| cell.value).collect();
+        for value in contents {
+            self.escape(state, value);
+        }
+        for &symbol in state.symbols.values().iter().filter(|symbol| symbol.is_owned()) {
+            self.note_end(symbol, End::Returned);
+        }
+        let mut stores = Vec::new();
+        for cell in state.cells.iter().filter(|cell| cell.is_stored) {
+            let value = describe(state, cell.value, result);
+            let target = match (state.symbols[cell.object].home, value.origin) {
+                (Home::Input(path), _) if path.field.is_none() => Target::Param(path.param),
+                (Home::Global(key), Origin::Input { .. }) => Target::Global(key),
+                _ => continue,
+            };
+            if value.origin != Origin::Unknown || value.range != Range::ANY {
+                stores.push(Store { target, bytes: cell.bytes, value });
+            }
+        }
+        let params = state.variables.iter().map(|entry| state.range_of(entry.1)).collect();
+        Exit { result: describe(state, result, result), deeds: state.deeds, params, stores }
+    }
+
+    fn merge_exits(&mut self, one: Exit, other: Exit) -> Exit {
+        let mut deeds = self.facts.merge(one.deeds, other.deeds);
+        let result = merge_yields(one.result, other.result);
+        for origin in [one.result.origin, other.result.origin] {
+            if let (Origin::Input { path, .. }, Origin::Unknown) = (origin, result.origin) {
+                deeds.may.add(self.facts.set_of(Fact { path, action: Action::Escape }));
+            }
+        }
+        let mut stores = Vec::new();
+        for store in &one.stores {
+            let is_same_place = |it: &&Store| (it.target, it.bytes) == (store.target, store.bytes);
+            if let Some(same) = other.stores.iter().find(is_same_place) {
+                stores.push(Store { value: merge_yields(store.value, same.value), ..*store });
+            }
+        }
+        let params = one.params.iter().zip(other.params).map(|(one, other)| one.hull(other));
+        Exit { result, deeds, params: params.collect(), stores }
+    }
+
+    pub fn summary(&mut self) -> Effects {
+        let mut exits: Vec<Exit> = Vec::new();
+        for exit in std::mem::take(&mut self.exits.0).into_iter().flatten() {
+            match exits.iter().position(|known| self.are_alike(known, &exit)) {
+                Some(nth) => {
+                    let known = exits.remove(nth);
+                    let origins = [known.result.origin, exit.result.origin];
+                    let mut merged = self.merge_exits(known, exit);
+                    // Null beside a new object is that object, if it could be made.
+                    if let [Origin::Unknown, fresh] | [fresh, Origin::Unknown] = origins {
+                        merged.result.origin = fresh;
+                    }
+                    exits.insert(nth, merged);
+                }
+                None => exits.push(exit),
+            }
+        }
+        self.doubt_counted_frees(&mut exits);
+
+        // Only what is certain of reads and touches is of use.
+        let mut kept = self.facts.significant.intersection(self.facts.seen());
+        for exit in &mut exits {
+            exit.deeds.may = exit.deeds.may.intersection(self.facts.significant);
+            kept.add(exit.deeds.may.union(exit.deeds.must));
+        }
+        let mut facts: Vec<_> = kept.members().map(|nth| self.facts.facts[nth]).collect();
+        facts.sort_unstable_by_key(|fact| (fact.action, fact.path));
+        let renumbered = |set: FactSet| {
+            let mut new = FactSet::default();
+            for fact in set.members().map(|nth| self.facts.facts[nth]) {
+                new.add(
+                    facts.iter().position(|&it| it == fact).map(FactSet::of).unwrap_or_default(),
+                );
+            }
+            new
+        };
+        let outcome = |exit: Exit| {
+            let given = (0..).zip(exit.params).filter(|&(_, range)| range != Range::ANY);
+            let mut stores = exit.stores;
+            stores.retain(|store| {
+                store.value.origin != Origin::Unknown || store.value.range != Range::ANY
+            });
+            stores.sort_by_key(|store| store.value.origin == Origin::Unknown);
+            stores.truncate(MAX_STORES);
+            Outcome {
+                result: exit.result,
+                must: renumbered(exit.deeds.must),
+                may: renumbered(exit.deeds.may),
+                given: given.collect(),
+                stores: stores.into(),
+            }
+        };
+        Effects {
+            params: self.body.params.len().min(MAX_PARAMS) as u8,
+            writes_elsewhere: self.writes_elsewhere,
+            on_unwinding: renumbered(kept.intersection(self.facts.significant)),
+            outcomes: exits.into_iter().map(outcome).collect(),
+            facts: facts.into(),
+        }
+    }
+
+    /// Whether a caller has nothing to gain from telling two outcomes apart.
+    fn are_alike(&self, one: &Exit, other: &Exit) -> bool {
+        let changes = |exit: &Exit| {
+            [exit.deeds.must, exit.deeds.may].map(|set| set.intersection(self.facts.significant))
+        };
+        let is_null_or_new = |null: &Exit, new: &Exit| {
+            null.result == Yield { range: Range::ZERO, origin: Origin::Unknown }
+                && matches!(new.result.origin, Origin::Fresh { .. })
+        };
+        let have_like_results = one.result.origin == other.result.origin
+            || is_null_or_new(one, other)
+            || is_null_or_new(other, one);
+        have_like_results
+            && changes(one) == changes(other)
+            && one.stores == other.stores
+            && one.params == other.params
+    }
+
+    /// An object that one outcome frees, and another writes and keeps, has a reference count as
+    /// often as not. A caller with references of its own knows which outcome it gets.
+    fn doubt_counted_frees(&self, exits: &mut [Exit]) {
+        for (nth, fact) in self.facts.facts.iter().enumerate() {
+            let only_writes = |exit: &Exit| {
+                let deeds = || exit.deeds.may.members().map(|nth| self.facts.facts[nth]);
+                let writes =
+                    |it: Fact| matches!(it.action, Action::Write(_)) && it.path == fact.path;
+                !deeds().any(|it| it == *fact) && deeds().any(writes)
+            };
+            if fact.action == Action::Free && exits.iter().any(only_writes) {
+                for exit in exits.iter_mut() {
+                    exit.deeds.must = exit.deeds.must.without(FactSet::of(nth));
+                    exit.deeds.may.add(FactSet::of(nth));
+                }
+            }
+        }
+    }
+}
+
+/// A value as a caller will see it, in a state in which the function returns `result`.
+fn describe(state: &State, value: Value, result: Value) -> Yield {
+    let range = state.range_of(value);
+    let Value::Symbol(id, offset) = value else { return Yield { range, origin: Origin::Unknown } };
+    let symbol = state.symbols[id];
+    let holders = state.cells.iter().map(|cell| cell.value).chain([result]);
+    let origin = match symbol.home {
+        Home::Input(path) if !symbol.is_null() => Origin::Input { path, offset },
+        _ if symbol.is_owned()
+            && offset == Some(0)
+            && holders.filter(|it| it.symbol() == Some(id)).count() == 1 =>
+        {
+            let mut unset = 0;
+            for cell in state.cells_of(id).iter().filter(|cell| cell.value == Value::Unwritten) {
+                let Bytes { start, end } = cell.bytes;
+                for byte in start.max(0)..end.min(64) {
+                    unset |= 1 << byte;
+                }
+            }
+            Origin::Fresh { unset }
+        }
+        _ => Origin::Unknown,
+    };
+    Yield { range, origin }
+}
+
+fn merge_yields(one: Yield, other: Yield) -> Yield {
+    let origin = match (one.origin, other.origin) {
+        (Origin::Fresh { unset }, Origin::Fresh { unset: too }) => {
+            Origin::Fresh { unset: unset & too }
+        }
+        (Origin::Input { path, offset }, Origin::Input { path: same, offset: too })
+            if path == same =>
+        {
+            Origin::Input { path, offset: if offset == too { offset } else { None } }
+        }
+        _ => Origin::Unknown,
+    };
+    Yield { range: one.range.hull(other.range), origin }
+}

@@ -1,0 +1,44 @@
+//! What the C library's common functions do with memory.
+
+use irdb_ir::ArgumentUse::{Copies, Frees, Looks, ReadsText, Writes};
+use irdb_ir::LibraryResult::{First, Fresh, Number, Reallocated, WithinFirst};
+use irdb_ir::{ArgumentUse, LibraryCall};
+
+pub(super) fn behaviour(name: &[u8]) -> Option<LibraryCall> {
+    // glibc renames the functions that a later standard changed.
+    let name = name.strip_prefix(b"__isoc99_").or(name.strip_prefix(b"__isoc23_")).unwrap_or(name);
+    let (arguments, result): (&[ArgumentUse], _) = match name {
+        b"malloc" | b"calloc" => (&[Looks], Fresh),
+        b"realloc" | b"reallocarray" => (&[Looks], Reallocated),
+        b"free" => (&[Frees], Number),
+        b"strdup" => (&[ReadsText], Fresh),
+        b"strndup" => (&[Looks], Fresh),
+
+        b"strlen" | b"atoi" | b"atol" | b"atoll" | b"atof" | b"puts" | b"getenv" | b"system"
+        | b"remove" | b"unlink" | b"rename" | b"fopen" | b"strcmp" | b"strcasecmp" | b"strcoll"
+        | b"strspn" | b"strcspn" => (&[ReadsText], Number),
+        b"strnlen" | b"strncmp" | b"strncasecmp" | b"memcmp" | b"bcmp" | b"perror" => {
+            (&[Looks], Number)
+        }
+        b"strchr" | b"strrchr" | b"strstr" | b"strpbrk" => (&[ReadsText, Looks], WithinFirst),
+        b"memchr" | b"memrchr" => (&[Looks], WithinFirst),
+
+        b"strcpy" | b"strcat" => (&[Writes, ReadsText], First),
+        b"strncpy" | b"strncat" | b"memset" => (&[Writes, Looks], First),
+        b"memcpy" | b"memmove" => (&[Writes, Copies, Looks], First),
+        b"fgets" | b"getcwd" => (&[Writes, Looks], WithinFirst),
+
+        b"printf" | b"open" | b"access" | b"fputs" => (&[ReadsText, Looks], Number),
+        b"fprintf" | b"dprintf" => (&[Looks, ReadsText, Looks], Number),
+        b"sprintf" => (&[Writes, ReadsText, Looks], Number),
+        b"snprintf" | b"strftime" => (&[Writes, Looks, ReadsText, Looks], Number),
+        b"sscanf" => (&[ReadsText, ReadsText, Writes], Number),
+        b"fscanf" => (&[Looks, ReadsText, Writes], Number),
+        b"scanf" | b"stat" | b"lstat" => (&[ReadsText, Writes], Number),
+        b"fread" | b"time" => (&[Writes, Looks], Number),
+        b"read" | b"recv" | b"fstat" => (&[Looks, Writes, Looks], Number),
+        b"fwrite" | b"write" | b"send" => (&[Copies], Number),
+        _ => return None,
+    };
+    Some(LibraryCall { arguments, result })
+}
