@@ -103,6 +103,9 @@ pub trait Dialect: Sync {
 
     fn outline(&self, function: &[u8]) -> Outline;
 
+    /// The names that a function's text seems to call directly, found without parsing it. There may be too many.
+    fn called_names(&self, text: &[u8]) -> Vec<SymbolKey>;
+
     /// The module-level name that a token would stand for.
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey>;
 
@@ -205,6 +208,11 @@ pub trait Reader: Send + Sync {
         at: Tokens,
         module: &dyn Module,
     ) -> Vec<SourceFrame>;
+
+    /// Whether the function's debug information is of the kind that names every variable of the source.
+    fn describes_variables(&self, _header: &[u8], _module: &dyn Module) -> bool {
+        false
+    }
 
     fn source_variable(
         &self,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{Access, Traits};
+use crate::{Access, Linkage, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Namespace {
@@ -26,6 +26,10 @@ pub struct SymbolKey(u64);
 impl SymbolKey {
     pub fn new(namespace: Namespace, name: &[u8]) -> Self {
         SymbolKey(xxh3_64_with_seed(name, namespace as u64) | 1 << 63)
+    }
+
+    pub fn setting(name: &str) -> Self {
+        SymbolKey::new(Namespace::Setting, name.as_bytes())
     }
 
     pub fn attribute_group(number: u32) -> Self {
@@ -55,6 +59,8 @@ pub struct Signature {
     pub size_params: [Option<u8>; 2],
     /// Groups that hold more attributes.
     pub groups: SmallVec<[u32; 2]>,
+    /// Whether it bears a mark that only an optimizer leaves.
+    pub is_optimized: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +70,10 @@ pub enum Meaning {
         /// The name for people, where the text gives one.
         readable: Option<Box<str>>,
         signature: Signature,
+        linkage: Linkage,
     },
+    /// Another name for a function or variable of the same file.
+    Alias { target: SymbolKey, linkage: Linkage },
     /// Text that the dialect reads when it links the module: a type, attributes or a setting.
     Definition(Namespace, Box<[u8]>),
     /// Nothing about it affects a function.

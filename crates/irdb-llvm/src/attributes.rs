@@ -120,6 +120,7 @@ fn parse_keyword_attribute(lexer: &mut Lexer<'_>, signature: &mut Signature) -> 
     } else if lexer.eat(b'=') || matches!(word, b"align" | b"section" | b"partition" | b"gc") {
         lexer.bump();
     }
+    signature.is_optimized |= word == b"local_unnamed_addr";
     signature.traits |= match word {
         b"noreturn" => Traits::NO_RETURN,
         b"cold" => Traits::COLD,

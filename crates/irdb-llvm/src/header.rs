@@ -1,6 +1,6 @@
 //! The header of a function's definition or declaration.
 
-use irdb_ir::{Signature, TokenId, Traits, Type};
+use irdb_ir::{Linkage, Signature, TokenId, Traits, Type};
 
 use crate::attributes::{parse_function_attributes, parse_param_attributes};
 use crate::lexer::{Kind, Lexer};
@@ -10,6 +10,17 @@ use crate::types::Types;
 pub struct HeaderParam<'t> {
     pub ty: Type,
     pub name: Option<(TokenId, &'t [u8])>,
+}
+
+/// What the word after `define`, or after an alias's `=`, says of its linkage.
+pub fn linkage_named(word: &[u8]) -> Linkage {
+    match word {
+        b"internal" | b"private" => Linkage::Internal,
+        b"weak" | b"linkonce" => Linkage::Weak,
+        b"weak_odr" | b"linkonce_odr" => Linkage::Shared,
+        b"available_externally" => Linkage::AvailableExternally,
+        _ => Linkage::External,
+    }
 }
 
 /// From `define` or `declare` up to the function's name. Returns the type of its result.

@@ -83,6 +83,10 @@ impl Dialect for Llvm {
         outline::outline(function)
     }
 
+    fn called_names(&self, text: &[u8]) -> Vec<SymbolKey> {
+        outline::called_names(text)
+    }
+
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
         let number = || lexer::decimal(token[1..].trim_ascii_start())?.try_into().ok();
         match class {
@@ -221,6 +225,10 @@ impl Reader for Definitions {
         module: &dyn Module,
     ) -> Vec<SourceFrame> {
         metadata::source_frames(function.of(at), module)
+    }
+
+    fn describes_variables(&self, header: &[u8], module: &dyn Module) -> bool {
+        metadata::describes_variables(header, module)
     }
 
     fn source_variable(

@@ -144,6 +144,13 @@ pub fn record_arguments(text: &[u8]) -> Vec<Lexer<'_>> {
     found
 }
 
+/// Whether a function was compiled with full debug information, and not with line tables alone.
+pub fn describes_variables(header: &[u8], module: &dyn Module) -> bool {
+    let subprogram = location_of(header).and_then(|lexer| Node::at(&lexer, module));
+    let Some(unit) = subprogram.and_then(|node| node.child(b"unit:", module)) else { return false };
+    unit.field(b"emissionKind:").is_some_and(|kind| kind.slice() == b"FullDebug")
+}
+
 /// The lexer at the debug location of an instruction, debug record or function header.
 pub fn location_of(text: &[u8]) -> Option<Lexer<'_>> {
     let mut lexer = Lexer::new(text);

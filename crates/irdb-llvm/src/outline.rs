@@ -38,6 +38,18 @@ pub fn is_lasting_name(token: &[u8]) -> bool {
     starts_as_a_word && !last_part.iter().all(u8::is_ascii_digit) && !token.starts_with(b"@alloc_")
 }
 
+/// Each global that a parenthesis follows.
+pub fn called_names(text: &[u8]) -> Vec<SymbolKey> {
+    let mut names = Vec::new();
+    for at in memchr::memchr_iter(b'@', text) {
+        let lexer = Lexer::at(text, at);
+        if lexer.kind == Kind::Global && lexer.peek().is(b'(') {
+            names.push(symbol_key(Namespace::Global, lexer.slice()));
+        }
+    }
+    names
+}
+
 #[derive(Default)]
 struct Outliner<'t> {
     /// The tokens, without what a recompile renumbers.

@@ -33,7 +33,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 use crate::comments::as_text;
 use crate::listing::Listing;
 use crate::nominal::Nominals;
-use crate::statement::symbol_of;
+use crate::statement::{global_name, symbol_of};
 
 pub struct Sil;
 
@@ -86,6 +86,14 @@ impl Dialect for Sil {
             plain.extend([code, if statement.location.is_empty() { "\n" } else { "\0\n" }]);
         }
         Outline { tokens_hash: xxh3_128(plain.as_bytes()), ..Outline::default() }
+    }
+
+    fn called_names(&self, text: &[u8]) -> Vec<SymbolKey> {
+        let text = as_text(text);
+        let references = text.split("function_ref").skip(1).filter_map(global_name);
+        references
+            .map(|name| SymbolKey::new(Namespace::Global, symbol_of(name).as_bytes()))
+            .collect()
     }
 
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {

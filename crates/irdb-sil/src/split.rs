@@ -1,8 +1,8 @@
 //! Cuts a SIL module into functions and runs of other items.
 
 use irdb_ir::{
-    Code, Framing, FunctionHead, Meaning, Namespace, NodeId, Piece, Signature, Symbol, SymbolKey,
-    TextError, Tiler, describe_stray,
+    Code, Framing, FunctionHead, Linkage, Meaning, Namespace, NodeId, Piece, Signature, Symbol,
+    SymbolKey, TextError, Tiler, describe_stray,
 };
 
 use crate::comments::as_text;
@@ -165,6 +165,7 @@ impl<'t> Splitter<'t> {
             name: symbol_of(name).into(),
             readable: readable_name(above).map(Into::into),
             signature: Signature::default(),
+            linkage: linkage_of(&header.code[leading_name(header.code).len()..]),
         };
         self.add_global(name, meaning);
         self.item_end = body.end;
@@ -223,6 +224,16 @@ impl<'t> Splitter<'t> {
         let meaning = Meaning::Definition(Namespace::Type, layout.into_bytes().into());
         let name = self.tiler.relative(at);
         self.tiler.piece.symbols.push(Symbol { key, name, meaning });
+    }
+}
+
+/// From a header's text after `sil`.
+pub fn linkage_of(header: &str) -> Linkage {
+    match leading_name(header.trim_ascii_start()) {
+        "private" => Linkage::Internal,
+        "shared" | "non_abi" | "package_non_abi" => Linkage::Shared,
+        word if word.ends_with("_external") => Linkage::AvailableExternally,
+        _ => Linkage::External,
     }
 }
 

@@ -3,14 +3,16 @@
 use std::fmt;
 use std::io::Read;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use rustc_hash::FxHashMap;
 use salsa::Database as _;
 
 use crate::change::Baseline;
+use crate::ids::SegmentKey;
 use crate::input::Disk;
 use crate::queries::{Db, Evictable, Lifetime, World};
 use crate::store::{Content, File, Update};
@@ -59,26 +61,30 @@ impl Database {
 
     /// Indexes a file on disk. Its text is not kept: each function is read when it is needed.
     pub fn open(&mut self, path: impl AsRef<Path>) -> Result<FileId> {
-        let name = path.as_ref().display().to_string();
-        let disk = Arc::new(Disk::open(&name, path.as_ref())?);
-        self.add(name, Some(path.as_ref().into()), Content::Disk(&disk))
+        let file = index(path.as_ref())?;
+        Ok(self.db.store_mut().add(file))
+    }
+
+    /// Does [`Database::open`] for each path, in parallel. The files are not [linked](Database::link).
+    pub fn open_all(&mut self, paths: &[impl AsRef<Path> + Sync]) -> Vec<Result<FileId>> {
+        let files: Vec<_> = paths.par_iter().map(|path| index(path.as_ref())).collect();
+        let store = self.db.store_mut();
+        files.into_iter().map(|file| Ok(store.add(file?))).collect()
     }
 
     /// Indexes a stream, such as standard input, through a temporary file.
     pub fn add_reader(&mut self, name: &str, reader: impl Read) -> Result<FileId> {
-        self.add(name.into(), None, Content::Disk(&Arc::new(Disk::spool(name, reader)?)))
+        self.add(name, Content::Disk(&Arc::new(Disk::spool(name, reader)?)))
     }
 
     /// Adds text that is held in memory.
     pub fn add_text(&mut self, name: &str, text: &str) -> Result<FileId> {
-        self.add(name.into(), None, Content::Memory(text.as_bytes()))
+        self.add(name, Content::Memory(text.as_bytes()))
     }
 
-    fn add(&mut self, name: String, path: Option<PathBuf>, content: Content<'_>) -> Result<FileId> {
-        let file = File::new(name, path, content)?;
-        let id = FileId::fresh();
-        self.db.store_mut().files.insert(id, file);
-        Ok(id)
+    fn add(&mut self, name: &str, content: Content<'_>) -> Result<FileId> {
+        let file = File::new(name.into(), None, content)?;
+        Ok(self.db.store_mut().add(file))
     }
 
     /// Replaces a range of text. An edit inside one function costs what that function costs.
@@ -110,16 +116,29 @@ impl Database {
         change: impl FnOnce(&mut File) -> Result<Update>,
     ) -> Result<Change> {
         let update = change(self.db.store_mut().files.get_mut(&file).ok_or(Error::Stale)?)?;
+        let program = self.db.world.store.file(file)?.program;
         self.db.apply(file, &update);
-        self.enforce_budget();
-        let ids =
-            |keys: Vec<_>| keys.into_iter().map(|segment| FunctionId { file, segment }).collect();
         let mut change = Change {
-            changed: ids(update.changed),
-            removed: ids(update.removed),
-            declarations_changed: update.declarations_changed,
+            changed: function_ids(file, &update.changed),
+            removed: function_ids(file, &update.removed),
+            declarations_changed: update.declarations_changed
+                || self.db.world.store.have_rivals_changed(program),
+            callers: Vec::new(),
             affected: None,
         };
+        let tables = self.db.tables_mut();
+        tables.forget_text(&change.changed, &change.removed);
+        let mut doubted = tables.doubt(&[&change.changed[..], &change.removed].concat());
+        if change.declarations_changed {
+            self.relink(program);
+        } else {
+            self.db.note_edit(program);
+            for function in &change.changed {
+                doubted.remove(function);
+            }
+            change.callers = self.in_text_order(doubted);
+        }
+        self.enforce_budget();
         change.affected = self.find_affected(file, &change);
         Ok(change)
     }
@@ -127,10 +146,16 @@ impl Database {
     /// Removes a file, and frees its text and index. Beside much larger files, its results wait to be evicted.
     pub fn close(&mut self, file: FileId) {
         self.baselines.remove(&file);
-        if let Some(closed) = self.db.store_mut().files.remove(&file) {
-            self.db.apply(file, &Update { removed: closed.order, ..Update::default() });
-            self.enforce_budget();
-        }
+        let store = self.db.store_mut();
+        let Some(closed) = store.files.remove(&file) else { return };
+        store.drop_strays(closed.program);
+        let removed = function_ids(file, &closed.order);
+        self.db.tables_mut().forget_text(&[], &removed);
+        self.db.tables_mut().doubt(&removed);
+        self.db.apply(file, &Update { removed: closed.order, ..Update::default() });
+        self.relink(closed.program);
+        self.enforce_budget();
+        self.retake_marks(closed.program);
     }
 
     /// A reader that answers questions about the files. The database cannot change while it exists.
@@ -149,7 +174,7 @@ impl Database {
         self.forget_results();
     }
 
-    fn forget_results(&mut self) {
+    pub(crate) fn forget_results(&mut self) {
         self.db.trigger_cancellation();
         self.db = Db::new(self.db.world.clone(), Lifetime::Lasting);
     }
@@ -237,4 +262,14 @@ impl Database {
     ) {
         self.db.world.observer = Some(Arc::new(observer));
     }
+}
+
+fn index(path: &Path) -> Result<File> {
+    let name = path.display().to_string();
+    let disk = Arc::new(Disk::open(&name, path)?);
+    File::new(name, Some(path.into()), Content::Disk(&disk))
+}
+
+fn function_ids(file: FileId, segments: &[SegmentKey]) -> Vec<FunctionId> {
+    segments.iter().map(|&segment| FunctionId { file, segment }).collect()
 }

@@ -22,6 +22,17 @@ impl FileId {
     }
 }
 
+/// Some files that are linked together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ProgramId(u64);
+
+impl ProgramId {
+    pub fn fresh() -> ProgramId {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        ProgramId(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
 /// A function definition. It stays valid while the function is edited, moved or recompiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId {

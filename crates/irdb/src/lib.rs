@@ -29,6 +29,7 @@
 //! | add findings of your own | [`Lint`] |
 //! | change the code | [`Edits`], [`Snapshot::rewrite`] |
 //! | learn why something escapes or stays | [`Reason`] |
+//! | make several files one program | [`Database::link`] |
 //! | run over a whole file in parallel | [`Database::sweep`] |
 //!
 //! irdb ends a cancelled or failed question by unwinding, so it needs `panic = "unwind"`, the default.
@@ -39,6 +40,7 @@ mod batch;
 mod budget;
 mod change;
 mod database;
+mod descriptors;
 mod display;
 mod edits;
 mod error;
@@ -53,6 +55,7 @@ mod lints;
 mod log;
 mod navigation;
 mod place;
+mod program;
 mod queries;
 mod query;
 mod reasons;

@@ -185,6 +185,17 @@ impl Snapshot {
         Ok(&self.db.world.store.file(file)?.name)
     }
 
+    /// The first file that was added under this path or name.
+    pub fn file_named(&self, name: &str) -> Option<FileId> {
+        let files = self.db.world.store.files.iter();
+        files.filter(|(_, file)| file.name == name).map(|(&id, _)| id).min()
+    }
+
+    /// Whether a file of LLVM IR shows signs of an optimizer, which may have erased its bugs.
+    pub fn is_optimized(&self, file: FileId) -> Result<bool> {
+        Ok(self.db.world.store.file(file)?.symbols.is_optimized)
+    }
+
     /// The IR that a file is read as.
     pub fn language(&self, file: FileId) -> Result<Language> {
         Ok(self.db.world.store.file(file)?.language)

@@ -93,10 +93,10 @@ struct System {
     leaks: Vec<(Cause, AnyNode)>,
 }
 
-/// The fate of every node of every graph.
+/// The fate of every node of every graph. `callee` is told which graph calls, the name, and the parameter.
 pub fn solve(
     graphs: &[&Graph],
-    mut callee: impl FnMut(SymbolKey, u16) -> Callee,
+    mut callee: impl FnMut(usize, SymbolKey, u16) -> Callee,
 ) -> Vec<Table<FlowNode, Fate>> {
     let mut system = System { starts: vec![0], ..System::default() };
     for graph in graphs {
@@ -128,7 +128,7 @@ impl System {
         &mut self,
         nth: usize,
         graph: &Graph,
-        callee: &mut impl FnMut(SymbolKey, u16) -> Callee,
+        callee: &mut impl FnMut(usize, SymbolKey, u16) -> Callee,
     ) {
         for &(from, edge) in &graph.edges {
             let from = self.node(nth, from);
@@ -138,7 +138,7 @@ impl System {
                 FlowEdge::Leak(inst, leak) => self.add_leak(from, inst, leak),
                 FlowEdge::Pass(argument) => {
                     let result = argument.result.map(|result| self.node(nth, result));
-                    let param = callee(argument.callee, argument.position);
+                    let param = callee(nth, argument.callee, argument.position);
                     self.add_argument(from, argument, result, param);
                 }
             }

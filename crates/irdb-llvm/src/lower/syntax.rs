@@ -6,6 +6,7 @@ use irdb_ir::{
 };
 
 use super::Lowering;
+use crate::header::linkage_named;
 use crate::lexer::unquote;
 use crate::link::Definitions;
 use crate::syntax::symbol_key;
@@ -99,13 +100,7 @@ fn opcode(text: FunctionText<'_>, body: &Body, inst: InstId) -> Option<String> {
 
 fn linkage(text: FunctionText<'_>, header: Tokens) -> Linkage {
     let after_define = TokenId::at(header.range().start + 1);
-    match text.of(Tokens::one(after_define)) {
-        b"internal" | b"private" => Linkage::Internal,
-        b"weak" | b"linkonce" => Linkage::Weak,
-        b"weak_odr" | b"linkonce_odr" => Linkage::Shared,
-        b"available_externally" => Linkage::AvailableExternally,
-        _ => Linkage::External,
-    }
+    linkage_named(text.of(Tokens::one(after_define)))
 }
 
 fn describe_constant(

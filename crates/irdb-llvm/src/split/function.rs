@@ -6,7 +6,7 @@ use memchr::memchr_iter;
 use super::Splitter;
 use super::braces::{Closing, closing_brace_by_lines, closing_brace_by_tokens};
 use super::starts::{continues_body, indented, is_item, starts_item};
-use crate::header::{parse_header_rest, parse_header_start};
+use crate::header::{linkage_named, parse_header_rest, parse_header_start};
 use crate::lexer::{Kind, Lexer, line_end, unquote};
 use crate::syntax::{Parse, symbol_key};
 
@@ -50,6 +50,7 @@ impl<'t> Splitter<'t> {
     fn header(&mut self, start: usize, limit: usize) -> Parse<Lexer<'t>> {
         let mut lexer = Lexer::at(&self.text[..limit], start);
         let keyword = lexer.start..lexer.end;
+        let linkage = linkage_named(lexer.peek().word());
         let mut signature = Signature::default();
         let started = parse_header_start(&mut lexer, &self.types, &mut signature);
         let mut name = lexer.clone();
@@ -70,6 +71,7 @@ impl<'t> Splitter<'t> {
             name: String::from_utf8_lossy(&unquote(&token[1..])).into(),
             readable: None,
             signature,
+            linkage,
         };
         self.tiler.piece.symbols.push(Symbol {
             key: symbol_key(Namespace::Global, token),

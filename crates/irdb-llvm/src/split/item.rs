@@ -5,6 +5,7 @@ use memchr::memchr3;
 
 use super::Splitter;
 use super::starts::{is_item, is_statement, starts_item};
+use crate::header::linkage_named;
 use crate::keywords;
 use crate::lexer::{Kind, Lexer};
 use crate::syntax::symbol_key;
@@ -81,7 +82,8 @@ impl<'t> Splitter<'t> {
         };
         match (first.kind, first.slice()) {
             (Kind::Global, name) => {
-                symbol(symbol_key(Namespace::Global, name), first, Meaning::Variable)
+                let meaning = alias(&self.text[first.start..end]).unwrap_or(Meaning::Variable);
+                symbol(symbol_key(Namespace::Global, name), first, meaning)
             }
             (Kind::Local, name) => {
                 symbol(symbol_key(Namespace::Type, name), first, definition(Namespace::Type))
@@ -125,6 +127,24 @@ impl<'t> Splitter<'t> {
             && (self.text[lexer.previous_end - 1] == b','
                 || keywords::starts_constant(lexer.word()))
     }
+}
+
+/// Reads `@name = .. alias TYPE, TYPE @target`. An alias of an expression counts as a variable.
+fn alias(item: &[u8]) -> Option<Meaning> {
+    let mut lexer = Lexer::new(item).peek().peek();
+    let linkage = linkage_named(lexer.word());
+    while !lexer.eat_word(b"alias") {
+        if lexer.kind != Kind::Word || matches!(lexer.word(), b"global" | b"constant") {
+            return None;
+        }
+        lexer.bump();
+    }
+    while lexer.kind != Kind::Global {
+        if lexer.kind == Kind::End || !lexer.skip_group() {
+            return None;
+        }
+    }
+    Some(Meaning::Alias { target: symbol_key(Namespace::Global, lexer.slice()), linkage })
 }
 
 fn is_in_head(lexer: &Lexer<'_>, taken: usize) -> bool {

@@ -9,6 +9,7 @@ use super::Lowering;
 use crate::comments::as_text;
 use crate::listing::Listing;
 use crate::nominal::Nominals;
+use crate::split::linkage_of;
 use crate::statement::{Statement, global_name, names_global};
 use crate::text::{items, split_flags};
 use crate::types::leading_type;
@@ -39,12 +40,7 @@ pub fn read_syntax(written: &[u8], nominals: &Nominals) -> Syntax {
 }
 
 fn linkage(header: Statement<'_>) -> Linkage {
-    match header.rest.split(' ').next().unwrap_or("") {
-        "private" => Linkage::Internal,
-        "shared" | "non_abi" | "package_non_abi" => Linkage::Shared,
-        word if word.ends_with("_external") => Linkage::AvailableExternally,
-        _ => Linkage::External,
-    }
+    linkage_of(header.rest)
 }
 
 impl Lowering<'_> {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
+use crate::store::Text;
 use crate::{Error, FileId, Result, Snapshot};
 
 impl Snapshot {
@@ -37,6 +38,16 @@ impl Snapshot {
             .map_err(Error::Write)?;
         let staged = stage_beside(&path).map_err(Error::Write)?;
         self.write_file(file, BufWriter::new(staged.as_file()))?;
+        // A file without a descriptor of its own would go on reading from the path.
+        for file in self.db.world.store.files.values() {
+            let disk = file.segments.values().find_map(|segment| match &segment.text {
+                Text::Disk(disk, _) => Some(disk),
+                Text::Memory(_) => None,
+            });
+            if let Some(disk) = disk {
+                disk.handle.outlive(&path).map_err(Error::Write)?;
+            }
+        }
         staged.persist(path).map_err(|failed| Error::Write(failed.error))?;
         Ok(())
     }

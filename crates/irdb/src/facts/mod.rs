@@ -4,6 +4,7 @@
 //! serializes to the JSON that `irdb show` prints. To ask about one instruction or value, or to join
 //! facts, use the handles that [`crate::Snapshot::inspect`] gives.
 
+mod calls;
 mod control;
 mod costs;
 mod escape;
@@ -12,6 +13,7 @@ mod ownership;
 mod per_block;
 mod values;
 
+pub use calls::{Call, CallTarget};
 pub(crate) use control::rounded;
 pub use control::{Basis, Branch, BranchEdge, Loop};
 pub use costs::{Cost, CostEstimate, CostKind};

@@ -21,7 +21,7 @@ impl Snapshot {
                 let remarks =
                     custom::with_stack(view.db, || queries::lints(view.db, view.function));
                 for remark in remarks.as_ref().map_err(|&failure| failure)? {
-                    if remark.code.severity() <= least {
+                    if remark.severity <= least && !is_about_a_temporary(view, remark) {
                         findings.push(remarked(view, remark));
                     }
                 }
@@ -62,8 +62,7 @@ impl Snapshot {
         let mut related = Vec::new();
         let span = match *clash {
             Clash::Symbol { at, other } => {
-                related
-                    .push(Related { span: name_span(other)?, message: "the other is here".into() });
+                related.push(Related::new(name_span(other)?, "the other is here"));
                 name_span(at)?
             }
             Clash::Node { node, segment } => {
@@ -87,8 +86,7 @@ impl Snapshot {
         let name_span = |key: SegmentKey| -> Result<Span> {
             self.span_in(view.id.file, key, &view.file.segments[key].piece.symbols[0].name)
         };
-        let related =
-            vec![Related { span: name_span(earlier)?, message: "first defined here".into() }];
+        let related = vec![Related::new(name_span(earlier)?, "first defined here")];
         let message = format!("`@{name}` is defined twice");
         Ok(Some(Finding {
             related,
@@ -101,19 +99,37 @@ fn error(view: &View<'_>, problem: &Problem) -> Finding {
     let mut finding =
         Finding::new(Code::of(problem.code), view.span(problem.at), problem.message.clone());
     for (at, message) in &problem.related {
-        finding.related.push(Related { span: view.span(*at), message: message.clone() });
+        finding.related.push(Related::new(view.span(*at), message));
     }
     finding.source = view.source(problem.instruction, problem.variable);
     finding
 }
 
+/// Whether it is a dead store to a slot that only the compiler made. The lint cannot tell: it would
+/// then depend on debug information, and run again after every recompile.
+fn is_about_a_temporary(view: &View<'_>, remark: &Remark) -> bool {
+    if remark.code != Code::DeadStore || remark.place.variable.is_some() || remark.place.is_on_heap
+    {
+        return false;
+    }
+    let text = &view.excerpt().text;
+    let start = view.segment.piece.function.as_ref().map_or(0, |head| head.start as usize);
+    let header = text[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+    view.file.symbols.reader.describes_variables(header, &view.module)
+}
+
 fn remarked(view: &View<'_>, remark: &Remark) -> Finding {
     let mut finding =
         Finding::new(remark.code, view.span(remark.place.tokens), remark.message.clone());
+    finding.severity = remark.severity;
     for (place, message) in &remark.related {
         if let Some(function) = view.handle().other(place.function) {
-            let span = View::of(function).span(place.tokens);
-            finding.related.push(Related { span, message: message.clone() });
+            let other = View::of(function);
+            let mut related = Related::new(other.span(place.tokens), message);
+            if other.id.file != view.id.file {
+                related.file = Some(other.file.name.clone());
+            }
+            finding.related.push(related);
         }
     }
     finding.source = view.source(remark.place.instruction, remark.place.variable);

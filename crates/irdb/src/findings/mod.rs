@@ -35,7 +35,7 @@ pub struct Finding {
     pub span: Span,
     /// Its kind.
     pub code: Code,
-    /// The same as `code.severity()`.
+    /// At least `code.severity()`.
     pub severity: Severity,
     /// What is wrong, under the input's own names.
     pub message: String,
@@ -68,6 +68,15 @@ pub struct Related {
     pub span: Span,
     /// What happens there.
     pub message: String,
+    /// The name of its file, if that is not the finding's. See [`crate::Snapshot::file_named`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+}
+
+impl Related {
+    fn new(span: Span, message: impl Into<String>) -> Self {
+        Related { span, message: message.into(), file: None }
+    }
 }
 
 /// One line, such as ``42:3: warning[uninit-read]: this reads `%x` before ..``. The `render` module has more.

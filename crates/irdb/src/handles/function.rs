@@ -183,7 +183,7 @@ impl<'db> Function<'db> {
     pub(crate) fn defined_global(self, key: SymbolKey) -> Option<Function<'db>> {
         let defined = queries::defined_globals(self.db, self.input);
         let nth = defined.binary_search_by_key(&key, |&(key, _)| key).ok()?;
-        self.other(FunctionId { segment: defined[nth].1, ..self.id() })
+        self.other(defined[nth].1)
     }
 
     pub(crate) fn body(self) -> &'db Body {

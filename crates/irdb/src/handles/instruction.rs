@@ -35,9 +35,9 @@ impl InstructionKey {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Callee<'db> {
-    /// A function that the file defines.
+    /// A function that the file defines, or another of its [program](crate::Database::link).
     Defined(Function<'db>),
-    /// Any other name: a declared function, an intrinsic or an alias.
+    /// Any other name: a declared function, an intrinsic, or an alias that may be replaced.
     Declared(&'db str),
     /// A value, such as a function pointer, a closure or inline assembly.
     Indirect(Value<'db>),

@@ -75,9 +75,9 @@ impl Lints {
         BUILT_IN.iter().copied().chain(self.added.iter().map(|lint| &**lint))
     }
 
-    /// Whether any lint's findings are at least this severe.
+    /// Whether any lint's findings may be at least this severe. Any can be raised to a warning.
     pub fn has_any(&self, least: Severity) -> bool {
-        self.all().any(|lint| lint.code().severity() <= least)
+        self.all().any(|lint| lint.code().severity().min(Severity::Warning) <= least)
     }
 
     pub fn run(&self, function: Function<'_>) -> Result<Vec<Remark>, Failure> {

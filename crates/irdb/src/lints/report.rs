@@ -2,7 +2,9 @@
 
 use irdb_ir::{Tokens, VariablePart};
 
-use crate::{Block, Code, Function, FunctionId, Instruction, LocalAccess, Operand, Value};
+use crate::{
+    Block, Code, Function, FunctionId, Instruction, LocalAccess, Operand, Severity, Value,
+};
 
 /// Collects one lint's findings about one function.
 #[derive(Debug)]
@@ -17,6 +19,7 @@ pub struct Report {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Remark {
     pub(crate) code: Code,
+    pub(crate) severity: Severity,
     pub(crate) place: Place,
     pub(crate) message: String,
     pub(crate) related: Vec<(Place, String)>,
@@ -30,6 +33,8 @@ pub struct Place {
     /// What carries its debug location.
     pub(crate) instruction: Option<Tokens>,
     pub(crate) variable: Option<VariablePart>,
+    /// Whether it is an access to a heap object, which no variable describes.
+    pub(crate) is_on_heap: bool,
 }
 
 impl Report {
@@ -44,6 +49,7 @@ impl Report {
     pub fn add(&mut self, place: impl Into<Place>, message: impl Into<String>) -> &mut Remark {
         let mut remark = Remark {
             code: self.code,
+            severity: self.code.severity(),
             place: place.into(),
             message: message.into(),
             related: Vec::new(),
@@ -57,7 +63,13 @@ impl Report {
 }
 
 impl Remark {
-    /// Adds a place that explains the finding. It may be in another function.
+    /// Raises this finding above its code's severity, which is the mildest. A warning is the most.
+    pub fn severity(&mut self, severity: Severity) -> &mut Remark {
+        self.severity = severity.max(Severity::Warning).min(self.code.severity());
+        self
+    }
+
+    /// Adds a place that explains the finding. It may be in another function, of any file.
     pub fn related(&mut self, place: impl Into<Place>, message: impl Into<String>) -> &mut Remark {
         self.related.push((place.into(), message.into()));
         self
@@ -66,7 +78,7 @@ impl Remark {
 
 impl Place {
     fn new(function: Function<'_>, tokens: Tokens, instruction: Option<Tokens>) -> Place {
-        Place { function: function.id(), tokens, instruction, variable: None }
+        Place { function: function.id(), tokens, instruction, variable: None, is_on_heap: false }
     }
 }
 
@@ -108,6 +120,7 @@ impl From<LocalAccess<'_>> for Place {
     fn from(access: LocalAccess<'_>) -> Place {
         let function = access.instruction().function();
         let variable = function.memory().variable_part(function.body(), access.data());
-        Place { variable, ..access.instruction().into() }
+        let is_on_heap = !function.memory().object(access.data()).allocation.region.is_stack();
+        Place { variable, is_on_heap, ..access.instruction().into() }
     }
 }

@@ -4,18 +4,29 @@ use std::any::TypeId;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use salsa::Setter;
 
 use super::Evictable;
 use super::custom::{ErasedQuery, Question};
-use super::escape::Solved;
 use crate::budget::{Meter, Totals};
-use crate::ids::SegmentKey;
+use crate::ids::{ProgramId, SegmentKey};
 use crate::lints::Lints;
+use crate::program::Tables;
 use crate::store::{Excerpt, File, Segment, Store, Update};
 use crate::{FileId, FunctionId, Result};
+
+/// Stands for all the files of a program.
+#[salsa::input]
+pub(crate) struct ProgramInput {
+    /// Counts the changes that may send a call elsewhere.
+    #[returns(copy)]
+    pub links: u64,
+    /// Counts all changes.
+    #[returns(copy)]
+    pub edits: u64,
+}
 
 /// Stands for what a file holds outside any one function. A query depends only on the fields that it reads.
 #[salsa::input]
@@ -28,6 +39,8 @@ pub(crate) struct FileInput {
     pub edits: u64,
     #[returns(copy)]
     pub is_whole_module: bool,
+    #[returns(copy)]
+    pub program: ProgramInput,
 }
 
 /// Stands for a function's text, which the store holds.
@@ -49,7 +62,9 @@ pub(crate) type Observer = Arc<dyn Fn(&'static str, &str) + Send + Sync>;
 pub(crate) struct World {
     pub store: Arc<Store>,
     pub totals: Arc<Totals>,
-    pub solved: Arc<RwLock<Solved>>,
+    pub tables: Arc<Tables>,
+    /// Whether findings see a callee only through its declaration.
+    pub ignores_callees: bool,
     pub lints: Lints,
     pub observer: Option<Observer>,
 }
@@ -57,6 +72,7 @@ pub(crate) struct World {
 /// Inputs are made when first needed, so that a function nobody asks about costs nothing.
 #[derive(Default)]
 struct Inputs {
+    programs: FxHashMap<ProgramId, ProgramInput>,
     files: FxHashMap<FileId, FileInput>,
     functions: FxHashMap<FunctionId, FunctionInput>,
     questions: FxHashMap<(FunctionInput, TypeId), Question>,
@@ -117,9 +133,11 @@ impl Db {
 
     pub fn function(&self, id: FunctionId) -> Result<FunctionInput> {
         let (file, segment) = self.world.store.function(id)?;
-        let Inputs { files, functions, .. } = &mut *self.inputs.lock();
+        let Inputs { programs, files, functions, .. } = &mut *self.inputs.lock();
         Ok(*functions.entry(id).or_insert_with(|| {
-            let new_file = || FileInput::new(self, 0, 0, file.is_whole_module());
+            let program =
+                *programs.entry(file.program).or_insert_with(|| ProgramInput::new(self, 0, 0));
+            let new_file = || FileInput::new(self, 0, 0, file.is_whole_module(), program);
             FunctionInput::new(
                 self,
                 id,
@@ -133,8 +151,13 @@ impl Db {
     pub fn placeholder(&self) -> FunctionInput {
         *self.inputs.lock().placeholder.get_or_insert_with(|| {
             let id = FunctionId { file: FileId::NONE, segment: SegmentKey::default() };
-            FunctionInput::new(self, id, 0, FileInput::new(self, 0, 0, false))
+            let file = FileInput::new(self, 0, 0, false, ProgramInput::new(self, 0, 0));
+            FunctionInput::new(self, id, 0, file)
         })
+    }
+
+    pub fn program(&self, function: FunctionInput) -> ProgramInput {
+        function.file(self).program(self)
     }
 
     pub fn is_placeholder(&self, function: FunctionInput) -> bool {
@@ -185,9 +208,41 @@ impl Db {
         salsa::Database::trigger_cancellation(self);
         *self.last_read.get_mut() = None;
         // A snapshot that was kept from a discarding sweep has a salsa database of its own, so
-        // nothing cancels it. It goes on with the old store and the old solutions.
-        self.world.solved = Arc::default();
+        // nothing cancels it. It goes on with the old store and the old tables.
+        self.tables_mut();
         Arc::make_mut(&mut self.world.store)
+    }
+
+    /// For use after [`Db::store_mut`].
+    pub fn tables_mut(&mut self) -> &mut Tables {
+        Arc::make_mut(&mut self.world.tables)
+    }
+
+    pub fn note_edit(&mut self, program: ProgramId) {
+        let Some(input) = self.inputs.lock().programs.get(&program).copied() else { return };
+        let edits = input.edits(self) + 1;
+        input.set_edits(self).to(edits);
+    }
+
+    /// Notes a change that may send a program's calls elsewhere.
+    pub fn note_links(&mut self, program: ProgramId) {
+        self.note_edit(program);
+        let Some(input) = self.inputs.lock().programs.get(&program).copied() else { return };
+        let links = input.links(self) + 1;
+        input.set_links(self).to(links);
+        if !self.world.store.programs.contains_key(&program) {
+            self.inputs.lock().programs.remove(&program);
+        }
+    }
+
+    pub fn move_to_program(&mut self, files: &[FileId], program: ProgramId) {
+        let inputs = Arc::clone(&self.inputs);
+        let mut inputs = inputs.lock();
+        let input = ProgramInput::new(self, 0, 0);
+        inputs.programs.insert(program, input);
+        for file in files.iter().filter_map(|file| inputs.files.get(file)) {
+            file.set_program(self).to(input);
+        }
     }
 
     /// Sets the inputs that an update of the store changed.

@@ -2,7 +2,7 @@
 //!
 //! Salsa memoizes each function's graph, but is slow on cycles and deep chains. So a question gathers
 //! the graphs that it can reach and solves them together. The parameters that it solved go in a
-//! table, at which later questions stop, and which any change to the store clears.
+//! table, at which later questions stop, and from which an edit removes its function and the callers.
 
 use irdb_analysis::control::Cfg;
 use irdb_analysis::escape::{Callee, Fate, FlowNode, Graph, Sources, solve};
@@ -11,10 +11,24 @@ use irdb_ir::{SymbolKey, Table};
 use rustc_hash::FxHashMap;
 
 use super::{Db, FunctionInput, Queries, escape_graph, has_graph, lower};
+use crate::program::Dependents;
 use crate::{FileId, FunctionId, Result};
 
-/// The fate of each parameter of the functions solved since the last change; `None` where it is unknown.
-pub(crate) type Solved = FxHashMap<FunctionId, Box<[Option<Fate>]>>;
+#[derive(Clone, Default)]
+pub(crate) struct Solved {
+    /// The fate of each parameter; `None` where it is unknown.
+    params: FxHashMap<FunctionId, Box<[Option<Fate>]>>,
+    callers: Dependents,
+}
+
+impl Solved {
+    /// Removes some functions, and those that pass pointers on to them.
+    pub fn remove(&mut self, functions: &[FunctionId]) {
+        for function in self.callers.take(functions) {
+            self.params.remove(&function);
+        }
+    }
+}
 
 /// Where a function's parameters go. It keeps no body: one question can reach every function, and
 /// nothing can be evicted until it is answered.
@@ -46,57 +60,66 @@ pub(crate) fn pointer_callees(queries: &dyn Queries, function: FunctionInput) ->
 
 /// The function whose body a call of this name runs.
 pub(crate) fn definition(db: &Db, file: FileId, name: SymbolKey) -> Option<FunctionId> {
-    let segment = db.world.store.file(file).ok()?.definition(name)?;
-    Some(FunctionId { file, segment })
+    db.world.store.resolve(file, name)
 }
 
 /// The fate of a parameter that an earlier solution has reached.
 pub(crate) fn solved_param(db: &Db, function: FunctionId, nth: u16) -> Option<Fate> {
-    *db.world.solved.read().get(&function)?.get(usize::from(nth))?
+    *db.world.tables.escapes.read().params.get(&function)?.get(usize::from(nth))?
 }
 
 /// The fate of each node of `graph`, which belongs to a function in `file`.
 pub(crate) fn fates(db: &Db, file: FileId, graph: &Graph) -> Result<Table<FlowNode, Fate>> {
-    let mut system = System { db, file, graphs: vec![graph], places: FxHashMap::default() };
-    system.add_callees(graph)?;
+    let mut system = System::new(db);
+    system.graphs.push(graph);
+    system.files.push(file);
+    system.add_callees(0)?;
     Ok(system.solve(1)?.swap_remove(0))
 }
 
 /// The fate of each of a function's parameters, as its callers see them.
 pub(crate) fn param_fates(db: &Db, function: FunctionId) -> Result<Box<[Option<Fate>]>> {
-    let mut system =
-        System { db, file: function.file, graphs: Vec::new(), places: FxHashMap::default() };
+    let mut system = System::new(db);
     system.add(function)?;
     system.solve(0)?;
-    Ok(db.world.solved.read()[&function].clone())
+    Ok(db.world.tables.escapes.read().params[&function].clone())
 }
 
 /// Graphs that are solved together.
 struct System<'a> {
     db: &'a Db,
-    file: FileId,
     graphs: Vec<&'a Graph>,
+    /// The file of each graph, which gives its callees' names their meaning.
+    files: Vec<FileId>,
     /// Where each function's summary is in `graphs`.
     places: FxHashMap<FunctionId, usize>,
 }
 
-impl System<'_> {
+impl<'a> System<'a> {
+    fn new(db: &'a Db) -> Self {
+        System { db, graphs: Vec::new(), files: Vec::new(), places: FxHashMap::default() }
+    }
+
     fn add(&mut self, function: FunctionId) -> Result<()> {
         if self.places.contains_key(&function)
-            || self.db.world.solved.read().contains_key(&function)
+            || self.db.world.tables.escapes.read().params.contains_key(&function)
         {
             return Ok(());
         }
         self.places.insert(function, self.graphs.len());
         self.graphs.push(summary(self.db, self.db.function(function)?));
+        self.files.push(function.file);
         Ok(())
     }
 
-    fn add_callees(&mut self, graph: &Graph) -> Result<()> {
-        for name in graph.callees() {
-            if let Some(callee) = definition(self.db, self.file, name) {
-                self.add(callee)?;
-            }
+    fn callees(&self, place: usize) -> impl Iterator<Item = FunctionId> + use<'a> {
+        let (db, file) = (self.db, self.files[place]);
+        self.graphs[place].callees().filter_map(move |name| definition(db, file, name))
+    }
+
+    fn add_callees(&mut self, place: usize) -> Result<()> {
+        for callee in self.callees(place) {
+            self.add(callee)?;
         }
         Ok(())
     }
@@ -106,24 +129,29 @@ impl System<'_> {
         while let Some(&graph) = self.graphs.get(next) {
             // Nothing is concluded from a body that may be replaced, so its callees do not matter.
             if graph.is_exact {
-                self.add_callees(graph)?;
+                self.add_callees(next)?;
             }
             next += 1;
         }
-        let fates = solve(&self.graphs, |name, nth| self.callee(name, nth));
+        let fates = solve(&self.graphs, |place, name, nth| self.callee(place, name, nth));
         if !self.places.is_empty() {
-            let mut solved = self.db.world.solved.write();
+            let mut solved = self.db.world.tables.escapes.write();
             for (&function, &place) in &self.places {
                 let graph = self.graphs[place];
                 let fate = |nth| Some(fates[place][param_node(graph, nth)?]);
-                solved.insert(function, (0..graph.params.len()).map(fate).collect());
+                solved.params.insert(function, (0..graph.params.len()).map(fate).collect());
+                for callee in self.callees(place) {
+                    solved.callers.add(callee, function);
+                }
             }
         }
         Ok(fates)
     }
 
-    fn callee(&self, name: SymbolKey, nth: u16) -> Callee {
-        let Some(function) = definition(self.db, self.file, name) else { return Callee::Unknown };
+    fn callee(&self, caller: usize, name: SymbolKey, nth: u16) -> Callee {
+        let Some(function) = definition(self.db, self.files[caller], name) else {
+            return Callee::Unknown;
+        };
         let known = match self.places.get(&function) {
             Some(&place) => {
                 param_node(self.graphs[place], nth.into()).map(|node| Callee::Pending(place, node))

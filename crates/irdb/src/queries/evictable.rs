@@ -11,8 +11,8 @@ use irdb_analysis::sroa::Candidates;
 use irdb_ir::{Body, ConstantKind, FunctionText, SourceMap, SymbolKey, Syntax, ValueId};
 
 use super::{Db, FunctionInput, Lifetime, Queries, custom, lower, ownership, spelling, text};
+use crate::FunctionId;
 use crate::budget::{Account, Held};
-use crate::ids::SegmentKey;
 use crate::reasons::EscapeReasons;
 
 /// Declares each query, and a variant of [`Evictable`] for it. Salsa evicts by count and
@@ -88,8 +88,8 @@ evictable! {
     Syntax: fn syntax(db, function) -> Syntax {
         read_syntax(db, function)
     }
-    /// The names in the function that the file defines a function for, sorted.
-    DefinedGlobals: fn defined_globals(db, function) -> Vec<(SymbolKey, SegmentKey)> {
+    /// The names in the function that the program defines a function for, sorted.
+    DefinedGlobals: fn defined_globals(db, function) -> Vec<(SymbolKey, FunctionId)> {
         find_defined_globals(db, function)
     }
     Cfg: fn cfg(db, function) -> Cfg {
@@ -128,10 +128,10 @@ evictable! {
         let memory = memory(db, function);
         Graph::new(body(db, function), cfg(db, function), memory, Sources::ParamsAndObjects)
     }
-    /// Callees are solved outside salsa, so this runs again after any edit to the file. What
+    /// Callees are solved outside salsa, so this runs again after any edit to the program. What
     /// depends on it runs again only if a reason differs.
     EscapeReasons: fn escape_reasons(db, function) -> EscapeReasons {
-        function.file(db).edits(db);
+        db.program(function).edits(db);
         EscapeReasons::new(db, function.id(db), escape_graph(db, function))
     }
     /// The verdicts alone, sorted. They outlast an edit that only moves a callee's instructions.
@@ -164,15 +164,15 @@ fn read_syntax(db: &Db, function: FunctionInput) -> Syntax {
     file.symbols.reader.syntax(FunctionText { text: &text, map: &map }, &file.module())
 }
 
-fn find_defined_globals(db: &Db, function: FunctionInput) -> Vec<(SymbolKey, SegmentKey)> {
-    function.file(db).declarations(db);
-    let file = db.source(function).0;
+fn find_defined_globals(db: &Db, function: FunctionInput) -> Vec<(SymbolKey, FunctionId)> {
+    db.program(function).links(db);
+    let file = function.id(db).file;
     let mut found = Vec::new();
     for constant in syntax(db, function).values.values().iter().filter_map(|value| value.constant) {
         if let ConstantKind::Global { key, .. } = constant.kind
-            && let Some(segment) = file.definition(key)
+            && let Some(callee) = db.world.store.resolve(file, key)
         {
-            found.push((key, segment));
+            found.push((key, callee));
         }
     }
     found.sort_unstable();

@@ -76,7 +76,8 @@ pub(crate) fn start(queries: &dyn Queries, function: FunctionInput) -> Position 
     file.start_of(segment.index)
 }
 
-fn lower(db: &Db, function: FunctionInput) -> Body {
+/// A body that is not memoized.
+pub(crate) fn lower(db: &Db, function: FunctionInput) -> Body {
     if db.lifetime == Lifetime::Lasting {
         shape(db, function);
     }

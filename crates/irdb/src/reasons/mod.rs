@@ -166,8 +166,9 @@ impl Reason {
 impl Function<'_> {
     /// A reason about this function in words, with the lines of the IR.
     pub fn explain(self, reason: &Reason) -> String {
-        // The words quote lines, and name functions from anywhere in the file.
+        // The words quote lines, and name functions from anywhere in the program.
         queries::start(self.db, self.input);
+        self.db.program(self.input).links(self.db);
         word(&self.source_view(), reason, Citing::IrLines)
     }
 }

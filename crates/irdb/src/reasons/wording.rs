@@ -4,10 +4,13 @@ use irdb_ir::{Id, Meaning, Module, SymbolKey};
 
 use super::{Reason, ReasonKind as Why};
 use crate::InstructionKey;
+use crate::store::File;
 use crate::view::View;
 
 /// How many callees a reason names before it skips to the end.
 const MAX_NAMED_CALLEES: usize = 6;
+
+const UNNAMED: &str = "a function";
 
 /// What follows a quoted instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -149,8 +152,9 @@ impl Wording<'_, '_> {
     fn route(&self, mut words: String, reason: &Reason, end: &str) -> String {
         for place in reason.places.iter().skip(1).take(MAX_NAMED_CALLEES) {
             let callee = self.view.db.world.store.function(place.function).ok();
-            let symbol = callee.and_then(|(_, segment)| segment.function());
-            let name = self.function_name(symbol.map(|symbol| symbol.key));
+            let name = callee.map_or(UNNAMED.into(), |(file, segment)| {
+                function_name(file, segment.function().map(|symbol| symbol.key))
+            });
             words += &format!(" passes it to {name}, which");
         }
         match (reason.calls as usize).checked_sub(MAX_NAMED_CALLEES) {
@@ -160,25 +164,27 @@ impl Wording<'_, '_> {
     }
 
     fn unknown_callee(&self, reason: &Reason) -> String {
-        let is_here = reason.callee.is_some_and(|callee| self.view.module.defines(callee));
-        let doubt = if is_here { "cannot be relied on" } else { "is not in this file" };
-        format!("passes it to {}, whose body {doubt}", self.function_name(reason.callee))
+        let store = &self.view.db.world.store;
+        let id = reason.places.last().map_or(self.view.id, |place| place.function).file;
+        let file = store.file(id).unwrap_or(self.view.file);
+        let is_defined = reason.callee.is_some_and(|callee| {
+            file.module().defines(callee) || store.resolve(id, callee).is_some()
+        });
+        let doubt = if is_defined {
+            "cannot be relied on"
+        } else if store.linked_files(file).len() > 1 {
+            "is not in these files"
+        } else {
+            "is not in this file"
+        };
+        format!("passes it to {}, whose body {doubt}", function_name(file, reason.callee))
     }
 
     fn advice(&self, reason: &Reason) -> String {
         if reason.callee.and_then(|callee| self.view.file.definition(callee)).is_none() {
             return String::new();
         }
-        format!("; inlining {} would remove that", self.function_name(reason.callee))
-    }
-
-    fn function_name(&self, key: Option<SymbolKey>) -> String {
-        match key.and_then(|key| self.view.file.symbol(key)) {
-            Some((_, symbol)) if matches!(symbol.meaning, Meaning::Function { .. }) => {
-                format!("`{}`", self.view.file.readable_name(symbol))
-            }
-            _ => "a function".into(),
-        }
+        format!("; inlining {} would remove that", function_name(self.view.file, reason.callee))
     }
 
     fn object(&self, reason: &Reason) -> String {
@@ -214,5 +220,14 @@ impl Wording<'_, '_> {
             words += &format!(" ({}:{})", frame.file, frame.line);
         }
         words
+    }
+}
+
+fn function_name(file: &File, key: Option<SymbolKey>) -> String {
+    match key.and_then(|key| file.symbol(key)) {
+        Some((_, symbol)) if matches!(symbol.meaning, Meaning::Function { .. }) => {
+            format!("`{}`", file.readable_name(symbol))
+        }
+        _ => UNNAMED.into(),
     }
 }

@@ -84,6 +84,7 @@ pub(super) fn render(names: &Names<'_>, finding: &Finding) -> Entry {
 fn related_locations(file: &str, finding: &Finding) -> Vec<Location> {
     let mut places = Vec::new();
     for related in &finding.related {
+        let file = related.file.as_deref().unwrap_or(file);
         places.push(location(file, region(related.span), Some(&related.message)));
     }
     if let Some(source) = &finding.source

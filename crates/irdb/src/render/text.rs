@@ -7,13 +7,17 @@ use std::ops::Range;
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::{Names, plain};
-use crate::{FileId, Finding, Result, Severity, Snapshot, Span};
+use crate::{Error, FileId, Finding, Result, Severity, Snapshot, Span};
 
 /// How many characters of a line are kept past its last mark. A line of IR may hold megabytes.
 const TAIL: usize = 200;
 
-/// The lines of IR that a finding marks, by number.
-pub(super) struct Lines<'a>(BTreeMap<u32, Line<'a>>);
+/// The lines of one file that a finding marks, by number.
+pub(super) struct Lines<'a> {
+    /// `None` for the finding's own file.
+    file: Option<&'a str>,
+    lines: BTreeMap<u32, Line<'a>>,
+}
 
 struct Line<'a> {
     /// Without control characters, and cut short.
@@ -28,19 +32,38 @@ struct Mark<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn read(snapshot: &Snapshot, file: FileId, finding: &'a Finding) -> Result<Self> {
-        let mut marks_by_line = BTreeMap::new();
-        let primary = Mark { span: finding.span, label: None };
-        marks_by_line.insert(finding.span.start.line, vec![primary]);
+    /// The finding's own file, and then the others in the order in which it leads to them.
+    pub fn read(snapshot: &Snapshot, file: FileId, finding: &'a Finding) -> Result<Vec<Self>> {
+        let mut files = vec![None];
         for related in &finding.related {
+            if !files.contains(&related.file.as_deref()) {
+                files.push(related.file.as_deref());
+            }
+        }
+        files.into_iter().map(|name| Lines::read_file(snapshot, file, finding, name)).collect()
+    }
+
+    fn read_file(
+        snapshot: &Snapshot,
+        own: FileId,
+        finding: &'a Finding,
+        file: Option<&'a str>,
+    ) -> Result<Self> {
+        let mut marks_by_line = BTreeMap::new();
+        if file.is_none() {
+            let primary = Mark { span: finding.span, label: None };
+            marks_by_line.insert(finding.span.start.line, vec![primary]);
+        }
+        for related in finding.related.iter().filter(|related| related.file.as_deref() == file) {
             let mark = Mark { span: related.span, label: Some(plain(&related.message)) };
             marks_by_line.entry(related.span.start.line).or_default().push(mark);
         }
+        let id = file.map_or(Some(own), |name| snapshot.file_named(name)).ok_or(Error::Stale)?;
         let mut lines = BTreeMap::new();
         for (number, marks) in marks_by_line {
-            lines.insert(number, Line::new(&snapshot.line(file, number)?, marks));
+            lines.insert(number, Line::new(&snapshot.line(id, number)?, marks));
         }
-        Ok(Lines(lines))
+        Ok(Lines { file, lines })
     }
 
     /// One snippet of consecutive lines.
@@ -48,7 +71,7 @@ impl<'a> Lines<'a> {
         let mut source = String::new();
         let mut annotations = Vec::new();
         for number in numbers {
-            let line = &self.0[number];
+            let line = &self.lines[number];
             for mark in &line.marks {
                 let kind = match mark.label {
                     Some(_) => AnnotationKind::Context,
@@ -99,7 +122,7 @@ fn visible(character: char) -> char {
 pub(super) fn render(
     names: &Names<'_>,
     finding: &Finding,
-    lines: &Lines<'_>,
+    files: &[Lines<'_>],
     has_colour: bool,
 ) -> String {
     let level = match finding.severity {
@@ -112,11 +135,15 @@ pub(super) fn render(
 
     // Only neighbouring lines share a snippet: the renderer would walk every line between distant
     // ones. The finding's own snippet comes first, because the heading takes its place from it.
-    let numbers: Vec<u32> = lines.0.keys().copied().collect();
-    let mut runs: Vec<_> = numbers.chunk_by(|above, below| below - above == 1).collect();
-    runs.sort_by_key(|run| !run.contains(&finding.span.start.line));
-    for run in runs {
-        group = group.element(lines.snippet(run).path(plain(names.file)));
+    for lines in files {
+        let numbers: Vec<u32> = lines.lines.keys().copied().collect();
+        let mut runs: Vec<_> = numbers.chunk_by(|above, below| below - above == 1).collect();
+        if lines.file.is_none() {
+            runs.sort_by_key(|run| !run.contains(&finding.span.start.line));
+        }
+        for run in runs {
+            group = group.element(lines.snippet(run).path(plain(lines.file.unwrap_or(names.file))));
+        }
     }
     for note in notes(names, finding) {
         group = group.element(Level::NOTE.message(plain(&note).into_owned()));

@@ -4,6 +4,7 @@ pub(crate) mod detect;
 mod edit;
 mod excerpt;
 mod lines;
+mod links;
 mod scan;
 mod segment;
 mod symbols;
@@ -18,24 +19,52 @@ pub(crate) use excerpt::Excerpt;
 use irdb_ir::{
     Dialect, Framing, Meaning, Module, Namespace, NodeId, Signature, Symbol, SymbolKey, TokenClass,
 };
+pub(crate) use links::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use scan::Content;
-pub(crate) use segment::Segment;
+pub(crate) use segment::{Segment, Text};
 use slotmap::SlotMap;
 pub(crate) use symbols::{Clash, SymbolRef};
 
 use self::lines::LineTable;
 use self::symbols::Symbols;
-use crate::ids::SegmentKey;
+use crate::ids::{ProgramId, SegmentKey};
 use crate::{Error, FileId, FunctionId, Language, Position, Result};
 
 /// It is cloned only when a change finds a reader that nothing can cancel.
 #[derive(Clone, Default)]
 pub(crate) struct Store {
     pub files: FxHashMap<FileId, File>,
+    pub programs: FxHashMap<ProgramId, Program>,
 }
 
 impl Store {
+    /// Adds a file, as a program of its own.
+    pub fn add(&mut self, file: File) -> FileId {
+        let id = FileId::fresh();
+        self.programs.insert(file.program, Program::new(vec![id]));
+        self.files.insert(id, file);
+        id
+    }
+
+    /// Takes out of a program the files that were closed, or have joined another.
+    pub fn drop_strays(&mut self, id: ProgramId) {
+        let Some(program) = self.programs.get_mut(&id) else { return };
+        program.files.retain(|file| self.files.get(file).is_some_and(|file| file.program == id));
+        if program.files.is_empty() {
+            self.programs.remove(&id);
+        }
+    }
+
+    /// By the name of their file, and then in text order.
+    pub fn functions_of(&self, program: ProgramId) -> impl Iterator<Item = FunctionId> {
+        let mut files = self.programs.get(&program).map_or(Vec::new(), |found| found.files.clone());
+        files.sort_by_key(|file| &self.files[file].name);
+        files.into_iter().flat_map(|file| {
+            self.files[&file].functions().map(move |(segment, _)| FunctionId { file, segment })
+        })
+    }
+
     pub fn file(&self, file: FileId) -> Result<&File> {
         self.files.get(&file).ok_or(Error::Stale)
     }
@@ -50,6 +79,7 @@ impl Store {
 pub(crate) struct File {
     pub name: String,
     pub path: Option<PathBuf>,
+    pub program: ProgramId,
     /// What its byte-order mark said. The text itself is UTF-8, without the mark.
     pub marked_encoding: Option<&'static Encoding>,
     pub language: Language,
@@ -68,6 +98,7 @@ impl File {
         let mut file = File {
             name,
             path,
+            program: ProgramId::fresh(),
             marked_encoding: None,
             language,
             framing: Framing::Module,
@@ -199,7 +230,8 @@ impl Module for ModuleView<'_> {
 
     fn defines(&self, function: SymbolKey) -> bool {
         let Some((segment, symbol)) = self.file.symbol(function) else { return false };
-        symbol.meaning == Meaning::Variable || self.file.segments[segment].piece.function.is_some()
+        matches!(symbol.meaning, Meaning::Variable | Meaning::Alias { .. })
+            || self.file.segments[segment].piece.function.is_some()
     }
 
     fn node(&self, node: NodeId) -> Option<Vec<u8>> {

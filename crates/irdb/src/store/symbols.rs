@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use irdb_ir::{Dialect, Framing, Linked, Meaning, Namespace, NodeId, Reader, Symbol, SymbolKey};
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::segment::Segment;
 use crate::ids::SegmentKey;
@@ -55,6 +56,10 @@ pub(crate) struct Symbols {
     pub is_demangled: bool,
     /// Whether the file has a module's header or declares a function, which an excerpt does not.
     pub looks_whole: bool,
+    /// A hash of the data layout, if the file gives one.
+    pub layout: Option<u64>,
+    /// Whether an optimizer has left its mark on any function.
+    pub is_optimized: bool,
     pub link_errors: Vec<(SymbolKey, String)>,
     /// Each function definition that repeats a name, with the one before it.
     pub repeats: FxHashMap<SegmentKey, SegmentKey>,
@@ -78,6 +83,7 @@ impl Symbols {
         let mut definitions = Vec::new();
         let mut is_demangled = false;
         let mut looks_whole = false;
+        let mut is_optimized = false;
         for (key, segment) in segments {
             for run in &segment.piece.nodes {
                 nodes.push(NodeRun {
@@ -94,8 +100,11 @@ impl Symbols {
                         definitions.push((symbol.key, *namespace, &**text));
                         looks_whole |= *namespace == Namespace::Setting;
                     }
-                    Meaning::Function { .. } => looks_whole |= !has_body,
-                    Meaning::Variable => {}
+                    Meaning::Function { signature, .. } => {
+                        looks_whole |= !has_body;
+                        is_optimized |= signature.is_optimized;
+                    }
+                    Meaning::Variable | Meaning::Alias { .. } => {}
                 }
                 names.add(symbol, SymbolRef { segment: key, nth, has_body });
             }
@@ -113,6 +122,8 @@ impl Symbols {
             reader: reader.into(),
             is_demangled,
             looks_whole: looks_whole && framing == Framing::Module,
+            layout: layout_hash(&definitions),
+            is_optimized,
             link_errors: errors,
             repeats: names.repeats,
             clashes: names.clashes,
@@ -124,6 +135,13 @@ impl Symbols {
         let run = self.nodes[..after].last()?;
         (node <= run.last).then_some(run.segment)
     }
+}
+
+fn layout_hash(definitions: &[(SymbolKey, Namespace, &[u8])]) -> Option<u64> {
+    let wanted = SymbolKey::setting("datalayout");
+    let (_, _, item) = definitions.iter().rfind(|(key, ..)| *key == wanted)?;
+    let quoted = item.split(|&byte| byte == b'"').nth(1).filter(|text| !text.is_empty())?;
+    Some(xxh3_64(quoted))
 }
 
 /// The symbol table while it is filled.
@@ -148,7 +166,7 @@ impl Names {
             Meaning::Definition(namespace, _) => *namespace != Namespace::Type,
             // A header that could not be read has no name.
             Meaning::Function { name, .. } => name.is_empty(),
-            Meaning::Variable => false,
+            Meaning::Variable | Meaning::Alias { .. } => false,
         };
         if self.are_unique && !may_repeat {
             let (at, other) = if new.has_body { (old, new) } else { (new, old) };

@@ -1,0 +1,87 @@
+//! Joins files into programs.
+
+use std::sync::Arc;
+
+use crate::ids::ProgramId;
+use crate::store::Program;
+use crate::{Database, Error, FileId, FunctionId, Result, Snapshot};
+
+impl Database {
+    /// Makes these files one program, so that a call reaches a definition in another of them as the
+    /// linker would take it. Each leaves the program that it was in. A new file is in one of its own.
+    ///
+    /// A name with several different strong definitions resolves only inside each one's file. Files
+    /// with different languages or data layouts do not see each other, and nothing sees a pass log.
+    /// Rewrites never rely on another file.
+    ///
+    /// ```
+    /// let mut db = irdb::Database::new();
+    /// let main = db.add_text("main.ll", "define void @f(ptr %p) { call void @g(ptr %p) ret void }")?;
+    /// let other = db.add_text("other.ll", "define void @g(ptr %p) { ret void }")?;
+    /// let f = db.read().functions(main)?[0];
+    /// assert!(db.read().escapes(f)?[0].escapes);
+    ///
+    /// db.link(&[main, other])?;
+    /// assert!(!db.read().escapes(f)?[0].escapes);
+    /// # Ok::<(), irdb::Error>(())
+    /// ```
+    pub fn link(&mut self, files: &[FileId]) -> Result<()> {
+        let mut files = files.to_vec();
+        files.sort_unstable();
+        files.dedup();
+        let store = &self.db.world.store;
+        let program_of = |&file| Ok(store.file(file)?.program);
+        let mut left = files.iter().map(program_of).collect::<Result<Vec<_>, Error>>()?;
+        left.sort_unstable();
+        left.dedup();
+        if left.iter().all(|program| store.programs[program].files == files) {
+            return Ok(());
+        }
+
+        let program = ProgramId::fresh();
+        let store = self.db.store_mut();
+        store.programs.insert(program, Program::new(files.clone()));
+        for id in &files {
+            if let Some(file) = store.files.get_mut(id) {
+                file.program = program;
+            }
+        }
+        self.db.move_to_program(&files, program);
+        self.relink(program);
+        for &program in &left {
+            self.db.store_mut().drop_strays(program);
+            self.relink(program);
+        }
+        self.retake_marks(program);
+        for program in left {
+            self.retake_marks(program);
+        }
+        Ok(())
+    }
+
+    /// Whether findings look into callees, as they do at first. If not, they see only declarations,
+    /// which is quicker and finds less. This drops every result, so do it first.
+    pub fn set_following_calls(&mut self, follows_calls: bool) {
+        self.db.store_mut();
+        self.db.world.ignores_callees = !follows_calls;
+        self.db.world.tables = Arc::default();
+        self.forget_results();
+    }
+
+    /// After a change that may send any of a program's calls elsewhere.
+    pub(crate) fn relink(&mut self, program: ProgramId) {
+        let store = self.db.store_mut();
+        store.forget_exports(program);
+        let functions: Vec<FunctionId> = store.functions_of(program).collect();
+        self.db.tables_mut().doubt(&functions);
+        self.db.note_links(program);
+    }
+}
+
+impl Snapshot {
+    /// The files of a file's [program](Database::link), itself among them, in the order in which they were added.
+    pub fn linked_files(&self, file: FileId) -> Result<&[FileId]> {
+        let store = &self.db.world.store;
+        Ok(store.linked_files(store.file(file)?))
+    }
+}

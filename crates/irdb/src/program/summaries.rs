@@ -1,0 +1,183 @@
+//! Works out summaries from the bottom of the call graph up.
+//!
+//! A function in a cycle is analysed twice. The first round knows nothing of the cycle's members,
+//! and the last knows what the first found. Any other function has only the last round. So what a
+//! round needs never leads back to it, and no result depends on where the work began:
+//!
+//! ```text
+//! main → a ⇄ b → leaf      last(main) needs last(a), which needs first(b), which needs last(leaf)
+//! ```
+//!
+//! After an edit, a round whose function and inputs are as they were takes its earlier result. That
+//! is how a change climbs only as far as summaries differ.
+
+use std::sync::{Arc, OnceLock};
+
+use irdb_analysis::control::Cfg;
+use irdb_analysis::paths::{self, Analysis, Effects, Report};
+use irdb_ir::{Body, SymbolKey};
+use rustc_hash::FxHashMap;
+use salsa::Database as _;
+
+use super::graph::Node;
+use crate::queries::{self, Db, FunctionInput, Lifetime};
+use crate::{FunctionId, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Round {
+    First,
+    Last,
+}
+
+/// A function's result in each [`Round`]. A thread that wants one under way waits for it.
+pub(super) type Rounds = [OnceLock<Solution>; 2];
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Solution {
+    pub effects: Option<Arc<Effects>>,
+    /// `None` in place of an empty one.
+    pub report: Option<Arc<Report>>,
+}
+
+impl From<Analysis> for Solution {
+    fn from(Analysis { effects, report, .. }: Analysis) -> Self {
+        let report = if report == Report::default() { None } else { Some(Arc::new(report)) };
+        Solution { effects: effects.map(Arc::new), report }
+    }
+}
+
+/// The summaries that a round was given, sorted by name.
+pub(super) type Inputs = Box<[(SymbolKey, Arc<Effects>)]>;
+
+/// A solution with all that it was made from.
+#[derive(Clone)]
+pub(super) struct Memo {
+    shape: u128,
+    inputs: Inputs,
+    solution: Solution,
+}
+
+pub(super) type Memos = FxHashMap<(FunctionId, Round), Memo>;
+
+#[derive(Clone)]
+struct Task {
+    node: Arc<Node>,
+    round: Round,
+}
+
+impl Task {
+    fn slot(&self) -> &OnceLock<Solution> {
+        &self.node.rounds[self.round as usize]
+    }
+
+    /// The tasks whose summaries it is given, each with the name that calls it.
+    fn needs(&self, db: &Db) -> Vec<(SymbolKey, Task)> {
+        let graph = db.world.tables.graph.read();
+        let mut needs = Vec::new();
+        for call in &self.node.calls {
+            let node = Arc::clone(&graph.nodes[&call.callee]);
+            if node.component != self.node.component {
+                needs.push((call.name, Task { node, round: Round::Last }));
+            } else if self.round == Round::Last {
+                needs.push((call.name, Task { node, round: Round::First }));
+            }
+        }
+        needs
+    }
+}
+
+/// Analyses a function, and first whatever it needs that is not yet known.
+pub(super) fn solve(db: &Db, root: FunctionInput) -> Result<Solution> {
+    if db.world.ignores_callees {
+        return Ok(analyse(db, root, root, &Inputs::default()).into());
+    }
+    let goal = Task { node: db.world.node(root.id(db))?, round: Round::Last };
+    let mut pending = vec![goal.clone()];
+    while let Some(task) = pending.pop() {
+        if task.slot().get().is_some() {
+            continue;
+        }
+        db.unwind_if_revision_cancelled();
+        let mut inputs = Vec::new();
+        let mut missing = Vec::new();
+        for (name, need) in task.needs(db) {
+            match need.slot().get() {
+                Some(Solution { effects, .. }) => inputs.extend(Some(name).zip(effects.clone())),
+                None => missing.push(need),
+            }
+        }
+        if missing.is_empty() {
+            let function = db.function(task.node.function)?;
+            task.slot().get_or_init(|| run(db, root, function, task.round, inputs.into()));
+        } else {
+            pending.push(task);
+            pending.append(&mut missing);
+        }
+    }
+    Ok(goal.slot().get().cloned().unwrap_or_default())
+}
+
+/// What a function's last round is given.
+pub(super) fn inputs(db: &Db, function: FunctionInput) -> Result<Inputs> {
+    if db.world.ignores_callees {
+        return Ok(Inputs::default());
+    }
+    solve(db, function)?;
+    let task = Task { node: db.world.node(function.id(db))?, round: Round::Last };
+    let summary = |(name, need): (_, Task)| Some((name, need.slot().get()?.effects.clone()?));
+    Ok(task.needs(db).into_iter().filter_map(summary).collect())
+}
+
+/// One round for one function, unless its earlier result still holds.
+fn run(
+    db: &Db,
+    root: FunctionInput,
+    function: FunctionInput,
+    round: Round,
+    inputs: Inputs,
+) -> Solution {
+    // A shape is not free, and only an edit would make use of it.
+    if db.lifetime == Lifetime::Passing {
+        return analyse(db, root, function, &inputs).into();
+    }
+    let memos = &db.world.tables.memos;
+    let key = (function.id(db), round);
+    let shape = queries::shape(db, function);
+    if let Some(memo) = memos.lock().get(&key)
+        && memo.shape == shape
+        && memo.inputs == inputs
+    {
+        return memo.solution.clone();
+    }
+    let solution = Solution::from(analyse(db, root, function, &inputs));
+    memos.lock().insert(key, Memo { shape, inputs, solution: solution.clone() });
+    solution
+}
+
+/// Only the root's body is memoized: one question can reach every function, and nothing can be
+/// evicted until it is answered.
+pub(super) fn analyse(
+    db: &Db,
+    root: FunctionInput,
+    function: FunctionInput,
+    inputs: &Inputs,
+) -> Analysis {
+    let is_sound = |body: &Body| body.is_parsed() && body.problems.is_empty();
+    let callees = |name| {
+        let nth = inputs.binary_search_by_key(&name, |&(name, _)| name).ok()?;
+        Some(Arc::clone(&inputs[nth].1))
+    };
+    db.observe("paths", function);
+    if function == root {
+        let body = queries::body(db, function);
+        if is_sound(body) {
+            return paths::analyse(body, queries::cfg(db, function), &callees);
+        }
+    } else {
+        let body = queries::lower(db, function);
+        if is_sound(&body) {
+            return paths::analyse(&body, &Cfg::new(&body), &callees);
+        }
+    }
+    Analysis::default()
+}

@@ -1,0 +1,86 @@
+//! What is known across calls. It lives outside salsa, and an edit removes only what it may have made wrong.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::graph::{CallGraph, Node};
+use super::summaries::{Memos, Round};
+use crate::ids::ProgramId;
+use crate::queries::World;
+use crate::queries::escape::Solved;
+use crate::{FunctionId, Result};
+
+/// For each function, those whose text seems to call it, in the order of the program's text.
+pub(super) type Callers = FxHashMap<FunctionId, Vec<FunctionId>>;
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub escapes: RwLock<Solved>,
+    pub(super) graph: RwLock<CallGraph>,
+    pub(super) memos: Mutex<Memos>,
+    callers: Mutex<FxHashMap<ProgramId, Arc<Callers>>>,
+}
+
+/// Only a change that finds a reader which nothing can cancel needs a copy.
+impl Clone for Tables {
+    fn clone(&self) -> Self {
+        Tables {
+            escapes: RwLock::new(self.escapes.read().clone()),
+            graph: RwLock::new(self.graph.read().clone()),
+            memos: Mutex::new(self.memos.lock().clone()),
+            callers: Mutex::default(),
+        }
+    }
+}
+
+impl Tables {
+    /// Drops what was read from the text of functions that have changed or gone.
+    pub fn forget_text(&mut self, changed: &[FunctionId], removed: &[FunctionId]) {
+        for function in changed.iter().chain(removed) {
+            self.graph.get_mut().names.remove(function);
+        }
+        for &function in removed {
+            self.memos.get_mut().remove(&(function, Round::First));
+            self.memos.get_mut().remove(&(function, Round::Last));
+        }
+    }
+
+    /// Makes the results of some functions, and of all that reach them, be checked before their
+    /// next use. Returns those whose summaries are in doubt.
+    pub fn doubt(&mut self, functions: &[FunctionId]) -> FxHashSet<FunctionId> {
+        self.callers.get_mut().clear();
+        self.escapes.get_mut().remove(functions);
+        self.graph.get_mut().remove(functions)
+    }
+}
+
+impl World {
+    pub(super) fn node(&self, function: FunctionId) -> Result<Arc<Node>> {
+        if let Some(node) = self.tables.graph.read().nodes.get(&function) {
+            return Ok(Arc::clone(node));
+        }
+        self.tables.graph.write().add(&self.store, function)
+    }
+
+    /// This scans every function of the program that has not been scanned since it changed.
+    pub(super) fn callers(&self, program: ProgramId) -> Result<Arc<Callers>> {
+        let mut known = self.tables.callers.lock();
+        if let Some(callers) = known.get(&program) {
+            return Ok(Arc::clone(callers));
+        }
+        let mut graph = self.tables.graph.write();
+        let mut callers = Callers::default();
+        for caller in self.store.functions_of(program) {
+            for call in graph.calls(&self.store, caller)? {
+                let list = callers.entry(call.callee).or_default();
+                // An alias gives a function a second name.
+                if list.last() != Some(&caller) {
+                    list.push(caller);
+                }
+            }
+        }
+        Ok(Arc::clone(known.entry(program).or_insert(Arc::new(callers))))
+    }
+}

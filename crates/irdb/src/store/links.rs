@@ -1,0 +1,220 @@
+//! Which body a call runs, as a linker would decide it.
+//!
+//! A file's own definition wins, unless it is weak or a copy of another file's. For any other name
+//! the program's table has the strongest definition. Nothing here depends on the order of the files.
+
+use std::collections::hash_map::Entry;
+use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
+
+use irdb_ir::{Framing, Linkage, Meaning, SymbolKey};
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::{File, Store};
+use crate::ids::{ProgramId, SegmentKey};
+use crate::{FileId, FunctionId, Language};
+
+/// Bounds a walk over aliases, which may form a cycle.
+const MAX_ALIASES: usize = 8;
+
+/// Files that call each other.
+#[derive(Clone)]
+pub(crate) struct Program {
+    /// Sorted.
+    pub files: Vec<FileId>,
+    /// Made when the first call leaves a file.
+    exports: OnceLock<Exports>,
+}
+
+impl Program {
+    pub fn new(files: Vec<FileId>) -> Program {
+        Program { files, exports: OnceLock::new() }
+    }
+}
+
+/// Only files with the same target are joined.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Target {
+    language: Language,
+    layout: Option<u64>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Exports {
+    by_target: FxHashMap<Target, FxHashMap<SymbolKey, Export>>,
+    /// Whether some name has two strong definitions, so that it matters whether they are the same.
+    has_rivals: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Export {
+    strength: Strength,
+    file: FileId,
+    /// `None` if different strong definitions have the name, or it is an alias that leads nowhere.
+    body: Option<SegmentKey>,
+}
+
+/// A weak definition outranks a shared one because the linker may pick it, and nothing is concluded from it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Strength {
+    Copy,
+    Shared,
+    Weak,
+    Strong,
+}
+
+impl Strength {
+    /// `None` for a name that other files cannot see.
+    fn of(linkage: Linkage) -> Option<Strength> {
+        match linkage {
+            Linkage::Internal => None,
+            Linkage::AvailableExternally => Some(Strength::Copy),
+            Linkage::Shared => Some(Strength::Shared),
+            Linkage::Weak => Some(Strength::Weak),
+            Linkage::External => Some(Strength::Strong),
+        }
+    }
+}
+
+impl Store {
+    /// The function that runs when code in a file calls a name.
+    pub fn resolve(&self, id: FileId, name: SymbolKey) -> Option<FunctionId> {
+        let file = self.files.get(&id)?;
+        let own = || file.body_of(name).map(|segment| FunctionId { file: id, segment });
+        let linkage = file.linkage_of(name);
+        if matches!(linkage, Some(Linkage::External | Linkage::Internal | Linkage::Shared)) {
+            return own();
+        }
+        match self.export(file, name) {
+            Some(export) if linkage.is_none() || export.strength == Strength::Strong => {
+                Some(FunctionId { file: export.file, segment: export.body? })
+            }
+            _ => own(),
+        }
+    }
+
+    /// The files of a file's program, itself among them.
+    pub fn linked_files(&self, file: &File) -> &[FileId] {
+        &self.programs[&file.program].files
+    }
+
+    fn export(&self, file: &File, name: SymbolKey) -> Option<Export> {
+        let program = &self.programs[&file.program];
+        if program.files.len() == 1 {
+            return None;
+        }
+        let exports = program.exports.get_or_init(|| Exports::new(self, &program.files));
+        exports.by_target.get(&file.target()?)?.get(&name).copied()
+    }
+
+    pub fn forget_exports(&mut self, program: ProgramId) {
+        if let Some(program) = self.programs.get_mut(&program) {
+            program.exports.take();
+        }
+    }
+
+    /// Whether an edit of bodies alone has changed where calls go. It can make two copies of a file differ.
+    pub fn have_rivals_changed(&self, program: ProgramId) -> bool {
+        let program = &self.programs[&program];
+        let Some(old) = program.exports.get() else { return false };
+        old.has_rivals && *old != Exports::new(self, &program.files)
+    }
+}
+
+impl Exports {
+    fn new(store: &Store, files: &[FileId]) -> Exports {
+        // Among equals the first wins, so the order must be the files' own.
+        let mut files = files.to_vec();
+        files.sort_by_key(|id| &store.files[id].name);
+        let mut exports = Exports::default();
+        let mut code_hashes = FxHashMap::default();
+        let mut code_of =
+            |id| *code_hashes.entry(id).or_insert_with(|| store.files[&id].code_hash());
+        for id in files {
+            let file = &store.files[&id];
+            let Some(target) = file.target() else { continue };
+            let table = exports.by_target.entry(target).or_default();
+            for &name in file.symbols.by_key.keys() {
+                let Some(strength) = file.export_strength(name) else { continue };
+                let new = Export { strength, file: id, body: file.body_of(name) };
+                let old = match table.entry(name) {
+                    Entry::Vacant(vacant) => {
+                        vacant.insert(new);
+                        continue;
+                    }
+                    Entry::Occupied(occupied) => occupied.into_mut(),
+                };
+                if strength > old.strength {
+                    *old = new;
+                } else if strength == Strength::Strong {
+                    exports.has_rivals = true;
+                    // The same text in different files may call different statics.
+                    if code_of(old.file) != code_of(id) {
+                        old.body = None;
+                    }
+                }
+            }
+        }
+        exports
+    }
+}
+
+impl File {
+    /// `None` for a file that is joined with no other: a log, or one whose names went through a demangler.
+    fn target(&self) -> Option<Target> {
+        if self.framing == Framing::Log || self.symbols.is_demangled {
+            return None;
+        }
+        Some(Target { language: self.language, layout: self.symbols.layout })
+    }
+
+    /// `None` if the file does not define the name.
+    fn linkage_of(&self, name: SymbolKey) -> Option<Linkage> {
+        let (segment, symbol) = self.symbol(name)?;
+        match symbol.meaning {
+            Meaning::Function { linkage, .. } if self.segments[segment].function().is_some() => {
+                Some(linkage)
+            }
+            Meaning::Alias { linkage, .. } => Some(linkage),
+            Meaning::Variable => Some(Linkage::Internal),
+            _ => None,
+        }
+    }
+
+    fn export_strength(&self, name: SymbolKey) -> Option<Strength> {
+        let strength = Strength::of(self.linkage_of(name)?)?;
+        if let Meaning::Function { name, .. } = &self.symbol(name)?.1.meaning
+            && name.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            // An unnamed function's number means nothing in another file.
+            return None;
+        }
+        Some(strength)
+    }
+
+    /// The body in this file that a name stands for, through any aliases that cannot be replaced.
+    fn body_of(&self, mut name: SymbolKey) -> Option<SegmentKey> {
+        for _ in 0..MAX_ALIASES {
+            let Meaning::Alias { target, linkage } = self.symbol(name)?.1.meaning else {
+                return self.definition(name);
+            };
+            let is_interposable = linkage != Linkage::Internal
+                && self.symbol(SymbolKey::setting("interposition")).is_some();
+            if linkage == Linkage::Weak || is_interposable {
+                return None;
+            }
+            name = target;
+        }
+        None
+    }
+
+    /// A hash of the text of all its functions.
+    fn code_hash(&self) -> u64 {
+        let mut hasher = Xxh3Default::new();
+        for (_, segment) in self.functions() {
+            segment.hash.hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+}
