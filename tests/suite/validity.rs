@@ -23,6 +23,159 @@ fn slips(changes: &[(&str, &str)]) -> String {
     report
 }
 
+/// A module whose function has these statements, and then returns.
+fn module_with(statements: &str) -> String {
+    format!(
+        "source_filename = \"test\"
+        @g = global i32 0
+        @h = global i32 0
+        @.str.1 = global i32 0
+        define void @f(ptr %p, <2 x i32> %v) {{
+        e:
+          {statements}
+          ret void
+        }}"
+    )
+}
+
+/// The one error of each `wrong` case. The `right` ones must have none.
+fn verdicts(module: fn(&str) -> String, wrong: &[&str], right: &[&str]) -> String {
+    for case in right {
+        assert_eq!(Fixture::new(&module(case)).findings(Severity::Error), "", "{case}");
+    }
+    let mut report = String::new();
+    for case in wrong {
+        let found = Fixture::new(&module(case)).findings(Severity::Error);
+        let messages: Vec<_> = found.lines().filter(|line| !line.starts_with(' ')).collect();
+        assert_eq!(messages.len(), 1, "errors for {case:?}");
+        report += &format!("{}\n", messages[0].split_once(' ').unwrap().1);
+    }
+    report
+}
+
+#[test]
+fn phi_constants_for_one_predecessor() {
+    let module = |phi: &str| module_with(&format!("br i1 true, label %n, label %n n: phi {phi}"));
+    let wrong = [
+        "float [1.0, %e], [2.0, %e]",
+        "float [0.0, %e], [-0.0, %e]",
+        "ptr [@g, %e], [@h, %e]",
+        "ptr [@g, %e], [null, %e]",
+        "i32 [undef, %e], [poison, %e]",
+    ];
+    let right = [
+        "float [1.0, %e], [0x3FF0000000000000, %e]",
+        "float [0.0, %e], [zeroinitializer, %e]",
+        "half [1.0, %e], [0xH3C00, %e]",
+        "ptr [@g, %e], [@\"g\", %e]",
+        "ptr [@g, %e], [getelementptr (i8, ptr @g, i64 0), %e]",
+        "ptr [@.str.1, %e], [@.str.1, %e]",
+        "i32 [poison, %e], [poison, %e]",
+    ];
+    expect![[r#"
+        Error invalid: this phi has two different values for `%e`
+        Error invalid: this phi has two different values for `%e`
+        Error invalid: this phi has two different values for `%e`
+        Error invalid: this phi has two different values for `%e`
+        Error invalid: this phi has two different values for `%e`
+    "#]].assert_eq(&verdicts(module, &wrong, &right));
+}
+
+#[test]
+fn shuffle_masks() {
+    let module = |mask: &str| {
+        module_with(&format!("shufflevector <2 x i32> %v, <2 x i32> %v, <2 x i32> {mask}"))
+    };
+    let wrong = ["<i32 poison, i32 4>", "<i32 -1, i32 0>", "splat (i32 4)"];
+    let right = ["<i32 3, i32 undef>", "<i32 4294967296, i32 0>", "splat (i32 3)"];
+    expect![[r#"
+        Error invalid: the two vectors have lanes 0 to 3, and no lane 4
+        Error invalid: the two vectors have lanes 0 to 3, and no lane -1
+        Error invalid: the two vectors have lanes 0 to 3, and no lane 4
+    "#]].assert_eq(&verdicts(module, &wrong, &right));
+}
+
+#[test]
+fn narrow_and_wide_floats_and_cast_expressions() {
+    let module = |constant: &str| module_with(&format!("store {constant}, ptr %p"));
+    let wrong = [
+        "half 1.0e10",
+        "half 0.1",
+        "half 0x3E60000000000000",
+        "bfloat 257.0",
+        "x86_fp80 1.0",
+        "fp128 0x3FF0000000000000",
+        "i32 ptrtoint (ptr @g to i64)",
+        "ptr addrspacecast (ptr @g to ptr addrspace(1))",
+    ];
+    let right = [
+        "half 65504.0",
+        "half -0.0",
+        "half 0x3E70000000000000",
+        "half 0x7FF0000000000000",
+        "bfloat 256.0",
+        "x86_fp80 0xK3FFF8000000000000000",
+        "i32 trunc (i64 ptrtoint (ptr @g to i64) to i32)",
+        "ptr bitcast (i32* @g to i8*)",
+    ];
+    expect![[r#"
+        Error invalid: this constant cannot have the type `half`, which cannot hold it exactly
+        Error invalid: this constant cannot have the type `half`, which cannot hold it exactly
+        Error invalid: this constant cannot have the type `half`
+        Error invalid: this constant cannot have the type `bfloat`, which cannot hold it exactly
+        Error invalid: this constant cannot have the type `x86_fp80`, whose numbers are written in a hexadecimal form of its own
+        Error invalid: this constant cannot have the type `fp128`, whose numbers are written in a hexadecimal form of its own
+        Error invalid: the result of this cast must have the type `i32`, and not `i64`
+        Error invalid: the result of this cast must have the type `ptr`, and not `ptr addrspace(1)`
+    "#]].assert_eq(&verdicts(module, &wrong, &right));
+}
+
+#[test]
+fn the_width_of_an_address() {
+    let module = |first_line: &str| {
+        format!("{first_line}\ndefine void @f(ptr %p) #0 {{ ptrtoaddr ptr %p to i32 ret void }}")
+    };
+    let wrong = ["attributes #0 = { nounwind }"];
+    let right = [
+        "target datalayout = \"p:64:64:64:32\" attributes #0 = { nounwind }",
+        "target triple = \"i386-linux-gnu\" attributes #0 = { nounwind }",
+        "; an excerpt",
+    ];
+    expect![[r#"
+        Error invalid: `ptrtoaddr` cannot convert `ptr` to `i32`: it gives an integer as wide as an address
+    "#]].assert_eq(&verdicts(module, &wrong, &right));
+}
+
+#[test]
+fn callees_of_musttail_and_callbr() {
+    let wrong = [
+        "musttail call void %p(ptr %p)",
+        "musttail call void %p()",
+        "callbr void @f(ptr %p, <2 x i32> %v) to label %n [] n:",
+        "callbr void %p() to label %n [] n:",
+    ];
+    let right = [
+        "musttail call void %p(ptr null, <2 x i32> <i32 1, i32 2>)",
+        "musttail call void @llvm.donothing()",
+        "callbr void @llvm.amdgcn.kill(i1 true) to label %n [label %k] k: unreachable n:",
+    ];
+    expect![[r#"
+        Error invalid: a `musttail` callee needs as many parameters as its caller: 2, and not 1
+        Error invalid: a `musttail` callee needs as many parameters as its caller: 2, and not 0
+        Error invalid: `callbr` can call only inline assembly or an intrinsic
+        Error invalid: `callbr` can call only inline assembly or an intrinsic
+    "#]].assert_eq(&verdicts(module_with, &wrong, &right));
+
+    let module = |convention: &str| {
+        format!(
+            "define {convention} void @f(ptr %p) {{ musttail call {convention} void %p() ret void }}"
+        )
+    };
+    expect![[r#"
+        Error invalid: a `musttail` callee needs as many parameters as its caller: 1, and not 0
+    "#]].assert_eq(&verdicts(module, &["fastcc"], &["tailcc", "swifttailcc", "cc 18"]));
+}
+
 #[test]
 fn the_sample_is_valid() {
     assert_eq!(Fixture::new(GRAMMAR).findings(Severity::Warning), "");

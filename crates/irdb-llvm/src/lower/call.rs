@@ -11,6 +11,7 @@ use super::{Lowered, Lowering};
 use crate::attributes::{parse_function_attributes, parse_param_attributes};
 use crate::keywords::Opcode;
 use crate::lexer::{Kind, Lexer, unquote};
+use crate::metadata;
 use crate::rules::graph::Unwind;
 use crate::rules::typing::{Class, agree, may_be_scalar};
 use crate::syntax::Parse;
@@ -25,19 +26,58 @@ struct Arguments {
     has_metadata: bool,
 }
 
+fn is_intrinsic(callee: &Lexer<'_>) -> bool {
+    callee.kind == Kind::Global && unquote(&callee.slice()[1..]).starts_with(b"llvm.")
+}
+
 impl<'t> Lowering<'t> {
     /// What follows `tail`, `musttail` or `notail`.
     pub(super) fn tail_call(&mut self, is_required: bool) -> Parse<Lowered> {
         self.lexer.expect_word("call")?;
         let is_fast_math = self.flags(b"call");
+        let start = self.lexer.clone();
         let (op, result) = self.call(Opcode::Call)?;
         if is_fast_math {
             self.check_fast_math(&result);
         }
         if is_required {
             self.block.tail_call = Some(self.next_inst());
+            self.check_tail_parameters(start)?;
         }
         Ok((op, result))
+    }
+
+    /// A `musttail` callee takes over its caller's frame, so it needs as many parameters. `call` is
+    /// at the calling convention of the call that has just been read.
+    #[cold]
+    fn check_tail_parameters(&mut self, mut call: Lexer<'t>) -> Parse<()> {
+        // These conventions can resize the frame, and one given by number may be either of them.
+        if matches!(call.word(), b"tailcc" | b"swifttailcc" | b"cc" | [b'c', b'c', b'0'..=b'9', ..])
+        {
+            return Ok(());
+        }
+        let types = &self.definitions.types;
+        parse_param_attributes(&mut call, types)?;
+        let (_, prototype) = types.parse_call_type(&mut call)?;
+        if is_intrinsic(&call) {
+            return Ok(());
+        }
+        if call.kind == Kind::Local {
+            call.bump();
+        } else {
+            call.skip_constant()?;
+        }
+        let count = match prototype {
+            Some(prototype) => prototype.params.len(),
+            None => metadata::arguments(call).len(),
+        };
+        let own = self.body.params.len();
+        if count != own {
+            self.verdicts.reject(format!(
+                "a `musttail` callee needs as many parameters as its caller: {own}, and not {count}"
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn call(&mut self, opcode: Opcode) -> Parse<Lowered> {
@@ -51,6 +91,10 @@ impl<'t> Lowering<'t> {
             self.lexer.skip_constant()?
         }
         let callee_tokens = Run::new(callee.ordinal..self.lexer.ordinal);
+        if opcode == Opcode::CallBr && callee.word() != b"asm" && !is_intrinsic(&callee) {
+            let message = "`callbr` can call only inline assembly or an intrinsic";
+            self.verdicts.reject_at(callee_tokens, message);
+        }
 
         let first_operand = self.body.operands.len();
         let arguments = self.argument_list(prototype.as_ref())?;
@@ -87,7 +131,7 @@ impl<'t> Lowering<'t> {
             if let Some(key) = call.callee
                 && self.module.signature(key).is_none()
                 && !self.module.defines(key)
-                && !unquote(&callee.slice()[1..]).starts_with(b"llvm.")
+                && !is_intrinsic(&callee)
             {
                 self.body.undeclared_calls.push(self.next_inst());
             }

@@ -1,9 +1,10 @@
 //! Constants: the values that the analyses need, and the rule that each fits its type.
 
-use irdb_ir::{Def, Float, MAX_TYPE_DEPTH, Shape, Tokens, Type};
+use irdb_ir::{Def, Float, Id, MAX_TYPE_DEPTH, Shape, Tokens, Type, ValueId};
 
 use super::Lowering;
 use crate::lexer::{Kind, Lexer, decimal, unquote};
+use crate::rules::graph::Literal;
 use crate::rules::typing::{Class, Lanes, Quoted, is_token, is_unknown};
 use crate::syntax::Parse;
 
@@ -38,8 +39,62 @@ impl Lowering<'_> {
         if !fits {
             let at = Tokens::new(first.ordinal..self.lexer.ordinal);
             self.verdicts.reject_at(at, misfit(&first, ty));
+        } else if is_cast(first.word())
+            && let Some(result) = self.cast_result(first)
+        {
+            self.require_type("the result of this cast", &result, ty);
         }
         Ok(def)
+    }
+
+    /// The type after `to` in the cast expression that starts at `cast`, and has just been read.
+    fn cast_result(&self, mut cast: Lexer<'_>) -> Option<Type> {
+        cast.bump();
+        cast.expect(b'(').ok()?;
+        while !cast.eat_word(b"to") {
+            if cast.ordinal >= self.lexer.ordinal || !cast.skip_group() {
+                return None;
+            }
+        }
+        self.definitions.types.parse(&mut cast).ok()
+    }
+
+    /// Notes the phi operand that comes next, if its `Def` will not say which constant it is.
+    #[inline]
+    pub(super) fn note_phi_literal(&mut self, ty: &Type) {
+        let literal = match (self.lexer.kind, ty) {
+            (Kind::Word, _) if self.lexer.slice() == b"poison" => Literal::Poison,
+            (Kind::Number, Type::Float(_)) => match double(self.lexer.slice()) {
+                Some(value) if value.to_bits() == 0 => Literal::Zero,
+                // Two NaNs may become one in a narrower type.
+                Some(value) if !value.is_nan() => Literal::Float(value.to_bits()),
+                _ => return,
+            },
+            _ => return,
+        };
+        self.graph.literals.push((ValueId::at(self.body.values.len()), literal));
+    }
+
+    /// Demands that the shuffle mask at `mask` picks only among this many lanes. It stops at the
+    /// first member that is more than a type and one token.
+    pub(super) fn check_mask_lanes(&mut self, mut mask: Lexer<'_>, choices: u64) {
+        let is_splat = mask.eat_word(b"splat");
+        if !mask.eat(if is_splat { b'(' } else { b'<' }) {
+            return;
+        }
+        while mask.eat_word(b"i32") {
+            if let Some(lane) = integer(mask.slice(), 32)
+                && u64::from(lane as u32) >= choices
+            {
+                let last = choices - 1;
+                let message = format!("the two vectors have lanes 0 to {last}, and no lane {lane}");
+                return self.verdicts.reject_at(Tokens::one(mask.id()), message);
+            }
+            mask.bump();
+            if !mask.eat(b',') {
+                return;
+            }
+        }
     }
 
     /// Reads `[..]`, `{..}`, `<{..}>` or `<..>`, which has the form of `ty`.
@@ -74,6 +129,13 @@ impl Lowering<'_> {
         }
         Ok(())
     }
+}
+
+fn is_cast(word: &[u8]) -> bool {
+    matches!(
+        word,
+        b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" | b"bitcast" | b"addrspacecast" | b"trunc"
+    )
 }
 
 /// Whether the constant that starts at `first` may have the type, going by its form. The inside of a
@@ -131,8 +193,36 @@ fn number_fits(literal: &[u8], ty: &Type) -> bool {
         (Type::Float(Float::Single), _) => {
             double(literal).is_none_or(|value| value.is_nan() || f64::from(value as f32) == value)
         }
-        (Type::Float(_), _) => true,
+        (Type::Float(Float::Half), _) => double(literal).is_none_or(|value| HALF.holds(value)),
+        (Type::Float(Float::Brain), _) => double(literal).is_none_or(|value| BRAIN.holds(value)),
+        // Nor does it widen it.
+        (Type::Float(float), _) => *float == Float::Double,
         _ => false,
+    }
+}
+
+/// A binary floating-point format that is narrower than a double.
+struct Format {
+    fraction_bits: i32,
+    max_exponent: i32,
+}
+
+const HALF: Format = Format { fraction_bits: 10, max_exponent: 15 };
+const BRAIN: Format = Format { fraction_bits: 7, max_exponent: 127 };
+
+impl Format {
+    /// Whether the value needs no rounding: it is in range, and a multiple of its last place.
+    fn holds(&self, value: f64) -> bool {
+        const BIAS: i32 = 1023;
+        const FRACTION_BITS: u32 = 52;
+        if !value.is_finite() {
+            return true;
+        }
+        let exponent = (value.abs().to_bits() >> FRACTION_BITS) as i32 - BIAS;
+        // Subnormal numbers share the last place of the smallest normal one.
+        let place = exponent.max(1 - self.max_exponent) - self.fraction_bits;
+        let unit = f64::from_bits(((place + BIAS) as u64) << FRACTION_BITS);
+        exponent <= self.max_exponent && value % unit == 0.0
     }
 }
 
@@ -150,6 +240,12 @@ fn misfit(first: &Lexer<'_>, ty: &Type) -> String {
         (Kind::Number, Type::Float(Float::Single), Some(value)) if is_fraction => {
             let nearest = f64::from(value as f32).to_bits();
             format!(", which cannot hold it exactly: write `0x{nearest:016X}`")
+        }
+        (Kind::Number, Type::Float(Float::Extended | Float::Quad | Float::DoubleDouble), _) => {
+            ", whose numbers are written in a hexadecimal form of its own".into()
+        }
+        (Kind::Number, Type::Float(Float::Half | Float::Brain), Some(_)) if is_fraction => {
+            ", which cannot hold it exactly".into()
         }
         (Kind::Number, Type::Float(_), _) if !first.slice().starts_with(b"0x") => {
             ": write it with a decimal point".into()

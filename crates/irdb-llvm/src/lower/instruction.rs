@@ -166,6 +166,9 @@ impl Lowering<'_> {
             let (opcode, from, to) = (quoted(word), Quoted(&from), Quoted(&to));
             self.verdicts.reject(format!("{opcode} cannot convert {from} to {to}: {rule}"));
         }
+        if word == b"ptrtoaddr" {
+            self.check_address_width(&from, &to);
+        }
         let op = match word {
             b"zext" => Op::Resize(Resize::ZeroExtend),
             b"sext" => Op::Resize(Resize::SignExtend),
@@ -174,6 +177,18 @@ impl Lowering<'_> {
             _ => Op::Other,
         };
         Ok((op, to))
+    }
+
+    #[cold]
+    fn check_address_width(&mut self, from: &Type, to: &Type) {
+        let layout = &self.definitions.types.layout;
+        // An excerpt has lost its module's layout.
+        if !self.rules.is_excerpt && casts::misses_address_width(layout, from, to) {
+            let (from, to) = (Quoted(from), Quoted(to));
+            self.verdicts.reject(format!(
+                "`ptrtoaddr` cannot convert {from} to {to}: it gives an integer as wide as an address"
+            ));
+        }
     }
 
     fn phi(&mut self) -> Parse<Lowered> {
@@ -189,6 +204,7 @@ impl Lowering<'_> {
         }
         let first = self.body.edges.len();
         while self.lexer.eat(b'[') {
+            self.note_phi_literal(&ty);
             self.operand(&ty, Access::FLOW)?;
             self.lexer.expect(b',')?;
             self.edge()?;
@@ -260,14 +276,17 @@ impl Lowering<'_> {
         if self.lexer.kind == Kind::Local {
             self.verdicts.reject_at(Tokens::one(self.lexer.id()), "the mask must be a constant");
         }
+        let mask_start = self.lexer.clone();
         self.operand(&mask, Access::FLOW)?;
         let (Some(lanes), false) = (Lanes::of(&vector), is_unknown(&mask)) else {
             return Ok((Op::Other, Type::Unknown));
         };
         let count = Lanes::of(&mask).map_or(lanes.count, |mask| mask.count);
+        let choices = lanes.count.saturating_mul(2);
         let lanes = Some(Lanes { count, ..lanes });
         let types = &self.definitions.types;
         self.require_type("the mask", &mask, &types.with_lanes(lanes, Type::Int(32)));
+        self.check_mask_lanes(mask_start, choices);
         Ok((Op::Other, types.with_lanes(lanes, lane_type(&vector).clone())))
     }
 

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use irdb_ir::Type;
 
 use super::typing::{Class, Lanes, lane_type};
+use crate::layout::DataLayout;
 
 /// The rule that the cast breaks, if any.
 #[inline]
@@ -60,6 +61,16 @@ pub fn broken_rule(opcode: &[u8], from: &Type, to: &Type) -> Option<&'static str
         return Some("it keeps the number of lanes");
     }
     None
+}
+
+/// Whether `to` is certainly not as wide as the offsets that are added to the pointer `from`, which
+/// `ptrtoaddr` demands.
+#[cold]
+pub fn misses_address_width(layout: &DataLayout, from: &Type, to: &Type) -> bool {
+    let (Some(space), &Type::Int(bits)) = (space_of(from), lane_type(to)) else { return false };
+    // Offsets have a sign bit, and widths from 64 up are not told apart.
+    let width = 1 + (0..63).filter(|bit| layout.offset_fits(space, 1 << bit)).count();
+    layout.is_known && bits.min(64) as usize != width
 }
 
 fn broken_bitcast_rule(from: &Type, to: &Type) -> Option<&'static str> {

@@ -1,7 +1,8 @@
 //! The rules about edges: what may lead to a block, and what its phis must list.
 
 use irdb_ir::{
-    BlockId, Body, Code, Def, EdgeId, Id, InstId, Lists, Op, OperandId, Problem, Tokens, ValueId,
+    BlockId, Body, Code, Def, EdgeId, Id, InstId, Lists, Op, OperandId, Problem, SymbolKey, Tokens,
+    ValueId,
 };
 
 /// An instruction that starts the handling of an exception.
@@ -31,10 +32,25 @@ pub struct PadUse {
     pub allowed: &'static [Pad],
 }
 
+/// A constant, in a form that is equal only for the same constant however it is spelled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Literal {
+    Int(i64),
+    /// `null`, `zeroinitializer` or `0.0`.
+    Zero,
+    /// Any other number, as the bits of a double.
+    Float(u64),
+    Global(SymbolKey),
+    Undef,
+    Poison,
+}
+
 /// What lowering notes about control flow. The lists are in text order.
 #[derive(Default)]
 pub struct GraphNotes {
     pub has_phis: bool,
+    /// The constants in phis that the body does not tell apart.
+    pub literals: Vec<(ValueId, Literal)>,
     pub pads: Vec<(InstId, Pad)>,
     pub unwinds: Vec<(EdgeId, Unwind)>,
     pub pad_uses: Vec<PadUse>,
@@ -75,7 +91,7 @@ impl GraphNotes {
         if let Some(problem) = self.wrong_pad_use(body) {
             return Some(problem);
         }
-        if self.has_phis { wrong_phi(body) } else { None }
+        if self.has_phis { wrong_phi(body, self) } else { None }
     }
 
     fn pad_of(&self, body: &Body, block: BlockId) -> Option<Pad> {
@@ -144,7 +160,7 @@ struct Entry {
 }
 
 /// A phi needs one entry for each edge into its block, and entries for one predecessor must agree.
-fn wrong_phi(body: &Body) -> Option<Problem> {
+fn wrong_phi(body: &Body, notes: &GraphNotes) -> Option<Problem> {
     let starts_with_phi = |block: BlockId| {
         let first = InstId::at(body[block].insts.range().start);
         matches!(body[first].op, Op::Phi { .. })
@@ -162,7 +178,7 @@ fn wrong_phi(body: &Body) -> Option<Problem> {
                 entries.push(Entry { from: body.edges[edge].target, edge, value: operand.value });
             }
             entries.sort_unstable_by_key(|entry| (entry.from, entry.edge));
-            if let Some(problem) = compare_entries(body, phi, &entries, &predecessors[id]) {
+            if let Some(problem) = compare_entries(body, notes, phi, &entries, &predecessors[id]) {
                 return Some(problem.in_instruction(body, phi));
             }
         }
@@ -173,6 +189,7 @@ fn wrong_phi(body: &Body) -> Option<Problem> {
 /// Both lists are sorted by block.
 fn compare_entries(
     body: &Body,
+    notes: &GraphNotes,
     phi: InstId,
     entries: &[Entry],
     predecessors: &[BlockId],
@@ -183,7 +200,8 @@ fn compare_entries(
     let is_listed = entries.iter().map(|entry| &entry.from).eq(predecessors);
     if is_listed {
         let conflicts = |pair: &&[Entry]| {
-            pair[0].from == pair[1].from && certainly_differ(body, pair[0].value, pair[1].value)
+            pair[0].from == pair[1].from
+                && certainly_differ(body, notes, pair[0].value, pair[1].value)
         };
         let second = &entries.windows(2).find(conflicts)?[1];
         let from = body.quote_block(second.from);
@@ -220,11 +238,28 @@ fn compare_entries(
     None
 }
 
-fn certainly_differ(body: &Body, left: ValueId, right: ValueId) -> bool {
+fn certainly_differ(body: &Body, notes: &GraphNotes, left: ValueId, right: ValueId) -> bool {
     if body.is_local(left) || body.is_local(right) {
         return left != right;
     }
-    // Other constants are not evaluated, and `0.0` is the same as `zeroinitializer`.
-    let (left, right) = (body[left].def, body[right].def);
-    left != Def::Other && right != Def::Other && left != right
+    match (literal(body, notes, left), literal(body, notes, right)) {
+        (Some(left), Some(right)) => left != right,
+        _ => false,
+    }
+}
+
+/// `None` for a constant that is not evaluated, and for a global that a recompile may renumber.
+fn literal(body: &Body, notes: &GraphNotes, constant: ValueId) -> Option<Literal> {
+    if let Ok(nth) = notes.literals.binary_search_by_key(&constant, |&(value, _)| value) {
+        return Some(notes.literals[nth].1);
+    }
+    match body[constant].def {
+        Def::Int(value) => Some(Literal::Int(value)),
+        Def::Zero => Some(Literal::Zero),
+        Def::Undefined => Some(Literal::Undef),
+        _ => {
+            let nth = body.globals.binary_search_by_key(&constant, |&(value, _)| value).ok()?;
+            Some(Literal::Global(body.globals[nth].1))
+        }
+    }
 }
