@@ -103,6 +103,34 @@ fn an_inserted_call_without_a_name_takes_no_number() {
 }
 
 #[test]
+fn assembly_and_callbr_keep_their_callees() {
+    let text = r#"
+        define void @f(ptr %p) {
+          call void asm "", "=*m"(ptr elementtype(i32) %p)
+          callbr void @llvm.amdgcn.kill(i1 true) to label %next [label %dead]
+        next:
+          callbr void asm "", ""() to label %dead []
+        dead:
+          unreachable
+        }
+    "#;
+    let mut fixture = Fixture::sound(text);
+    let before = fixture.text();
+    for call in 0..3 {
+        let batches = [
+            batch(&fixture, |function, edits| edits.replace_callee(nth(function, call), "f")),
+            batch(&fixture, |function, edits| edits.declare_like(nth(function, call), "new")),
+        ];
+        for edits in batches {
+            let error = fixture.db.apply(edits).unwrap_err();
+            assert!(matches!(error, Error::InvalidEdit { .. }), "{error}");
+            assert!(error.to_string().contains("no ordinary function can be"), "{error}");
+            assert_eq!(fixture.text(), before);
+        }
+    }
+}
+
+#[test]
 fn edits_sil() {
     let text = r#"
         sil @old : $@convention(thin) (Builtin.Int64) -> ()

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use irdb_ir::{Dialect, TokenClass, Tokens};
 
-use crate::{FileId, Function, FunctionId, Instruction, Operand, Value};
+use crate::{Callee, FileId, Function, FunctionId, Instruction, Operand, Value};
 
 /// A batch of edits to one file, for [`crate::Database::apply`].
 ///
@@ -132,6 +132,7 @@ impl Edits {
     /// Makes a call go to the function with this symbol. The call keeps its arguments and attributes.
     ///
     /// In SIL, a call of a closure is refused, since no function has its type: use [`Edits::replace`].
+    /// So are inline assembly and `callbr` in LLVM IR, which [`Edits::declare_like`] refuses too.
     pub fn replace_callee(&mut self, call: Instruction<'_>, name: &str) {
         let function = call.function();
         let Some(symbol) = self.symbol_for(call, name) else { return };
@@ -285,12 +286,25 @@ impl Edits {
             self.refuse(function, format!("`{call}` is not a call"));
             return None;
         }
+        if is_only_for_its_callee(call) {
+            self.refuse(function, format!("no ordinary function can be the callee of `{call}`"));
+            return None;
+        }
         let Some(spelled) = dialect(function).spell(name, TokenClass::Global) else {
             self.refuse(function, format!("`{name}` cannot be the name of a function"));
             return None;
         };
         Some(format!("{}{spelled}", dialect(function).sigil(TokenClass::Global)))
     }
+}
+
+/// LLVM allows `callbr`, and the `elementtype` of assembly's arguments, for no ordinary function.
+fn is_only_for_its_callee(call: Instruction<'_>) -> bool {
+    let is_assembly = matches!(
+        call.callee(),
+        Some(Callee::Indirect(callee)) if callee.to_string().starts_with("asm ")
+    );
+    is_assembly || call.opcode() == "callbr"
 }
 
 fn dialect(function: Function<'_>) -> &'static dyn Dialect {
