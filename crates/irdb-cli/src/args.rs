@@ -69,6 +69,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   irdb show escape,sroa app.ll --function parse_header
+  irdb show calls build/ --function main
   irdb show all app.ll --format json
   irdb show cfg app.ll --function main --format dot | dot -Tsvg > main.svg")]
     Show(ShowArgs),
@@ -105,10 +106,19 @@ Examples:
 }
 
 #[derive(Args)]
-pub struct CheckArgs {
-    /// Files, folders to search for .ll and .sil, or - for standard input
+pub struct ProgramArgs {
+    /// The files of one program, folders to search for .ll, .sil and .bc, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Keep each file alone, and see callees only through their declarations; this is quicker
+    #[arg(long)]
+    pub separate: bool,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    pub program: ProgramArgs,
     /// Also report the notes: maybe-uninit-read and dead-store
     #[arg(long)]
     pub all: bool,
@@ -138,8 +148,8 @@ pub struct ShowArgs {
     #[arg(required = true, value_name = "FACT", value_parser = fact_parser())]
     #[arg(value_delimiter = ',', num_args = 1, action = clap::ArgAction::Set)]
     pub facts: Vec<FactChoice>,
-    /// A file, or - for standard input
-    pub path: PathBuf,
+    #[command(flatten)]
+    pub program: ProgramArgs,
     #[command(flatten)]
     pub selection: Selection,
     /// Only the functions with code from this source line, and only its costs
@@ -225,9 +235,8 @@ fn parse_source_line(text: &str) -> Result<SourceLine, &'static str> {
 
 #[derive(Args)]
 pub struct TopArgs {
-    /// Files, folders to search for .ll and .sil, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub program: ProgramArgs,
     /// Only costs of this kind
     #[arg(long, value_parser = kind_parser())]
     pub kind: Option<CostKind>,

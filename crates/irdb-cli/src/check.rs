@@ -1,8 +1,10 @@
 //! `irdb check`.
 
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
+use std::path::PathBuf;
 
-use irdb::render::{Format, Rendered, Writer};
+use irdb::render::{Format, Rendered, Renderer, Writer};
 use irdb::{Code, FileId, Finding, FunctionId, Language, Severity, Snapshot};
 
 use crate::args::{CheckArgs, Deny, Options};
@@ -16,19 +18,34 @@ use crate::words::{KEEP_OWNERSHIP, counted};
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);
     let mut report = Report::new(args);
-    let paths = expand(&args.paths)?;
+    let paths = expand(&args.program.paths)?;
+    if args.program.separate {
+        check_each(&mut run, &mut report, &paths)?;
+    } else {
+        let mut files = Vec::new();
+        for opened in run.open_all(&paths) {
+            files.extend(report.unless_unreadable(opened)?);
+        }
+        run.db.link(&files)?;
+        report.check(&mut run, &files)?;
+    }
+    let outcome = report.finish(&mut run);
+    run.leak();
+    outcome
+}
+
+/// Has one file open at a time.
+fn check_each(run: &mut Run, report: &mut Report<'_>, paths: &[PathBuf]) -> Result<(), Failure> {
+    run.db.set_following_calls(false);
     for (nth, path) in paths.iter().enumerate() {
         let Some(file) = report.unless_unreadable(run.open(path))? else { continue };
-        let checked = report.check(&mut run, file);
-        report.unless_unreadable(checked)?;
+        report.check(run, &[file])?;
         // Closing the last file would only take time.
         if nth + 1 < paths.len() {
             run.close(file)?;
         }
     }
-    let outcome = report.finish(&mut run);
-    run.leak();
-    outcome
+    Ok(())
 }
 
 /// The findings of one run, over any number of files.
@@ -37,17 +54,57 @@ pub struct Report<'a> {
     /// It writes to a buffer, because standard output is lent out to each sweep.
     writer: Writer<Vec<u8>>,
     tally: Tally,
-    is_incomplete: bool,
+    /// What could not be read. Each is said once, however many functions it stopped.
+    complaints: HashSet<String>,
 }
 
 #[derive(Default)]
 struct Tally {
     files: usize,
+    optimized_files: usize,
     functions: usize,
     without_ownership: usize,
     errors: usize,
     warnings: usize,
     notes: usize,
+}
+
+/// What is known of a file before its functions are checked.
+struct Prepared {
+    /// Its place among the files.
+    nth: usize,
+    is_sil: bool,
+    changes: Changes,
+}
+
+/// A finding outside all functions.
+struct Outside {
+    /// Its file's place among the files.
+    nth: usize,
+    finding: Rendered,
+}
+
+/// The work of checking some files together.
+#[derive(Default)]
+struct Plan {
+    files: HashMap<FileId, Prepared>,
+    functions: Vec<FunctionId>,
+    outside: Vec<Outside>,
+}
+
+impl Plan {
+    fn add(&mut self, snapshot: &Snapshot, file: FileId, renderer: Renderer) -> irdb::Result<()> {
+        let nth = self.files.len();
+        let changes = Changes::of(snapshot, file)?;
+        let outside = renderer.render(snapshot, file, &snapshot.file_findings(file)?)?;
+        let is_sil = snapshot.language(file)? == Language::Sil;
+        let mut functions = snapshot.functions(file)?;
+        changes.drop_unchanged(&mut functions);
+        self.functions.append(&mut functions);
+        self.outside.extend(outside.into_iter().map(|finding| Outside { nth, finding }));
+        self.files.insert(file, Prepared { nth, is_sil, changes });
+        Ok(())
+    }
 }
 
 /// What a job finds out about one function.
@@ -59,7 +116,7 @@ struct Checked {
 impl<'a> Report<'a> {
     pub fn new(args: &'a CheckArgs) -> Self {
         let writer = Writer::new(Vec::new(), args.format).with_colour(stdout_wants_colour());
-        Report { args, writer, tally: Tally::default(), is_incomplete: false }
+        Report { args, writer, tally: Tally::default(), complaints: HashSet::new() }
     }
 
     /// One file that cannot be read does not stop the others from being checked. Output that cannot
@@ -72,54 +129,71 @@ impl<'a> Report<'a> {
             Ok(value) => Ok(Some(value)),
             Err(failure @ Failure::Irdb(irdb::Error::Write(_))) => Err(failure),
             Err(failure) => {
-                complain(&failure);
-                self.is_incomplete = true;
+                if self.complaints.insert(failure.to_string()) {
+                    complain(&failure);
+                }
                 Ok(None)
             }
         }
     }
 
-    /// Checks a file's functions in parallel, and writes all its findings in the order of its text.
-    pub fn check(&mut self, run: &mut Run, file: FileId) -> Result<(), Failure> {
+    /// Checks the functions of some files in parallel, and writes all findings in the order of the text.
+    pub fn check(&mut self, run: &mut Run, files: &[FileId]) -> Result<(), Failure> {
         let least = if self.args.all { Severity::Note } else { Severity::Warning };
         let renderer = self.writer.renderer();
+        let Plan { files, functions, outside } = self.plan(&run.db.read(), files)?;
 
-        let snapshot = run.db.read();
-        let changes = Changes::of(&snapshot, file)?;
-        let outside = renderer.render(&snapshot, file, &snapshot.file_findings(file)?)?;
-        let is_sil = snapshot.language(file)? == Language::Sil;
-        let mut functions = snapshot.functions(file)?;
-        drop(snapshot);
-        changes.drop_unchanged(&mut functions);
-        self.tally.files += 1;
-        self.tally.functions += functions.len();
-
-        let job = |snapshot: &Snapshot, function| {
+        let check = |snapshot: &Snapshot, function: FunctionId| -> irdb::Result<Checked> {
+            let file = &files[&function.file()];
             let findings = snapshot.findings(function, least)?;
             Ok(Checked {
-                lacks_ownership: is_sil && lacks_ownership(snapshot, function, &findings)?,
-                findings: renderer.render(snapshot, changes.subject(function), &findings)?,
+                lacks_ownership: file.is_sil && lacks_ownership(snapshot, function, &findings)?,
+                findings: renderer.render(snapshot, file.changes.subject(function), &findings)?,
             })
         };
+        let job = |snapshot: &Snapshot, function| Ok(check(snapshot, function));
         let mut outside = outside.into_iter().peekable();
-        let mut new_faults = NewFaults::new(&changes);
-        run.sweep(&functions, job, |out, function, mut checked| {
+        let mut new_faults = HashMap::new();
+        run.sweep_bottom_up(&functions, job, |out, function, checked| {
+            let Some(mut checked) = self.unless_unreadable(checked)? else { return Ok(()) };
             if checked.lacks_ownership {
                 self.tally.without_ownership += 1;
             }
-            new_faults.drop_repeats(function, &mut checked.findings);
+            let file = &files[&function.file()];
+            if file.changes.is_log() {
+                let log =
+                    new_faults.entry(file.nth).or_insert_with(|| NewFaults::new(&file.changes));
+                log.drop_repeats(function, &mut checked.findings);
+            }
             for finding in checked.findings {
-                while let Some(above) = outside.next_if(|other| other.line <= finding.line) {
-                    self.emit(out, above)?;
+                let is_above =
+                    |other: &Outside| (other.nth, other.finding.line) <= (file.nth, finding.line);
+                while let Some(above) = outside.next_if(is_above) {
+                    self.emit(out, above.finding)?;
                 }
                 self.emit(out, finding)?;
             }
             Ok(())
         })?;
         for below in outside {
-            self.emit(&mut run.out, below)?;
+            self.emit(&mut run.out, below.finding)?;
         }
         Ok(())
+    }
+
+    fn plan(&mut self, snapshot: &Snapshot, files: &[FileId]) -> Result<Plan, Failure> {
+        let mut plan = Plan::default();
+        for &file in files {
+            let added = plan.add(snapshot, file, self.writer.renderer());
+            let is_module =
+                self.unless_unreadable(added)?.is_some() && !plan.files[&file].changes.is_log();
+            if is_module && snapshot.is_optimized(file)? {
+                self.tally.optimized_files += 1;
+            }
+        }
+        self.tally.files += plan.files.len();
+        self.tally.functions += plan.functions.len();
+        Ok(plan)
     }
 
     fn emit(&mut self, out: &mut dyn Write, finding: Rendered) -> Result<(), Failure> {
@@ -139,7 +213,7 @@ impl<'a> Report<'a> {
         let summary = if self.args.format == Format::Text { Some(self.summary()) } else { None };
         run.out.write_all(&self.writer.finish()?)?;
         run.finish(summary)?;
-        if self.is_incomplete {
+        if !self.complaints.is_empty() {
             return Ok(Outcome::Incomplete);
         }
         let is_denied = self.args.deny == Some(Deny::Warnings) && self.tally.warnings > 0;
@@ -162,6 +236,12 @@ impl<'a> Report<'a> {
             summary += &format!(", {}", counted(tally.notes, "note"));
         } else {
             summary += " (--all adds notes)";
+        }
+        if tally.optimized_files > 0 {
+            summary += &format!(
+                "\nthe optimizer may have erased bugs in {}; check unoptimized IR, as from -O0",
+                counted(tally.optimized_files, "optimized file")
+            );
         }
         if tally.without_ownership > 0 {
             let functions = counted(tally.without_ownership, "function");

@@ -1,14 +1,15 @@
 //! What every command shares: the database, standard output and the statistics.
 
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use irdb::{Database, FileId, FunctionId, Retention, Snapshot, Statistics};
 use serde::Serialize;
 
-use crate::args::Options;
+use crate::args::{Options, ProgramArgs};
 use crate::failure::Failure;
+use crate::inputs::expand;
 use crate::terminal::{Progress, Screen, say};
 
 /// One run of a command.
@@ -53,6 +54,29 @@ impl Run {
         if path == "-" { self.db.add_reader("<stdin>", io::stdin()) } else { self.db.open(path) }
     }
 
+    /// Opens files in parallel.
+    pub fn open_all(&mut self, paths: &[PathBuf]) -> Vec<irdb::Result<FileId>> {
+        let mut files = Vec::new();
+        for run in paths.chunk_by(|one, next| one != "-" && next != "-") {
+            match run {
+                [only] => files.push(self.open(only)),
+                _ => files.extend(self.db.open_all(run)),
+            }
+        }
+        files
+    }
+
+    /// Opens all the files, and links them unless they are to stay separate.
+    pub fn open_program(&mut self, args: &ProgramArgs) -> Result<Vec<FileId>, Failure> {
+        self.db.set_following_calls(!args.separate);
+        let files = self.open_all(&expand(&args.paths)?);
+        let files = files.into_iter().collect::<irdb::Result<Vec<_>>>()?;
+        if !args.separate {
+            self.db.link(&files)?;
+        }
+        Ok(files)
+    }
+
     pub fn close(&mut self, file: FileId) -> irdb::Result<()> {
         self.closed_functions += self.db.read().functions(file)?.len();
         self.db.close(file);
@@ -78,6 +102,21 @@ impl Run {
         let progress = Progress::new(functions.len(), self.started);
         let mut screen = Screen { out: &mut self.out, progress };
         self.db.sweep(functions, self.retention, job, |function, result| {
+            screen.progress.advance();
+            sink(&mut screen, function, result)
+        })
+    }
+
+    /// The same, for a job that asks for findings.
+    pub fn sweep_bottom_up<T: Send>(
+        &mut self,
+        functions: &[FunctionId],
+        job: impl Fn(&Snapshot, FunctionId) -> Result<T, Failure> + Sync,
+        mut sink: impl FnMut(&mut dyn Write, FunctionId, T) -> Result<(), Failure> + Send,
+    ) -> Result<(), Failure> {
+        let progress = Progress::new(functions.len(), self.started);
+        let mut screen = Screen { out: &mut self.out, progress };
+        self.db.sweep_bottom_up(functions, self.retention, job, |function, result| {
             screen.progress.advance();
             sink(&mut screen, function, result)
         })

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::args::{Measure, Options, TableFormat, TopArgs};
 use crate::errors::report_file_errors;
 use crate::failure::{Failure, Outcome, unless_broken};
-use crate::inputs::{expand, one_dump_each};
+use crate::inputs::one_dump_each;
 use crate::run::Run;
 use crate::table::{Row, heading, table};
 use crate::words::{cost_place, counted, short_number, word};
@@ -95,13 +95,11 @@ pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut ranking = Ranking::new(args.limit);
     let mut tally = Tally::default();
     let mut has_errors = false;
-    for path in expand(&args.paths)? {
-        let file = run.open(&path)?;
+    for file in run.open_program(&args.program)? {
         has_errors |= report_file_errors(&run.db.read(), file)?;
         let functions = latest_functions(&run.db.read(), file)?;
         let winners = rank(&mut run, &functions, args, &mut tally)?;
         ranking.extend(explain(&mut run, functions, &winners)?);
-        run.close(file)?;
     }
     let entries: Vec<_> = ranking.finish().into_iter().map(|scored| scored.item).collect();
     match args.format {

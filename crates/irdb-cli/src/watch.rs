@@ -22,23 +22,19 @@ const QUIET: Duration = Duration::from_millis(if REPORTS_CLOSES { 20 } else { 50
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     // Watching starts before the first check, so that no write during it is missed.
-    let watch = Watch::start(&args.paths)?;
+    let watch = Watch::start(&args.program.paths)?;
     let mut run = Run::new(options);
     run.retention = Retention::Keep;
+    run.db.set_following_calls(!args.program.separate);
     let mut files = Files::default();
     loop {
         let mut report = Report::new(args);
-        let paths = report.unless_unreadable(expand(&args.paths))?.unwrap_or_default();
-        for (_, gone) in files.open.extract_if(|path, _| !paths.contains(path)) {
-            run.db.close(gone);
+        let paths = report.unless_unreadable(expand(&args.program.paths))?.unwrap_or_default();
+        let loaded = files.load(&mut run, &paths, &mut report)?;
+        if !args.program.separate {
+            run.db.link(&loaded)?;
         }
-        for path in paths {
-            let Some(file) = report.unless_unreadable(files.load(&mut run, path))? else {
-                continue;
-            };
-            let checked = report.check(&mut run, file);
-            report.unless_unreadable(checked)?;
-        }
+        report.check(&mut run, &loaded)?;
         report.finish(&mut run)?;
         files.written = watch.next_writes()?;
         run.restart();
@@ -53,17 +49,31 @@ struct Files {
 }
 
 impl Files {
-    /// Opens a new file, and reads an open one again only if it was written.
-    fn load(&mut self, run: &mut Run, path: PathBuf) -> irdb::Result<FileId> {
-        if let Some(&file) = self.open.get(&path) {
-            if self.written.contains(&resolved(&path)) {
-                run.db.reload(file)?;
+    /// Closes the files that are gone, opens the new ones, and reads again those that were written.
+    /// `paths` is sorted. Returns the files that could be read.
+    fn load(
+        &mut self,
+        run: &mut Run,
+        paths: &[PathBuf],
+        report: &mut Report<'_>,
+    ) -> Result<Vec<FileId>, Failure> {
+        self.open.retain(|path, &mut file| {
+            // One that fails to reload is opened afresh below, which says why it fails.
+            let stays = paths.binary_search(path).is_ok()
+                && (!self.written.contains(&resolved(path)) || run.db.reload(file).is_ok());
+            if !stays {
+                run.db.close(file);
             }
-            return Ok(file);
+            stays
+        });
+        let mut new = paths.to_vec();
+        new.retain(|path| !self.open.contains_key(path));
+        for (opened, path) in run.open_all(&new).into_iter().zip(new) {
+            if let Some(file) = report.unless_unreadable(opened)? {
+                self.open.insert(path, file);
+            }
         }
-        let file = run.open(&path)?;
-        self.open.insert(path, file);
-        Ok(file)
+        Ok(paths.iter().filter_map(|path| self.open.get(path).copied()).collect())
     }
 }
 

@@ -92,6 +92,14 @@ impl<'a> Converter<'a> {
         Ok(lsp::Range::new(self.place(span.start)?, self.place(span.end)?))
     }
 
+    /// A place in another open file, whose name is its URI.
+    pub fn location_in(self, name: &str, span: Span) -> Result<lsp::Location> {
+        let (Some(file), Ok(uri)) = (self.snapshot.file_named(name), name.parse()) else {
+            return Err(irdb::Error::Stale);
+        };
+        Ok(lsp::Location::new(uri, Converter { file, ..self }.range(span)?))
+    }
+
     pub fn edits(self, edits: Vec<irdb::TextEdit>) -> Result<Vec<lsp::TextEdit>> {
         let mut converted = Vec::with_capacity(edits.len());
         for edit in edits {

@@ -41,6 +41,8 @@ pub struct Checked {
     /// The line on which the function started when they were made.
     start_line: u32,
     pub diagnostics: Vec<Diagnostic>,
+    /// Whether a related place is in another function.
+    pub points_elsewhere: bool,
 }
 
 impl Checked {
@@ -83,15 +85,26 @@ impl Job {
             Ok(Ok(checked)) => Some(checked),
             Ok(Err(irdb::Error::Cancelled)) => None,
             // A fault in one function costs that function's diagnostics, and no more.
-            _ => Some(Checked { function, start_line: 0, diagnostics: Vec::new() }),
+            _ => Some(Checked {
+                function,
+                start_line: 0,
+                diagnostics: Vec::new(),
+                points_elsewhere: false,
+            }),
         }
     }
 
     fn check(&self, snapshot: &Snapshot, function: FunctionId) -> irdb::Result<Checked> {
         let least = if self.client.wants_notes { Severity::Note } else { Severity::Warning };
         let start_line = snapshot.function_start(function)?.line;
-        let diagnostics = self.diagnostics(snapshot, snapshot.findings(function, least)?)?;
-        Ok(Checked { function, start_line, diagnostics })
+        let findings = snapshot.findings(function, least)?;
+        let mut points_elsewhere = false;
+        for related in findings.iter().flat_map(|finding| &finding.related) {
+            points_elsewhere |= related.file.is_some()
+                || snapshot.function_at(self.file, related.span.start)? != Some(function);
+        }
+        let diagnostics = self.diagnostics(snapshot, findings)?;
+        Ok(Checked { function, start_line, diagnostics, points_elsewhere })
     }
 
     fn diagnostics(
@@ -116,10 +129,12 @@ fn diagnostic(converter: Converter<'_>, uri: &Uri, finding: Finding) -> irdb::Re
     }
     let mut related_information = Vec::new();
     for related in finding.related {
-        related_information.push(DiagnosticRelatedInformation {
-            location: Location::new(uri.clone(), converter.range(related.span)?),
-            message: related.message,
-        });
+        let location = match &related.file {
+            Some(name) => converter.location_in(name, related.span)?,
+            None => Location::new(uri.clone(), converter.range(related.span)?),
+        };
+        related_information
+            .push(DiagnosticRelatedInformation { location, message: related.message });
     }
     Ok(Diagnostic {
         range: converter.range(finding.span)?,

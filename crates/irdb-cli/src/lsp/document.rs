@@ -3,7 +3,7 @@
 //! Diagnostics are kept by function, so that an edit redoes only the functions that it changed. A
 //! function leaves its queue when its results arrive, so a cancelled job loses nothing.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use irdb::{Change, FileId, FunctionId, Snapshot};
@@ -65,22 +65,37 @@ impl Document {
         }
     }
 
-    /// Queues what an edit calls into question.
-    pub fn note(&mut self, change: Change, snapshot: &Snapshot) -> irdb::Result<()> {
+    pub fn recheck_all(&mut self, snapshot: &Snapshot) -> irdb::Result<()> {
+        self.waiting = snapshot.functions(self.file)?.into();
+        self.total = self.waiting.len();
+        Ok(())
+    }
+
+    /// Queues what an edit of any open file calls into question.
+    pub fn note(&mut self, file: FileId, change: &Change, snapshot: &Snapshot) -> irdb::Result<()> {
+        if change.declarations_changed {
+            self.recheck_all(snapshot)?;
+        }
+        let callers = change.callers.iter().filter(|caller| caller.file() == self.file);
+        enqueue(&mut self.waiting, callers.copied().collect());
+        // A place in another function may have moved by itself.
+        let reaching = self.found.values().filter(|checked| checked.points_elsewhere);
+        let reaching = reaching.map(|checked| checked.function).collect();
+        if file != self.file {
+            enqueue(&mut self.waiting, reaching);
+            return Ok(());
+        }
+        enqueue(&mut self.edited, reaching);
+
         for function in change.removed.iter().chain(&change.changed) {
             self.found.remove(function);
         }
         self.published_version = None;
-        if change.declarations_changed {
-            self.waiting = snapshot.functions(self.file)?.into();
-            self.total = self.waiting.len();
-        }
         if change.changed.len() <= BATCH_FUNCTIONS {
-            self.edited.retain(|function| !change.changed.contains(function));
-            self.edited.extend(change.changed);
+            enqueue(&mut self.edited, change.changed.clone());
         } else if !change.declarations_changed {
             // A whole new text is worked through like a new file.
-            self.waiting.extend(change.changed);
+            enqueue(&mut self.waiting, change.changed.clone());
         }
         Ok(())
     }
@@ -188,6 +203,16 @@ impl Document {
         messages.extend(self.end_progress());
         messages
     }
+}
+
+/// Adds those that are not in the queue already.
+fn enqueue(queue: &mut VecDeque<FunctionId>, mut functions: Vec<FunctionId>) {
+    if functions.is_empty() {
+        return;
+    }
+    let queued: HashSet<_> = queue.iter().collect();
+    functions.retain(|function| !queued.contains(function));
+    queue.extend(functions);
 }
 
 fn progress(token: ProgressToken, step: WorkDoneProgress) -> Message {

@@ -134,7 +134,7 @@ impl Server {
             DidChangeTextDocument::METHOD => self.change(parse(params)?)?,
             DidCloseTextDocument::METHOD => {
                 let params: DidCloseTextDocumentParams = parse(params)?;
-                self.close(&params.text_document.uri);
+                self.close(&params.text_document.uri)?;
             }
             Cancel::METHOD => self.cancel(parse(params["id"].clone())?),
             _ => {}
@@ -151,12 +151,22 @@ impl Server {
 
     fn open(&mut self, params: DidOpenTextDocumentParams) -> irdb::Result<()> {
         let item = params.text_document;
-        self.close(&item.uri);
+        self.close(&item.uri)?;
         self.epoch += 1;
         let file = self.db.add_text(item.uri.as_str(), &item.text)?;
         let functions = self.db.read().functions(file)?;
         let document = Document::new(item.uri, file, item.version, functions);
+        self.recheck_all()?;
         self.documents.insert(document.uri.to_string(), document);
+        let files: Vec<_> = self.documents.values().map(|document| document.file).collect();
+        self.db.link(&files)
+    }
+
+    /// For when calls may now go elsewhere.
+    fn recheck_all(&mut self) -> irdb::Result<()> {
+        for document in self.documents.values_mut() {
+            document.recheck_all(&self.db.read())?;
+        }
         Ok(())
     }
 
@@ -176,18 +186,21 @@ impl Server {
                 }
                 None => self.db.set_text(file, &edit.text)?,
             };
-            document.note(change, &self.db.read())?;
+            for document in self.documents.values_mut() {
+                document.note(file, &change, &self.db.read())?;
+            }
         }
         Ok(())
     }
 
-    fn close(&mut self, uri: &Uri) {
-        let Some(document) = self.documents.remove(uri.as_str()) else { return };
+    fn close(&mut self, uri: &Uri) -> irdb::Result<()> {
+        let Some(document) = self.documents.remove(uri.as_str()) else { return Ok(()) };
         self.epoch += 1;
         self.db.close(document.file);
         for message in document.close() {
             self.send(message);
         }
+        self.recheck_all()
     }
 
     pub fn event(&mut self, event: Event) {

@@ -4,8 +4,8 @@
 //! line, its help, completions, `all` and JSON follow from the entry.
 
 use irdb::facts::{
-    Branch, Cost, Escape, Initialization, Live, Loop, MemoryAccess, Ownership, OwnershipKind,
-    SroaCandidate, ValueUses,
+    Branch, Call, CallTarget, Cost, Escape, Initialization, Live, Loop, MemoryAccess, Ownership,
+    OwnershipKind, SroaCandidate, ValueUses,
 };
 use irdb::{FunctionId, Snapshot, Source, Span};
 
@@ -32,6 +32,13 @@ pub struct Question<'a> {
     pub function: FunctionId,
     /// From `--source`.
     pub source: Option<&'a SourceLine>,
+    pub has_many_files: bool,
+}
+
+impl Question<'_> {
+    pub fn file_name(&self) -> irdb::Result<&str> {
+        self.snapshot.file_name(self.function.file())
+    }
 }
 
 /// A line of the source program.
@@ -113,6 +120,12 @@ pub const FACTS: &[Fact] = &[
         name: "ownership",
         help: "In SIL: each value's kind, uses and lifetime, and why each copy stays",
         ask: |of| Ok(whole(of.snapshot.ownership(of.function)?, ownership_rows)),
+        graph: None,
+    },
+    Fact {
+        name: "calls",
+        help: "Each call's callee and its file, and how often it runs",
+        ask: |of| Ok(per_item(of.snapshot.calls(of.function)?, call_row)),
         graph: None,
     },
     Fact {
@@ -214,6 +227,21 @@ fn initialization_row(memory: &Initialization) -> Row {
     };
     let when = format!("{state} before line {}", memory.line);
     vec![format!("%{}", memory.object), "memory".into(), when]
+}
+
+fn call_row(call: &Call) -> Row {
+    let place = match (call.target, &call.file) {
+        (_, Some(file)) => format!("in {file}"),
+        (CallTarget::Indirect, _) => "indirect".into(),
+        _ => "outside the program".into(),
+    };
+    vec![
+        line_cell(call.span),
+        format!("{} per call", short_number(call.freq)),
+        call.callee.as_ref().map_or(String::new(), |callee| format!("@{callee}")),
+        place,
+        source_cell(call.source.as_ref()),
+    ]
 }
 
 /// With `--source`, only the costs of that line.

@@ -11,7 +11,7 @@ use self::facts::{FACTS, Fact, Question, SourceLine};
 use crate::args::{FactChoice, Options, ShowArgs, ShowFormat};
 use crate::errors::{function_errors, report_file_errors};
 use crate::failure::{Failure, Outcome, unless_broken};
-use crate::inputs::{named, one_dump_each};
+use crate::inputs::selected;
 use crate::run::Run;
 use crate::table::table;
 use crate::terminal::say;
@@ -27,12 +27,14 @@ struct Shown {
 pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
     let facts = chosen_facts(args)?;
     let mut run = Run::new(options);
-    let file = run.open(&args.path)?;
+    let files = run.open_program(&args.program)?;
 
     let snapshot = run.db.read();
-    let mut has_errors = report_file_errors(&snapshot, file)?;
-    let functions = named(&snapshot, file, args.selection.function.as_deref())?;
-    let mut functions = one_dump_each(&snapshot, file, functions, args.selection.at.as_deref())?;
+    let mut has_errors = false;
+    for &file in &files {
+        has_errors |= report_file_errors(&snapshot, file)?;
+    }
+    let mut functions = selected(&snapshot, &files, &args.selection)?;
     drop(snapshot);
     if let Some(source) = &args.source {
         functions = compiled_from(&mut run, &functions, source)?;
@@ -40,7 +42,12 @@ pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
 
     let job = |snapshot: &Snapshot, function| {
         let errors = function_errors(snapshot, function)?;
-        let question = Question { snapshot, function, source: args.source.as_ref() };
+        let question = Question {
+            snapshot,
+            function,
+            source: args.source.as_ref(),
+            has_many_files: files.len() > 1,
+        };
         let output = unless_broken(describe(&question, &facts, args.format))?;
         Ok(Shown { errors, output })
     };
@@ -131,7 +138,11 @@ fn describe(question: &Question<'_>, facts: &[&Fact], format: ShowFormat) -> ird
 }
 
 fn as_text(question: &Question<'_>, info: &FunctionInfo, facts: &[&Fact]) -> irdb::Result<String> {
-    let mut text = format!("function {}\n", plain(&info.demangled));
+    let mut text = format!("function {}", plain(&info.demangled));
+    if question.has_many_files {
+        text += &format!(" in {}", plain(question.file_name()?));
+    }
+    text.push('\n');
     for fact in facts {
         let rows = (fact.ask)(question)?.rows();
         if rows.is_empty() {
@@ -148,7 +159,9 @@ fn as_text(question: &Question<'_>, info: &FunctionInfo, facts: &[&Fact]) -> ird
 fn as_json(question: &Question<'_>, info: &FunctionInfo, facts: &[&Fact]) -> irdb::Result<Vec<u8>> {
     let symbol = serde_json::Value::from(info.name.as_str());
     let demangled = serde_json::Value::from(info.demangled.as_str());
-    let mut line = format!(r#"{{"function":{symbol},"demangled":{demangled}"#).into_bytes();
+    let file = serde_json::Value::from(question.file_name()?);
+    let mut line =
+        format!(r#"{{"file":{file},"function":{symbol},"demangled":{demangled}"#).into_bytes();
     for fact in facts {
         let answer = (fact.ask)(question)?;
         line.extend(format!(r#","{}":"#, fact.name).bytes());
