@@ -9,6 +9,7 @@ mod incremental;
 mod library;
 mod memory;
 mod navigation;
+mod programs;
 mod properties;
 mod reader;
 mod rewrite;

@@ -182,6 +182,19 @@ fn column(list: &Value, path: &str) -> Value {
 }
 
 #[test]
+fn open_documents_are_one_program() {
+    let mut editor = Editor::with(
+        "define void @f() {\n  %x = alloca i32\n  call void @peek(ptr %x)\n  ret void\n}\n",
+    );
+    let hover = |editor: &mut Editor| editor.at("hover", 1, 3)["contents"].to_string();
+    assert!(hover(&mut editor).contains("whose body is not in this file"));
+    editor.uri = "file:///project/b.ll";
+    editor.open("define void @peek(ptr %p) {\n  store ptr %p, ptr @kept\n  ret void\n}\n");
+    editor.uri = URI;
+    assert!(hover(&mut editor).contains("`peek`, which stores it"));
+}
+
+#[test]
 fn positions_are_in_the_negotiated_encoding() {
     for (encoding, width) in [("utf-8", 6), ("utf-16", 3), ("utf-32", 2)] {
         let mut editor = Editor::start(

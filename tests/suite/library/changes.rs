@@ -43,7 +43,9 @@ fn a_change_lists_the_functions_whose_answers_may_differ() {
     fixture.db.track_changes(fixture.file).unwrap();
     let edits = [
         ("store i8 1", "; a comment\n  store i8 1", ""),
-        ("i8 1,", "i8 2,", "leaf"),
+        ("store i8 1", "%n = add i8 1, 1\n  store i8 1", "leaf"),
+        // The value that is stored is among the effects of `middle` too.
+        ("i8 1, ptr", "i8 2, ptr", "leaf middle"),
         ("i8 2, ptr %p", "ptr %p, ptr @kept", "leaf middle top"),
         ("@outside(ptr)", "@outside(ptr captures(none))", "top_level"),
     ];
@@ -58,7 +60,10 @@ fn a_recompile_that_renumbers_metadata_affects_only_what_differs() {
     let mut fixture = Fixture::sound(MODULE);
     fixture.db.track_changes(fixture.file).unwrap();
     let recompiled = dedent(MODULE).replace("!1", "!7").replace("!2", "!8").replace("!3", "!9");
-    let change = fixture.db.set_text(fixture.file, &recompiled.replace("i8 0", "i8 5")).unwrap();
+    let change = fixture
+        .db
+        .set_text(fixture.file, &recompiled.replace("store i8", "%n = add i8 1, 1\n  store i8"))
+        .unwrap();
     assert_eq!(change.changed.len(), 3);
     assert_eq!(affected(&fixture, change), "leaf");
 }

@@ -102,7 +102,7 @@ fn findings_render_in_each_format() {
     "#]]
     .assert_eq(&render(&fixture, Format::Text));
     expect![[r#"
-        {"file":"test.ll","function":"f","demangled":"f","line":3,"column":3,"end_line":3,"end_column":29,"code":"calls-weak","severity":"warning","message":"`hook` is weak","related":[{"line":7,"column":1,"end_line":7,"end_column":25,"message":"defined here"}],"source":{"file":"main.c","line":4,"column":5,"function":"f"}}
+        {"file":"test.ll","function":"f","demangled":"f","line":3,"column":3,"end_line":3,"end_column":29,"code":"calls-weak","severity":"warning","message":"`hook` is weak","related":[{"line":7,"column":1,"end_line":7,"end_column":25,"message":"defined here","file":"test.ll"}],"source":{"file":"main.c","line":4,"column":5,"function":"f"}}
     "#]].assert_eq(&render(&fixture, Format::Json));
 
     let sarif: Value = serde_json::from_str(&render(&fixture, Format::Sarif)).unwrap();

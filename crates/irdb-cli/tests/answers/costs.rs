@@ -135,11 +135,11 @@ fn top_ranks_by_weight_or_bytes() {
 }
 
 #[test]
-fn ties_keep_the_order_of_files_and_lines() {
+fn ties_keep_the_order_of_file_names_and_lines() {
     for flags in ["--jobs 1", "--jobs 4 --memory 1K"] {
         let retains = |files| top(&format!("--kind retain --limit 3 {flags} {files}"), "file line");
         assert_eq!(retains("costs.ll costs.sil"), ["costs.ll 19", "costs.sil 10", "costs.sil 23"]);
-        assert_eq!(retains("costs.sil costs.ll"), ["costs.sil 10", "costs.sil 23", "costs.sil 31"]);
+        assert_eq!(retains("costs.sil costs.ll"), retains("costs.ll costs.sil"));
     }
 }
 

@@ -8,10 +8,13 @@ const SAMPLES: [(&str, &str, &str); 2] = [("costs.ll", LLVM, ";"), ("costs.sil",
 const SHOW: &str = "show costs,cfg,escape --format json";
 const BITCODE: &[u8] = b"BC\xC0\xDE\x35\x14\0\0";
 
-/// The answers without their columns, which indentation moves.
+/// The answers without their file's name, and without their columns, which indentation moves.
 fn answers(output: Output) -> Vec<serde_json::Value> {
     assert_eq!((output.status, output.stderr.as_str()), (0, ""));
     let mut answers = output.json();
+    for function in &mut answers {
+        function["file"].take();
+    }
     let facts =
         answers.iter_mut().flat_map(|function| function.as_object_mut().unwrap().values_mut());
     for object in facts.filter_map(|fact| fact.as_array_mut()).flatten() {

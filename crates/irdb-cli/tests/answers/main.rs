@@ -3,6 +3,7 @@
 mod costs;
 mod input;
 mod logs;
+mod programs;
 
 use std::fs;
 use std::io::Write;
