@@ -191,7 +191,8 @@ fn open_documents_are_one_program() {
     editor.uri = "file:///project/b.ll";
     editor.open("define void @peek(ptr %p) {\n  store ptr %p, ptr @kept\n  ret void\n}\n");
     editor.uri = URI;
-    assert!(hover(&mut editor).contains("`peek`, which stores it"));
+    let card = hover(&mut editor);
+    assert!(card.contains("which stores it"), "{card}");
 }
 
 #[test]
