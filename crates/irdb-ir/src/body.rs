@@ -58,13 +58,15 @@ pub struct Body {
     pub undeclared_calls: Vec<InstId>,
     /// The constants that are the address of a global with a lasting name. In text order.
     pub globals: Vec<(ValueId, SymbolKey)>,
+    /// Each [`Op::Offset`] that picks a field of a named struct, with that name. In text order.
+    pub struct_fields: Vec<(InstId, SymbolKey)>,
     /// The value that takes each edge of a switch, other than its default. In text order.
     pub switch_cases: Vec<(EdgeId, i64)>,
     /// Calls of the C library's common functions. In text order.
     pub library_calls: Vec<(InstId, LibraryCall)>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases, globals, switch_cases, library_calls);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases, globals, struct_fields, switch_cases, library_calls);
 
 /// A distance of `fixed + index * stride` bytes, where the index is the second operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! Arithmetic, as far as flags, counters and status codes need it.
 
-use irdb_ir::{Arithmetic, Resize, Type};
+use irdb_ir::{Arithmetic, Id, Resize, Type};
 
 use super::Range;
 use super::machine::{Machine, Stepped};
 use super::range::Test;
-use super::state::{Operation, State, Value};
+use super::state::{Home, Operation, State, Symbol, Value};
 
 impl Machine<'_> {
     pub fn offset(&mut self, state: &mut State, bytes: Option<i64>) -> Value {
@@ -15,6 +15,10 @@ impl Machine<'_> {
             self.inspect(state, index);
         }
         let step = bytes.and_then(|bytes| i32::try_from(bytes).ok());
+        self.note_struct_access(state, base);
+        if let Some(element) = self.element(state, base) {
+            return element;
+        }
         match base {
             Value::Symbol(symbol, offset) => {
                 Value::Symbol(symbol, offset.zip(step).and_then(|(at, step)| at.checked_add(step)))
@@ -23,6 +27,31 @@ impl Machine<'_> {
             Value::Int(0) if step == Some(0) => base,
             _ => state.unknown(Range::ANY),
         }
+    }
+
+    /// An element of an array of pointers or structs is an object of its own, so that `a[i].p` is
+    /// the same pointer each time that it is loaded.
+    fn element(&mut self, state: &mut State, base: Value) -> Option<Value> {
+        let scaled = &self.body.scaled_offsets;
+        let scaled = scaled[scaled.binary_search_by_key(&self.site.inst, |it| it.inst).ok()?];
+        let array = state.symbols[base.symbol()?];
+        if scaled.stride < 8 || array.allocation().is_some() || array.is_freed() {
+            return None;
+        }
+        let operation = Operation::Index {
+            fixed: scaled.fixed.try_into().ok()?,
+            stride: scaled.stride.try_into().ok()?,
+        };
+        let index = self.operand(state, 1);
+        let known = state.symbols.len();
+        let element = state.derive(operation, [base, index], Range::ANY);
+        if let (Some(new), Home::Input(path) | Home::Element(path)) = (element.symbol(), array.home)
+            && new.index() >= known
+        {
+            state.symbols[new] =
+                Symbol { status: array.status, ..Symbol::private(Home::Element(path), Range::ANY) };
+        }
+        Some(element)
     }
 
     pub fn bitwise(&mut self, state: &mut State, is_and: bool) -> Stepped {

@@ -109,7 +109,7 @@ impl Machine<'_> {
             self.apply_access(state, argument, operand.access);
         }
         if !call.traits.contains(Traits::NO_OTHER_WRITES) {
-            self.forget_shared(state);
+            self.forget_shared(state, &[]);
         }
     }
 
@@ -123,6 +123,9 @@ impl Machine<'_> {
         let mut binding = Binding { callee, effects, arguments, fields: SmallVec::new() };
         for &extra in &binding.arguments[effects.params.into()..] {
             self.apply_access(state, extra, Access::WORST);
+        }
+        for &(nth, layout) in &effects.layouts {
+            self.set_layout(state, binding.arguments[usize::from(nth)], layout);
         }
         let yields = effects.outcomes.iter().flat_map(|outcome| {
             outcome.stores.iter().map(|store| store.value).chain([outcome.result])
@@ -184,7 +187,7 @@ impl Machine<'_> {
             };
             outcome.given.iter().all(fits)
         };
-        let outcomes: SmallVec<[_; 3]> =
+        let outcomes: SmallVec<[_; 6]> =
             binding.effects.outcomes.iter().filter(is_possible).collect();
         let (&first, others) = outcomes.split_first().ok_or(DeadEnd)?;
 
@@ -311,7 +314,9 @@ impl Machine<'_> {
         may: FactSet,
     ) {
         if binding.effects.writes_elsewhere {
-            self.forget_shared(state);
+            let frees = binding.effects.facts_in(must).filter(|fact| fact.action == Action::Free);
+            let freed: Arguments = frees.filter_map(|fact| binding.pointer(fact.path)).collect();
+            self.forget_shared(state, &freed);
         }
         for nth in may.union(must).members() {
             let fact = binding.effects.facts[nth];

@@ -13,9 +13,11 @@ pub struct Effects {
     /// Whether it may write memory that it does not reach through a parameter.
     pub writes_elsewhere: bool,
     pub facts: Box<[Fact]>,
+    /// The struct that a parameter points to, where the function frees a field of it.
+    pub layouts: Box<[(u8, SymbolKey)]>,
     /// The facts that may hold when it unwinds.
     pub on_unwinding: FactSet,
-    /// At most one for each sign of the result. A function that never returns has none.
+    /// A function that never returns has none.
     pub outcomes: Box<[Outcome]>,
 }
 
@@ -24,7 +26,10 @@ impl Footprint for Effects {
         let inner =
             |outcome: &Outcome| size_of_val(&*outcome.given) + size_of_val(&*outcome.stores);
         let outcomes: usize = self.outcomes.iter().map(inner).sum();
-        size_of_val(&*self.facts) + size_of_val(&*self.outcomes) + outcomes
+        size_of_val(&*self.facts)
+            + size_of_val(&*self.layouts)
+            + size_of_val(&*self.outcomes)
+            + outcomes
     }
 }
 

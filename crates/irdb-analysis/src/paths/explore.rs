@@ -27,7 +27,7 @@ const MAX_APART: usize = 8;
 const MAX_FOLLOWED: usize = 64;
 const MAX_ALIKE: usize = 6;
 /// A step is an instruction, or an entry of a state that is merged.
-const STEPS_PER_INSTRUCTION: usize = 300;
+const STEPS_PER_INSTRUCTION: usize = 100;
 const MIN_STEPS: usize = 20_000;
 
 pub(super) struct Exploration {
@@ -51,6 +51,7 @@ struct Explorer<'m, 'a> {
     is_queued: Table<BlockId, bool>,
     is_wanted: Table<BlockId, bool>,
     has_dropped: bool,
+    max_steps: usize,
 }
 
 pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
@@ -61,17 +62,17 @@ pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
         is_queued: Table::filled(body.blocks.len(), false),
         is_wanted: wanted_blocks(machine, cfg),
         has_dropped: false,
+        max_steps: MIN_STEPS + STEPS_PER_INSTRUCTION * body.insts.len(),
         machine,
         cfg,
     };
     let start = explorer.machine.initial_state();
     explorer.arrive(Body::ENTRY, start);
-    let max_steps = MIN_STEPS + STEPS_PER_INSTRUCTION * body.insts.len();
     let mut departures = Vec::new();
     while let Some(Reverse(position)) = explorer.queue.pop() {
         let block = explorer.machine.variables.order[position as usize];
         for state in explorer.take_pending(block) {
-            if explorer.machine.steps > max_steps {
+            if explorer.machine.steps > explorer.max_steps {
                 return Exploration { is_complete: false };
             }
             explorer.machine.run_block(block, state, &mut departures);
@@ -157,9 +158,11 @@ impl Explorer<'_, '_> {
                 break;
             }
         }
-        if found.is_none() && entries.len() == MAX_APART {
+        // A survey that is running out of steps keeps less apart, in order to finish.
+        let room = if self.machine.steps > self.max_steps / 4 { 1 } else { MAX_APART };
+        if found.is_none() && entries.len() >= room {
             // The last entry takes all that fits nowhere else, so the others stay exact.
-            let last = MAX_APART - 1;
+            let last = entries.len() - 1;
             let merge = Merge { widens, is_forced: true };
             found = self.machine.join(&entries[last].state, &state, merge).map(|it| (last, it));
         }

@@ -18,7 +18,13 @@ pub(super) struct FactTable {
     sites: Vec<Option<Site>>,
     /// Those that change the state of the caller's objects.
     pub significant: FactSet,
+    /// The parameters behind which one scalar is written, and those that are used in another way.
+    written_scalars: ParamSet,
+    used_otherwise: ParamSet,
 }
+
+/// A bit for each parameter.
+pub(super) type ParamSet = u16;
 
 /// The facts of one state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,6 +60,15 @@ impl FactTable {
         }
         if !is_optional {
             self.significant.add(FactSet::of(nth));
+        }
+        match (fact.path.field, fact.action) {
+            (None, Action::Write(Bytes { start: 0, end: ..=8 })) => {
+                self.written_scalars |= 1 << fact.path.param
+            }
+            (None, Action::Write(_) | Action::Read(Bytes { start: 1.., .. })) => {
+                self.used_otherwise |= 1 << fact.path.param
+            }
+            _ => {}
         }
         self.numbers.insert(fact, nth);
         self.facts.push(fact);
@@ -104,6 +119,17 @@ impl FactTable {
             _ => false,
         };
         !deeds.may.intersection(self.significant).members().any(|nth| spoils(self.facts[nth]))
+    }
+
+    /// The out-parameters that a path has left alone, though they are not null.
+    pub fn unset_outputs(&self, deeds: Deeds) -> ParamSet {
+        let mut unset = self.written_scalars & !self.used_otherwise;
+        if unset != 0 {
+            for nth in deeds.may.intersection(self.significant).union(deeds.nulls).members() {
+                unset &= !(1 << self.facts[nth].path.param);
+            }
+        }
+        unset
     }
 
     /// What holds where two paths meet.

@@ -129,6 +129,7 @@ impl Machine<'_> {
             return self.findings.add(fault, state.trail);
         }
         self.note_end(symbol, End::Freed);
+        self.note_disposal(state, object);
         self.record(state, object, Action::Free, Certainty::Must);
         state.symbols[object].status = Status::Freed(self.site.inst);
         state.cut(object, Bytes::ALL);
@@ -209,16 +210,19 @@ impl Machine<'_> {
     ///
     /// What was only read there is taken to stay. Otherwise two tests of one option, with a call
     /// between them, would seem to disagree.
-    pub fn forget_shared(&mut self, state: &mut State) {
+    pub fn forget_shared(&mut self, state: &mut State, about_to_be_freed: &[Value]) {
         self.writes_elsewhere = true;
         let symbols = &state.symbols;
         let is_doubtful = |cell: &mut Cell| {
             let object = symbols[cell.object];
             let holds_freed = cell.value.symbol().is_some_and(|it| symbols[it].is_freed());
-            match object.allocation() {
-                Some(_) => object.status != Status::Private,
-                None => cell.is_stored || holds_freed,
+            let is_local = object.allocation().is_some();
+            if is_local
+                && (object.status == Status::Private || about_to_be_freed.contains(&cell.value))
+            {
+                return false;
             }
+            cell.is_stored || holds_freed
         };
         let forgotten: Vec<_> = state.cells.extract_if(.., is_doubtful).collect();
         for cell in forgotten {

@@ -101,6 +101,11 @@ impl<'s> Joiner<'s> {
 
     fn run(&mut self, machine: &Machine<'_>) -> Joined<()> {
         let [one, other] = self.sides;
+        if one.deeds != other.deeds
+            && machine.facts.unset_outputs(one.deeds) != machine.facts.unset_outputs(other.deeds)
+        {
+            self.conflict()?;
+        }
         self.variables(machine)?;
         self.globals()?;
         // Cells lead to more symbols, which this loop then reaches too.
@@ -286,7 +291,8 @@ impl<'s> Joiner<'s> {
             one.range.hull(other.range)
         };
         let read = one.read.intersection(other.read);
-        Ok(Symbol { range, home, status, read, is_operand: one.is_operand && other.is_operand })
+        let is_operand = one.is_operand && other.is_operand;
+        Ok(Symbol { range, home, status, read, is_operand, layout: one.layout.or(other.layout) })
     }
 
     /// Walks the cells of a pair of objects together, in the order of their offsets.

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::explore::Mode;
 use super::facts::{FactTable, MAX_PARAMS};
+use super::fields::Fields;
 use super::range::Test;
 use super::report::{Ending, Fault, FaultKind, Findings, Site, Step};
 use super::state::{Home, State, Symbol, Value};
@@ -41,6 +42,7 @@ pub(super) struct Machine<'a> {
     pub findings: Findings,
     pub endings: Vec<Ending>,
     pub exits: Exits,
+    pub fields: Fields,
     pub writes_elsewhere: bool,
 }
 
@@ -79,6 +81,7 @@ impl<'a> Machine<'a> {
             findings: Findings::new(body.insts.len()),
             endings: Vec::new(),
             exits: Exits::default(),
+            fields: Fields::default(),
             writes_elsewhere: false,
         }
     }

@@ -34,8 +34,27 @@ pub(super) enum Certainty {
 
 impl Machine<'_> {
     /// Adds to the summary, if the object is the caller's.
-    pub fn record(&mut self, state: &mut State, object: SymbolId, action: Action, how: Certainty) {
-        let Home::Input(path) = state.symbols[object].home else { return };
+    pub fn record(
+        &mut self,
+        state: &mut State,
+        object: SymbolId,
+        mut action: Action,
+        mut how: Certainty,
+    ) {
+        let path = match state.symbols[object].home {
+            Home::Input(path) => path,
+            Home::Element(path) => {
+                (action, how) = match action {
+                    Action::Touch => (action, how),
+                    Action::Read(_) => return,
+                    Action::Expose(_) => (Action::Expose(Bytes::ALL), Certainty::May),
+                    Action::Write(_) => (Action::Write(Bytes::ALL), Certainty::May),
+                    Action::Escape | Action::Free => (Action::Escape, Certainty::May),
+                };
+                path
+            }
+            _ => return,
+        };
         let fact = self.facts.set_of(Fact { path, action });
         self.facts.note_site(fact, self.site);
         state.deeds.may.add(fact);
@@ -167,6 +186,9 @@ impl Machine<'_> {
                 self.facts.note_site(symbol.read, self.site);
             }
         }
+        if ty.is_pointer() && matches!(state.symbols[object].home, Home::Element(_)) {
+            self.record(state, object, Action::Expose(bytes), Certainty::May);
+        }
         let value = Value::of(state.symbols.push(symbol));
         state.insert(Cell { object, bytes, value, is_stored: false });
         value
@@ -210,6 +232,9 @@ impl Machine<'_> {
         let is_out_parameter =
             is_private && matches!(target.home, Home::Input(Path { field: None, .. }));
         let is_new = value.symbol().is_some_and(|it| state.symbols[it].is_owned());
+        if is_new {
+            self.note_owner(state, location, value);
+        }
         if bytes == Bytes::ALL || !(is_local || is_out_parameter && is_new) {
             self.escape(state, value);
         }

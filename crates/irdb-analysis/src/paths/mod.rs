@@ -26,6 +26,7 @@ mod conditions;
 mod effects;
 mod explore;
 mod facts;
+mod fields;
 mod heap;
 mod join;
 mod library;
@@ -42,6 +43,7 @@ use std::sync::Arc;
 pub use effects::{
     Action, Bytes, Effects, Fact, FactSet, Origin, Outcome, Path, Store, Target, Yield,
 };
+pub use fields::{Disposal, OwningField};
 use irdb_ir::{Body, Op, Places, SymbolKey, Traits};
 pub use range::Range;
 pub use report::{End, Ending, Fault, FaultKind, Report, Site, Step};
@@ -86,7 +88,7 @@ pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
     let mut survey = Machine::new(body, &variables, callees, Mode::Survey);
     let is_complete = explore(&mut survey, cfg).is_complete;
 
-    let mut report = Report { is_complete, faults: Vec::new() };
+    let mut report = Report { is_complete, ..Report::default() };
     if !survey.findings.is_empty() && is_checked(body) {
         let mut search = Machine::new(body, &variables, callees, Mode::Search);
         search.goals = survey.findings.places();
@@ -95,8 +97,11 @@ pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
     }
     let mut effects = None;
     if is_complete && !body.traits.contains(Traits::REPLACEABLE) {
-        effects = Some(survey.summary());
+        let summary = survey.summary();
+        report.disposals = survey.disposals(&summary);
+        effects = Some(summary);
     }
+    report.owners = survey.fields.owners;
     survey.endings.sort_unstable();
     survey.endings.dedup();
     Analysis { effects, report, sites: survey.facts.into_sites(), endings: survey.endings }

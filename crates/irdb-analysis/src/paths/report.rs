@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use irdb_ir::{BlockId, Footprint, InstId, SymbolKey, Table, id_type};
 
-use super::{Fact, Range};
+use super::{Disposal, Fact, OwningField, Range};
 
 /// A function's faults.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,13 +13,15 @@ pub struct Report {
     pub is_complete: bool,
     /// In text order.
     pub faults: Vec<Fault>,
+    pub owners: Vec<OwningField>,
+    pub disposals: Vec<Disposal>,
 }
 
 impl Footprint for Report {
     fn heap_bytes(&self) -> usize {
         let paths: usize =
             self.faults.iter().flat_map(|fault| &fault.path).map(Vec::heap_bytes).sum();
-        self.faults.heap_bytes() + paths
+        self.faults.heap_bytes() + paths + self.owners.heap_bytes() + self.disposals.heap_bytes()
     }
 }
 

@@ -6,6 +6,7 @@ use irdb_ir::{Id, InstId, Relation, SymbolKey, Table, id_type};
 use smallvec::SmallVec;
 
 use super::facts::Deeds;
+use super::fields::LayoutId;
 use super::range::Test;
 use super::report::TrailId;
 use super::variables::VariableId;
@@ -72,12 +73,21 @@ pub(super) struct Symbol {
     pub read: FactSet,
     /// Whether something in [`State::derived`] is about it.
     pub is_operand: bool,
+    /// The struct that it has been used as.
+    pub layout: Option<LayoutId>,
 }
 
 impl Symbol {
     pub fn plain(range: Range) -> Symbol {
         let read = FactSet::default();
-        Symbol { range, home: Home::Unknown, status: Status::Escaped, read, is_operand: false }
+        Symbol {
+            range,
+            home: Home::Unknown,
+            status: Status::Escaped,
+            read,
+            is_operand: false,
+            layout: None,
+        }
     }
 
     pub fn private(home: Home, range: Range) -> Symbol {
@@ -110,6 +120,8 @@ impl Symbol {
 pub(super) enum Home {
     Unknown,
     Input(Path),
+    /// An element, at an index known only at run time, of the array behind an input.
+    Element(Path),
     Global(SymbolKey),
     Stack(InstId),
     Heap(InstId),
@@ -145,7 +157,15 @@ pub(super) struct Derived {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operation {
     And,
-    Compare { relation: Relation, is_unsigned: bool },
+    /// The address of an element.
+    Index {
+        fixed: i32,
+        stride: u32,
+    },
+    Compare {
+        relation: Relation,
+        is_unsigned: bool,
+    },
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,8 @@
 //! Turns the states in which a function returns into its summary.
 //!
 //! A caller can tell ways of returning apart only by the result. So there is one outcome for each
-//! sign of it, which merges every path that may give such a result.
+//! sign of it, which merges every path that may give such a result. Only the paths that leave an
+//! out-parameter unset are kept apart from the others.
 
 use irdb_ir::Id;
 
@@ -13,11 +14,12 @@ use super::state::{Cell, Home, State, Value};
 use super::{Action, Bytes, Effects, Fact, FactSet, Origin, Outcome, Range, Store, Target, Yield};
 
 const SIGNS: [Range; 3] = [Range::NEGATIVE, Range::ZERO, Range::POSITIVE];
+const MAX_EXITS: usize = 6;
 const MAX_STORES: usize = 6;
 
-/// For each sign of the result.
+/// Each with the sign of its result, as an index into `SIGNS`.
 #[derive(Default)]
-pub(super) struct Exits([Option<Exit>; 3]);
+pub(super) struct Exits(Vec<(usize, Exit)>);
 
 /// An outcome, while the facts have the numbers that the states use.
 #[derive(Clone)]
@@ -49,11 +51,21 @@ impl Machine<'_> {
             if range == Range::ZERO && matches!(exit.result.origin, Origin::Fresh { .. }) {
                 exit.result.origin = Origin::Unknown;
             }
-            self.exits.0[nth] = Some(match self.exits.0[nth].take() {
-                Some(earlier) => self.merge_exits(earlier, exit),
-                None => exit,
-            });
+            self.add_exit(nth, exit);
         }
+    }
+
+    fn add_exit(&mut self, sign: usize, mut exit: Exit) {
+        let is_crowded = self.exits.0.len() >= MAX_EXITS;
+        let unset = self.facts.unset_outputs(exit.deeds);
+        let is_same = |known: &(usize, Exit)| {
+            known.0 == sign && (is_crowded || self.facts.unset_outputs(known.1.deeds) == unset)
+        };
+        if let Some(nth) = self.exits.0.iter().position(is_same) {
+            let (_, known) = self.exits.0.remove(nth);
+            exit = self.merge_exits(known, exit);
+        }
+        self.exits.0.push((sign, exit));
     }
 
     fn exit(&mut self, state: &mut State, result: Value) -> Exit {
@@ -103,7 +115,8 @@ impl Machine<'_> {
 
     pub fn summary(&mut self) -> Effects {
         let mut exits: Vec<Exit> = Vec::new();
-        for exit in std::mem::take(&mut self.exits.0).into_iter().flatten() {
+        self.exits.0.sort_by_key(|(sign, exit)| (*sign, self.facts.unset_outputs(exit.deeds)));
+        for (_, exit) in std::mem::take(&mut self.exits.0) {
             match exits.iter().position(|known| self.are_alike(known, &exit)) {
                 Some(nth) => {
                     let known = exits.remove(nth);
@@ -156,6 +169,7 @@ impl Machine<'_> {
         Effects {
             params: self.body.params.len().min(MAX_PARAMS) as u8,
             writes_elsewhere: self.writes_elsewhere,
+            layouts: self.fields.emptied.as_slice().into(),
             on_unwinding: renumbered(kept.intersection(self.facts.significant)),
             outcomes: exits.into_iter().map(outcome).collect(),
             facts: facts.into(),
@@ -208,6 +222,7 @@ fn describe(state: &State, value: Value, result: Value) -> Yield {
     let holders = state.cells.iter().map(|cell| cell.value).chain([result]);
     let origin = match symbol.home {
         Home::Input(path) if !symbol.is_null() => Origin::Input { path, offset },
+        Home::Element(path) => Origin::Input { path, offset: None },
         _ if symbol.is_owned()
             && offset == Some(0)
             && holders.filter(|it| it.symbol() == Some(id)).count() == 1 =>

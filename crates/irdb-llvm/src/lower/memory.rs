@@ -1,8 +1,8 @@
 //! Instructions that make, address, read and write memory.
 
 use irdb_ir::{
-    Access, Allocation, Contents, Def, Op, Region, ScaledOffset, Shape, Strictness, Tokens,
-    Transfer, Type,
+    Access, Allocation, Contents, Def, Namespace, Op, Region, ScaledOffset, Shape, Strictness,
+    SymbolKey, Tokens, Transfer, Type,
 };
 
 use super::instruction::quoted;
@@ -272,6 +272,13 @@ impl Lowering<'_> {
             && let Some(fixed) = bytes.take()
         {
             self.body.scaled_offsets.push(ScaledOffset { inst: self.next_inst(), fixed, stride });
+        }
+        if let (Some(Shape::Struct { name: Some(name), .. }), Some(_)) = (pointee.shape(), bytes)
+            && name.contains("struct.")
+            && !name.contains("struct.anon")
+        {
+            let key = SymbolKey::new(Namespace::Type, name.as_bytes());
+            self.body.struct_fields.push((self.next_inst(), key));
         }
         Ok((Op::Offset { bytes }, result))
     }

@@ -1,0 +1,152 @@
+//! Gathers what tells whether a struct is freed while one of its fields still owns something.
+//!
+//! No one function shows that. One shows that a field owns what it points to, by freeing that or by
+//! filling the field with a new object. Another frees the struct and never lets go of the field:
+//!
+//! ```c
+//! void init(struct table *t) { t->bins = calloc(8, 8); }
+//! void drop(struct table *t) { if (t->count) warn(); free(t); }
+//! ```
+
+use irdb_ir::{Id, InstId, SymbolKey, id_type};
+
+use super::machine::Machine;
+use super::memory::Location;
+use super::state::{Cell, Home, State, SymbolId, Value};
+use super::{Action, Bytes, Effects, Origin, Path};
+
+id_type! {
+    pub(super) LayoutId
+}
+
+/// An instruction that treats a field as the owner of what it points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OwningField {
+    /// The struct's name.
+    pub layout: SymbolKey,
+    pub offset: i32,
+    /// Whether it points to the same struct, as in a list. Whoever walks the list frees those.
+    pub is_link: bool,
+    pub inst: InstId,
+}
+
+/// An instruction that frees a struct of the caller's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Disposal {
+    pub inst: InstId,
+    pub layout: SymbolKey,
+    /// The fields that some path frees, hands on or overwrites.
+    pub released: Vec<Bytes>,
+}
+
+#[derive(Default)]
+pub(super) struct Fields {
+    layouts: Vec<SymbolKey>,
+    pub owners: Vec<OwningField>,
+    /// Each parameter that is freed, with the instruction and the struct.
+    freed: Vec<(u8, InstId, SymbolKey)>,
+    /// The struct of each parameter of which a field is freed.
+    pub emptied: Vec<(u8, SymbolKey)>,
+}
+
+/// The first byte of a field.
+fn field_at(offset: i32) -> Bytes {
+    Bytes::first(Some(1)).shifted(Some(offset))
+}
+
+impl Machine<'_> {
+    /// Notes the struct whose field the running instruction picks.
+    pub fn note_struct_access(&mut self, state: &mut State, base: Value) {
+        let fields = &self.body.struct_fields;
+        if let Value::Symbol(object, Some(0)) = base
+            && state.symbols[object].layout.is_none()
+            && let Ok(nth) = fields.binary_search_by_key(&self.site.inst, |entry| entry.0)
+        {
+            self.set_layout(state, base, fields[nth].1);
+        }
+    }
+
+    pub fn set_layout(&mut self, state: &mut State, pointer: Value, layout: SymbolKey) {
+        let Value::Symbol(object, Some(0)) = pointer else { return };
+        let layouts = &mut self.fields.layouts;
+        let nth = layouts.iter().position(|&known| known == layout).unwrap_or_else(|| {
+            layouts.push(layout);
+            layouts.len() - 1
+        });
+        state.symbols[object].layout.get_or_insert(LayoutId::at(nth));
+    }
+
+    /// Notes that a field owns an object.
+    pub fn note_owner(&mut self, state: &State, field: Location, owned: Value) {
+        let (Some(layout), Some(owned)) = (state.symbols[field.object].layout, owned.symbol())
+        else {
+            return;
+        };
+        let owner = OwningField {
+            layout: self.fields.layouts[layout.index()],
+            offset: field.bytes.start,
+            is_link: state.symbols[owned].layout == Some(layout),
+            inst: self.site.inst,
+        };
+        if field.bytes != Bytes::ALL && !self.fields.owners.contains(&owner) {
+            self.fields.owners.push(owner);
+        }
+    }
+
+    /// Notes what the freeing of an object shows.
+    pub fn note_disposal(&mut self, state: &State, object: SymbolId) {
+        let holds_it = |cell: &&Cell| cell.value == Value::of(object) && !cell.is_stored;
+        for cell in state.cells.iter().filter(holds_it) {
+            self.note_owner(state, Location { object: cell.object, bytes: cell.bytes }, cell.value);
+            if let Some(holder) = self.struct_parameter(state, cell.object)
+                && !self.fields.emptied.iter().any(|known| known.0 == holder.0)
+            {
+                self.fields.emptied.push(holder);
+            }
+        }
+        if let Some((param, layout)) = self.struct_parameter(state, object)
+            && !self.fields.freed.iter().any(|known| known.0 == param)
+        {
+            self.fields.freed.push((param, self.site.inst, layout));
+        }
+    }
+
+    fn struct_parameter(&self, state: &State, object: SymbolId) -> Option<(u8, SymbolKey)> {
+        let symbol = state.symbols[object];
+        let Home::Input(Path { param, field: None }) = symbol.home else { return None };
+        Some((param, self.fields.layouts[symbol.layout?.index()]))
+    }
+
+    /// The structs that the function frees, once its summary is known.
+    pub fn disposals(&self, effects: &Effects) -> Vec<Disposal> {
+        let mut disposals = Vec::new();
+        for &(param, inst, layout) in &self.fields.freed {
+            let mut released = Vec::new();
+            for fact in effects.facts.iter().filter(|fact| fact.path.param == param) {
+                match (fact.path.field, fact.action) {
+                    (None, Action::Escape) => released.push(Bytes::ALL),
+                    (None, Action::Expose(bytes) | Action::Write(bytes)) => released.push(bytes),
+                    (Some(field), Action::Escape | Action::Free) => released.push(field_at(field)),
+                    _ => {}
+                }
+            }
+            for outcome in &effects.outcomes {
+                if let Origin::Input { path, .. } = outcome.result.origin {
+                    released.extend(path.field.filter(|_| path.param == param).map(field_at));
+                }
+            }
+            if !released.contains(&Bytes::ALL) {
+                disposals.push(Disposal { inst, layout, released });
+            }
+        }
+        disposals
+    }
+}
+
+impl Disposal {
+    /// Whether it frees the struct of a field, and never lets go of what is in that.
+    pub fn drops(&self, field: OwningField) -> bool {
+        let is_released = self.released.iter().any(|bytes| bytes.overlaps(field_at(field.offset)));
+        self.layout == field.layout && !is_released
+    }
+}
