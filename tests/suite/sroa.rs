@@ -87,3 +87,18 @@ fn obstacles() {
         "#]],
     );
 }
+
+#[test]
+fn a_slot_of_unknown_size_has_a_field_without_one() {
+    let text = "define <vscale x 4 x i32> @f(<vscale x 4 x i32> %a) {
+          %x = alloca <vscale x 4 x i32>
+          store <vscale x 4 x i32> %a, ptr %x
+          %v = load <vscale x 4 x i32>, ptr %x
+          ret <vscale x 4 x i32> %v
+        }";
+    let mut db = irdb::Database::new();
+    let file = db.add_text("slot.ll", text).unwrap();
+    let function = db.read().functions(file).unwrap()[0];
+    let field = &db.read().sroa_candidates(function).unwrap()[0].fields[0];
+    assert_eq!((field.offset, field.bytes), (Some(0), None));
+}

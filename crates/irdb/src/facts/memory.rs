@@ -135,6 +135,9 @@ impl Field {
                 bytes: None,
                 name: paths.name(function.body(), object, bytes),
             },
+            None if bytes.end == irdb_analysis::memory::Object::UNBOUNDED => {
+                Field { offset: Some(bytes.start), bytes: None, name }
+            }
             None => Field { offset: Some(bytes.start), bytes: Some(bytes.end - bytes.start), name },
         }
     }
