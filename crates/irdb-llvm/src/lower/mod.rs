@@ -313,13 +313,18 @@ impl<'t> Lowering<'t> {
     fn intern(&mut self, ty: &Type) -> TypeId {
         /// A function uses a few types again and again; the rest are not worth looking for.
         const SEARCHED: usize = 12;
-        let is_same = |known: &Type| match (known, ty) {
-            (Type::Aggregate(known), Type::Aggregate(wanted)) => {
-                std::sync::Arc::ptr_eq(known, wanted)
+        // One search for each kind of type keeps its comparison inline.
+        let known = || self.body.types.values().take(SEARCHED);
+        let found = match ty {
+            Type::Int(bits) => known().position(|known| matches!(known, Type::Int(own) if own == bits)),
+            Type::Pointer(pointer) => {
+                known().position(|known| matches!(known, Type::Pointer(own) if own == pointer))
             }
-            _ => known == ty,
+            Type::Aggregate(wanted) => known().position(
+                |known| matches!(known, Type::Aggregate(own) if std::sync::Arc::ptr_eq(own, wanted)),
+            ),
+            _ => known().position(|known| known == ty),
         };
-        let found = self.body.types.values().take(SEARCHED).position(is_same);
         found.map_or_else(|| self.body.types.alloc(ty.clone()), TypeId::at)
     }
 
