@@ -78,7 +78,8 @@ fn phi_constants_for_one_predecessor() {
         Error invalid: this phi has two different values for `%e`
         Error invalid: this phi has two different values for `%e`
         Error invalid: this phi has two different values for `%e`
-    "#]].assert_eq(&verdicts(module, &wrong, &right));
+    "#]]
+    .assert_eq(&verdicts(module, &wrong, &right));
 }
 
 #[test]
@@ -92,7 +93,8 @@ fn shuffle_masks() {
         Error invalid: the two vectors have lanes 0 to 3, and no lane 4
         Error invalid: the two vectors have lanes 0 to 3, and no lane -1
         Error invalid: the two vectors have lanes 0 to 3, and no lane 4
-    "#]].assert_eq(&verdicts(module, &wrong, &right));
+    "#]]
+    .assert_eq(&verdicts(module, &wrong, &right));
 }
 
 #[test]
@@ -164,7 +166,8 @@ fn callees_of_musttail_and_callbr() {
         Error invalid: a `musttail` callee needs as many parameters as its caller: 2, and not 0
         Error invalid: `callbr` can call only inline assembly or an intrinsic
         Error invalid: `callbr` can call only inline assembly or an intrinsic
-    "#]].assert_eq(&verdicts(module_with, &wrong, &right));
+    "#]]
+    .assert_eq(&verdicts(module_with, &wrong, &right));
 
     let module = |convention: &str| {
         format!(
@@ -173,7 +176,8 @@ fn callees_of_musttail_and_callbr() {
     };
     expect![[r#"
         Error invalid: a `musttail` callee needs as many parameters as its caller: 1, and not 0
-    "#]].assert_eq(&verdicts(module, &["fastcc"], &["tailcc", "swifttailcc", "cc 18"]));
+    "#]]
+    .assert_eq(&verdicts(module, &["fastcc"], &["tailcc", "swifttailcc", "cc 18"]));
 }
 
 #[test]

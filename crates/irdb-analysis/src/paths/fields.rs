@@ -78,7 +78,8 @@ impl Machine<'_> {
 
     /// Notes that a field owns an object.
     pub fn note_owner(&mut self, state: &State, field: Location, owned: Value) {
-        let (Some(layout), Some(owned)) = (state.symbols[field.object].layout, owned.symbol())
+        let (Some(layout), Value::Symbol(owned, Some(0))) =
+            (state.symbols[field.object].layout, owned)
         else {
             return;
         };
@@ -88,7 +89,9 @@ impl Machine<'_> {
             is_link: state.symbols[owned].layout == Some(layout),
             inst: self.site.inst,
         };
-        if field.bytes != Bytes::ALL && !self.fields.owners.contains(&owner) {
+        // Only a function that names the struct is asked about its fields.
+        let is_named = || self.body.struct_fields.iter().any(|entry| entry.1 == owner.layout);
+        if field.bytes != Bytes::ALL && !self.fields.owners.contains(&owner) && is_named() {
             self.fields.owners.push(owner);
         }
     }

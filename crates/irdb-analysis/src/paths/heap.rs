@@ -252,6 +252,7 @@ impl Machine<'_> {
 
         state.note_lost(Some(result));
         for &allocation in &state.lost {
+            self.endings.push(Ending { allocation, at: self.site.inst, end: End::Leaked });
             let mut fault = self.fault(FaultKind::Leak);
             fault.site.inst = allocation;
             fault.allocation = Some(allocation);

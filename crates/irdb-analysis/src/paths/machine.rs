@@ -242,6 +242,9 @@ impl<'a> Machine<'a> {
                 if garbage.load != self.site.inst {
                     fault.site = Site { inst: garbage.load, inner: None };
                 }
+                if garbage.is_scalar && !garbage.is_blurred {
+                    self.findings.worth_noting.insert(garbage.load);
+                }
                 fault.allocation = Some(garbage.object);
                 fault.other = Some(self.site.inst);
                 self.findings.add(fault, state.trail);

@@ -3,7 +3,7 @@
 //! One rule keeps private objects private: whenever a pointer goes somewhere that the state does not
 //! record, or a cell that holds one is forgotten, its object escapes.
 
-use irdb_ir::{Access, Bulk, Op, Strictness, Transfer, Type};
+use irdb_ir::{Access, Bulk, InstId, Op, Strictness, Transfer, Type};
 
 use super::machine::{DeadEnd, Machine, NOTHING, Stepped, range_of_type};
 use super::range::Test;
@@ -110,7 +110,7 @@ impl Machine<'_> {
             if !value.is_unwritten() {
                 return Ok(value);
             }
-            return Ok(Value::Garbage(Garbage { load: self.site.inst, object, is_scalar: true }));
+            return Ok(self.garbage(value, object, true));
         }
         let Some(location) = self.dereference(state, 0, ty.size())? else {
             return Ok(self.unknown_result(state));
@@ -120,6 +120,11 @@ impl Machine<'_> {
             return Ok(self.unknown_result(state));
         }
         Ok(self.read(state, location, ty))
+    }
+
+    fn garbage(&self, contents: Value, object: InstId, is_scalar: bool) -> Value {
+        let is_blurred = contents == Value::MaybeUnwritten;
+        Value::Garbage(Garbage { load: self.site.inst, object, is_scalar, is_blurred })
     }
 
     fn note_written(&mut self, value: Value) {
@@ -147,7 +152,7 @@ impl Machine<'_> {
             (Some(value), Some(object)) if value.is_unwritten() => {
                 let is_scalar = matches!(self.body[object].op, Op::Alloc(allocation)
                     if allocation.region.is_stack() && self.body[allocation.ty] == *ty);
-                return Value::Garbage(Garbage { load: self.site.inst, object, is_scalar });
+                return self.garbage(value, object, is_scalar);
             }
             (Some(value), _) if value.is_unwritten() => {}
             (Some(value), _) => {

@@ -81,14 +81,19 @@ pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
     // `setjmp` has edges that the graph lacks.
     let returns_twice =
         |op| matches!(op, Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE));
-    if !can_follow(body) || body.insts.values().any(|inst| returns_twice(inst.op)) {
-        return Analysis::default();
-    }
-    let Some(variables) = Variables::new(body, cfg) else { return Analysis::default() };
+    let has_all_edges = !body.insts.values().any(|inst| returns_twice(inst.op));
+    let variables =
+        if can_follow(body) && has_all_edges { Variables::new(body, cfg) } else { None };
+    let Some(variables) = variables else {
+        return Analysis {
+            report: Report { is_skipped: true, ..Report::default() },
+            ..Analysis::default()
+        };
+    };
     let mut survey = Machine::new(body, &variables, callees, Mode::Survey);
     let is_complete = explore(&mut survey, cfg).is_complete;
 
-    let mut report = Report { is_complete, ..Report::default() };
+    let mut report = Report::default();
     if !survey.findings.is_empty() && is_checked(body) {
         let mut search = Machine::new(body, &variables, callees, Mode::Search);
         search.goals = survey.findings.places();
@@ -101,7 +106,9 @@ pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
         report.disposals = survey.disposals(&summary);
         effects = Some(summary);
     }
-    report.owners = survey.fields.owners;
+    if is_checked(body) {
+        report.owners = survey.fields.owners;
+    }
     survey.endings.sort_unstable();
     survey.endings.dedup();
     Analysis { effects, report, sites: survey.facts.into_sites(), endings: survey.endings }

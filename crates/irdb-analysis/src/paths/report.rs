@@ -1,6 +1,6 @@
 //! The faults that are found, and the paths to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use irdb_ir::{BlockId, Footprint, InstId, SymbolKey, Table, id_type};
 
@@ -9,8 +9,8 @@ use super::{Disposal, Fact, OwningField, Range};
 /// A function's faults.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
-    /// Whether every path was covered, so that a read without a fault here is known to be fine.
-    pub is_complete: bool,
+    /// Whether its paths could not be followed, as in a function that calls `setjmp`.
+    pub is_skipped: bool,
     /// In text order.
     pub faults: Vec<Fault>,
     pub owners: Vec<OwningField>,
@@ -81,6 +81,8 @@ pub enum End {
     Returned,
     /// It is stored, or passed to code that may keep it.
     HandedOn,
+    /// The function returns with no pointer to it left.
+    Leaked,
     /// It is no longer followed, where too many paths meet.
     Unknown,
 }
@@ -95,6 +97,8 @@ pub(super) struct Findings {
     faults: BTreeMap<(InstId, FaultKind), (Fault, Option<TrailId>)>,
     /// The loads and calls that found what they read written, on some path.
     pub found_written: Table<InstId, bool>,
+    /// The loads of a scalar that are suspect for more than a forced merge.
+    pub worth_noting: BTreeSet<InstId>,
     /// Each step, with the one before it.
     pub trails: Table<TrailId, (Step, Option<TrailId>)>,
 }
@@ -102,7 +106,12 @@ pub(super) struct Findings {
 impl Findings {
     pub fn new(instructions: usize) -> Self {
         let found_written = Table::filled(instructions, false);
-        Findings { faults: BTreeMap::new(), found_written, trails: Table::default() }
+        Findings {
+            faults: BTreeMap::new(),
+            found_written,
+            worth_noting: BTreeSet::new(),
+            trails: Table::default(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -138,7 +147,9 @@ impl Findings {
                 Some((fault, trail)) => {
                     Fault { path: Some(search.path_to(*trail)), ..fault.clone() }
                 }
-                None if is_read && !is_exhaustive => suspect.clone(),
+                None if is_read && !is_exhaustive && self.worth_noting.contains(&key.0) => {
+                    suspect.clone()
+                }
                 None => continue,
             };
             let is_never_written = is_complete && !self.found_written[fault.site.inst];

@@ -61,6 +61,8 @@ pub(super) struct Garbage {
     pub object: InstId,
     /// Whether the object is one scalar. A part of a struct may be padding, which is fine to copy.
     pub is_scalar: bool,
+    /// Whether it may only come of merging paths that should have stayed apart.
+    pub is_blurred: bool,
 }
 
 /// A value that is not known. If it is an address, this also stands for the object there.

@@ -117,13 +117,19 @@ impl Machine<'_> {
         let mut exits: Vec<Exit> = Vec::new();
         self.exits.0.sort_by_key(|(sign, exit)| (*sign, self.facts.unset_outputs(exit.deeds)));
         for (_, exit) in std::mem::take(&mut self.exits.0) {
-            match exits.iter().position(|known| self.are_alike(known, &exit)) {
+            let is_one =
+                |known: &Exit| self.are_alike(known, &exit) || self.is_hidden_choice(known, &exit);
+            match exits.iter().position(is_one) {
                 Some(nth) => {
                     let known = exits.remove(nth);
                     let origins = [known.result.origin, exit.result.origin];
+                    let overlap = known.result.range.intersect(exit.result.range).is_some();
                     let mut merged = self.merge_exits(known, exit);
                     // Null beside a new object is that object, if it could be made.
-                    if let [Origin::Unknown, fresh] | [fresh, Origin::Unknown] = origins {
+                    if let [Origin::Unknown, fresh] | [fresh, Origin::Unknown] = origins
+                        && matches!(fresh, Origin::Fresh { .. })
+                        && !overlap
+                    {
                         merged.result.origin = fresh;
                     }
                     exits.insert(nth, merged);
@@ -192,6 +198,15 @@ impl Machine<'_> {
             && changes(one) == changes(other)
             && one.stores == other.stores
             && one.params == other.params
+    }
+
+    /// Whether two outcomes that are no errors give the same result, and which it is may depend on
+    /// the caller's memory. The caller may know that memory well enough to know which it gets.
+    fn is_hidden_choice(&self, one: &Exit, other: &Exit) -> bool {
+        let is_read = |nth: usize| matches!(self.facts.facts[nth].action, Action::Read(_));
+        let reads = |exit: &Exit| exit.deeds.must.members().any(is_read);
+        let common = one.result.range.intersect(other.result.range);
+        common.is_some_and(|range| range.high() >= 0) && reads(one) && reads(other)
     }
 
     /// An object that one outcome frees, and another writes and keeps, has a reference count as

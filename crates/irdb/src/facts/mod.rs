@@ -7,6 +7,7 @@
 mod calls;
 mod control;
 mod costs;
+pub(crate) mod effects;
 mod escape;
 mod memory;
 mod ownership;
@@ -17,6 +18,7 @@ pub use calls::{Call, CallTarget};
 pub(crate) use control::rounded;
 pub use control::{Basis, Branch, BranchEdge, Loop};
 pub use costs::{Cost, CostEstimate, CostKind};
+pub use effects::{HeapEnd, HeapFate, HeapObject, Outcome, PointerEffects};
 pub use escape::{Escape, PointerKind, SroaCandidate};
 pub use memory::{AccessKind, Field, MemoryAccess, Written};
 pub use ownership::{

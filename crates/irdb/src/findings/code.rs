@@ -45,11 +45,15 @@ codes! {
     UseAfterConsume, "use-after-consume", Error, "A value or memory is used after it is consumed.";
     OutsideBorrow, "outside-borrow", Error, "A borrowed value is used outside its scope, or its owner ends inside it.";
     StackNesting, "stack-nesting", Error, "Stack allocations are not freed in the opposite order to their making.";
-    UninitRead, "uninit-read", Warning, "A load of local memory, no byte of which any path has written.";
-    MaybeUninitRead, "maybe-uninit-read", Note, "A load of local memory that some paths leave unwritten.";
+    UninitRead, "uninit-read", Warning, "A read of local memory, no byte of which any path has written.";
+    MaybeUninitRead, "maybe-uninit-read", Note, "A read of local memory that some paths leave unwritten.";
     DeadStore, "dead-store", Note, "A store to local memory that no path reads.";
     Invalid, "invalid", Error, "An instruction breaks a rule of the IR, such as on types, casts or phis.";
     UndefinedCallee, "undefined-callee", Warning, "A whole module calls a function that it neither defines nor declares.";
+    UseAfterFree, "use-after-free", Warning, "Memory is used after it is freed, or after its scope ends.";
+    DoubleFree, "double-free", Warning, "Memory is freed twice.";
+    MemoryLeak, "memory-leak", Warning, "A path that returns loses the last pointer to a heap object.";
+    DanglingPointer, "dangling-pointer", Warning, "A stack address is returned, or left where the caller can reach it.";
 }
 
 /// What [`Code::lint`] was given. Two with the same name are equal.
@@ -85,7 +89,7 @@ impl Code {
         self.rule().name
     }
 
-    /// The severity of every finding of this kind.
+    /// The mildest severity that a finding of this kind has.
     pub fn severity(self) -> Severity {
         self.rule().severity
     }

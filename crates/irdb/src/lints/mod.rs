@@ -1,6 +1,9 @@
 //! Lints: irdb's own, and the means to add more. Each built-in one is a file here and a line in [`BUILT_IN`].
 
 mod dead_store;
+mod heap_faults;
+mod owned_field;
+mod path_story;
 mod report;
 mod undefined_callee;
 mod uninit_read;
@@ -15,6 +18,11 @@ use crate::{Code, Function, Severity};
 const BUILT_IN: &[&dyn Lint] = &[
     &uninit_read::UninitRead,
     &uninit_read::MaybeUninitRead,
+    &heap_faults::HeapFaults(Code::UseAfterFree),
+    &heap_faults::HeapFaults(Code::DoubleFree),
+    &heap_faults::HeapFaults(Code::MemoryLeak),
+    &heap_faults::HeapFaults(Code::DanglingPointer),
+    &owned_field::OwnedField,
     &dead_store::DeadStore,
     &undefined_callee::UndefinedCallee,
 ];

@@ -1,16 +1,21 @@
-//! Loads of local memory that nothing has written, on every path or on some.
+//! Reads of local memory that nothing has written, on every path or on some.
 //!
 //! ```text
 //! %x = alloca i32
 //! %v = load i32, ptr %x      reported, because the value is then used
 //! ret i32 %v
 //! ```
+//!
+//! Two analyses contribute. Following paths sees through calls and conditions. Memory def-use sees
+//! neither, but works on any function, and is exact about a load that no store reaches.
 
 use irdb_analysis::def_use::Use;
 use irdb_analysis::memory::{Effect, Written};
+use irdb_analysis::paths::{Action, Fault, FaultKind};
 use irdb_ir::{self as ir, InstId, Op};
 
-use crate::{Code, Function, Instruction, Lint, LocalAccess, Report, queries};
+use super::path_story::{callee_name, object_name, place_of, tell_callees, tell_path};
+use crate::{Code, Function, Instruction, Lint, LocalAccess, Report, Severity, program, queries};
 
 pub(super) struct UninitRead;
 
@@ -20,11 +25,20 @@ impl Lint for UninitRead {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
+        let faults = &program::report(function).faults;
         for read in loads(function, Written::Never) {
-            let message =
-                format!("this reads {} before anything is written there", read.describe());
-            report.add(read, message).related(read.allocation(), "allocated here");
+            // To def-use, memory that has been freed is unwritten.
+            let is_freed = |fault: &Fault| {
+                matches!(fault.kind, FaultKind::UseAfterFree | FaultKind::UseAfterScope)
+                    && fault.allocation == Some(read.allocation().id)
+            };
+            if !faults.iter().any(is_freed) {
+                let message =
+                    format!("this reads {} before anything is written there", read.describe());
+                report.add(read, message).related(read.allocation(), "allocated here");
+            }
         }
+        report_faults(function, FaultKind::Unset, report);
     }
 }
 
@@ -36,6 +50,10 @@ impl Lint for MaybeUninitRead {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
+        if program::is_checked(function.db, function.input) && !program::report(function).is_skipped
+        {
+            return report_faults(function, FaultKind::SometimesUnset, report);
+        }
         for read in loads(function, Written::Sometimes) {
             let what = read.describe();
             let message =
@@ -53,6 +71,38 @@ impl Lint for MaybeUninitRead {
                 );
             }
         }
+    }
+}
+
+/// Reports what following paths has found, apart from the loads that def-use reports.
+fn report_faults(function: Function<'_>, kind: FaultKind, report: &mut Report) {
+    for fault in program::report(function).faults.iter().filter(|fault| fault.kind == kind) {
+        let inst = fault.site.inst;
+        if loads(function, Written::Never).iter().any(|read| read.instruction().id == inst) {
+            continue;
+        }
+        let is_of_object = |read: &LocalAccess<'_>| Some(read.allocation().id) == fault.allocation;
+        let is_load = matches!(function.body()[inst].op, Op::Load(_));
+        let read =
+            Instruction::new(function, inst).accesses().find(is_of_object).filter(|_| is_load);
+        let (place, mut what) = match read {
+            Some(read) => (read.into(), read.describe()),
+            None => (place_of(function, inst, fault.allocation), object_name(function, fault)),
+        };
+        if let Some((_, fact)) = fault.site.inner
+            && let Action::Read(bytes) = fact.action
+        {
+            what = format!("{} bytes of {what}", bytes.end - bytes.start);
+        }
+        let reader = if is_load { "this".into() } else { callee_name(function, inst) };
+        let when = if kind == FaultKind::Unset { "" } else { "on some paths " };
+        let remark = report
+            .add(place, format!("{when}{reader} reads {what} before anything is written there"));
+        if fault.path.is_some() {
+            remark.severity(Severity::Warning);
+        }
+        tell_path(remark, function, fault);
+        tell_callees(remark, function, fault.site);
     }
 }
 

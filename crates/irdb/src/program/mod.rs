@@ -8,6 +8,7 @@ mod dependents;
 mod graph;
 mod link;
 mod order;
+mod owners;
 mod summaries;
 mod tables;
 
@@ -16,6 +17,7 @@ use std::sync::{Arc, LazyLock};
 pub(crate) use dependents::Dependents;
 use irdb_analysis::paths::{self, Analysis, Effects, Report};
 use irdb_ir::{Op, SymbolKey};
+pub(crate) use owners::owning_fields;
 pub(crate) use summaries::Solution;
 pub(crate) use tables::Tables;
 
@@ -24,28 +26,24 @@ use crate::{Function, FunctionId};
 
 /// What following the paths of a function found. For code that [is not checked](is_checked) it is
 /// empty, and nothing is analysed: [`analysis`] has the report of any function.
-#[allow(dead_code)]
 pub(crate) fn report(function: Function<'_>) -> &Report {
     static EMPTY: LazyLock<Report> = LazyLock::new(Report::default);
     checked_report(function.db, function.input).as_deref().unwrap_or(&EMPTY)
 }
 
 /// A function's summary. `None` means that nothing is known.
-#[allow(dead_code)]
 pub(crate) fn effects(function: Function<'_>) -> Option<Arc<Effects>> {
     summary(function.db, function.input).clone()
 }
 
 /// All that the analysis of a function finds, checked or not. Only its summary and report are kept,
 /// so this follows its paths again.
-#[allow(dead_code)]
 pub(crate) fn analysis(function: Function<'_>) -> Analysis {
     let Function { db, input, .. } = function;
     summaries::analyse(db, input, input, callee_summaries(db, input))
 }
 
 /// The function that a direct call in `function` runs, in any file of the program.
-#[allow(dead_code)]
 pub(crate) fn callee(function: Function<'_>, name: SymbolKey) -> Option<Function<'_>> {
     let callees = callees(function.db, function.input);
     let &(_, callee) = callees.iter().find(|&&(called, _)| called == name)?;
@@ -78,7 +76,7 @@ fn checked_report(queries: &dyn Queries, function: FunctionInput) -> Option<Arc<
 
 /// Whether findings follow the function's paths.
 #[salsa::tracked(returns(copy))]
-fn is_checked(queries: &dyn Queries, function: FunctionInput) -> bool {
+pub(crate) fn is_checked(queries: &dyn Queries, function: FunctionInput) -> bool {
     paths::is_checked(queries::body(queries.db(), function))
 }
 

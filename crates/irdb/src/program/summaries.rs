@@ -91,7 +91,16 @@ pub(super) fn solve(db: &Db, root: FunctionInput) -> Result<Solution> {
     if db.world.ignores_callees {
         return Ok(analyse(db, root, root, &Inputs::default()).into());
     }
-    let goal = Task { node: db.world.node(root.id(db))?, round: Round::Last };
+    solve_from(db, root, root.id(db))
+}
+
+/// The same, but keeps no body.
+pub(super) fn solve_unkept(db: &Db, function: FunctionInput) -> Result<Solution> {
+    solve_from(db, db.placeholder(), function.id(db))
+}
+
+fn solve_from(db: &Db, root: FunctionInput, goal: FunctionId) -> Result<Solution> {
+    let goal = Task { node: db.world.node(goal)?, round: Round::Last };
     let mut pending = vec![goal.clone()];
     while let Some(task) = pending.pop() {
         if task.slot().get().is_some() {

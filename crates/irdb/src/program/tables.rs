@@ -6,6 +6,7 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{CallGraph, Node};
+use super::owners::Owners;
 use super::summaries::{Memos, Round};
 use crate::ids::ProgramId;
 use crate::queries::World;
@@ -21,6 +22,7 @@ pub(crate) struct Tables {
     pub(super) graph: RwLock<CallGraph>,
     pub(super) memos: Mutex<Memos>,
     callers: Mutex<FxHashMap<ProgramId, Arc<Callers>>>,
+    pub(super) owners: Mutex<FxHashMap<ProgramId, Arc<Owners>>>,
 }
 
 /// Only a change that finds a reader which nothing can cancel needs a copy.
@@ -31,6 +33,7 @@ impl Clone for Tables {
             graph: RwLock::new(self.graph.read().clone()),
             memos: Mutex::new(self.memos.lock().clone()),
             callers: Mutex::default(),
+            owners: Mutex::default(),
         }
     }
 }
@@ -51,6 +54,7 @@ impl Tables {
     /// next use. Returns those whose summaries are in doubt.
     pub fn doubt(&mut self, functions: &[FunctionId]) -> FxHashSet<FunctionId> {
         self.callers.get_mut().clear();
+        self.owners.get_mut().clear();
         self.escapes.get_mut().remove(functions);
         self.graph.get_mut().remove(functions)
     }

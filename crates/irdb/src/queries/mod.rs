@@ -32,7 +32,7 @@ pub(crate) fn text(db: &Db, function: FunctionInput) -> Cow<'_, [u8]> {
 }
 
 #[salsa::tracked(returns(ref))]
-fn outline(queries: &dyn Queries, function: FunctionInput) -> Outline {
+pub(crate) fn outline(queries: &dyn Queries, function: FunctionInput) -> Outline {
     let db = queries.db();
     db.observe("outline", function);
     function.text_hash(db);
