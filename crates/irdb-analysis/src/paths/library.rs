@@ -32,7 +32,8 @@ impl Machine<'_> {
                 ArgumentUse::Frees => self.free(state, argument),
             }
         }
-        let first = arguments.first().copied().filter(|_| self.result_type().is_pointer());
+        let gives_pointer = self.result_type().is_pointer() || call.result == LibraryResult::First;
+let first = arguments.first().copied().filter(|_| gives_pointer);
         match (call.result, first) {
             (LibraryResult::Fresh, Some(_)) => Ok(self.receive(state, Range::ANY, 0)),
             (LibraryResult::First, Some(first)) => Ok(first),

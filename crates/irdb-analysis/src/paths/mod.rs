@@ -94,7 +94,7 @@ pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
     let is_complete = explore(&mut survey, cfg).is_complete;
 
     let mut report = Report::default();
-    if !survey.findings.is_empty() && is_checked(body) {
+    if survey.findings.sift() && is_checked(body) {
         let mut search = Machine::new(body, &variables, callees, Mode::Search);
         search.goals = survey.findings.places();
         let is_exhaustive = explore(&mut search, cfg).is_complete;

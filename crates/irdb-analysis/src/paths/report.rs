@@ -99,6 +99,8 @@ pub(super) struct Findings {
     pub found_written: Table<InstId, bool>,
     /// The loads of a scalar that are suspect for more than a forced merge.
     pub worth_noting: BTreeSet<InstId>,
+    /// The arrays that a loop writes. The path on which it makes no trip is seldom a real one.
+    pub filled_in_loops: BTreeSet<InstId>,
     /// Each step, with the one before it.
     pub trails: Table<TrailId, (Step, Option<TrailId>)>,
 }
@@ -109,13 +111,18 @@ impl Findings {
         Findings {
             faults: BTreeMap::new(),
             found_written,
-            worth_noting: BTreeSet::new(),
+            worth_noting: BTreeSet::new(), filled_in_loops: BTreeSet::new(),
             trails: Table::default(),
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.faults.is_empty()
+    /// Drops the suspects that are not worth a search, and returns whether any are left.
+    pub fn sift(&mut self) -> bool {
+        self.faults.retain(|_, (fault, _)| {
+            let is_filled = fault.allocation.is_some_and(|it| self.filled_in_loops.contains(&it));
+            !(fault.kind == FaultKind::SometimesUnset && is_filled && self.found_written[fault.site.inst])
+        });
+        !self.faults.is_empty()
     }
 
     pub fn add(&mut self, fault: Fault, trail: Option<TrailId>) {

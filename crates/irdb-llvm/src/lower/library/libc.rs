@@ -38,6 +38,9 @@ pub(super) fn behaviour(name: &[u8]) -> Option<LibraryCall> {
         b"fread" | b"time" => (&[Writes, Looks], Number),
         b"read" | b"recv" | b"fstat" => (&[Looks, Writes, Looks], Number),
         b"fwrite" | b"write" | b"send" => (&[Copies], Number),
+
+        // What `likely` and `unlikely` become.
+        _ if name.starts_with(b"llvm.expect.") => (&[Looks], First),
         _ => return None,
     };
     Some(LibraryCall { arguments, result })
