@@ -10,7 +10,8 @@ const MODULE: &str = r#"
     @kept = global ptr null
     declare void @outside(ptr)
     define void @leaf(ptr %p) !dbg !1 {
-      store i8 0, ptr %p
+      %unused = add i8 0, 0
+      store i8 9, ptr %p
       ret void
     }
     define void @middle(ptr %p) !dbg !2 {
@@ -39,14 +40,14 @@ fn affected(fixture: &Fixture, change: Change) -> String {
 #[test]
 fn a_change_lists_the_functions_whose_answers_may_differ() {
     let mut fixture = Fixture::sound(MODULE);
-    assert_eq!(fixture.replace("i8 0", "i8 1").affected, None);
+    assert_eq!(fixture.replace("add i8 0", "add i8 1").affected, None);
     fixture.db.track_changes(fixture.file).unwrap();
     let edits = [
-        ("store i8 1", "; a comment\n  store i8 1", ""),
+        ("%unused", "; a comment\n  %unused", ""),
         ("store i8 1", "%n = add i8 1, 1\n  store i8 1", "leaf"),
         // The value that is stored is among the effects of `middle` too.
         ("i8 1, ptr", "i8 2, ptr", "leaf middle"),
-        ("i8 2, ptr %p", "ptr %p, ptr @kept", "leaf middle top"),
+        ("i8 9, ptr %p", "ptr %p, ptr @kept", "leaf middle top"),
         ("@outside(ptr)", "@outside(ptr captures(none))", "top_level"),
     ];
     for (old, new, expected) in edits {
@@ -77,7 +78,7 @@ fn a_snapshot_kept_from_a_discarding_sweep_keeps_the_old_text() {
         Ok::<_, Error>(())
     };
     fixture.db.sweep(&functions, Retention::Discard, keep, |_, ()| Ok(())).unwrap();
-    fixture.replace("i8 0, ptr %p", "ptr %p, ptr @kept");
+    fixture.replace("i8 9, ptr %p", "ptr %p, ptr @kept");
 
     let (old, top) = (kept.into_inner().unwrap().unwrap(), fixture.function("top"));
     assert!(!old.escapes(top).unwrap()[0].escapes);

@@ -1,6 +1,6 @@
 //! Arithmetic, as far as flags, counters and status codes need it.
 
-use irdb_ir::{Arithmetic, Id, Resize, Type};
+use irdb_ir::{Arithmetic, Id, InstId, Op, Resize, Type};
 
 use super::Range;
 use super::machine::{Machine, Stepped};
@@ -56,9 +56,11 @@ impl Machine<'_> {
 
     pub fn bitwise(&mut self, state: &mut State, is_and: bool) -> Stepped {
         let operands = [0, 1].map(|nth| self.operand(state, nth));
+        // A bit-field is set by masking its whole word, of which the rest may be unset.
+        let next = self.body[InstId::at(self.site.inst.index() + 1)].op;
+        let clears_bits = is_and && matches!(next, Op::Or | Op::Store(_));
         for value in operands {
-            // A bit-field is set by masking its whole word, of which the rest may be unset.
-            if matches!(value, Value::Garbage(garbage) if garbage.is_scalar) {
+            if matches!(value, Value::Garbage(garbage) if garbage.is_scalar) && !clears_bits {
                 self.inspect(state, value);
             }
         }

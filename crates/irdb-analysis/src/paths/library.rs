@@ -33,7 +33,7 @@ impl Machine<'_> {
             }
         }
         let gives_pointer = self.result_type().is_pointer() || call.result == LibraryResult::First;
-let first = arguments.first().copied().filter(|_| gives_pointer);
+        let first = arguments.first().copied().filter(|_| gives_pointer);
         match (call.result, first) {
             (LibraryResult::Fresh, Some(_)) => Ok(self.receive(state, Range::ANY, 0)),
             (LibraryResult::First, Some(first)) => Ok(first),

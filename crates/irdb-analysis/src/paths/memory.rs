@@ -211,7 +211,9 @@ impl Machine<'_> {
             self.writes_elsewhere = true;
             return Ok(NOTHING);
         };
-        if location.bytes == Bytes::ALL && self.variables.is_in_loop[self.body[self.site.inst].block] {
+        if location.bytes == Bytes::ALL
+            && self.variables.is_in_loop[self.body[self.site.inst].block]
+        {
             self.findings.filled_in_loops.extend(state.symbols[location.object].allocation());
         }
         if transfer.strictness == Strictness::Plain {

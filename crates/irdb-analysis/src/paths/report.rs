@@ -111,7 +111,8 @@ impl Findings {
         Findings {
             faults: BTreeMap::new(),
             found_written,
-            worth_noting: BTreeSet::new(), filled_in_loops: BTreeSet::new(),
+            worth_noting: BTreeSet::new(),
+            filled_in_loops: BTreeSet::new(),
             trails: Table::default(),
         }
     }
@@ -120,7 +121,9 @@ impl Findings {
     pub fn sift(&mut self) -> bool {
         self.faults.retain(|_, (fault, _)| {
             let is_filled = fault.allocation.is_some_and(|it| self.filled_in_loops.contains(&it));
-            !(fault.kind == FaultKind::SometimesUnset && is_filled && self.found_written[fault.site.inst])
+            !(fault.kind == FaultKind::SometimesUnset
+                && is_filled
+                && self.found_written[fault.site.inst])
         });
         !self.faults.is_empty()
     }

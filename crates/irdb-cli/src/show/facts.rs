@@ -4,16 +4,16 @@
 //! line, its help, completions, `all` and JSON follow from the entry.
 
 use irdb::facts::{
-    Branch, Call, CallTarget, Cost, Escape, Initialization, Live, Loop, MemoryAccess, Ownership,
-    OwnershipKind, SroaCandidate, ValueUses,
+    Branch, Call, CallTarget, Cost, Escape, Live, Loop, MemoryAccess, SroaCandidate, ValueUses,
 };
 use irdb::{FunctionId, Snapshot, Source, Span};
 
 use super::answer::{Answer, per_block, per_item, whole};
 use super::dot::Graph;
+use super::{effects, ownership};
 use crate::table::Row;
 use crate::words::{
-    accessed_place, chain, cost_figures, cost_place, escape_verdict, lifetime, on_lines, percent,
+    accessed_place, chain, cost_figures, cost_place, escape_verdict, on_lines, percent,
     short_number, sroa_verdict, values, word,
 };
 
@@ -118,8 +118,14 @@ pub const FACTS: &[Fact] = &[
     },
     Fact {
         name: "ownership",
-        help: "In SIL: each value's kind, uses and lifetime, and why each copy stays",
-        ask: |of| Ok(whole(of.snapshot.ownership(of.function)?, ownership_rows)),
+        help: "Where each heap object ends; in SIL, each value's lifetime and why each copy stays",
+        ask: ownership::ask,
+        graph: None,
+    },
+    Fact {
+        name: "effects",
+        help: "For each way of returning, what happens to the memory behind the parameters",
+        ask: |of| Ok(whole(of.snapshot.effects(of.function)?, effects::rows)),
         graph: None,
     },
     Fact {
@@ -136,11 +142,11 @@ pub const FACTS: &[Fact] = &[
     },
 ];
 
-fn line_cell(span: Span) -> String {
+pub fn line_cell(span: Span) -> String {
     format!("line {}", span.start.line)
 }
 
-fn source_cell(source: Option<&Source>) -> String {
+pub fn source_cell(source: Option<&Source>) -> String {
     source.map(Source::to_string).unwrap_or_default()
 }
 
@@ -207,43 +213,6 @@ fn sroa_row(object: &SroaCandidate) -> Row {
     vec![format!("%{}", object.value), source_cell(object.source.as_ref()), sroa_verdict(object)]
 }
 
-fn ownership_rows(ownership: &Option<Ownership>) -> Vec<Row> {
-    let Some(ownership) = ownership else { return Vec::new() };
-    let mut rows = Vec::new();
-    for value in &ownership.values {
-        if value.kind != OwnershipKind::None {
-            rows.push(vec![format!("%{}", value.value), word(&value.kind), lifetime(value)]);
-        }
-    }
-    rows.extend(ownership.memory.iter().map(initialization_row));
-    rows
-}
-
-fn initialization_row(memory: &Initialization) -> Row {
-    let state = match memory.initialized {
-        Some(true) => "initialized",
-        Some(false) => "uninitialized",
-        None => "partly or perhaps initialized",
-    };
-    let when = format!("{state} before line {}", memory.line);
-    vec![format!("%{}", memory.object), "memory".into(), when]
-}
-
-fn call_row(call: &Call) -> Row {
-    let place = match (call.target, &call.file) {
-        (_, Some(file)) => format!("in {file}"),
-        (CallTarget::Indirect, _) => "indirect".into(),
-        _ => "outside the program".into(),
-    };
-    vec![
-        line_cell(call.span),
-        format!("{} per call", short_number(call.freq)),
-        call.callee.as_ref().map_or(String::new(), |callee| format!("@{callee}")),
-        place,
-        source_cell(call.source.as_ref()),
-    ]
-}
-
 /// With `--source`, only the costs of that line.
 fn wanted_costs(of: &Question<'_>) -> irdb::Result<Vec<Cost>> {
     let mut costs = of.snapshot.costs(of.function)?;
@@ -261,4 +230,19 @@ fn comes_from(cost: &Cost, wanted: &SourceLine) -> bool {
 
 fn cost_row(cost: &Cost) -> Row {
     vec![line_cell(cost.span), cost_figures(&cost.estimate), cost_place(cost), cost.why.clone()]
+}
+
+fn call_row(call: &Call) -> Row {
+    let place = match (call.target, &call.file) {
+        (_, Some(file)) => format!("in {file}"),
+        (CallTarget::Indirect, _) => "indirect".into(),
+        _ => "outside the program".into(),
+    };
+    vec![
+        line_cell(call.span),
+        format!("{} per call", short_number(call.freq)),
+        call.callee.as_ref().map_or(String::new(), |callee| format!("@{callee}")),
+        place,
+        source_cell(call.source.as_ref()),
+    ]
 }

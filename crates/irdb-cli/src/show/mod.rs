@@ -2,7 +2,9 @@
 
 mod answer;
 mod dot;
+mod effects;
 pub mod facts;
+mod ownership;
 
 use irdb::render::plain;
 use irdb::{FunctionId, FunctionInfo, Snapshot};
