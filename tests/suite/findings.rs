@@ -112,9 +112,9 @@ fn lints() {
               3: allocated here
             10:3 Warning uninit-read: this reads `%never` before anything is written there
               2: allocated here
-            11:3 Note maybe-uninit-read: on some paths this reads `%maybe` before anything is written there
+            11:3 Warning maybe-uninit-read: on some paths this reads `%maybe` before anything is written there
               3: allocated here
-              4: this branch reaches `%done` without a store
+              4: the path goes to `%done`
         "#]],
     );
 }
@@ -186,11 +186,13 @@ fn sample() {
     check_findings(
         SAMPLE,
         expect![[r#"
-            40:3 Note maybe-uninit-read: on some paths this reads bytes 4..8 of `%header` before anything is written there <header length packet.c:24>
+            40:3 Warning maybe-uninit-read: on some paths this reads bytes 4..8 of `%header` before anything is written there <header length packet.c:24>
               14: allocated here
-              27: this branch reaches `%if.end` without a store
+              27: the path goes to `%if.end`
             42:3 Warning uninit-read: this reads bytes 8..12 of `%header` before anything is written there <header checksum packet.c:24>
               14: allocated here
+            73:3 Warning dangling-pointer: this leaves the address of `%traced`, which is on the stack, where the caller can reach it <traced packet.c:32>
+              52: allocated here
         "#]],
     );
 }

@@ -9,6 +9,7 @@ mod incremental;
 mod library;
 mod memory;
 mod navigation;
+mod paths;
 mod programs;
 mod properties;
 mod reader;

@@ -44,10 +44,10 @@ fn a_change_lists_the_functions_whose_answers_may_differ() {
     fixture.db.track_changes(fixture.file).unwrap();
     let edits = [
         ("%unused", "; a comment\n  %unused", ""),
-        ("store i8 1", "%n = add i8 1, 1\n  store i8 1", "leaf"),
+        ("add i8 1", "add i8 2", "leaf"),
         // The value that is stored is among the effects of `middle` too.
-        ("i8 1, ptr", "i8 2, ptr", "leaf middle"),
-        ("i8 9, ptr %p", "ptr %p, ptr @kept", "leaf middle top"),
+        ("i8 9, ptr", "i8 2, ptr", "leaf middle"),
+        ("i8 2, ptr %p", "ptr %p, ptr @kept", "leaf middle top"),
         ("@outside(ptr)", "@outside(ptr captures(none))", "top_level"),
     ];
     for (old, new, expected) in edits {

@@ -2,7 +2,7 @@
 
 use irdb_ir::{
     Access, Allocation, Contents, Def, Namespace, Op, Region, ScaledOffset, Shape, Strictness,
-    SymbolKey, Tokens, Transfer, Type,
+    Tokens, Transfer, Type,
 };
 
 use super::instruction::quoted;
@@ -10,7 +10,7 @@ use super::{Lowered, Lowering};
 use crate::keywords;
 use crate::lexer::Kind;
 use crate::rules::typing::{Class, Lanes, Quoted, is_unknown, lane_type};
-use crate::syntax::Parse;
+use crate::syntax::{Parse, symbol_key};
 use crate::types::AddressSpace;
 
 const READ_WRITE: Access = Access::READ.union(Access::WRITE);
@@ -277,7 +277,7 @@ impl Lowering<'_> {
             && name.contains("struct.")
             && !name.contains("struct.anon")
         {
-            let key = SymbolKey::new(Namespace::Type, name.as_bytes());
+            let key = symbol_key(Namespace::Type, name.as_bytes());
             self.body.struct_fields.push((self.next_inst(), key));
         }
         Ok((Op::Offset { bytes }, result))

@@ -4,6 +4,7 @@
 //! If a function has a [`Node`], so has all that it can reach. An edit removes the nodes of its
 //! function and of all that can reach it, which keeps that true, and removes whole components.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use irdb_ir::SymbolKey;
@@ -61,11 +62,12 @@ struct Open {
 
 impl CallGraph {
     pub fn calls(&mut self, store: &Store, function: FunctionId) -> Result<Box<[Call]>> {
-        if !self.names.contains_key(&function) {
-            self.names.insert(function, scan(store, function)?);
-        }
+        let names = match self.names.entry(function) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(scan(store, function)?),
+        };
         let call = |&name| Some(Call { name, callee: store.resolve(function.file, name)? });
-        Ok(self.names[&function].iter().filter_map(call).collect())
+        Ok(names.iter().filter_map(call).collect())
     }
 
     /// Gives a node to all that `root` can reach. This is Tarjan's algorithm, with its own stack.
