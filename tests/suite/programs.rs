@@ -210,6 +210,36 @@ fn an_edit_climbs_only_as_far_as_summaries_change() {
 }
 
 #[test]
+fn an_edit_that_makes_a_field_an_owner_affects_whoever_frees_the_struct() {
+    let header =
+        "%struct.table = type { i64, ptr }\ndeclare void @free(ptr)\ndeclare ptr @malloc(i64)\n";
+    let drop = "
+        define void @drop(ptr %t) {
+          %count = getelementptr %struct.table, ptr %t, i32 0, i32 0
+          store i64 0, ptr %count
+          call void @free(ptr %t)
+          ret void
+        }";
+    let init = "
+        define void @init(ptr %t) {
+          %bins = getelementptr %struct.table, ptr %t, i32 0, i32 1
+          store ptr null, ptr %bins
+          ret void
+        }";
+    let texts = [drop, init].map(|text| format!("{header}{text}"));
+    let Program { db, files } = Program::new(&[("a.ll", &texts[0]), ("b.ll", &texts[1])]);
+    let drop = db.read().functions(files[0]).unwrap()[0];
+    let mut fixture = Fixture { db, file: files[1] };
+    fixture.db.track_changes(files[0]).unwrap();
+    assert_eq!(fixture.db.read().findings(drop, Severity::Warning).unwrap(), []);
+
+    let change = fixture.replace("store ptr null", "%m = call ptr @malloc(i64 8)\n  store ptr %m");
+    assert_eq!((change.callers, change.affected), (vec![drop], Some(vec![drop])));
+    let findings = fixture.db.read().findings(drop, Severity::Warning).unwrap();
+    assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.code)), [Code::MemoryLeak]);
+}
+
+#[test]
 fn closing_or_relinking_a_file_takes_its_definitions_away() {
     let mut program = Program::new(&CHAIN);
     let top = program.function(0, "top");

@@ -29,7 +29,7 @@ pub struct Change {
     /// in the file's [program](Database::link).
     pub declarations_changed: bool,
     /// Where no declaration changed: the other functions of the program whose findings or effects
-    /// were made by looking into a changed one, and are worth asking for again.
+    /// may rest on a changed one, and are worth asking for again.
     pub callers: Vec<FunctionId>,
     /// The functions whose facts and findings may differ, apart from positions and debug information,
     /// in file order. It has those whose code differs, those that use a changed declaration, and
@@ -172,11 +172,13 @@ fn mark(snapshot: &Snapshot, function: FunctionId) -> Result<Mark> {
         for callee in view.handle().callees() {
             callee.id().hash(&mut answers);
         }
-        Ok(Mark {
-            answers: answers.digest128(),
-            interface: interface(db, function)?,
-            solution: program::solution(db, view.function).clone(),
-        })
+        let solution = program::solution(db, view.function).clone();
+        for disposal in solution.report.iter().flat_map(|report| &report.disposals) {
+            for (witness, field) in program::owning_fields(view.handle(), disposal.layout) {
+                (witness.id(), field.offset).hash(&mut answers);
+            }
+        }
+        Ok(Mark { answers: answers.digest128(), interface: interface(db, function)?, solution })
     })
 }
 

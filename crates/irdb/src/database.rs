@@ -136,6 +136,8 @@ impl Database {
             for function in &change.changed {
                 doubted.remove(function);
             }
+            let files = &self.db.world.store.files;
+            doubted.retain(|id| files.get(&id.file).is_some_and(|file| file.program == program));
             change.callers = self.in_text_order(doubted);
         }
         self.enforce_budget();

@@ -1,15 +1,18 @@
 //! Which fields of a struct own what they point to, going by all of the program's functions.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
-use irdb_analysis::paths::OwningField;
+use irdb_analysis::paths::{self, OwningField, Report};
 use irdb_ir::SymbolKey;
 use rustc_hash::FxHashMap;
 
 use super::checked_report;
+use super::summaries::solve_unkept;
 use crate::ids::ProgramId;
-use crate::queries::{self, Db, Lifetime};
+use crate::queries::{self, Db, FunctionInput, Lifetime};
 use crate::{Function, FunctionId, Result};
 
 /// For each struct, each function that treats a field as an owner, in the order of the program's text.
@@ -25,6 +28,7 @@ pub(crate) fn owning_fields(
         return Vec::new();
     }
     db.program(function.input).edits(db);
+    db.world.tables.disposers.lock().insert(function.id());
     let program = db.source(function.input).0.program;
     let owners = match db.lifetime {
         Lifetime::Passing => all_owners(db, program),
@@ -44,14 +48,47 @@ pub(crate) fn owning_fields(
     fields.into_values().collect()
 }
 
+/// A batch's search for the owning fields of all structs. Every thread that needs them joins in.
+pub(super) struct Search {
+    /// Callees first, so that threads seldom wait for each other.
+    functions: Vec<FunctionId>,
+    taken: AtomicUsize,
+    owners: OnceLock<Arc<Owners>>,
+}
+
+impl Search {
+    fn new(db: &Db, program: ProgramId) -> Search {
+        let graph = db.world.tables.graph.read();
+        let mut functions: Vec<_> = db.world.store.functions_of(program).collect();
+        functions.retain(|function| graph.nodes.contains_key(function));
+        functions.sort_by_cached_key(|function| graph.nodes[function].height);
+        Search { functions, taken: AtomicUsize::new(0), owners: OnceLock::new() }
+    }
+}
+
 /// A batch analyses every function anyway, so it gathers all structs at once.
 fn all_owners(db: &Db, program: ProgramId) -> Result<Arc<Owners>> {
-    if let Some(known) = db.world.tables.owners.lock().get(&program) {
-        return Ok(Arc::clone(known));
+    let mut searches = db.world.tables.owners.lock();
+    let search = searches.entry(program).or_insert_with(|| Arc::new(Search::new(db, program)));
+    let search = Arc::clone(search);
+    drop(searches);
+    if let Some(owners) = search.owners.get() {
+        return Ok(Arc::clone(owners));
+    }
+    while let Some(&function) = search.functions.get(search.taken.fetch_add(1, Relaxed)) {
+        solve_unkept(db, db.function(function)?)?;
     }
     let owners = Arc::new(find_owners(db, program, None)?);
-    db.world.tables.owners.lock().insert(program, Arc::clone(&owners));
-    Ok(owners)
+    Ok(Arc::clone(search.owners.get_or_init(|| owners)))
+}
+
+/// Code that is not checked has no owning fields. Where the call graph has not reached, it is only lowered.
+fn unkept_report(db: &Db, function: FunctionInput) -> Result<Option<Arc<Report>>> {
+    let is_reached = db.world.tables.graph.read().nodes.contains_key(&function.id(db));
+    if !is_reached && !paths::is_checked(&queries::lower(db, function)) {
+        return Ok(None);
+    }
+    Ok(solve_unkept(db, function)?.report)
 }
 
 /// With a struct given, only the functions that name it are analysed.
@@ -62,7 +99,7 @@ fn find_owners(db: &Db, program: ProgramId, only: Option<SymbolKey>) -> Result<O
         let report = match only {
             Some(layout) if !queries::outline(db, function).mentions.contains(&layout) => continue,
             Some(_) => checked_report(db, function).clone(),
-            None => super::summaries::solve_unkept(db, function)?.report,
+            None => unkept_report(db, function)?,
         };
         for &field in report.iter().flat_map(|report| &report.owners) {
             owners.entry(field.layout).or_default().push((id, field));

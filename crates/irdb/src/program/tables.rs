@@ -6,7 +6,7 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{CallGraph, Node};
-use super::owners::Owners;
+use super::owners::Search;
 use super::summaries::{Memos, Round};
 use crate::ids::ProgramId;
 use crate::queries::World;
@@ -22,7 +22,9 @@ pub(crate) struct Tables {
     pub(super) graph: RwLock<CallGraph>,
     pub(super) memos: Mutex<Memos>,
     callers: Mutex<FxHashMap<ProgramId, Arc<Callers>>>,
-    pub(super) owners: Mutex<FxHashMap<ProgramId, Arc<Owners>>>,
+    pub(super) owners: Mutex<FxHashMap<ProgramId, Arc<Search>>>,
+    /// The functions that have asked which fields are owners. An edit anywhere may change their findings.
+    pub(super) disposers: Mutex<FxHashSet<FunctionId>>,
 }
 
 /// Only a change that finds a reader which nothing can cancel needs a copy.
@@ -34,6 +36,7 @@ impl Clone for Tables {
             memos: Mutex::new(self.memos.lock().clone()),
             callers: Mutex::default(),
             owners: Mutex::default(),
+            disposers: Mutex::new(self.disposers.lock().clone()),
         }
     }
 }
@@ -47,16 +50,19 @@ impl Tables {
         for &function in removed {
             self.memos.get_mut().remove(&(function, Round::First));
             self.memos.get_mut().remove(&(function, Round::Last));
+            self.disposers.get_mut().remove(&function);
         }
     }
 
     /// Makes the results of some functions, and of all that reach them, be checked before their
-    /// next use. Returns those whose summaries are in doubt.
+    /// next use. Returns those whose summaries or findings are in doubt.
     pub fn doubt(&mut self, functions: &[FunctionId]) -> FxHashSet<FunctionId> {
         self.callers.get_mut().clear();
         self.owners.get_mut().clear();
         self.escapes.get_mut().remove(functions);
-        self.graph.get_mut().remove(functions)
+        let mut doubted = self.graph.get_mut().remove(functions);
+        doubted.extend(self.disposers.get_mut().iter());
+        doubted
     }
 }
 
