@@ -89,19 +89,22 @@ fn exit_status() {
 #[test]
 fn text_is_plain_and_ends_with_a_summary() {
     let output = irdb("check packet.ll");
-    assert!(output.stdout.starts_with("warning[uninit-read]"), "{}", output.stdout);
+    assert!(output.stdout.starts_with("warning[maybe-uninit-read]"), "{}", output.stdout);
     assert!(output.stdout.contains("`header.checksum` at packet.c:24:35"));
     assert!(!output.stdout.contains('\x1b'));
     assert_eq!(
         output.stderr,
-        "checked 6 functions in 1 file: 0 errors, 1 warning (--all adds notes)\n"
+        "checked 6 functions in 1 file: 0 errors, 3 warnings (--all adds notes)\n"
     );
 }
 
 #[test]
 fn json_findings() {
     let output = irdb("check --all --format json packet.ll");
-    assert_eq!(output.column("code"), json!(["maybe-uninit-read", "uninit-read"]));
+    assert_eq!(
+        output.column("code"),
+        json!(["maybe-uninit-read", "uninit-read", "dangling-pointer"])
+    );
     let found = &output.json_lines()[1];
     let fields = ["file", "line", "column", "function", "severity"].map(|key| &found[key]);
     assert_eq!(json!(fields), json!(["packet.ll", 42, 3, "parse", "warning"]));
@@ -113,8 +116,9 @@ fn json_findings() {
 fn sarif() {
     let log: Value = serde_json::from_str(&irdb("check --format sarif packet.ll").stdout).unwrap();
     assert_eq!(log["version"], "2.1.0");
-    let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][0]);
-    assert_eq!(run["tool"]["driver"]["rules"][0]["id"], "uninit-read");
+    let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][1]);
+    let rules = run["tool"]["driver"]["rules"].as_array().unwrap();
+    assert!(rules.iter().any(|rule| rule["id"] == "uninit-read"));
     assert_eq!(json!([result["ruleId"], result["level"]]), json!(["uninit-read", "warning"]));
     let place = &result["locations"][0]["physicalLocation"];
     assert_eq!(
