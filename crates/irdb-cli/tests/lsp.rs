@@ -196,6 +196,28 @@ fn open_documents_are_one_program() {
 }
 
 #[test]
+fn a_diagnostic_follows_its_callee_in_another_document() {
+    const OTHER: &str = "file:///project/b.ll";
+    let mut editor = Editor::with(
+        "define void @f() {\n  %x = alloca i32\n  call i1 @g(ptr %x)\n  ret void\n}\n",
+    );
+    editor.expect(&[]);
+    editor.uri = OTHER;
+    editor.open("define i1 @g(ptr %p) {\n  %v = load i32, ptr %p\n  %c = icmp eq i32 %v, 0\n  ret i1 %c\n}\n");
+    let next_read = |editor: &mut Editor| {
+        let message = editor.wait(|message| message["params"]["uri"] == URI);
+        let related = message["params"]["diagnostics"][0]["relatedInformation"].as_array();
+        let mut places = related.into_iter().flatten().map(|related| &related["location"]);
+        places.find(|place| place["uri"] == OTHER)?["range"]["start"]["line"].as_u64()
+    };
+    assert_eq!(next_read(&mut editor), Some(1));
+    editor.edit(range(0, 0, 0, 0), "; moved\n");
+    assert_eq!(next_read(&mut editor), Some(2));
+    editor.edit(range(2, 0, 2, 0), "  store i32 0, ptr %p\n");
+    assert_eq!(next_read(&mut editor), None);
+}
+
+#[test]
 fn positions_are_in_the_negotiated_encoding() {
     for (encoding, width) in [("utf-8", 6), ("utf-16", 3), ("utf-32", 2)] {
         let mut editor = Editor::start(

@@ -25,6 +25,18 @@ fn show_links_its_files_unless_they_are_separate() {
 }
 
 #[test]
+fn a_finding_points_into_the_callees_file() {
+    let main = "declare i1 @peek(ptr)\ndefine void @main() {\n  %x = alloca i32\n  call i1 @peek(ptr %x)\n  ret void\n}\n";
+    let peek = "define i1 @peek(ptr %p) {\n  %v = load i32, ptr %p\n  %c = icmp eq i32 %v, 0\n  ret i1 %c\n}\n";
+    let folder = folder().with("app/main.ll", main).with("app/peek.ll", peek);
+    let rows = folder.run("check --format json app").rows("code related/0/file related/1/file");
+    assert_eq!(rows, ["uninit-read app/main.ll app/peek.ll"]);
+    assert!(folder.run("check app").stdout.contains("::: app/peek.ll:2:3"));
+    assert!(folder.run("check --format sarif app").stdout.contains(r#""uri":"app/peek.ll""#));
+    assert_eq!(folder.run("check --separate app").stdout, "");
+}
+
+#[test]
 fn a_folder_has_bitcode_read_only_where_it_has_no_text() {
     let folder = folder().with("app/main.bc", b"BC\xC0\xDE");
     assert_eq!(folder.run("check app").status, 0);
