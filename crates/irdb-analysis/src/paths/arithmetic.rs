@@ -1,11 +1,11 @@
 //! Arithmetic, as far as flags, counters and status codes need it.
 
-use irdb_ir::{Arithmetic, Id, InstId, Op, Resize, Type};
+use irdb_ir::{Arithmetic, Id, Resize, Type};
 
 use super::Range;
 use super::machine::{Machine, Stepped};
 use super::range::Test;
-use super::state::{Home, Operation, State, Symbol, Value};
+use super::state::{Garbage, Home, Operation, State, Symbol, Value};
 
 impl Machine<'_> {
     pub fn offset(&mut self, state: &mut State, bytes: Option<i64>) -> Value {
@@ -56,12 +56,12 @@ impl Machine<'_> {
 
     pub fn bitwise(&mut self, state: &mut State, is_and: bool) -> Stepped {
         let operands = [0, 1].map(|nth| self.operand(state, nth));
-        // A bit-field is set by masking its whole word, of which the rest may be unset.
-        let next = self.body[InstId::at(self.site.inst.index() + 1)].op;
-        let clears_bits = is_and && matches!(next, Op::Or | Op::Store(_));
+        // A bit-field is set by an `and` and an `or` on its whole word, of which the rest may be unset.
         for value in operands {
-            if matches!(value, Value::Garbage(garbage) if garbage.is_scalar) && !clears_bits {
-                self.inspect(state, value);
+            match value {
+                Value::Garbage(garbage) if is_and => return Ok(Value::Garbage(Garbage { is_masked: true, ..garbage })),
+                Value::Garbage(garbage) if garbage.is_scalar && !garbage.is_masked => self.inspect(state, value),
+                _ => {}
             }
         }
         let [left, right] = operands;

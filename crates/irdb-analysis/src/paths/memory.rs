@@ -124,7 +124,7 @@ impl Machine<'_> {
 
     fn garbage(&self, contents: Value, object: InstId, is_scalar: bool) -> Value {
         let is_blurred = contents == Value::MaybeUnwritten;
-        Value::Garbage(Garbage { load: self.site.inst, object, is_scalar, is_blurred })
+        Value::Garbage(Garbage { load: self.site.inst, object, is_scalar, is_blurred, is_masked: false })
     }
 
     fn note_written(&mut self, value: Value) {
@@ -200,7 +200,10 @@ impl Machine<'_> {
     }
 
     pub fn store(&mut self, state: &mut State, transfer: Transfer) -> Stepped {
-        let value = self.operand(state, 0);
+        let mut value = self.operand(state, 0);
+        if matches!(value, Value::Garbage(garbage) if garbage.is_masked) {
+            value = state.unknown(Range::ANY);
+        }
         let address = self.body.operand(self.site.inst, 1);
         if let (Some(slot), true) = (self.variables.of[address], self.variables.is_slot[address]) {
             state.set_variable(slot, value);
@@ -287,10 +290,11 @@ impl Machine<'_> {
             let cells = &state.cells[state.overlapping(from.object, from.bytes)];
             let is_whole = |cell: &Cell| cell.value.is_uniform() || from.bytes.covers(cell.bytes);
             if is_local(from) && to.is_some_and(is_local) && cells.iter().all(is_whole) {
-                // What is unwritten counts as written in the copy: a struct may be copied half set.
-                let is_copied =
-                    |cell: &&Cell| !cell.value.is_unwritten() && from.bytes.covers(cell.bytes);
-                copies.extend(cells.iter().filter(is_copied));
+                for cell in cells {
+                    let start = cell.bytes.start.max(from.bytes.start);
+                    let end = cell.bytes.end.min(from.bytes.end);
+                    copies.push(Cell { bytes: Bytes { start, end }, ..*cell });
+                }
             } else {
                 self.expose(state, from);
             }

@@ -63,6 +63,8 @@ pub(super) struct Garbage {
     pub is_scalar: bool,
     /// Whether it may only come of merging paths that should have stayed apart.
     pub is_blurred: bool,
+    /// Whether some of its bits have been cleared.
+    pub is_masked: bool,
 }
 
 /// A value that is not known. If it is an address, this also stands for the object there.

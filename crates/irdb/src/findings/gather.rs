@@ -112,6 +112,10 @@ fn is_about_a_temporary(view: &View<'_>, remark: &Remark) -> bool {
     {
         return false;
     }
+    // A compiler gives a place in the source to each store that fills a struct of its own.
+    if remark.place.is_in_aggregate && view.all_frames(remark.place.tokens).is_empty() {
+        return false;
+    }
     let text = &view.excerpt().text;
     let start = view.segment.piece.function.as_ref().map_or(0, |head| head.start as usize);
     let header = text[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();

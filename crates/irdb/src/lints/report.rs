@@ -35,6 +35,7 @@ pub struct Place {
     pub(crate) variable: Option<VariablePart>,
     /// Whether it is an access to a heap object, which no variable describes.
     pub(crate) is_on_heap: bool,
+    pub(crate) is_in_aggregate: bool,
 }
 
 impl Report {
@@ -78,7 +79,7 @@ impl Remark {
 
 impl Place {
     fn new(function: Function<'_>, tokens: Tokens, instruction: Option<Tokens>) -> Place {
-        Place { function: function.id(), tokens, instruction, variable: None, is_on_heap: false }
+        Place { function: function.id(), tokens, instruction, variable: None, is_on_heap: false, is_in_aggregate: false }
     }
 }
 
@@ -120,7 +121,9 @@ impl From<LocalAccess<'_>> for Place {
     fn from(access: LocalAccess<'_>) -> Place {
         let function = access.instruction().function();
         let variable = function.memory().variable_part(function.body(), access.data());
-        let is_on_heap = !function.memory().object(access.data()).allocation.region.is_stack();
-        Place { variable, is_on_heap, ..access.instruction().into() }
+        let allocation = function.memory().object(access.data()).allocation;
+        let is_on_heap = !allocation.region.is_stack();
+        let is_in_aggregate = function.body()[allocation.ty].shape().is_some();
+        Place { variable, is_on_heap, is_in_aggregate, ..access.instruction().into() }
     }
 }
