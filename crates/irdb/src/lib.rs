@@ -89,3 +89,9 @@ pub use query::Query;
 pub use reasons::{Reason, ReasonKind};
 pub use rewrite::{Pass, Refusal, Rewrite, RewriteOptions, RewrittenPart, TextEdit};
 pub use snapshot::{Canceller, FunctionInfo, Reader, Snapshot};
+
+/// Compiles the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/programs.md")]
+struct Manual;

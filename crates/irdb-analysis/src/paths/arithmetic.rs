@@ -59,8 +59,12 @@ impl Machine<'_> {
         // A bit-field is set by an `and` and an `or` on its whole word, of which the rest may be unset.
         for value in operands {
             match value {
-                Value::Garbage(garbage) if is_and => return Ok(Value::Garbage(Garbage { is_masked: true, ..garbage })),
-                Value::Garbage(garbage) if garbage.is_scalar && !garbage.is_masked => self.inspect(state, value),
+                Value::Garbage(garbage) if is_and => {
+                    return Ok(Value::Garbage(Garbage { is_masked: true, ..garbage }));
+                }
+                Value::Garbage(garbage) if garbage.is_scalar && !garbage.is_masked => {
+                    self.inspect(state, value)
+                }
                 _ => {}
             }
         }

@@ -27,8 +27,18 @@ const MAX_APART: usize = 8;
 const MAX_FOLLOWED: usize = 64;
 const MAX_ALIKE: usize = 6;
 /// A step is an instruction, or an entry of a state that is merged.
+const MIN_STEPS: usize = 10_000;
 const STEPS_PER_INSTRUCTION: usize = 100;
-const MIN_STEPS: usize = 20_000;
+/// Past this many instructions each adds fewer steps. Such a function is mostly an interpreter's
+/// loop, whose paths are beyond following anyway.
+const LARGE: usize = 1200;
+const STEPS_PER_LATER_INSTRUCTION: usize = 10;
+
+fn max_steps(body: &Body) -> usize {
+    let early = body.insts.len().min(LARGE);
+    let later = body.insts.len() - early;
+    MIN_STEPS + STEPS_PER_INSTRUCTION * early + STEPS_PER_LATER_INSTRUCTION * later
+}
 
 pub(super) struct Exploration {
     /// Whether every path was covered.
@@ -62,7 +72,7 @@ pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
         is_queued: Table::filled(body.blocks.len(), false),
         is_wanted: wanted_blocks(machine, cfg),
         has_dropped: false,
-        max_steps: MIN_STEPS + STEPS_PER_INSTRUCTION * body.insts.len(),
+        max_steps: max_steps(body),
         machine,
         cfg,
     };

@@ -51,13 +51,13 @@ impl Machine<'_> {
         }
         let symbol = match allocation.region {
             _ if self.variables.is_slot[result] => return NOTHING,
+            _ if self.variables.has_scope[result] => return state.unknown(Range::NON_ZERO),
             Region::Stack => Symbol::private(Home::Stack(inst), Range::NON_ZERO),
             Region::Heap | Region::Refusable => Symbol::private(Home::Heap(inst), Range::ANY),
             _ => return state.unknown(Range::ANY),
         };
         let object = state.symbols.push(symbol);
         match allocation.contents {
-            _ if self.variables.has_scope[result] => {}
             Contents::Unwritten => state.fill_object(object, Value::Unwritten),
             Contents::Zeroed => state.fill_object(object, Value::Int(0)),
             Contents::Unknown => {}
@@ -90,6 +90,15 @@ impl Machine<'_> {
         let address = self.body.operand(self.site.inst, nth);
         if let (Some(slot), true) = (self.variables.of[address], self.variables.is_slot[address]) {
             state.unset_variable(slot);
+        } else if self.variables.has_scope[address]
+            && !is_end
+            && let (Some(variable), Some(allocation)) =
+                (self.variables.of[address], self.body.defining_inst(address))
+        {
+            let object =
+                state.symbols.push(Symbol::private(Home::Stack(allocation), Range::NON_ZERO));
+            state.fill_object(object, Value::Unwritten);
+            state.set_variable(variable, Value::of(object));
         } else if let Value::Symbol(object, Some(0)) = self.operand(state, nth)
             && matches!(state.symbols[object].home, Home::Stack(_))
         {

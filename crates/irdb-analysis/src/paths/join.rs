@@ -17,6 +17,7 @@ use irdb_ir::Table;
 use super::machine::Machine;
 use super::report::End;
 use super::state::{Cell, Derived, Home, State, Status, Symbol, SymbolId, Value};
+use super::variables::VariableId;
 use super::{Bytes, Range};
 
 #[derive(Clone, Copy)]
@@ -34,14 +35,32 @@ type Joined<T> = Result<T, Conflict>;
 /// One thing for each of the two states.
 type Both<T> = [T; 2];
 
+/// What a merge keeps for a symbol of either side.
+#[derive(Clone, Copy, Default)]
+struct Old {
+    /// The first new symbol that it went into.
+    first_use: Option<SymbolId>,
+    /// Where its cells end in [`State::cells`], and how many they are.
+    cells_end: u32,
+    cell_count: u32,
+}
+
+fn olds_of(state: &State) -> Table<SymbolId, Old> {
+    let mut olds = Table::filled(state.symbols.len(), Old::default());
+    for (cell, end) in state.cells.iter().zip(1..) {
+        olds[cell.object].cells_end = end;
+        olds[cell.object].cell_count += 1;
+    }
+    olds
+}
+
 struct Joiner<'s> {
     sides: Both<&'s State>,
     merge: Merge,
     out: State,
     /// What each new symbol was made from. A constant has no symbol.
     pairs: Table<SymbolId, Both<Option<SymbolId>>>,
-    /// The first new symbol that each old one went into.
-    first_use: Both<Table<SymbolId, Option<SymbolId>>>,
+    olds: Both<Table<SymbolId, Old>>,
     /// Private objects of which a pointer is lost in merging. They must escape first.
     untraceable: Both<Vec<SymbolId>>,
 }
@@ -54,8 +73,21 @@ impl Machine<'_> {
         self.join(&state, &state, merge).unwrap_or(state)
     }
 
+    /// The most common conflict, which is quick to see: a slot is written in only one.
+    fn differ_in_slots(&self, one: &State, other: &State) -> bool {
+        let is_written = |entry: &&(VariableId, Value)| {
+            self.variables.kinds[entry.0].is_slot && !entry.1.is_unwritten()
+        };
+        let [one, other] =
+            [one, other].map(|it| it.variables.iter().filter(is_written).map(|entry| entry.0));
+        !one.eq(other)
+    }
+
     /// `None` if they conflict.
     pub fn join(&mut self, one: &State, other: &State, merge: Merge) -> Option<State> {
+        if !merge.is_forced && self.differ_in_slots(one, other) {
+            return None;
+        }
         let mut escaped: Option<Both<State>> = None;
         loop {
             let sides = escaped.as_ref().map_or([one, other], |[one, other]| [one, other]);
@@ -90,9 +122,14 @@ impl<'s> Joiner<'s> {
             merge,
             out,
             pairs: Vec::with_capacity(room).into(),
-            first_use: sides.map(|side| Table::filled(side.symbols.len(), None)),
+            olds: sides.map(olds_of),
             untraceable: Both::default(),
         }
+    }
+
+    fn cells_of(&self, side: usize, object: SymbolId) -> &'s [Cell] {
+        let Old { cells_end, cell_count, .. } = self.olds[side][object];
+        &self.sides[side].cells[(cells_end - cell_count) as usize..cells_end as usize]
     }
 
     fn conflict(&self) -> Joined<()> {
@@ -128,10 +165,21 @@ impl<'s> Joiner<'s> {
         // An outcome of the summary is told by its result, so keep a status with the deeds that it reports.
         let significant = machine.facts.significant;
         let deeds = self.sides.map(|side| side.deeds.may.intersection(significant));
-        let mut rest = self.sides.map(|side| side.variables.iter().copied().peekable());
-        while let Some(variable) = rest.iter_mut().filter_map(|it| Some(it.peek()?.0)).min() {
+        let mut rest = [&one.variables[..], &other.variables[..]];
+        loop {
+            let (variable, found) = match rest {
+                [[], []] => return Ok(()),
+                [[left, ..], [right, ..]] if left.0 == right.0 => {
+                    (left.0, [Some(left.1), Some(right.1)])
+                }
+                [[left, ..], [right, ..]] if right.0 < left.0 => (right.0, [None, Some(right.1)]),
+                [[left, ..], _] => (left.0, [Some(left.1), None]),
+                [[], [right, ..]] => (right.0, [None, Some(right.1)]),
+            };
+            for side in [0, 1] {
+                rest[side] = &rest[side][usize::from(found[side].is_some())..];
+            }
             let kind = machine.variables.kinds[variable];
-            let found = rest.each_mut().map(|it| Some(it.next_if(|entry| entry.0 == variable)?.1));
             let value = match found {
                 [Some(left), Some(right)] => {
                     if kind.is_status
@@ -147,7 +195,6 @@ impl<'s> Joiner<'s> {
             };
             self.out.variables.push((variable, value));
         }
-        Ok(())
     }
 
     fn globals(&mut self) -> Joined<()> {
@@ -155,9 +202,9 @@ impl<'s> Joiner<'s> {
         let mut common = Vec::new();
         for (left, symbol) in one.symbols.iter() {
             if let Home::Global(key) = symbol.home
-                && !one.cells_of(left).is_empty()
+                && !self.cells_of(0, left).is_empty()
                 && let Some(right) = other.find_global(key)
-                && !other.cells_of(right).is_empty()
+                && !self.cells_of(1, right).is_empty()
             {
                 common.push((key, [Value::of(left), Value::of(right)]));
             }
@@ -236,7 +283,7 @@ impl<'s> Joiner<'s> {
     }
 
     fn find_pair(&self, ids: Both<SymbolId>) -> Option<SymbolId> {
-        let first = self.first_use[0][ids[0]]?;
+        let first = self.olds[0][ids[0]].first_use?;
         if self.pairs[first] == ids.map(Some) {
             return Some(first);
         }
@@ -247,8 +294,8 @@ impl<'s> Joiner<'s> {
         if let Some(known) = self.find_pair(ids) {
             return Ok(known);
         }
-        let symbols = [0, 1].map(|side| self.sides[side].symbols[ids[side]]);
-        let is_repeated = [0, 1].iter().any(|&side| self.first_use[side][ids[side]].is_some());
+        let symbols = [self.sides[0].symbols[ids[0]], self.sides[1].symbols[ids[1]]];
+        let is_repeated = [0, 1].iter().any(|&side| self.olds[side][ids[side]].first_use.is_some());
         // One object of this function's cannot become two.
         if !self.have_same_home(ids) || is_repeated && symbols[0].allocation().is_some() {
             self.lose(0, Value::of(ids[0]))?;
@@ -258,12 +305,16 @@ impl<'s> Joiner<'s> {
         let new = self.out.symbols.push(symbol);
         self.pairs.push(ids.map(Some));
         for side in [0, 1] {
-            self.first_use[side][ids[side]].get_or_insert(new);
+            self.olds[side][ids[side]].first_use.get_or_insert(new);
         }
         Ok(new)
     }
 
+    #[inline]
     fn merged(&self, [one, other]: Both<Symbol>) -> Joined<Symbol> {
+        if one == other {
+            return Ok(one);
+        }
         let home = match (one.home, other.home) {
             (Home::Heap(_), Home::Heap(_)) => one.home,
             _ if one.home == other.home => one.home,
@@ -298,7 +349,10 @@ impl<'s> Joiner<'s> {
     /// Walks the cells of a pair of objects together, in the order of their offsets.
     fn cells(&mut self, object: SymbolId) -> Joined<()> {
         let [Some(left), Some(right)] = self.pairs[object] else { return Ok(()) };
-        let mut rest = [self.sides[0].cells_of(left), self.sides[1].cells_of(right)];
+        let mut rest = [self.cells_of(0, left), self.cells_of(1, right)];
+        if rest[0].is_empty() && rest[1].is_empty() {
+            return Ok(());
+        }
         let mut done = i32::MIN;
         while let Some(first) = rest.iter().filter_map(|it| Some(it.first()?.bytes.start)).min() {
             // The next stretch that has one cell, or none, on each side.
@@ -368,8 +422,8 @@ impl<'s> Joiner<'s> {
                 symbol.range == Range::ANY && !symbol.is_operand && !symbol.is_freed();
             says_nothing
                 && (symbol.status == Status::Escaped || !cells[side].is_stored)
-                && self.first_use[side][id].is_none()
-                && self.sides[side].cells_of(id).is_empty()
+                && self.olds[side][id].first_use.is_none()
+                && self.cells_of(side, id).is_empty()
         })
     }
 

@@ -124,7 +124,13 @@ impl Machine<'_> {
 
     fn garbage(&self, contents: Value, object: InstId, is_scalar: bool) -> Value {
         let is_blurred = contents == Value::MaybeUnwritten;
-        Value::Garbage(Garbage { load: self.site.inst, object, is_scalar, is_blurred, is_masked: false })
+        Value::Garbage(Garbage {
+            load: self.site.inst,
+            object,
+            is_scalar,
+            is_blurred,
+            is_masked: false,
+        })
     }
 
     fn note_written(&mut self, value: Value) {

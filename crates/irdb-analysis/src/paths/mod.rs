@@ -77,7 +77,21 @@ fn can_follow(body: &Body) -> bool {
     body.is_parsed() && body.problems.is_empty() && body.places == Places::Bytes
 }
 
+/// Only the summary, for the first round of a cycle of calls. A large function gets none: it costs
+/// the most, and would say the least.
+pub fn sketch(body: &Body, callees: Callees<'_>) -> Option<Effects> {
+    const MAX_INSTRUCTIONS: usize = 400;
+    if !can_follow(body) || body.insts.len() > MAX_INSTRUCTIONS {
+        return None;
+    }
+    follow(body, &Cfg::new(body), callees, false).effects
+}
+
 pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
+    follow(body, cfg, callees, is_checked(body))
+}
+
+fn follow(body: &Body, cfg: &Cfg, callees: Callees<'_>, wants_faults: bool) -> Analysis {
     // `setjmp` has edges that the graph lacks.
     let returns_twice =
         |op| matches!(op, Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE));
@@ -94,7 +108,7 @@ pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
     let is_complete = explore(&mut survey, cfg).is_complete;
 
     let mut report = Report::default();
-    if survey.findings.sift() && is_checked(body) {
+    if wants_faults && survey.findings.sift() {
         let mut search = Machine::new(body, &variables, callees, Mode::Search);
         search.goals = survey.findings.places();
         let is_exhaustive = explore(&mut search, cfg).is_complete;
@@ -106,7 +120,7 @@ pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
         report.disposals = survey.disposals(&summary);
         effects = Some(summary);
     }
-    if is_checked(body) {
+    if wants_faults {
         report.owners = survey.fields.owners;
     }
     survey.endings.sort_unstable();

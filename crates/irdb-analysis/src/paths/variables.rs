@@ -20,7 +20,7 @@ pub(super) struct Variables {
     /// For a value, or for the address of a slot.
     pub of: Table<ValueId, Option<VariableId>>,
     pub is_slot: Table<ValueId, bool>,
-    /// The stack objects that a lifetime marker starts.
+    /// The stack objects that a lifetime marker starts. They are not in the state until then.
     pub has_scope: Table<ValueId, bool>,
     pub kinds: Table<VariableId, VariableKind>,
     /// The reachable blocks in a reverse postorder that has each loop before what follows it.
@@ -124,8 +124,11 @@ impl Variables {
                 let value = operand.value;
                 let Some(definition) = body.defining_inst(value) else { continue };
                 is_carried[value] |= body[definition].block != body[body.use_site(id, nth)].block;
-                if matches!(inst.op, Op::Lifetime { is_end: false, .. }) {
+                if matches!(inst.op, Op::Lifetime { is_end: false, .. })
+                    && matches!(body[definition].op, Op::Alloc(made) if made.region == Region::Stack)
+                {
                     self.has_scope[value] = true;
+                    is_carried[value] = true;
                 }
                 if self.is_slot[value] {
                     self.is_slot[value] = is_slot_access(body, id, nth, definition);
@@ -231,7 +234,9 @@ impl Variables {
             }
             for operand in body.operands_of(id) {
                 let Some(variable) = self.of[operand.value] else { continue };
-                if self.is_slot[operand.value] && !matches!(op, Op::Load(_)) {
+                let starts_scope = matches!(op, Op::Lifetime { is_end: false, .. })
+                    && self.has_scope[operand.value];
+                if starts_scope || self.is_slot[operand.value] && !matches!(op, Op::Load(_)) {
                     written.add(block, variable);
                 } else if !written.has(block, variable) {
                     read.add(block, variable);

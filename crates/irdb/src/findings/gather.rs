@@ -21,8 +21,17 @@ impl Snapshot {
                 let remarks =
                     custom::with_stack(view.db, || queries::lints(view.db, view.function));
                 for remark in remarks.as_ref().map_err(|&failure| failure)? {
-                    if remark.severity <= least && !is_about_a_temporary(view, remark) {
+                    if remark.severity <= least {
                         findings.push(remarked(view, remark));
+                    }
+                }
+            }
+            if least == Severity::Note {
+                for note in
+                    queries::notes(view.db, view.function).as_ref().map_err(|&failure| failure)?
+                {
+                    if !is_about_a_temporary(view, note) {
+                        findings.push(remarked(view, note));
                     }
                 }
             }

@@ -23,9 +23,11 @@ const BUILT_IN: &[&dyn Lint] = &[
     &heap_faults::HeapFaults(Code::MemoryLeak),
     &heap_faults::HeapFaults(Code::DanglingPointer),
     &owned_field::OwnedField,
-    &dead_store::DeadStore,
     &undefined_callee::UndefinedCallee,
 ];
+
+/// These give nothing but notes, and so run only when notes are asked for.
+const BUILT_IN_NOTES: &[&dyn Lint] = &[&dead_store::DeadStore];
 
 /// A check on each function. Its findings are memoized, and join irdb's in [`crate::Snapshot::findings`].
 ///
@@ -65,7 +67,7 @@ pub trait Lint: Send + Sync + 'static {
 }
 
 pub(crate) fn built_in_codes() -> impl Iterator<Item = Code> {
-    BUILT_IN.iter().map(|lint| lint.code())
+    BUILT_IN.iter().chain(BUILT_IN_NOTES).map(|lint| lint.code())
 }
 
 /// The lints that a database runs.
@@ -89,14 +91,25 @@ impl Lints {
     }
 
     pub fn run(&self, function: Function<'_>) -> Result<Vec<Remark>, Failure> {
-        catch_failure(|| {
-            let mut remarks = Vec::new();
-            for lint in self.all() {
-                let mut report = Report::new(lint.code(), function);
-                lint.check(function, &mut report);
-                remarks.append(&mut report.remarks);
-            }
-            remarks
-        })
+        run(self.all(), function)
     }
+}
+
+pub(crate) fn notes(function: Function<'_>) -> Result<Vec<Remark>, Failure> {
+    run(BUILT_IN_NOTES.iter().copied(), function)
+}
+
+fn run<'l>(
+    lints: impl Iterator<Item = &'l dyn Lint>,
+    function: Function<'_>,
+) -> Result<Vec<Remark>, Failure> {
+    catch_failure(|| {
+        let mut remarks = Vec::new();
+        for lint in lints {
+            let mut report = Report::new(lint.code(), function);
+            lint.check(function, &mut report);
+            remarks.append(&mut report.remarks);
+        }
+        remarks
+    })
 }

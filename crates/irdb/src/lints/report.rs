@@ -79,7 +79,14 @@ impl Remark {
 
 impl Place {
     fn new(function: Function<'_>, tokens: Tokens, instruction: Option<Tokens>) -> Place {
-        Place { function: function.id(), tokens, instruction, variable: None, is_on_heap: false, is_in_aggregate: false }
+        Place {
+            function: function.id(),
+            tokens,
+            instruction,
+            variable: None,
+            is_on_heap: false,
+            is_in_aggregate: false,
+        }
     }
 }
 

@@ -119,6 +119,10 @@ fn solve_from(db: &Db, root: FunctionInput, goal: FunctionId) -> Result<Solution
             let function = db.function(task.node.function)?;
             task.slot().get_or_init(|| run(db, root, function, task.round, inputs.into()));
         } else {
+            // Threads that need the same tasks start from different ends, and so seldom wait.
+            let turn = rayon::current_thread_index().unwrap_or(0) * missing.len()
+                / rayon::current_num_threads();
+            missing.rotate_left(turn);
             pending.push(task);
             pending.append(&mut missing);
         }
@@ -145,9 +149,17 @@ fn run(
     round: Round,
     inputs: Inputs,
 ) -> Solution {
+    let work = || match round {
+        Round::First => {
+            db.observe("paths", function);
+            let effects = paths::sketch(&queries::lower(db, function), &|name| find(&inputs, name));
+            Solution { effects: effects.map(Arc::new), report: None }
+        }
+        Round::Last => analyse(db, root, function, &inputs).into(),
+    };
     // A shape is not free, and only an edit would make use of it.
     if db.lifetime == Lifetime::Passing {
-        return analyse(db, root, function, &inputs).into();
+        return work();
     }
     let memos = &db.world.tables.memos;
     let key = (function.id(db), round);
@@ -158,7 +170,7 @@ fn run(
     {
         return memo.solution.clone();
     }
-    let solution = Solution::from(analyse(db, root, function, &inputs));
+    let solution = work();
     memos.lock().insert(key, Memo { shape, inputs, solution: solution.clone() });
     solution
 }
@@ -172,10 +184,7 @@ pub(super) fn analyse(
     inputs: &Inputs,
 ) -> Analysis {
     let is_sound = |body: &Body| body.is_parsed() && body.problems.is_empty();
-    let callees = |name| {
-        let nth = inputs.binary_search_by_key(&name, |&(name, _)| name).ok()?;
-        Some(Arc::clone(&inputs[nth].1))
-    };
+    let callees = |name| find(inputs, name);
     db.observe("paths", function);
     if function == root {
         let body = queries::body(db, function);
@@ -189,4 +198,9 @@ pub(super) fn analyse(
         }
     }
     Analysis::default()
+}
+
+fn find(inputs: &Inputs, name: SymbolKey) -> Option<Arc<Effects>> {
+    let nth = inputs.binary_search_by_key(&name, |&(name, _)| name).ok()?;
+    Some(Arc::clone(&inputs[nth].1))
 }

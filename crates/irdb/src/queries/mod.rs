@@ -115,7 +115,7 @@ pub(crate) fn has_ownership(queries: &dyn Queries, function: FunctionInput) -> b
     body(queries.db(), function).traits.contains(Traits::HAS_OWNERSHIP)
 }
 
-/// What all the lints say of a function. One with errors gets nothing.
+/// What the lints say of a function. One with errors gets nothing.
 #[salsa::tracked(returns(ref))]
 pub(crate) fn lints(
     queries: &dyn Queries,
@@ -127,4 +127,18 @@ pub(crate) fn lints(
         return Ok(Vec::new());
     }
     db.world.lints.run(crate::Function::new(db, function))
+}
+
+/// The same for the lints that give only notes, which most runs do not ask for.
+#[salsa::tracked(returns(ref))]
+pub(crate) fn notes(
+    queries: &dyn Queries,
+    function: FunctionInput,
+) -> Result<Vec<Remark>, Failure> {
+    let db = queries.db();
+    db.observe("notes", function);
+    if !errors(db, function).is_empty() {
+        return Ok(Vec::new());
+    }
+    crate::lints::notes(crate::Function::new(db, function))
 }
