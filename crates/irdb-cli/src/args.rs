@@ -58,7 +58,7 @@ fn parse_size(text: &str) -> Result<usize, String> {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Report errors, reads of unwritten memory and dead stores
+    /// Report invalid IR, uses of unset or freed memory, and leaks
     #[command(after_help = "\
 Examples:
   irdb check app.ll
@@ -119,7 +119,7 @@ pub struct ProgramArgs {
 pub struct CheckArgs {
     #[command(flatten)]
     pub program: ProgramArgs,
-    /// Also report the notes: maybe-uninit-read and dead-store
+    /// Also report the notes: dead stores, and reads that could not be shown to be set
     #[arg(long)]
     pub all: bool,
     /// Run again whenever a file is rewritten or replaced

@@ -59,7 +59,7 @@ pub struct Body {
     /// The constants that are the address of a global with a lasting name. In text order.
     pub globals: Vec<(ValueId, SymbolKey)>,
     /// Each [`Op::Offset`] that picks a field of a named struct, with that name. In text order.
-    pub struct_fields: Vec<(InstId, SymbolKey)>,
+    pub struct_fields: Vec<(InstId, StructName)>,
     /// The value that takes each edge of a switch, other than its default. In text order.
     pub switch_cases: Vec<(EdgeId, i64)>,
     /// Calls of the C library's common functions. In text order.
@@ -74,6 +74,13 @@ pub struct ScaledOffset {
     pub inst: InstId,
     pub fixed: i64,
     pub stride: u64,
+}
+
+/// A struct type in any file. The size tells apart most unrelated ones that share a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StructName {
+    pub key: SymbolKey,
+    pub bytes: u64,
 }
 
 /// How the parts of an object are told apart.

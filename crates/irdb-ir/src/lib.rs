@@ -24,7 +24,7 @@ mod types;
 
 pub use body::{
     Block, BlockId, Body, ByteOrder, Def, Edge, EdgeId, Inst, InstId, Name, Operand, OperandId,
-    Param, Places, ScaledOffset, TypeId, Value, ValueId,
+    Param, Places, ScaledOffset, StructName, TypeId, Value, ValueId,
 };
 pub use dialect::{
     CalleeReference, Dialect, Framing, FunctionHead, FunctionText, Linked, MAX_ITEM_BYTES, Module,
@@ -34,8 +34,8 @@ pub use editor::{TextEditor, line_ending};
 pub use library::{ArgumentUse, LibraryCall, LibraryResult};
 pub use log::Banner;
 pub use op::{
-    Access, Allocation, Arithmetic, Bulk, Call, Contents, DebugKind, Domain, Op, Region, Relation,
-    Resize, Step, Strictness, Traits, Transfer,
+    Access, Allocation, Arithmetic, Bulk, Call, Contents, DebugKind, Domain, Op, Quotient, Region,
+    Relation, Resize, Step, Strictness, Traits, Transfer,
 };
 pub use ownership::{
     Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,

@@ -21,6 +21,8 @@ pub enum ArgumentUse {
     /// It may copy it elsewhere, with any pointers in it.
     Copies,
     Writes,
+    /// It reads a string, and writes behind it.
+    Extends,
     Frees,
 }
 
@@ -34,6 +36,8 @@ pub enum LibraryResult {
     First,
     /// Null, or a pointer into the first argument.
     WithinFirst,
+    /// The address of `errno`.
+    ErrorNumber,
     /// As `realloc`: null, or a heap object that takes the place of the first argument.
     Reallocated,
 }

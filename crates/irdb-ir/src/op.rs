@@ -117,6 +117,8 @@ pub enum Op {
     Or,
     /// `[left, right]`: other integer arithmetic that is simple to evaluate.
     Arithmetic(Arithmetic),
+    /// `[left, right]`: integer arithmetic that no analysis evaluates.
+    Quotient(Quotient),
     /// `[integer]`: the same number in another width.
     Resize(Resize),
     /// Puts its operands into an aggregate.
@@ -281,4 +283,12 @@ pub enum Resize {
     ZeroExtend,
     SignExtend,
     Truncate,
+}
+
+/// Signed and unsigned forms are not told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quotient {
+    Divide,
+    Remainder,
+    ShiftRight,
 }

@@ -299,6 +299,135 @@ fn a_struct_is_freed_while_a_field_owns_memory() {
 }
 
 #[test]
+fn error_helpers_and_repeated_arithmetic_keep_their_conditions() {
+    check(
+        "
+        define i32 @fail(i32 %code) {
+          call void @use(i32 %code)
+          ret i32 %code
+        }
+        define i32 @get(i1 %can, ptr %out) {
+          br i1 %can, label %set, label %error
+        set:
+          store i32 1, ptr %out
+          ret i32 0
+        error:
+          %status = call i32 @fail(i32 -3)
+          ret i32 %status
+        }
+        define void @f(i1 %can, i32 %n) {
+          %slot = alloca i32
+          %rest = srem i32 %n, 2
+          %even = icmp eq i32 %rest, 0
+          br i1 %even, label %ask, label %next
+        ask:
+          %status = call i32 @get(i1 %can, ptr %slot)
+          %failed = icmp ne i32 %status, 0
+          br i1 %failed, label %done, label %next
+        next:
+          %again = srem i32 %n, 2
+          %odd = icmp ne i32 %again, 0
+          br i1 %odd, label %done, label %read
+        read:
+          %value = load i32, ptr %slot
+          call void @use(i32 %value)
+          br label %done
+        done:
+          ret void
+        }
+        ",
+        expect![[""]],
+    );
+}
+
+#[test]
+fn a_list_is_filled_and_drained() {
+    check(
+        "
+        %struct.list = type { ptr, ptr }
+        define void @start(ptr %list) {
+          %node = call ptr @malloc(i64 16)
+          %tail = getelementptr %struct.list, ptr %list, i32 0, i32 1
+          store ptr %node, ptr %tail
+          store ptr %node, ptr %list
+          ret void
+        }
+        define void @drain(ptr %list) {
+          %head = getelementptr %struct.list, ptr %list, i32 0, i32 0
+          br label %test
+        test:
+          %node = load ptr, ptr %head
+          %none = icmp eq ptr %node, null
+          br i1 %none, label %done, label %unlink
+        unlink:
+          %next = load ptr, ptr %node
+          %field = getelementptr i8, ptr %node, i64 8
+          %link = load ptr, ptr %field
+          store ptr %next, ptr %link
+          call void @free(ptr %node)
+          br label %test
+        done:
+          call void @free(ptr %list)
+          ret void
+        }
+        ",
+        expect![[""]],
+    );
+}
+
+#[test]
+fn a_constructor_hands_over_what_its_object_owns() {
+    check(
+        "
+        define ptr @make() {
+          %outer = call ptr @malloc(i64 8)
+          %inner = call ptr @malloc(i64 8)
+          store ptr %inner, ptr %outer
+          ret ptr %outer
+        }
+        define void @shell_only() {
+          %p = call ptr @make()
+          call void @free(ptr %p)
+          ret void
+        }
+        define void @both() {
+          %p = call ptr @make()
+          %inner = load ptr, ptr %p
+          call void @free(ptr %inner)
+          call void @free(ptr %p)
+          ret void
+        }
+        ",
+        expect![[r#"
+            8:3 Warning memory-leak: on some path the memory from `make` is never freed
+              10: the function returns here, with no pointer to it left
+        "#]],
+    );
+}
+
+#[test]
+fn a_double_free_is_found_behind_more_paths_than_are_followed() {
+    let mut text = String::from("define void @f(ptr %p, ptr %in) {\nb0:\n  %sum0 = or i32 0, 0\n");
+    for nth in 1..=8 {
+        let before = nth - 1;
+        text += &format!(
+            "%c{nth} = load volatile i1, ptr %in
+             br i1 %c{nth}, label %set{nth}, label %b{nth}
+             set{nth}: br label %b{nth}
+             b{nth}: %bit{nth} = phi i32 [ {}, %set{nth} ], [ 0, %b{before} ]
+             %sum{nth} = or i32 %sum{before}, %bit{nth}\n",
+            1 << nth
+        );
+    }
+    text += "%chosen = icmp eq i32 %sum8, 170
+             br i1 %chosen, label %bad, label %done
+             bad: call void @free(ptr %p) call void @free(ptr %p) br label %done
+             done: ret void }";
+    let findings = Fixture::sound(&(text + LIBRARY)).findings(Severity::Warning);
+    assert!(findings.contains("Warning double-free"), "{findings}");
+}
+
+#[test]
 fn code_of_a_safe_language_is_left_alone() {
     check(
         "

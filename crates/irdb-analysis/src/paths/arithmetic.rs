@@ -1,9 +1,9 @@
 //! Arithmetic, as far as flags, counters and status codes need it.
 
-use irdb_ir::{Arithmetic, Id, Resize, Type};
+use irdb_ir::{Arithmetic, Id, InstId, Op, Quotient, Resize, Type};
 
 use super::Range;
-use super::machine::{Machine, Stepped};
+use super::machine::{Machine, Stepped, range_of_type};
 use super::range::Test;
 use super::state::{Garbage, Home, Operation, State, Symbol, Value};
 
@@ -99,9 +99,19 @@ impl Machine<'_> {
             (Arithmetic::Xor, _, Some(1)) if bits == 1 => {
                 return state.tested(left, Test::equals(0));
             }
+            (Arithmetic::Subtract, Some(0), _) if bits >= 32 => {
+                return state.unknown(state.range_of(right).negated());
+            }
             (Arithmetic::Add, _, Some(step)) if bits >= 32 => step,
             (Arithmetic::Subtract, _, Some(step)) if bits >= 32 => step.saturating_neg(),
-            _ => return self.unknown_result(state),
+            _ => {
+                return self.computed(
+                    state,
+                    Operation::Arithmetic(operation),
+                    [left, right],
+                    range_of_type(self.result_type()),
+                );
+            }
         };
         let mut sum = range.shifted(step);
         // A counter stands for all its later values too, so that a loop can be left after one trip.
@@ -113,7 +123,32 @@ impl Machine<'_> {
         }
         let wraps =
             |bound: i64| bound != i64::MIN && bound != i64::MAX && truncated(bound, bits) != bound;
-        state.unknown(if wraps(sum.low()) || wraps(sum.high()) { Range::ANY } else { sum })
+        if wraps(sum.low()) || wraps(sum.high()) {
+            sum = Range::ANY;
+        }
+        self.computed(state, Operation::Arithmetic(operation), [left, right], sum)
+    }
+
+    pub fn quotient(&mut self, state: &mut State, quotient: Quotient) -> Value {
+        let operands = [0, 1].map(|nth| self.operand(state, nth));
+        for value in operands {
+            self.inspect(state, value);
+        }
+        self.computed(state, Operation::Quotient(quotient), operands, Range::ANY)
+    }
+
+    /// A result that is tested at once is remembered, since the same test may come again.
+    fn computed(
+        &self,
+        state: &mut State,
+        operation: Operation,
+        operands: [Value; 2],
+        range: Range,
+    ) -> Value {
+        match self.body[InstId::at(self.site.inst.index() + 1)].op {
+            Op::Compare(..) => state.derive(operation, operands, range),
+            _ => state.unknown(range),
+        }
     }
 
     /// A symbol keeps its identity in any width, so that a test of a `char` or an enum holds for its copies.

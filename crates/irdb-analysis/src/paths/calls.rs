@@ -225,7 +225,7 @@ impl Machine<'_> {
         let mut somewhere = FactSet::default();
         let mut everywhere = outcomes[0].may;
         for outcome in outcomes {
-            let is_fresh = |store: &Store| matches!(store.value.origin, Origin::Fresh { .. });
+            let is_fresh = |store: &Store| matches!(store.value.origin, Origin::Fresh(_));
             if outcome.result.origin != Origin::Unknown || outcome.stores.iter().any(is_fresh) {
                 return true;
             }
@@ -290,9 +290,12 @@ impl Machine<'_> {
 
     fn yielded(&mut self, state: &mut State, binding: &Binding<'_>, value: Yield) -> Stepped {
         match value.origin {
-            Origin::Fresh { unset } => Ok(self.receive(state, value.range, unset)),
+            Origin::Fresh(novelty) => Ok(self.receive(state, value.range, novelty)),
             Origin::Input { path, offset } => match (binding.pointer(path), offset) {
-                (Some(pointer @ (Value::Int(_) | Value::Symbol(..))), Some(0)) => {
+                (
+                    Some(pointer @ (Value::Int(_) | Value::Symbol(..) | Value::Test(..))),
+                    Some(0),
+                ) => {
                     self.narrow(state, pointer, value.range)?;
                     Ok(pointer)
                 }

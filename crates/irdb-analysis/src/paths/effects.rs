@@ -1,6 +1,6 @@
 //! A function's summary: what a caller needs to know, for each way of returning.
 
-use irdb_ir::{Footprint, SymbolKey};
+use irdb_ir::{Footprint, StructName, SymbolKey};
 
 use super::Range;
 
@@ -14,7 +14,7 @@ pub struct Effects {
     pub writes_elsewhere: bool,
     pub facts: Box<[Fact]>,
     /// The struct that a parameter points to, where the function frees a field of it.
-    pub layouts: Box<[(u8, SymbolKey)]>,
+    pub layouts: Box<[(u8, StructName)]>,
     /// The facts that may hold when it unwinds.
     pub on_unwinding: FactSet,
     /// A function that never returns has none.
@@ -182,10 +182,17 @@ pub enum Origin {
         path: Path,
         offset: Option<i32>,
     },
-    /// The only pointer to a new heap object. Bit n of `unset` is set if byte n is never written.
-    Fresh {
-        unset: u64,
-    },
+    /// The only pointer to a new heap object.
+    Fresh(Novelty),
+}
+
+/// What is known of the start of a new heap object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Novelty {
+    /// Bit n is set if byte n is never written.
+    pub unset: u64,
+    /// Bit n is set if the 8 bytes from `8 * n` hold the only pointer to another new object, or null.
+    pub owning: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -34,7 +34,7 @@ const STEPS_PER_INSTRUCTION: usize = 100;
 const LARGE: usize = 1200;
 const STEPS_PER_LATER_INSTRUCTION: usize = 10;
 
-fn max_steps(body: &Body) -> usize {
+pub(super) fn max_steps(body: &Body) -> usize {
     let early = body.insts.len().min(LARGE);
     let later = body.insts.len() - early;
     MIN_STEPS + STEPS_PER_INSTRUCTION * early + STEPS_PER_LATER_INSTRUCTION * later
@@ -61,7 +61,6 @@ struct Explorer<'m, 'a> {
     is_queued: Table<BlockId, bool>,
     is_wanted: Table<BlockId, bool>,
     has_dropped: bool,
-    max_steps: usize,
 }
 
 pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
@@ -72,7 +71,6 @@ pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
         is_queued: Table::filled(body.blocks.len(), false),
         is_wanted: wanted_blocks(machine, cfg),
         has_dropped: false,
-        max_steps: max_steps(body),
         machine,
         cfg,
     };
@@ -82,10 +80,10 @@ pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
     while let Some(Reverse(position)) = explorer.queue.pop() {
         let block = explorer.machine.variables.order[position as usize];
         for state in explorer.take_pending(block) {
-            if explorer.machine.steps > explorer.max_steps {
+            explorer.machine.run_block(block, state, &mut departures);
+            if explorer.machine.steps > explorer.machine.max_steps {
                 return Exploration { is_complete: false };
             }
-            explorer.machine.run_block(block, state, &mut departures);
             for (next, state) in departures.drain(..) {
                 explorer.arrive(next, state);
             }
@@ -169,7 +167,7 @@ impl Explorer<'_, '_> {
             }
         }
         // A survey that is running out of steps keeps less apart, in order to finish.
-        let room = if self.machine.steps > self.max_steps / 4 { 1 } else { MAX_APART };
+        let room = if self.machine.steps > self.machine.max_steps / 4 { 1 } else { MAX_APART };
         if found.is_none() && entries.len() >= room {
             // The last entry takes all that fits nowhere else, so the others stay exact.
             let last = entries.len() - 1;

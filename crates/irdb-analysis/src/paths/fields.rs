@@ -8,7 +8,9 @@
 //! void drop(struct table *t) { if (t->count) warn(); free(t); }
 //! ```
 
-use irdb_ir::{Id, InstId, SymbolKey, id_type};
+use std::collections::BTreeSet;
+
+use irdb_ir::{Id, InstId, StructName, id_type};
 
 use super::machine::Machine;
 use super::memory::Location;
@@ -22,8 +24,7 @@ id_type! {
 /// An instruction that treats a field as the owner of what it points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct OwningField {
-    /// The struct's name.
-    pub layout: SymbolKey,
+    pub layout: StructName,
     pub offset: i32,
     /// Whether it points to the same struct, as in a list. Whoever walks the list frees those.
     pub is_link: bool,
@@ -34,19 +35,28 @@ pub struct OwningField {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Disposal {
     pub inst: InstId,
-    pub layout: SymbolKey,
+    pub layout: StructName,
     /// The fields that some path frees, hands on or overwrites.
     pub released: Vec<Bytes>,
 }
 
 #[derive(Default)]
 pub(super) struct Fields {
-    layouts: Vec<SymbolKey>,
-    pub owners: Vec<OwningField>,
+    layouts: Vec<StructName>,
+    owners: Vec<OwningField>,
+    /// The fields whose new object also goes into another, by struct and offset.
+    sharers: BTreeSet<(StructName, i32)>,
     /// Each parameter that is freed, with the instruction and the struct.
-    freed: Vec<(u8, InstId, SymbolKey)>,
+    freed: Vec<(u8, InstId, StructName)>,
     /// The struct of each parameter of which a field is freed.
-    pub emptied: Vec<(u8, SymbolKey)>,
+    pub emptied: Vec<(u8, StructName)>,
+}
+
+impl Fields {
+    pub fn into_owners(mut self) -> Vec<OwningField> {
+        self.owners.retain(|owner| !self.sharers.contains(&(owner.layout, owner.offset)));
+        self.owners
+    }
 }
 
 /// The first byte of a field.
@@ -66,7 +76,7 @@ impl Machine<'_> {
         }
     }
 
-    pub fn set_layout(&mut self, state: &mut State, pointer: Value, layout: SymbolKey) {
+    pub fn set_layout(&mut self, state: &mut State, pointer: Value, layout: StructName) {
         let Value::Symbol(object, Some(0)) = pointer else { return };
         let layouts = &mut self.fields.layouts;
         let nth = layouts.iter().position(|&known| known == layout).unwrap_or_else(|| {
@@ -76,8 +86,30 @@ impl Machine<'_> {
         state.symbols[object].layout.get_or_insert(LayoutId::at(nth));
     }
 
+    /// Notes what a store to a field shows. Of two fields that get one object, such as a list's head
+    /// and tail, there is no telling which owns it.
+    pub fn note_fill(&mut self, state: &State, field: Location, value: Value) {
+        let Some(object) =
+            value.symbol().filter(|&it| matches!(state.symbols[it].home, Home::Heap(_)))
+        else {
+            return;
+        };
+        let mut is_only = true;
+        for cell in state.cells.iter().filter(|cell| cell.value.symbol() == Some(object)) {
+            if let (Some(layout), Value::Symbol(_, Some(0))) =
+                (state.symbols[cell.object].layout, value)
+            {
+                self.fields.sharers.insert((self.fields.layouts[layout.index()], cell.bytes.start));
+                is_only = false;
+            }
+        }
+        if is_only && state.symbols[object].is_owned() {
+            self.note_owner(state, field, value);
+        }
+    }
+
     /// Notes that a field owns an object.
-    pub fn note_owner(&mut self, state: &State, field: Location, owned: Value) {
+    fn note_owner(&mut self, state: &State, field: Location, owned: Value) {
         let (Some(layout), Value::Symbol(owned, Some(0))) =
             (state.symbols[field.object].layout, owned)
         else {
@@ -114,7 +146,7 @@ impl Machine<'_> {
         }
     }
 
-    fn struct_parameter(&self, state: &State, object: SymbolId) -> Option<(u8, SymbolKey)> {
+    fn struct_parameter(&self, state: &State, object: SymbolId) -> Option<(u8, StructName)> {
         let symbol = state.symbols[object];
         let Home::Input(Path { param, field: None }) = symbol.home else { return None };
         Some((param, self.fields.layouts[symbol.layout?.index()]))

@@ -1,18 +1,29 @@
 //! The life of an object: made, handed on, freed or lost.
 
 use irdb_ir::{Access, Allocation, Contents, InstId, Region, Table};
+use smallvec::SmallVec;
 
 use super::machine::{Machine, NOTHING, Stepped};
 use super::memory::{Certainty, Location};
 use super::report::{End, Ending, FaultKind};
 use super::state::{Cell, Home, State, Status, Symbol, SymbolId, Value};
-use super::{Action, Bytes, Range};
+use super::{Action, Bytes, Novelty, Range};
 
 impl State {
     /// Moves each owned object that neither a variable nor `result` leads to into `lost`.
     pub fn note_lost(&mut self, result: Option<Value>) {
         if !self.symbols.values().iter().any(Symbol::is_owned) {
             return;
+        }
+        // An allocation that has turned out to have failed holds nothing.
+        for cell in self
+            .cells
+            .extract_if(.., |cell| self.symbols[cell.object].is_null())
+            .collect::<Vec<_>>()
+        {
+            if let Some(inner) = cell.value.symbol() {
+                self.symbols[inner].status = Status::Escaped;
+            }
         }
         let mut is_reached = Table::filled(self.symbols.len(), false);
         let mut pending: Vec<_> =
@@ -33,6 +44,19 @@ impl State {
         }
         self.lost.sort_unstable();
         self.lost.dedup();
+    }
+
+    /// A write through a node's link may be to whatever led to that node. That is how a node is
+    /// taken out of a list, as in `node->prev->next = node->next`.
+    pub fn doubt_links_to(&mut self, written: SymbolId) {
+        let links = self
+            .cells
+            .iter()
+            .filter(|cell| !cell.is_stored && cell.value.symbol() == Some(written));
+        let nodes: SmallVec<[_; 2]> = links.map(|cell| cell.object).collect();
+        self.cells.retain(|cell| {
+            cell.is_stored || !cell.value.symbol().is_some_and(|it| nodes.contains(&it))
+        });
     }
 
     fn fill_object(&mut self, object: SymbolId, value: Value) {
@@ -65,8 +89,9 @@ impl Machine<'_> {
         Value::of(object)
     }
 
-    /// A heap object that the running call hands over. Bit n of `unset` says that byte n is unwritten.
-    pub fn receive(&mut self, state: &mut State, range: Range, unset: u64) -> Value {
+    /// A heap object that the running call hands over.
+    pub fn receive(&mut self, state: &mut State, range: Range, novelty: Novelty) -> Value {
+        let Novelty { unset, owning } = novelty;
         let object = state.symbols.push(Symbol::private(Home::Heap(self.site.inst), range));
         let mut start = 0;
         while start < u64::BITS && unset >> start != 0 {
@@ -75,6 +100,11 @@ impl Machine<'_> {
             let bytes = Bytes { start: start as i32, end: end as i32 };
             state.insert(Cell { object, bytes, value: Value::Unwritten, is_stored: true });
             start = end;
+        }
+        for nth in (0..32).filter(|nth| owning >> nth & 1 == 1) {
+            let value = self.receive(state, Range::ANY, Novelty::default());
+            let bytes = Bytes::first(Some(8)).shifted(Some(8 * nth));
+            state.insert(Cell { object, bytes, value, is_stored: true });
         }
         Value::of(object)
     }

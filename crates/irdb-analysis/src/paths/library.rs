@@ -1,12 +1,12 @@
 //! Calls of the C library's functions.
 
-use irdb_ir::{ArgumentUse, LibraryCall, LibraryResult};
+use irdb_ir::{ArgumentUse, Id, LibraryCall, LibraryResult, Op};
 
 use super::machine::{Machine, Stepped};
 use super::memory::{Certainty, Location};
 use super::report::Step;
-use super::state::{State, Value};
-use super::{Bytes, Range};
+use super::state::{Cell, State, Symbol, Value};
+use super::{Bytes, Novelty, Range};
 
 impl Machine<'_> {
     pub fn library_call(
@@ -17,12 +17,21 @@ impl Machine<'_> {
     ) -> Stepped {
         for (nth, &argument) in arguments.iter().enumerate() {
             let Some(whole) = Location::new(argument, Bytes::ALL) else { continue };
-            match call.arguments[nth.min(call.arguments.len() - 1)] {
+            let usage = call.arguments[nth.min(call.arguments.len() - 1)];
+            let is_freed = state.symbols[whole.object].is_freed();
+            if is_freed && usage != ArgumentUse::Frees && call.result != LibraryResult::Reallocated
+            {
+                self.touch(state, argument);
+            }
+            match usage {
                 _ if !self.operand_type(nth).is_pointer() => {}
                 ArgumentUse::Looks => {}
-                ArgumentUse::ReadsText => {
+                ArgumentUse::ReadsText | ArgumentUse::Extends => {
                     self.touch(state, argument);
                     self.depend_on(state, argument, Bytes::first(Some(1)));
+                    if usage == ArgumentUse::Extends {
+                        self.overwrite(state, whole, Certainty::May);
+                    }
                 }
                 ArgumentUse::Copies => self.expose(state, whole),
                 ArgumentUse::Writes => {
@@ -35,7 +44,10 @@ impl Machine<'_> {
         let gives_pointer = self.result_type().is_pointer() || call.result == LibraryResult::First;
         let first = arguments.first().copied().filter(|_| gives_pointer);
         match (call.result, first) {
-            (LibraryResult::Fresh, Some(_)) => Ok(self.receive(state, Range::ANY, 0)),
+            (LibraryResult::Fresh, Some(_)) => {
+                Ok(self.receive(state, Range::ANY, Novelty::default()))
+            }
+            (LibraryResult::ErrorNumber, _) => Ok(self.error_number(state)),
             (LibraryResult::First, Some(first)) => Ok(first),
             (LibraryResult::WithinFirst, Some(Value::Symbol(object, _))) => {
                 let is_found = state.unknown(Range::BOOLEAN);
@@ -44,6 +56,20 @@ impl Machine<'_> {
             (LibraryResult::Reallocated, Some(old)) => Ok(self.reallocate(state, old)),
             _ => Ok(self.unknown_result(state)),
         }
+    }
+
+    /// Code that tests `errno` may find it 0. Code that only hands it on does so after a failure.
+    fn error_number(&mut self, state: &mut State) -> Value {
+        let object = state.symbols.push(Symbol::plain(Range::NON_ZERO));
+        let mut next =
+            self.body.insts.values().skip(self.site.inst.index() + 1).map(|inst| inst.op);
+        if let (Some(Op::Load(_)), Some(Op::Arithmetic(_) | Op::Store(_) | Op::Return)) =
+            (next.next(), next.next())
+        {
+            let value = state.unknown(Range::POSITIVE);
+            state.insert(Cell { object, bytes: Bytes::first(Some(4)), value, is_stored: false });
+        }
+        Value::of(object)
     }
 
     fn reallocate(&mut self, state: &mut State, old: Value) -> Value {
@@ -58,6 +84,6 @@ impl Machine<'_> {
             self.expose(state, contents);
         }
         self.free(state, old);
-        self.receive(state, Range::NON_ZERO, 0)
+        self.receive(state, Range::NON_ZERO, Novelty::default())
     }
 }

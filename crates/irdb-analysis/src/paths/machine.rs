@@ -8,7 +8,7 @@ use irdb_ir::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::explore::Mode;
+use super::explore::{Mode, max_steps};
 use super::facts::{FactTable, MAX_PARAMS};
 use super::fields::Fields;
 use super::range::Test;
@@ -30,6 +30,7 @@ pub(super) struct Machine<'a> {
     /// In a search, the instructions to reach.
     pub goals: Vec<InstId>,
     pub steps: usize,
+    pub max_steps: usize,
     /// The instruction being run.
     pub site: Site,
     /// The values that do not outlive their block.
@@ -73,6 +74,7 @@ impl<'a> Machine<'a> {
             summaries: FxHashMap::default(),
             goals: Vec::new(),
             steps: 0,
+            max_steps: max_steps(body),
             site: Site { inst: InstId::at(0), inner: None },
             temporaries: Table::filled(body.values.len(), NOTHING),
             forks: Vec::new(),
@@ -116,7 +118,10 @@ impl<'a> Machine<'a> {
             if matches!(op, Op::Phi { .. } | Op::Debug(_) | Op::Hint) {
                 continue;
             }
-            self.steps += 1;
+            self.steps += 1 + state.size() / 128;
+            if self.steps > self.max_steps {
+                return;
+            }
             self.site = Site { inst, inner: None };
             if self.body.is_terminator(inst) {
                 self.unwind(&state, block, out);
@@ -146,6 +151,7 @@ impl<'a> Machine<'a> {
             Op::Select => self.select(state),
             Op::And | Op::Or => self.bitwise(state, op == Op::And),
             Op::Arithmetic(operation) => Ok(self.arithmetic(state, operation)),
+            Op::Quotient(quotient) => Ok(self.quotient(state, quotient)),
             Op::Resize(resize) => Ok(self.resize(state, resize)),
             Op::Branch | Op::Return => Ok(NOTHING),
             Op::Unreachable => Err(DeadEnd),

@@ -251,9 +251,7 @@ impl Machine<'_> {
         let is_out_parameter =
             is_private && matches!(target.home, Home::Input(Path { field: None, .. }));
         let is_new = value.symbol().is_some_and(|it| state.symbols[it].is_owned());
-        if is_new {
-            self.note_owner(state, location, value);
-        }
+        self.note_fill(state, location, value);
         if bytes == Bytes::ALL || !(is_local || is_out_parameter && is_new) {
             self.escape(state, value);
         }
@@ -272,6 +270,11 @@ impl Machine<'_> {
         let target = state.symbols[object];
         self.writes_elsewhere |= matches!(target.home, Home::Unknown | Home::Global(_));
         self.record(state, object, Action::Write(bytes), how);
+        if matches!(target.home, Home::Unknown | Home::Input(Path { field: Some(_), .. }))
+            && bytes.end.checked_sub(bytes.start) == Some(8)
+        {
+            state.doubt_links_to(object);
+        }
         for cell in state.cut(object, bytes) {
             // A pointer may still be there. One that was only found there is the summary's business.
             if cell.is_stored && (how == Certainty::May || !bytes.covers(cell.bytes)) {
@@ -282,7 +285,7 @@ impl Machine<'_> {
 
     pub fn copy(&mut self, state: &mut State, bulk: Bulk) -> Stepped {
         let [destination, source] = [0, 1].map(|nth| self.operand(state, nth));
-        self.check_length(state, bulk, &[destination, source]);
+        self.check_length(state, &[destination, source]);
         let bytes = Bytes::first(bulk.bytes);
         let (from, to) = (Location::new(source, bytes), Location::new(destination, bytes));
         let mut copies: Vec<Cell> = Vec::new();
@@ -316,7 +319,7 @@ impl Machine<'_> {
 
     pub fn fill(&mut self, state: &mut State, bulk: Bulk) -> Stepped {
         let [destination, byte] = [0, 1].map(|nth| self.operand(state, nth));
-        self.check_length(state, bulk, &[destination]);
+        self.check_length(state, &[destination]);
         match Location::new(destination, Bytes::first(bulk.bytes)) {
             Some(location) if byte == Value::Int(0) => self.write(state, location, byte),
             Some(location) => self.overwrite(state, location, Certainty::Must),
@@ -326,11 +329,12 @@ impl Machine<'_> {
     }
 
     /// With a length that may be zero, the pointers of a copy or fill need not be valid.
-    fn check_length(&mut self, state: &mut State, bulk: Bulk, pointers: &[Value]) {
+    fn check_length(&mut self, state: &mut State, pointers: &[Value]) {
         let len = self.operand(state, 2);
         self.inspect(state, len);
         for &pointer in pointers {
-            if bulk.bytes.is_some_and(|bytes| bytes > 0) || !state.range_of(len).contains(0) {
+            let is_freed = pointer.symbol().is_some_and(|it| state.symbols[it].is_freed());
+            if is_freed || !state.range_of(len).contains(0) {
                 self.touch(state, pointer);
             } else {
                 self.inspect(state, pointer);

@@ -41,7 +41,7 @@ mod variables;
 use std::sync::Arc;
 
 pub use effects::{
-    Action, Bytes, Effects, Fact, FactSet, Origin, Outcome, Path, Store, Target, Yield,
+    Action, Bytes, Effects, Fact, FactSet, Novelty, Origin, Outcome, Path, Store, Target, Yield,
 };
 pub use fields::{Disposal, OwningField};
 use irdb_ir::{Body, Op, Places, SymbolKey, Traits};
@@ -112,7 +112,9 @@ fn follow(body: &Body, cfg: &Cfg, callees: Callees<'_>, wants_faults: bool) -> A
         let mut search = Machine::new(body, &variables, callees, Mode::Search);
         search.goals = survey.findings.places();
         let is_exhaustive = explore(&mut search, cfg).is_complete;
-        report.faults = survey.findings.confirm(&search.findings, is_complete, is_exhaustive);
+        let precedes = |one, other| cfg.precedes(body, one, other);
+        report.faults =
+            survey.findings.confirm(&search.findings, is_complete, is_exhaustive, precedes);
     }
     let mut effects = None;
     if is_complete && !body.traits.contains(Traits::REPLACEABLE) {
@@ -121,7 +123,7 @@ fn follow(body: &Body, cfg: &Cfg, callees: Callees<'_>, wants_faults: bool) -> A
         effects = Some(summary);
     }
     if wants_faults {
-        report.owners = survey.fields.owners;
+        report.owners = survey.fields.into_owners();
     }
     survey.endings.sort_unstable();
     survey.endings.dedup();

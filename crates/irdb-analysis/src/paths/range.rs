@@ -109,6 +109,12 @@ impl Range {
         [self.low < 0, self.contains(0), self.high > 0]
     }
 
+    /// Each number with the other sign, which is taken not to overflow.
+    pub(super) fn negated(self) -> Range {
+        let low = if self.high == i64::MAX { i64::MIN } else { self.high.saturating_neg() };
+        Range { low, high: self.low.saturating_neg(), holes: self.holes & Range::NON_ZERO.holes }
+    }
+
     /// Each number plus `step`, which is taken not to overflow.
     pub(super) fn shifted(self, step: i64) -> Range {
         let shift = |bound: i64| match bound {

@@ -149,7 +149,13 @@ impl Findings {
     }
 
     /// The suspects of a survey that a search has confirmed, or could not clear.
-    pub fn confirm(&self, search: &Findings, is_complete: bool, is_exhaustive: bool) -> Vec<Fault> {
+    pub fn confirm(
+        &self,
+        search: &Findings,
+        is_complete: bool,
+        is_exhaustive: bool,
+        always_precedes: impl Fn(InstId, InstId) -> bool,
+    ) -> Vec<Fault> {
         let mut faults = Vec::new();
         for (key, (suspect, _)) in &self.faults {
             let is_read = suspect.kind == FaultKind::SometimesUnset;
@@ -159,6 +165,13 @@ impl Findings {
                 }
                 None if is_read && !is_exhaustive && self.worth_noting.contains(&key.0) => {
                     suspect.clone()
+                }
+                // Every path to it passes the `free`, so which one is followed does not matter.
+                None if matches!(suspect.kind, FaultKind::UseAfterFree | FaultKind::DoubleFree)
+                    && !is_exhaustive
+                    && suspect.other.is_some_and(|free| always_precedes(free, key.0)) =>
+                {
+                    Fault { path: Some(Vec::new()), ..suspect.clone() }
                 }
                 None => continue,
             };

@@ -2,7 +2,7 @@
 
 use std::ops::Range as Span;
 
-use irdb_ir::{Id, InstId, Relation, SymbolKey, Table, id_type};
+use irdb_ir::{Arithmetic, Id, InstId, Quotient, Relation, SymbolKey, Table, id_type};
 use smallvec::SmallVec;
 
 use super::facts::Deeds;
@@ -161,6 +161,8 @@ pub(super) struct Derived {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operation {
     And,
+    Arithmetic(Arithmetic),
+    Quotient(Quotient),
     /// The address of an element.
     Index {
         fixed: i32,

@@ -11,7 +11,10 @@ use super::facts::{Deeds, MAX_PARAMS};
 use super::machine::{Machine, NOTHING};
 use super::report::End;
 use super::state::{Cell, Home, State, Value};
-use super::{Action, Bytes, Effects, Fact, FactSet, Origin, Outcome, Range, Store, Target, Yield};
+use super::{
+    Action, Bytes, Effects, Fact, FactSet, Novelty, Origin, Outcome, Path, Range, Store, Target,
+    Yield,
+};
 
 const SIGNS: [Range; 3] = [Range::NEGATIVE, Range::ZERO, Range::POSITIVE];
 const MAX_EXITS: usize = 6;
@@ -48,7 +51,7 @@ impl Machine<'_> {
             let Some(range) = exit.result.range.intersect(sign) else { continue };
             let mut exit = exit.clone();
             exit.result.range = range;
-            if range == Range::ZERO && matches!(exit.result.origin, Origin::Fresh { .. }) {
+            if range == Range::ZERO && matches!(exit.result.origin, Origin::Fresh(_)) {
                 exit.result.origin = Origin::Unknown;
             }
             self.add_exit(nth, exit);
@@ -69,10 +72,11 @@ impl Machine<'_> {
     }
 
     fn exit(&mut self, state: &mut State, result: Value) -> Exit {
-        // What a new object holds is not in the summary.
-        let is_new = |cell: &&Cell| state.symbols[cell.object].is_owned();
-        let contents: Vec<_> = state.cells.iter().filter(is_new).map(|cell| cell.value).collect();
-        for value in contents {
+        // Of what a new object holds, the summary has only the new objects that it alone points to.
+        let is_returned = |cell: &&Cell| state.symbols[cell.object].is_owned();
+        let contents =
+            state.cells.iter().filter(is_returned).filter(|cell| !is_owning(state, cell, result));
+        for value in Vec::from_iter(contents.map(|cell| cell.value)) {
             self.escape(state, value);
         }
         for &symbol in state.symbols.values().iter().filter(|symbol| symbol.is_owned()) {
@@ -91,14 +95,25 @@ impl Machine<'_> {
             }
         }
         let params = state.variables.iter().map(|entry| state.range_of(entry.1)).collect();
-        Exit { result: describe(state, result, result), deeds: state.deeds, params, stores }
+        let mut described = describe(state, result, result);
+        // A helper that reports an error often returns the code that it was given.
+        let given = state.variables.iter().position(|entry| entry.1 == result);
+        if let (Some(nth), Origin::Unknown, None) =
+            (given, described.origin, described.range.single())
+        {
+            described.origin =
+                Origin::Input { path: Path { param: nth as u8, field: None }, offset: Some(0) };
+        }
+        Exit { result: described, deeds: state.deeds, params, stores }
     }
 
     fn merge_exits(&mut self, one: Exit, other: Exit) -> Exit {
         let mut deeds = self.facts.merge(one.deeds, other.deeds);
         let result = merge_yields(one.result, other.result);
         for origin in [one.result.origin, other.result.origin] {
-            if let (Origin::Input { path, .. }, Origin::Unknown) = (origin, result.origin) {
+            if let (Origin::Input { path, .. }, Origin::Unknown) = (origin, result.origin)
+                && self.body.params[usize::from(path.param)].is_pointer
+            {
                 deeds.may.add(self.facts.set_of(Fact { path, action: Action::Escape }));
             }
         }
@@ -127,7 +142,7 @@ impl Machine<'_> {
                     let mut merged = self.merge_exits(known, exit);
                     // Null beside a new object is that object, if it could be made.
                     if let [Origin::Unknown, fresh] | [fresh, Origin::Unknown] = origins
-                        && matches!(fresh, Origin::Fresh { .. })
+                        && matches!(fresh, Origin::Fresh(_))
                         && !overlap
                     {
                         merged.result.origin = fresh;
@@ -189,7 +204,7 @@ impl Machine<'_> {
         };
         let is_null_or_new = |null: &Exit, new: &Exit| {
             null.result == Yield { range: Range::ZERO, origin: Origin::Unknown }
-                && matches!(new.result.origin, Origin::Fresh { .. })
+                && matches!(new.result.origin, Origin::Fresh(_))
         };
         let have_like_results = one.result.origin == other.result.origin
             || is_null_or_new(one, other)
@@ -229,27 +244,42 @@ impl Machine<'_> {
     }
 }
 
+/// Whether a value is the one pointer to a new object, in a state in which the function returns `result`.
+fn is_only_pointer(state: &State, value: Value, result: Value) -> bool {
+    let Value::Symbol(id, Some(0)) = value else { return false };
+    let holders = state.cells.iter().map(|cell| cell.value).chain([result]);
+    state.symbols[id].is_owned() && holders.filter(|it| it.symbol() == Some(id)).count() == 1
+}
+
+/// Whether a cell is one that [`Novelty::owning`] can stand for.
+fn is_owning(state: &State, cell: &Cell, result: Value) -> bool {
+    let Bytes { start, end } = cell.bytes;
+    (0..256).contains(&start)
+        && start % 8 == 0
+        && end == start + 8
+        && is_only_pointer(state, cell.value, result)
+}
+
 /// A value as a caller will see it, in a state in which the function returns `result`.
 fn describe(state: &State, value: Value, result: Value) -> Yield {
     let range = state.range_of(value);
     let Value::Symbol(id, offset) = value else { return Yield { range, origin: Origin::Unknown } };
     let symbol = state.symbols[id];
-    let holders = state.cells.iter().map(|cell| cell.value).chain([result]);
     let origin = match symbol.home {
         Home::Input(path) if !symbol.is_null() => Origin::Input { path, offset },
         Home::Element(path) => Origin::Input { path, offset: None },
-        _ if symbol.is_owned()
-            && offset == Some(0)
-            && holders.filter(|it| it.symbol() == Some(id)).count() == 1 =>
-        {
-            let mut unset = 0;
-            for cell in state.cells_of(id).iter().filter(|cell| cell.value == Value::Unwritten) {
-                let Bytes { start, end } = cell.bytes;
-                for byte in start.max(0)..end.min(64) {
-                    unset |= 1 << byte;
+        _ if is_only_pointer(state, value, result) => {
+            let mut novelty = Novelty::default();
+            for cell in state.cells_of(id) {
+                if cell.value == Value::Unwritten {
+                    for byte in cell.bytes.start.max(0)..cell.bytes.end.min(64) {
+                        novelty.unset |= 1 << byte;
+                    }
+                } else if is_owning(state, cell, result) {
+                    novelty.owning |= 1 << (cell.bytes.start / 8);
                 }
             }
-            Origin::Fresh { unset }
+            Origin::Fresh(novelty)
         }
         _ => Origin::Unknown,
     };
@@ -258,9 +288,10 @@ fn describe(state: &State, value: Value, result: Value) -> Yield {
 
 fn merge_yields(one: Yield, other: Yield) -> Yield {
     let origin = match (one.origin, other.origin) {
-        (Origin::Fresh { unset }, Origin::Fresh { unset: too }) => {
-            Origin::Fresh { unset: unset & too }
-        }
+        (Origin::Fresh(one), Origin::Fresh(other)) => Origin::Fresh(Novelty {
+            unset: one.unset & other.unset,
+            owning: one.owning & other.owning,
+        }),
         (Origin::Input { path, offset }, Origin::Input { path: same, offset: too })
             if path == same =>
         {

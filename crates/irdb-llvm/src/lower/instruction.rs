@@ -1,6 +1,8 @@
 //! Picks each instruction's reader, and reads those that only compute a value.
 
-use irdb_ir::{Access, Arithmetic, Domain, Op, Relation, Resize, Run, Shape, Tokens, Type};
+use irdb_ir::{
+    Access, Arithmetic, Domain, Op, Quotient, Relation, Resize, Run, Shape, Tokens, Type,
+};
 
 use super::{Lowered, Lowering};
 use crate::keywords::{self, Opcode};
@@ -125,6 +127,9 @@ impl Lowering<'_> {
             b"sub" => Op::Arithmetic(Arithmetic::Subtract),
             b"mul" => Op::Arithmetic(Arithmetic::Multiply),
             b"xor" => Op::Arithmetic(Arithmetic::Xor),
+            b"udiv" | b"sdiv" => Op::Quotient(Quotient::Divide),
+            b"urem" | b"srem" => Op::Quotient(Quotient::Remainder),
+            b"lshr" | b"ashr" => Op::Quotient(Quotient::ShiftRight),
             _ => Op::Other,
         };
         Ok((op, ty))

@@ -2,7 +2,7 @@
 
 use irdb_ir::{
     Access, Allocation, Contents, Def, Namespace, Op, Region, ScaledOffset, Shape, Strictness,
-    Tokens, Transfer, Type,
+    StructName, Tokens, Transfer, Type,
 };
 
 use super::instruction::quoted;
@@ -278,7 +278,8 @@ impl Lowering<'_> {
             && !name.contains("struct.anon")
         {
             let key = symbol_key(Namespace::Type, name.as_bytes());
-            self.body.struct_fields.push((self.next_inst(), key));
+            let name = StructName { key, bytes: pointee.size().unwrap_or(0) };
+            self.body.struct_fields.push((self.next_inst(), name));
         }
         Ok((Op::Offset { bytes }, result))
     }

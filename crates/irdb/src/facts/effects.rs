@@ -122,12 +122,13 @@ impl Function<'_> {
         let mut outcomes = Vec::new();
         for outcome in &effects.outcomes {
             let mut pointers = Pointers::new(body, &effects, outcome.must, outcome.may);
-            if let Origin::Input { path, .. } = outcome.result.origin {
+            if let Origin::Input { path, .. } = outcome.result.origin
+                && body.params[usize::from(path.param)].is_pointer
+            {
                 pointers.of(path).returned = true;
             }
             for store in &outcome.stores {
-                if let (Target::Param(param), Origin::Fresh { .. }) =
-                    (store.target, store.value.origin)
+                if let (Target::Param(param), Origin::Fresh(_)) = (store.target, store.value.origin)
                 {
                     pointers
                         .of(paths::Path { param, field: None })
@@ -140,7 +141,7 @@ impl Function<'_> {
                     Some(ty) => describe_range(outcome.result.range, ty.is_pointer()),
                     None => "nothing".into(),
                 },
-                allocates: matches!(outcome.result.origin, Origin::Fresh { .. }),
+                allocates: matches!(outcome.result.origin, Origin::Fresh(_)),
                 pointers: pointers.finish(),
             });
         }

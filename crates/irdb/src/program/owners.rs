@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use irdb_analysis::paths::{self, OwningField, Report};
-use irdb_ir::SymbolKey;
+use irdb_ir::StructName;
 use rustc_hash::FxHashMap;
 
 use super::checked_report;
@@ -16,12 +16,12 @@ use crate::queries::{self, Db, FunctionInput, Lifetime};
 use crate::{Function, FunctionId, Result};
 
 /// For each struct, each function that treats a field as an owner, in the order of the program's text.
-pub(super) type Owners = FxHashMap<SymbolKey, Vec<(FunctionId, OwningField)>>;
+pub(super) type Owners = FxHashMap<StructName, Vec<(FunctionId, OwningField)>>;
 
 /// The owning fields of a struct by offset, each with the first function that shows it.
 pub(crate) fn owning_fields(
     function: Function<'_>,
-    layout: SymbolKey,
+    layout: StructName,
 ) -> Vec<(Function<'_>, OwningField)> {
     let db = function.db;
     if db.world.ignores_callees {
@@ -92,12 +92,14 @@ fn unkept_report(db: &Db, function: FunctionInput) -> Result<Option<Arc<Report>>
 }
 
 /// With a struct given, only the functions that name it are analysed.
-fn find_owners(db: &Db, program: ProgramId, only: Option<SymbolKey>) -> Result<Owners> {
+fn find_owners(db: &Db, program: ProgramId, only: Option<StructName>) -> Result<Owners> {
     let mut owners = Owners::default();
     for id in db.world.store.functions_of(program) {
         let function = db.function(id)?;
         let report = match only {
-            Some(layout) if !queries::outline(db, function).mentions.contains(&layout) => continue,
+            Some(layout) if !queries::outline(db, function).mentions.contains(&layout.key) => {
+                continue;
+            }
             Some(_) => checked_report(db, function).clone(),
             None => unkept_report(db, function)?,
         };

@@ -1,7 +1,7 @@
 //! What the C library's common functions do with memory.
 
-use irdb_ir::ArgumentUse::{Copies, Frees, Looks, ReadsText, Writes};
-use irdb_ir::LibraryResult::{First, Fresh, Number, Reallocated, WithinFirst};
+use irdb_ir::ArgumentUse::{Copies, Extends, Frees, Looks, ReadsText, Writes};
+use irdb_ir::LibraryResult::{ErrorNumber, First, Fresh, Number, Reallocated, WithinFirst};
 use irdb_ir::{ArgumentUse, LibraryCall};
 
 pub(super) fn behaviour(name: &[u8]) -> Option<LibraryCall> {
@@ -23,8 +23,9 @@ pub(super) fn behaviour(name: &[u8]) -> Option<LibraryCall> {
         b"strchr" | b"strrchr" | b"strstr" | b"strpbrk" => (&[ReadsText, Looks], WithinFirst),
         b"memchr" | b"memrchr" => (&[Looks], WithinFirst),
 
-        b"strcpy" | b"strcat" => (&[Writes, ReadsText], First),
-        b"strncpy" | b"strncat" | b"memset" => (&[Writes, Looks], First),
+        b"strcpy" => (&[Writes, ReadsText], First),
+        b"strcat" | b"strncat" => (&[Extends, Looks], First),
+        b"strncpy" | b"memset" => (&[Writes, Looks], First),
         b"memcpy" | b"memmove" => (&[Writes, Copies, Looks], First),
         b"fgets" | b"getcwd" => (&[Writes, Looks], WithinFirst),
 
@@ -35,6 +36,11 @@ pub(super) fn behaviour(name: &[u8]) -> Option<LibraryCall> {
         b"sscanf" => (&[ReadsText, ReadsText, Writes], Number),
         b"fscanf" => (&[Looks, ReadsText, Writes], Number),
         b"scanf" | b"stat" | b"lstat" => (&[ReadsText, Writes], Number),
+        b"vsprintf" | b"vsnprintf" | b"qsort" => (&[Writes, Copies], Number),
+        b"strtol" | b"strtoul" | b"strtoll" | b"strtoull" | b"strtod" => {
+            (&[ReadsText, Writes], Number)
+        }
+        b"__errno_location" | b"__error" | b"_errno" => (&[Looks], ErrorNumber),
         b"fread" | b"time" => (&[Writes, Looks], Number),
         b"read" | b"recv" | b"fstat" => (&[Looks, Writes, Looks], Number),
         b"fwrite" | b"write" | b"send" => (&[Copies], Number),
