@@ -128,10 +128,12 @@ impl Machine<'_> {
                 if are_disjoint || state.are_apart(one, other) {
                     return Value::Int((relation == Relation::NotEqual).into());
                 }
-                // One may be freed under the other's name.
+                // One may be freed under the other's name or, after `realloc`, live on under it.
                 for symbol in [one, other] {
                     if state.symbols[symbol].is_owned() {
                         self.escape(state, Value::of(symbol));
+                    } else if state.symbols[symbol].is_freed() {
+                        state.symbols[symbol].status = Status::Escaped;
                     }
                 }
             }
