@@ -85,7 +85,7 @@ fn body() {
         "ret i32 2",
         "ret i32 3",
         expect![[r#"
-            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory outline paths probabilities shape source_map
+            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes outline paths probabilities shape source_map
             leaf: escape_reasons
         "#]],
     );
@@ -98,7 +98,7 @@ fn changed_type() {
         &typed,
         |fixture| _ = fixture.replace("{ i32 }", "{ i32, i64 }"),
         expect![[r#"
-            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory paths probabilities shape writtenness
+            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes paths probabilities shape writtenness
             leaf: escape_reasons shape
             other: shape
         "#]],
@@ -112,7 +112,7 @@ fn callee_starts_to_capture() {
         "store ptr %p, ptr @g",
         expect![[r#"
             caller: escape_reasons lints paths
-            leaf: body cfg errors escape_graph escape_reasons frequencies lints loops memory outline paths probabilities shape source_map summary
+            leaf: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes outline paths probabilities shape source_map summary
         "#]],
     );
 }
@@ -125,7 +125,7 @@ fn declaration() {
         expect![[r#"
             caller: escape_reasons shape
             leaf: escape_reasons shape
-            other: body cfg errors frequencies lints loops memory paths probabilities shape
+            other: body cfg errors frequencies lints loops memory notes paths probabilities shape
         "#]],
     );
 }
@@ -136,7 +136,7 @@ fn profile_weights() {
         "i32 3, i32 1",
         "i32 1, i32 3",
         expect![[r#"
-            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory paths probabilities shape
+            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes paths probabilities shape
             leaf: escape_reasons shape
             other: shape
         "#]],
@@ -151,7 +151,7 @@ fn new_function() {
         expect![[r#"
             caller: escape_reasons shape
             leaf: escape_reasons shape
-            new: body cfg errors frequencies lints loops memory outline paths probabilities shape
+            new: body cfg errors frequencies lints loops memory notes outline paths probabilities shape
             other: shape
         "#]],
     );
@@ -200,7 +200,7 @@ fn findings_outlive_an_eviction_and_an_edit_elsewhere() {
     fixture.findings(Severity::Note);
     expect![[r#"
         caller: body cfg paths
-        leaf: body cfg errors lints memory outline paths shape
+        leaf: body cfg errors lints memory notes outline paths shape
     "#]]
     .assert_eq(&log.take());
 }
