@@ -428,6 +428,28 @@ fn a_double_free_is_found_behind_more_paths_than_are_followed() {
 }
 
 #[test]
+fn an_address_may_be_computed_before_its_scope_starts() {
+    check(
+        "
+        define void @read(ptr %p) {
+          %value = load i32, ptr %p
+          call void @use(i32 %value)
+          ret void
+        }
+        define void @f() {
+          %pair = alloca { i32, i32 }
+          %hoisted = getelementptr i8, ptr %pair, i64 0
+          call void @llvm.lifetime.start.p0(ptr %pair)
+          store i32 1, ptr %hoisted
+          call void @read(ptr %pair)
+          ret void
+        }
+        ",
+        expect![[""]],
+    );
+}
+
+#[test]
 fn code_of_a_safe_language_is_left_alone() {
     check(
         "

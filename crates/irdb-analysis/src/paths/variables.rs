@@ -4,7 +4,9 @@
 //! stack that is only loaded and stored. Unoptimized code keeps every source variable in one.
 //! Variables that are no longer live are dropped, which is what lets most paths merge.
 
-use irdb_ir::{BlockId, Body, Id, InstId, Op, Region, Strictness, Table, Type, ValueId, id_type};
+use irdb_ir::{
+    Access, BlockId, Body, Id, InstId, Op, Region, Strictness, Table, Type, ValueId, id_type,
+};
 
 use super::facts::MAX_PARAMS;
 use crate::control::{Cfg, Loops};
@@ -88,6 +90,7 @@ impl Variables {
                 variables.is_header[next] |= variables.position[next] <= position;
             }
         }
+        variables.find_scopes(body, cfg);
         variables.number(body);
         if body.blocks.len() * variables.kinds.len() > MAX_LIVENESS_BITS {
             return None;
@@ -99,6 +102,32 @@ impl Variables {
     /// Whether a variable is still needed once a block's phis have their values.
     pub fn is_live(&self, block: BlockId, variable: VariableId) -> bool {
         self.live.has(block, variable)
+    }
+
+    /// An optimizer may compute a field's address before the scope starts. Such an object must be
+    /// in the state from its allocation on.
+    fn find_scopes(&mut self, body: &Body, cfg: &Cfg) {
+        let mut starts = Table::filled(body.values.len(), None);
+        for (id, inst) in body.insts.iter() {
+            if matches!(inst.op, Op::Lifetime { is_end: false, .. })
+                && let Some(object) =
+                    body.operands_of(id).iter().find(|it| it.access == Access::SUBJECT)
+                && matches!(body.defining_op(object.value), Some((_, Op::Alloc(made))) if made.region == Region::Stack)
+            {
+                starts[object.value].get_or_insert(id);
+                self.has_scope[object.value] = true;
+            }
+        }
+        for (id, inst) in body.insts.iter() {
+            if matches!(inst.op, Op::Lifetime { .. } | Op::Debug(_)) {
+                continue;
+            }
+            for operand in body.operands_of(id) {
+                if starts[operand.value].is_some_and(|start| !cfg.precedes(body, start, id)) {
+                    self.has_scope[operand.value] = false;
+                }
+            }
+        }
     }
 
     fn number(&mut self, body: &Body) {
@@ -124,12 +153,6 @@ impl Variables {
                 let value = operand.value;
                 let Some(definition) = body.defining_inst(value) else { continue };
                 is_carried[value] |= body[definition].block != body[body.use_site(id, nth)].block;
-                if matches!(inst.op, Op::Lifetime { is_end: false, .. })
-                    && matches!(body[definition].op, Op::Alloc(made) if made.region == Region::Stack)
-                {
-                    self.has_scope[value] = true;
-                    is_carried[value] = true;
-                }
                 if self.is_slot[value] {
                     self.is_slot[value] = is_slot_access(body, id, nth, definition);
                 }
@@ -138,7 +161,8 @@ impl Variables {
         let is_status = self.statuses(body);
         let params = body.params.iter().map(|param| param.value);
         let results = body.insts.values().filter_map(|inst| inst.results.first());
-        let carried = results.filter(|&value| is_carried[value] || self.is_slot[value]);
+        let carried = results
+            .filter(|&value| is_carried[value] || self.is_slot[value] || self.has_scope[value]);
         for value in params.chain(carried) {
             let kind = VariableKind { is_slot: self.is_slot[value], is_status: is_status[value] };
             self.of[value] = Some(self.kinds.push(kind));
