@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 
 use irdb_ir::{BlockId, Body, Id, Table};
 use rustc_hash::FxHasher;
+use smallvec::SmallVec;
 
 use super::join::Merge;
 use super::machine::Machine;
@@ -113,12 +114,12 @@ impl Explorer<'_, '_> {
         }
     }
 
-    fn take_pending(&mut self, block: BlockId) -> Vec<State> {
+    fn take_pending(&mut self, block: BlockId) -> SmallVec<[State; 1]> {
         self.is_queued[block] = false;
         if !self.remembers(block) {
             return self.entries[block].drain(..).map(|entry| entry.state).collect();
         }
-        let mut states = Vec::new();
+        let mut states = SmallVec::new();
         for entry in &mut self.entries[block] {
             if std::mem::take(&mut entry.is_pending) {
                 states.push(entry.state.clone());
@@ -140,6 +141,7 @@ impl Explorer<'_, '_> {
             if state.symbols.len() > 64 + 2 * (state.variables.len() + state.cells.len()) {
                 state = self.machine.tidy(state);
             }
+            self.entries[block].reserve_exact(1);
             self.entries[block].push(Entry { state, is_pending: true, likeness: 0 });
             true
         } else if self.machine.mode == Mode::Survey {
