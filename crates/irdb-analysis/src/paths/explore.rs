@@ -6,7 +6,6 @@ use std::hash::{Hash, Hasher};
 
 use irdb_ir::{BlockId, Body, Id, Table};
 use rustc_hash::FxHasher;
-use smallvec::SmallVec;
 
 use super::join::Merge;
 use super::machine::Machine;
@@ -114,12 +113,12 @@ impl Explorer<'_, '_> {
         }
     }
 
-    fn take_pending(&mut self, block: BlockId) -> SmallVec<[State; 1]> {
+    fn take_pending(&mut self, block: BlockId) -> Vec<State> {
         self.is_queued[block] = false;
         if !self.remembers(block) {
             return self.entries[block].drain(..).map(|entry| entry.state).collect();
         }
-        let mut states = SmallVec::new();
+        let mut states = Vec::new();
         for entry in &mut self.entries[block] {
             if std::mem::take(&mut entry.is_pending) {
                 states.push(entry.state.clone());
@@ -141,7 +140,6 @@ impl Explorer<'_, '_> {
             if state.symbols.len() > 64 + 2 * (state.variables.len() + state.cells.len()) {
                 state = self.machine.tidy(state);
             }
-            self.entries[block].reserve_exact(1);
             self.entries[block].push(Entry { state, is_pending: true, likeness: 0 });
             true
         } else if self.machine.mode == Mode::Survey {

@@ -89,11 +89,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn initial_state(&self) -> State {
-        let mut state = State {
-            variables: Vec::with_capacity(16),
-            symbols: Vec::with_capacity(32).into(),
-            ..State::default()
-        };
+        let mut state = State::default();
         for (nth, param) in self.body.params.iter().enumerate() {
             let symbol = if param.is_pointer && nth < MAX_PARAMS {
                 Symbol::private(Home::Input(Path { param: nth as u8, field: None }), Range::ANY)

@@ -21,7 +21,6 @@ pub(super) struct Node {
     pub calls: Box<[Call]>,
     /// One member stands for the component.
     pub component: FunctionId,
-    pub component_size: usize,
     /// The longest chain of components below it.
     pub height: u32,
     pub rounds: Rounds,
@@ -109,7 +108,6 @@ impl CallGraph {
 
     fn add_component(&mut self, members: Vec<Open>) {
         let component = members[0].function;
-        let component_size = members.len();
         let calls = members.iter().flat_map(|member| &member.calls);
         let below = calls.filter_map(|call| self.nodes.get(&call.callee));
         let height = below.map(|node| node.height + 1).max().unwrap_or(0);
@@ -117,14 +115,7 @@ impl CallGraph {
             for call in &calls {
                 self.callers.add(call.callee, function);
             }
-            let node = Node {
-                function,
-                calls,
-                component,
-                component_size,
-                height,
-                rounds: Rounds::default(),
-            };
+            let node = Node { function, calls, component, height, rounds: Rounds::default() };
             self.nodes.insert(function, Arc::new(node));
         }
     }

@@ -23,10 +23,6 @@ use super::graph::Node;
 use crate::queries::{self, Db, FunctionInput, Lifetime};
 use crate::{FunctionId, Result};
 
-/// A larger cycle has no first round, and its members know nothing of each other. It is most of a
-/// program, all of which would be read twice.
-const MAX_SKETCHED: usize = 200;
-
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Round {
     First,
@@ -82,7 +78,7 @@ impl Task {
             let node = Arc::clone(&graph.nodes[&call.callee]);
             if node.component != self.node.component {
                 needs.push((call.name, Task { node, round: Round::Last }));
-            } else if self.round == Round::Last && node.component_size <= MAX_SKETCHED {
+            } else if self.round == Round::Last {
                 needs.push((call.name, Task { node, round: Round::First }));
             }
         }
