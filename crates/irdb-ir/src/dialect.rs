@@ -96,7 +96,7 @@ pub trait Dialect: Sync {
     /// Cuts `text`, which starts between items, into pieces without reading function bodies.
     fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece>;
 
-    /// Reads the module's [`Meaning::Definition`]s, given in text order.
+    /// Reads the module's [`crate::Meaning::Definition`]s, given in text order.
     fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked;
 
     fn tokens(&self, text: &[u8]) -> Vec<Token>;
