@@ -1,8 +1,10 @@
 //! Readers on many threads, beside the one writer.
 
-use std::sync::mpsc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, mpsc};
 
-use irdb::{Error, FunctionId, Result, Severity, Snapshot};
+use irdb::{Canceller, Error, FunctionId, Position, Reach, Result, Severity, Snapshot};
 
 use crate::support::*;
 
@@ -72,4 +74,38 @@ fn readers_see_their_own_version_or_are_cancelled() {
         });
     }
     assert!(fixture.db.statistics().evicted > 0);
+}
+
+#[test]
+fn a_cancelled_question_ends_in_the_middle_of_a_query() {
+    let body = "  call void @f()\n".repeat(100);
+    let mut fixture = Fixture::new(&format!("define void @f() {{\n{body}  ret void\n}}\n"));
+    let canceller = Arc::new(Mutex::new(None::<Canceller>));
+    let starts = Arc::new(AtomicUsize::new(0));
+    fixture.db.observe_queries({
+        let (canceller, starts) = (Arc::clone(&canceller), Arc::clone(&starts));
+        // This query asks no other, so only its own loop can see the cancellation.
+        move |query, _| {
+            if query == "source_map" && starts.fetch_add(1, Relaxed) == 0 {
+                canceller.lock().unwrap().take().unwrap().cancel();
+            }
+        }
+    });
+    let (function, snapshot) = (fixture.function("f"), fixture.db.snapshot());
+    *canceller.lock().unwrap() = Some(snapshot.canceller());
+    assert!(matches!(snapshot.callees(function), Err(Error::Cancelled)));
+    assert_eq!(snapshot.callees(function).unwrap().len(), 100);
+    assert_eq!(starts.load(Relaxed), 2);
+}
+
+#[test]
+fn searches_of_a_file_can_be_cancelled() {
+    let fixture = Fixture::new("@g = global ptr @g\ndefine void @f() { ret void }\n");
+    let snapshot = fixture.db.snapshot();
+    let at = Position::new(1, 2);
+    snapshot.canceller().cancel();
+    assert!(matches!(snapshot.references(fixture.file, at, Reach::File), Err(Error::Cancelled)));
+    snapshot.canceller().cancel();
+    assert!(matches!(snapshot.find_functions(fixture.file, "x"), Err(Error::Cancelled)));
+    assert_eq!(snapshot.references(fixture.file, at, Reach::File).unwrap().len(), 2);
 }

@@ -117,11 +117,39 @@ fn sweeps_keep_order_and_budget() {
         assert_eq!(lines, Vec::from_iter((0..400).map(|n| 5 * n + 3)));
         let statistics = db.statistics();
         assert_eq!((statistics.functions, statistics.analysed), (400, 400));
-        assert!(
-            statistics.evicted > 0 && statistics.cache_bytes <= BUDGET,
-            "{retention:?}: {statistics:?}"
-        );
+        assert!(statistics.cache_bytes <= BUDGET, "{retention:?}: {statistics:?}");
+        assert_eq!(statistics.evicted > 0, retention == Retention::Keep);
     }
+}
+
+#[test]
+fn eviction_follows_recency_across_queries() {
+    let mut fixture = many(40);
+    let functions = fixture.functions();
+    let (hot, cold) = functions.split_at(20);
+    let ask_of_hot = |db: &irdb::Database| {
+        for &function in hot {
+            db.read().dominators(function).unwrap();
+        }
+    };
+    ask_of_hot(&fixture.db);
+    let hot_bytes = fixture.db.statistics().cache_bytes;
+    for &function in cold {
+        fixture.db.read().def_use(function).unwrap();
+        fixture.db.read().liveness(function).unwrap();
+    }
+    ask_of_hot(&fixture.db);
+
+    // Eviction aims at three quarters of the budget.
+    fixture.db.set_budget(hot_bytes * 3 / 2);
+    assert!(fixture.db.statistics().evicted > 0);
+    fixture.db.reset_statistics();
+    let kept_bytes = fixture.db.statistics().cache_bytes;
+    ask_of_hot(&fixture.db);
+    assert_eq!(
+        (fixture.db.statistics().analysed, fixture.db.statistics().cache_bytes),
+        (0, kept_bytes)
+    );
 }
 
 #[test]

@@ -23,13 +23,13 @@ fn ways_out() {
         expect![[r#"
             f
               Param %read stays
-              Param %stored escapes: `store ptr %stored, ptr @g` on line 4 stores it where other code can see it
-              Param %number escapes: `%n = ptrtoint ptr %number to i64` on line 5 turns it into an integer, or uses it in a way that cannot be followed
-              Param %unknown escapes: `call void @outside(ptr %unknown, ptr %promised, i64 %n)` on line 6 passes it to `outside`, whose body is not in this file
+              Param %stored escapes: the write on line 4 of the IR puts it where other code can see it
+              Param %number escapes: the `ptrtoint` on line 5 of the IR turns it into an integer, or uses it in a way that cannot be followed
+              Param %unknown escapes: the call on line 6 of the IR passes it to `outside`, whose body is not in this file
               Param %promised stays
-              Param %indirect escapes: `call void %code(ptr %indirect)` on line 7 passes it to an indirect call
+              Param %indirect escapes: the indirect call on line 7 of the IR may keep it
               Param %code stays
-              Param %back escapes: returned by `ret ptr %back` on line 8
+              Param %back escapes: returned on line 8 of the IR
         "#]],
     );
 }
@@ -52,7 +52,7 @@ fn spills_are_seen_through() {
         expect![[r#"
             f
               Param %first stays
-              Param %second escapes: returned by `ret ptr %b` on line 8
+              Param %second escapes: returned on line 8 of the IR
               Stack %slot stays
         "#]],
     );
@@ -75,7 +75,7 @@ fn returning_to_the_caller_is_not_its_escape() {
         ",
         expect![[r#"
             identity
-              Param %p escapes: returned by `ret ptr %p` on line 2
+              Param %p escapes: returned on line 2 of the IR
             f
               Stack %x stays
         "#]],
@@ -106,13 +106,13 @@ fn recursion() {
         expect![[r#"
             ping
               Param %safe stays
-              Param %lost escapes: `call void @pong(ptr %safe, ptr %lost)` on line 3 passes it to `pong`, which stores it where other code can see it
+              Param %lost escapes: the call on line 3 of the IR passes it to `pong`, which puts it where other code can see it
             pong
               Param %safe stays
-              Param %lost escapes: `store ptr %lost, ptr @g` on line 8 stores it where other code can see it
+              Param %lost escapes: the write on line 8 of the IR puts it where other code can see it
             swap
-              Param %a escapes: `store ptr %a, ptr @g` on line 12 stores it where other code can see it
-              Param %b escapes: `call void @swap(ptr %b, ptr null)` on line 13 passes it to `swap`, which stores it where other code can see it
+              Param %a escapes: the write on line 12 of the IR puts it where other code can see it
+              Param %b escapes: the call on line 13 of the IR passes it to `swap`, which puts it where other code can see it
         "#]],
     );
 }
@@ -136,7 +136,7 @@ fn replaceable_bodies_are_not_trusted() {
         ",
         expect![[r#"
             f
-              Param %a escapes: `call void @replaceable(ptr %a)` on line 2 passes it to `replaceable`, whose body cannot be relied on
+              Param %a escapes: the call on line 2 of the IR passes it to `replaceable`, whose body cannot be relied on
               Param %b stays
             replaceable
               Param %p stays
@@ -169,7 +169,7 @@ fn c_and_cpp_allocators() {
             f
               Heap %freed stays
               Heap %deleted stays
-              Heap %given escapes: returned by `ret ptr %given` on line 7
+              Heap %given escapes: returned on line 7 of the IR
         "#]],
     );
 }
@@ -213,7 +213,7 @@ fn julia_swift_and_rust_allocators() {
               %box splits [8..16]
             swift
               Heap %object stays
-              %object whole: `%object = call ptr @swift_allocObject(ptr null, i64 24, i64 7)` on line 10 has effects of its own, or a meaning to the calling convention
+              %object whole: the allocation on line 10 of the IR has effects of its own, or a meaning to the calling convention
             rust
               Heap %box stays
               %box splits [0..4]
@@ -227,7 +227,7 @@ fn long_call_chain_needs_no_deep_stack() {
         format!("define void @f{n}(ptr %p) {{\n  call void @f{}(ptr %p)\n  ret void\n}}\n", n + 1)
     };
     let fixture = Fixture::new(&(0..3000).map(link).collect::<String>());
-    expect!["Param %p escapes: `call void @f1(ptr %p)` on line 2 passes it to `f1`, which passes it to `f2`, which passes it to `f3`, which passes it to `f4`, which passes it to `f5`, which passes it to `f6`, which lets it out after 2993 more calls"].assert_eq(&escape(&fixture.db.snapshot(), fixture.function("f0"))[0]);
+    expect!["Param %p escapes: the call on line 2 of the IR passes it to `f1`, which passes it to `f2`, which passes it to `f3`, which passes it to `f4`, which passes it to `f5`, which passes it to `f6`, which lets it out after 2993 more calls"].assert_eq(&escape(&fixture.db.snapshot(), fixture.function("f0"))[0]);
 }
 
 #[test]
@@ -244,8 +244,8 @@ fn an_atomic_exchange_is_explained_as_a_store() {
         expect![[r#"
             f
               Param %place stays
-              Param %swapped escapes: `%a = atomicrmw xchg ptr %place, ptr %swapped seq_cst` on line 2 stores it where other code can see it
-              Param %compared escapes: `%b = cmpxchg ptr %place, ptr null, ptr %compared seq_cst seq_cst` on line 3 stores it where other code can see it
+              Param %swapped escapes: the `atomicrmw` on line 2 of the IR puts it where other code can see it
+              Param %compared escapes: the `cmpxchg` on line 3 of the IR puts it where other code can see it
         "#]],
     );
 }
@@ -264,8 +264,8 @@ fn an_allocator_that_is_not_built_in_may_keep_the_object() {
         ",
         expect![[r#"
             f
-              Param %held escapes: `store ptr %held, ptr %object` on line 3 stores it where other code can see it
-              Heap %object escapes: `%object = call ptr @_Znwm(i64 8)` on line 2 gets it from an allocator that is not built in, and may have kept it
+              Param %held escapes: the write on line 3 of the IR puts it where other code can see it
+              Heap %object escapes: the allocation on line 2 of the IR gets it from an allocator that is not built in, and may have kept it
         "#]],
     );
 }

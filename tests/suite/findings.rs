@@ -216,7 +216,7 @@ fn broken_function_leaves_its_neighbour_answered() {
     .assert_eq(&fixture.findings(irdb::Severity::Note));
     assert!(matches!(snapshot.cfg(fixture.function("broken")), Err(irdb::Error::Broken)));
     expect![
-        "Param %p escapes: `call void @broken(ptr %p)` on line 4 passes it to `broken`, whose body cannot be relied on"
+        "Param %p escapes: the call on line 4 of the IR passes it to `broken`, whose body cannot be relied on"
     ]
     .assert_eq(&escape(&snapshot, fixture.function("sound"))[0]);
 }

@@ -111,7 +111,7 @@ fn callee_starts_to_capture() {
         "store i32 1, ptr %p",
         "store ptr %p, ptr @g",
         expect![[r#"
-            caller: escape_reasons lints paths
+            caller: def_use escape_reasons lints paths
             leaf: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes outline paths probabilities shape source_map summary
         "#]],
     );

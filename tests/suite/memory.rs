@@ -204,3 +204,39 @@ fn debug_records_name_variable_field_and_inlining() {
         "#]],
     );
 }
+
+#[test]
+fn the_fields_of_a_long_struct_are_named() {
+    const FIELDS: usize = 400;
+    let mut text = format!(
+        "define void @f() {{\n%p = alloca [{FIELDS} x i32]\n#dbg_declare(ptr %p, !0, !DIExpression(), !0)\n"
+    );
+    let mut nodes = String::new();
+    let mut members = Vec::new();
+    for nth in 0..FIELDS {
+        text +=
+            &format!("%a{nth} = getelementptr i32, ptr %p, i64 {nth}\nstore i32 0, ptr %a{nth}\n");
+        let (node, offset) = (10 + nth, 32 * nth);
+        nodes += &format!(
+            "!{node} = !DIDerivedType(tag: DW_TAG_member, name: \"m{nth}\", baseType: !3, size: 32, offset: {offset})\n"
+        );
+        members.push(format!("!{node}"));
+        if nth % 7 == 0 {
+            members.push("!4".into());
+        }
+    }
+    text += &format!(
+        "ret void\n}}\n!0 = !DILocalVariable(name: \"s\", type: !1)
+!1 = !DICompositeType(tag: DW_TAG_structure_type, elements: !2)
+!2 = !{{{}}}
+!3 = !DIBasicType(name: \"int\", size: 32)
+!4 = !DISubprogram(name: \"method\")
+{nodes}",
+        members.join(", ")
+    );
+    let fixture = crate::support::Fixture::sound(&text);
+    let accesses = fixture.db.read().memory_def_use(fixture.function("f")).unwrap();
+    let names: Vec<_> =
+        accesses.into_iter().map(|access| access.field.unwrap().name.unwrap()).collect();
+    assert_eq!(names, Vec::from_iter((0..FIELDS).map(|nth| format!("m{nth}"))));
+}

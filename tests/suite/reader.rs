@@ -157,7 +157,7 @@ fn atomics() {
               7: Read %x[0..4] [3, 4] Always
               Param %cell stays
               Stack %x stays
-              %x whole: it does not escape, but `%old = atomicrmw add ptr %x, i32 1 syncscope("singlethread") seq_cst` on line 4 needs its address
+              %x whole: it does not escape, but the `atomicrmw` on line 4 of the IR needs its address
         "#]],
     );
 }
@@ -180,7 +180,7 @@ fn operand_bundles_are_uses() {
               1: %aligned used [2]
               1: %handed used [3]
               Param %aligned stays
-              Param %handed escapes: `call void @work() [ "custom"(ptr %handed) ]` on line 3 passes it to `work`, whose body is not in this file
+              Param %handed escapes: the call on line 3 of the IR passes it to `work`, whose body is not in this file
         "#]],
     );
 }
@@ -249,4 +249,14 @@ fn data_layout_sets_offsets() {
               5: Write %s[4..8] []
         "#]],
     );
+}
+
+#[test]
+fn a_stray_string_that_runs_into_the_next_item_ends_with_its_own_line() {
+    let mut db = irdb::Database::new();
+    let text = "define void @f() { ret void }\n\"\n;\"\ndefine void @g() { ret void }\n";
+    let file = db.add_text("a.ll", text).unwrap();
+    let findings = db.read().file_findings(file).unwrap();
+    let spans: Vec<_> = findings.iter().map(|finding| finding.span).collect();
+    assert_eq!(spans, [irdb::Span::new(irdb::Position::new(2, 1), irdb::Position::new(3, 1))]);
 }

@@ -77,13 +77,13 @@ fn obstacles() {
         ",
         expect![[r#"
             f
-              %sized whole: the size of `%sized = alloca i8, i64 %n` on line 2 is not known
-              %indexed whole: `store i8 0, ptr %at` on line 10 reaches it at an index known only at run time
-              %filled whole: `call void @llvm.memset.p0.i64(ptr %filled, i8 0, i64 %n, i1 false)` on line 11 has a length known only at run time
-              %small whole: `store i64 0, ptr %small` on line 12 reaches outside it
-              %volatile whole: `store volatile i8 0, ptr %volatile` on line 13 is volatile or atomic
-              %lent whole: it does not escape, but `call void @borrow(ptr %lent)` on line 14 needs its address
-              %lost whole: it escapes: `call void @keep(ptr %lost)` on line 15 passes it to `keep`, whose body is not in this file
+              %sized whole: the allocation on line 2 of the IR has a size that is not known
+              %indexed whole: the write on line 10 of the IR reaches it at an index known only at run time
+              %filled whole: the fill on line 11 of the IR has a length known only at run time
+              %small whole: the write on line 12 of the IR reaches outside it
+              %volatile whole: the write on line 13 of the IR is volatile or atomic
+              %lent whole: it does not escape, but the call of `borrow` on line 14 of the IR needs its address
+              %lost whole: it escapes: the call on line 15 of the IR passes it to `keep`, whose body is not in this file
         "#]],
     );
 }

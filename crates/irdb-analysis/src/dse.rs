@@ -1,6 +1,6 @@
 //! Dead-store elimination.
 
-use irdb_ir::{Body, InstId, Op, Plan, Table, ValueId};
+use irdb_ir::{Body, InstId, Op, Plan, Table, ValueId, cancellation};
 
 use crate::memory::Memory;
 
@@ -9,6 +9,7 @@ use crate::memory::Memory;
 pub fn plan(body: &Body, memory: &Memory, only: Option<InstId>) -> Plan {
     let mut plan = Plan::default();
     for (_, write) in memory.dead_writes(body) {
+        cancellation::poll();
         let object = memory.object(write);
         let is_wanted = only.is_none_or(|inst| inst == object.inst || inst == write.inst);
         // The debugger can read a variable at any moment.
@@ -34,6 +35,7 @@ fn remove_dead_addresses(body: &Body, removed: &mut Vec<InstId>) {
     }
     let mut next = 0;
     while let Some(&inst) = removed.get(next) {
+        cancellation::poll();
         next += 1;
         for operand in body.operands_of(inst) {
             uses[operand.value] -= 1;

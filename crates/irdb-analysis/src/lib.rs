@@ -6,9 +6,10 @@
 pub mod control;
 pub mod costs;
 pub mod def_use;
+pub mod digest;
 pub mod dse;
 pub mod escape;
-
+pub mod frame;
 pub mod liveness;
 pub mod memory;
 pub mod ownership;

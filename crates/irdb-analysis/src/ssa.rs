@@ -10,10 +10,17 @@
 //! right:
 //! join:  read             a phi of the versions at the ends of left and of right
 //! ```
+//!
+//! An interpreter's cases all meet in one block, where each case's own variables have a phi. So a phi
+//! of a *wide* join has an input for each stretch of the preorder, and not for each predecessor.
 
-use irdb_ir::{BlockId, Body, Id, Lists, Table, footprint, id_type};
+use irdb_ir::{BlockId, Body, Id, Lists, Table, cancellation, footprint, id_type};
+use rustc_hash::FxHashMap;
 
 use crate::control::Cfg;
+
+/// A join with more predecessors is wide.
+const MAX_NARROW: usize = 16;
 
 id_type! {
     pub VariableId
@@ -51,6 +58,8 @@ pub struct Phi {
     pub block: BlockId,
     first_input: u32,
     inputs: u32,
+    /// At a wide join, its first entry in [`Ssa::stretches`].
+    first_stretch: u32,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -59,9 +68,11 @@ pub struct Ssa {
     pub reaching: Table<EventId, Version>,
     pub phis: Table<PhiId, Phi>,
     inputs: Vec<Option<Version>>,
+    /// For each input at a wide join, the place in the preorder from which it holds.
+    stretches: Vec<u32>,
 }
 
-footprint!(Ssa: reaching, phis, inputs);
+footprint!(Ssa: reaching, phis, inputs, stretches);
 
 impl Ssa {
     /// `events` are in the order of [`Cfg::insts`].
@@ -72,6 +83,7 @@ impl Ssa {
         let by_variable =
             Lists::group(variables, events.iter().map(|(id, event)| (event.variable, id)));
         for variable in (0..variables).map(VariableId::at) {
+            cancellation::poll();
             builder.solve(variable, &by_variable[variable]);
         }
         builder.ssa
@@ -98,8 +110,27 @@ impl Ssa {
         }
     }
 
-    /// One for each predecessor of the phi's block; `None` for an unreachable one.
-    pub fn inputs(&self, phi: PhiId) -> &[Option<Version>] {
+    /// The versions that a phi merges. One may come several times.
+    pub fn inputs(&self, phi: PhiId) -> impl Iterator<Item = Version> + Clone {
+        self.stored_inputs(phi).iter().flatten().copied()
+    }
+
+    /// What comes from the `nth` predecessor of the phi's block; `None` if that is unreachable.
+    pub fn input(&self, cfg: &Cfg, phi: PhiId, nth: usize) -> Option<Version> {
+        let inputs = self.stored_inputs(phi);
+        let predecessors = &cfg.predecessors[self.phis[phi].block];
+        if predecessors.len() <= MAX_NARROW {
+            return inputs[nth];
+        }
+        if !cfg.is_reachable(predecessors[nth]) {
+            return None;
+        }
+        let place = cfg.dominators.subtree(predecessors[nth]).start;
+        let starts = &self.stretches[self.phis[phi].first_stretch as usize..][..inputs.len()];
+        inputs[starts.partition_point(|&start| start <= place) - 1]
+    }
+
+    fn stored_inputs(&self, phi: PhiId) -> &[Option<Version>] {
         &self.inputs[self.phis[phi].first_input as usize..][..self.phis[phi].inputs as usize]
     }
 }
@@ -124,6 +155,8 @@ struct Scratch {
     intervals: Vec<(u32, Option<u32>)>,
     open: Vec<u32>,
     sorted: Vec<(u32, u32)>,
+    /// For each wide join, the places of its reachable predecessors in the preorder, sorted.
+    arrivals: FxHashMap<BlockId, Vec<u32>>,
 }
 
 struct Builder<'a> {
@@ -180,18 +213,42 @@ impl Builder<'_> {
             self.ssa.reaching[read] = self.at_start(variable, self.events[read].block);
         }
         while next_phi < self.ssa.phis.len() {
-            let (phi, cfg) = (PhiId::at(next_phi), self.cfg);
+            self.find_inputs(variable, PhiId::at(next_phi));
             next_phi += 1;
-            self.ssa.phis[phi].first_input = self.ssa.inputs.len() as u32;
-            for &before in &cfg.predecessors[self.ssa.phis[phi].block] {
-                let input = if cfg.is_reachable(before) {
-                    Some(self.at_end(variable, before))
-                } else {
-                    None
-                };
+        }
+    }
+
+    fn find_inputs(&mut self, variable: VariableId, phi: PhiId) {
+        let cfg = self.cfg;
+        let join = self.ssa.phis[phi].block;
+        let first_input = self.ssa.inputs.len();
+        if cfg.predecessors[join].len() > MAX_NARROW {
+            self.ssa.phis[phi].first_stretch = self.ssa.stretches.len() as u32;
+            self.add_stretches(variable, join);
+        } else {
+            for &before in &cfg.predecessors[join] {
+                let input = cfg.is_reachable(before).then(|| self.at_end(variable, before));
                 self.ssa.inputs.push(input);
             }
         }
+        self.ssa.phis[phi].first_input = first_input as u32;
+        self.ssa.phis[phi].inputs = (self.ssa.inputs.len() - first_input) as u32;
+    }
+
+    /// Adds an input for each interval that holds a predecessor of a wide join.
+    fn add_stretches(&mut self, variable: VariableId, join: BlockId) {
+        let cfg = self.cfg;
+        let arrivals = self.scratch.arrivals.remove(&join).unwrap_or_else(|| arrivals(cfg, join));
+        let mut rest = &arrivals[..];
+        while let Some(&place) = rest.first() {
+            let interval = self.interval_at(place);
+            let version = self.version_in(variable, interval);
+            self.ssa.inputs.push(Some(version));
+            self.ssa.stretches.push(place);
+            let Some(&(end, _)) = self.scratch.intervals.get(interval + 1) else { break };
+            rest = &rest[rest.partition_point(|&place| place < end)..];
+        }
+        self.scratch.arrivals.insert(join, arrivals);
     }
 
     /// Adds a site for each block in the iterated dominance frontier of the writes.
@@ -208,6 +265,7 @@ impl Builder<'_> {
         while let Some(&Site { block, .. }) = sites.get(next) {
             next += 1;
             for &join in &frontiers[block] {
+                cancellation::poll();
                 match site_of[join] {
                     Some((owner, site)) if owner == variable => sites[site as usize].merges = true,
                     _ => {
@@ -257,12 +315,16 @@ impl Builder<'_> {
     }
 
     fn at_end(&mut self, variable: VariableId, block: BlockId) -> Version {
-        let (place, intervals) =
-            (self.cfg.dominators.subtree(block).start, &self.scratch.intervals);
-        let Some(site) = intervals[intervals.partition_point(|&(start, _)| start <= place) - 1].1
-        else {
-            return Version::at(0);
-        };
+        self.version_in(variable, self.interval_at(self.cfg.dominators.subtree(block).start))
+    }
+
+    fn interval_at(&self, place: u32) -> usize {
+        self.scratch.intervals.partition_point(|&(start, _)| start <= place) - 1
+    }
+
+    /// What the variable holds at the end of each block of an interval.
+    fn version_in(&mut self, variable: VariableId, interval: usize) -> Version {
+        let Some(site) = self.scratch.intervals[interval].1 else { return Version::at(0) };
         match self.scratch.sites[site as usize].last_write {
             Some(write) => self.ssa.written_by(write),
             None => self.phi(variable, site),
@@ -271,12 +333,25 @@ impl Builder<'_> {
 
     fn phi(&mut self, variable: VariableId, site: u32) -> Version {
         let Site { block, phi, .. } = &mut self.scratch.sites[site as usize];
-        let inputs = self.cfg.predecessors[*block].len() as u32;
         let phi = *phi.get_or_insert_with(|| {
-            self.ssa.phis.push(Phi { variable, block: *block, first_input: 0, inputs })
+            self.ssa.phis.push(Phi {
+                variable,
+                block: *block,
+                first_input: 0,
+                inputs: 0,
+                first_stretch: 0,
+            })
         });
         self.ssa.merged_by(phi)
     }
+}
+
+fn arrivals(cfg: &Cfg, join: BlockId) -> Vec<u32> {
+    let reachable = cfg.predecessors[join].iter().filter(|&&before| cfg.is_reachable(before));
+    let mut places: Vec<_> =
+        reachable.map(|&before| cfg.dominators.subtree(before).start).collect();
+    places.sort_unstable();
+    places
 }
 
 /// Dominance frontiers, by walking up the tree from each predecessor of each join.
@@ -286,6 +361,7 @@ fn frontiers(body: &Body, cfg: &Cfg) -> Lists<BlockId, BlockId> {
     for &join in &cfg.order {
         let stop = cfg.dominators.parent(join);
         for &before in cfg.predecessors[join].iter().filter(|&&before| cfg.is_reachable(before)) {
+            cancellation::poll();
             let mut runner = Some(before);
             while let Some(block) =
                 runner.filter(|&block| Some(block) != stop && latest[block] != Some(join))

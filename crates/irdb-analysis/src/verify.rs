@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use irdb_ir::{BlockId, Body, Code, Def, InstId, Op, Problem, Tokens, Traits};
+use irdb_ir::{BlockId, Body, Code, Def, InstId, Op, Problem, Tokens, Traits, cancellation};
 use rustc_hash::FxHashSet;
 
 use crate::control::Cfg;
@@ -28,6 +28,7 @@ fn undominated_uses(body: &Body, cfg: &Cfg) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut reported = FxHashSet::default();
     for (user, inst) in body.insts.iter() {
+        cancellation::poll();
         // The debugger is told of values that are not there yet, and LLVM allows it.
         if matches!(inst.op, Op::Debug(_)) {
             continue;

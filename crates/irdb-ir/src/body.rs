@@ -33,6 +33,8 @@ pub struct Body {
     pub copied_arguments: Vec<(OperandId, Option<u64>)>,
     /// Each [`Op::Offset`] whose distance depends on one run-time index. In text order.
     pub scaled_offsets: Vec<ScaledOffset>,
+    /// Where [`Places::Paths`] leave allocations without sizes: those that stack slots are known to have. In text order.
+    pub slot_sizes: Vec<(InstId, u64)>,
     /// Operands that are wrapped in metadata, and so need not be dominated. In text order.
     pub wrapped_operands: Vec<OperandId>,
 
@@ -58,6 +60,9 @@ pub struct Body {
     pub undeclared_calls: Vec<InstId>,
     /// The constants that are the address of a global with a lasting name. In text order.
     pub globals: Vec<(ValueId, SymbolKey)>,
+    /// The other constants that may be compared: floats, and globals such as `@.str.12`. Each has a
+    /// hash that tells only which of them are the same. In text order.
+    pub literals: Vec<(ValueId, u64)>,
     /// Each [`Op::Offset`] that picks a field of a named struct, with that name. In text order.
     pub struct_fields: Vec<(InstId, StructName)>,
     /// The value that takes each edge of a switch, other than its default. In text order.
@@ -66,7 +71,7 @@ pub struct Body {
     pub library_calls: Vec<(InstId, LibraryCall)>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases, globals, struct_fields, switch_cases, library_calls);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, slot_sizes, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases, globals, literals, struct_fields, switch_cases, library_calls);
 
 /// A distance of `fixed + index * stride` bytes, where the index is the second operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

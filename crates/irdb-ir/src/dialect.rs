@@ -2,10 +2,13 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use thin_vec::ThinVec;
+
 use crate::{
-    Banner, Body, Code, Namespace, NodeId, Outline, Plan, Printed, Signature, SourceFrame,
-    SourceMap, SourceVariable, Symbol, SymbolKey, Syntax, Token, TokenClass, Tokens, Type,
-    VariablePart,
+    AccessNotes, Banner, Body, Code, Detail, FieldName, KnownFunction, ListedSource, Locator,
+    Namespace, NodeId, Outline, Placed, Plan, Printed, Signature, SourceFrame, SourceMap,
+    SourceVariable, Statements, Symbol, SymbolKey, Syntax, Token, TokenClass, Tokens, Type,
+    Variable, VariablePart,
 };
 
 /// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
@@ -21,19 +24,21 @@ pub enum Framing {
 }
 
 /// One function with the comments above it, or a run of other items. Pieces tile their text.
+///
+/// The index keeps one for each function, so the lists that are mostly empty take one word each.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Piece {
     pub len: usize,
     pub function: Option<FunctionHead>,
     /// For a function, its own symbol.
     pub symbols: Vec<Symbol>,
-    pub nodes: Vec<RangeInclusive<u32>>,
+    pub nodes: ThinVec<RangeInclusive<u32>>,
     /// Text that belongs to no item.
-    pub errors: Vec<TextError>,
+    pub errors: ThinVec<TextError>,
     /// A sign that the whole text is ambiguous.
     pub fatal: Option<Box<TextError>>,
     /// Functions whose blocks this text names by number.
-    pub numbered_block_refs: Vec<SymbolKey>,
+    pub numbered_block_refs: ThinVec<SymbolKey>,
     /// Whether splitting can start here without looking at earlier text.
     pub restartable: bool,
     /// Whether the text ended inside a block comment, which later text may close.
@@ -112,6 +117,11 @@ pub trait Dialect: Sync {
     /// The token that defines `node` in a piece that lists it, and the end of the definition.
     fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)>;
 
+    /// The source files that the nodes of a piece describe.
+    fn listed_sources(&self, _piece: &[u8]) -> Vec<ListedSource> {
+        Vec::new()
+    }
+
     /// Each place where `text` names a block from outside its code: the function, and the name without its sigil.
     fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)>;
 
@@ -145,6 +155,35 @@ pub trait Dialect: Sync {
     fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String>;
 
     fn demangle(&self, symbol: &str) -> Option<String>;
+
+    /// What a function of a standard library or runtime does about allocation.
+    fn known_function(&self, symbol: &str) -> Option<KnownFunction>;
+
+    /// Whether a function ends the program with the status that it is given first.
+    fn is_exit(&self, symbol: &str) -> bool;
+
+    /// Whether a statement may become machine code, which a debug record does not.
+    fn makes_code(&self, _statement: &[u8]) -> bool {
+        true
+    }
+
+    fn access_notes(&self, _statement: &[u8]) -> AccessNotes {
+        AccessNotes::default()
+    }
+
+    /// A function's name as a sentence has it, where that is shorter than the demangled one.
+    fn brief_name(&self, _symbol: &str) -> Option<String> {
+        None
+    }
+
+    /// Whether a function's name shows that it belongs to its language's standard library.
+    fn is_standard(&self, symbol: &str) -> bool;
+
+    /// Whether a function's name shows that it ends the life of its argument.
+    fn is_destructor(&self, symbol: &str) -> bool;
+
+    /// Whether a function's text shows that the compiler's own passes are done with it.
+    fn is_past_optimizer(&self, function: &[u8]) -> bool;
 
     /// Whether a function's name shows that the text went through a demangler.
     fn is_demangled(&self, symbol: &str) -> bool;
@@ -183,6 +222,26 @@ pub trait Reader: Send + Sync {
     /// Never fails: what is wrong with the text is in [`Body::problems`].
     fn lower(&self, function: &[u8], module: &dyn Module) -> Body;
 
+    /// The same body, with the bytes of each statement if the dialect has them at hand.
+    fn lower_with_statements(&self, function: &[u8], module: &dyn Module) -> (Body, Statements) {
+        (self.lower(function, module), Statements::default())
+    }
+
+    /// The same body, with all its places in the text.
+    fn lower_placed(&self, function: &[u8], module: &dyn Module) -> Placed;
+
+    fn locator<'m>(&self, module: &'m dyn Module, detail: Detail) -> Box<dyn Locator + 'm>;
+
+    /// The field that a load or store with this [tag](AccessNotes::tag) touches.
+    fn tagged_field(&self, _tag: NodeId, _module: &dyn Module) -> Option<FieldName> {
+        None
+    }
+
+    /// Reads the global variable at the start of `text`. `None` if that only declares it.
+    fn variable(&self, _text: &[u8]) -> Option<Variable> {
+        None
+    }
+
     /// What the text spells, for a function that has a body.
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax;
 
@@ -204,19 +263,25 @@ pub trait Reader: Send + Sync {
     /// Where an instruction or header comes from, followed by the calls that it was inlined at.
     fn source_frames(
         &self,
-        function: FunctionText<'_>,
-        at: Tokens,
+        function: &[u8],
+        at: Range<usize>,
         module: &dyn Module,
     ) -> Vec<SourceFrame>;
+
+    /// The standard library's method that an instruction was inlined from, where no frame names it.
+    fn inlined_method(&self, _instruction: &[u8], _module: &dyn Module) -> Option<String> {
+        None
+    }
 
     /// Whether the function's debug information is of the kind that names every variable of the source.
     fn describes_variables(&self, _header: &[u8], _module: &dyn Module) -> bool {
         false
     }
 
+    /// `record` is the text of `part.record`.
     fn source_variable(
         &self,
-        function: FunctionText<'_>,
+        record: &[u8],
         part: VariablePart,
         module: &dyn Module,
     ) -> Option<SourceVariable>;

@@ -5,12 +5,14 @@
 //! its text by [`TokenId`], which comments, white space and renumbered metadata leave unchanged.
 
 mod body;
+pub mod cancellation;
 mod dialect;
 mod editor;
 mod library;
 mod log;
 mod op;
 mod ownership;
+mod placed;
 mod plan;
 mod problem;
 mod source;
@@ -40,9 +42,13 @@ pub use op::{
 pub use ownership::{
     Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,
 };
+pub use placed::{
+    AccessNotes, Address, Detail, FieldName, KnownFunction, Locator, Placed, Slot, SourceFile,
+    Spot, Statements, Variable,
+};
 pub use plan::{Arg, New, NewId, NewOp, NowBorrowed, OwnOp, Plan, Printed, Redirect};
 pub use problem::{Code, Problem, VariablePart};
-pub use source::{SourceFrame, SourceVariable};
+pub use source::{HashAlgorithm, ListedSource, SourceChecksum, SourceFrame, SourceVariable};
 pub use stray::describe_stray;
 pub use symbol::{Meaning, Namespace, NodeId, Signature, Symbol, SymbolKey};
 pub use syntax::{

@@ -38,6 +38,12 @@ pub enum LibraryResult {
     WithinFirst,
     /// The address of `errno`.
     ErrorNumber,
+    /// A number that is the same as long as the first two arguments' strings are.
+    Order,
+    /// Negative, or else a heap object is left behind the first argument.
+    FreshUnlessNegative,
+    /// Positive, or else zero with a heap object left behind the first argument.
+    FreshIfZero,
     /// As `realloc`: null, or a heap object that takes the place of the first argument.
     Reallocated,
 }

@@ -8,6 +8,13 @@ pub struct Banner {
     pub tag: Option<String>,
     /// Whether the pass had yet to run.
     pub is_before: bool,
+    /// What the pass ran on, or the function around it if that was a loop. It need not be a
+    /// function's name: LLVM also writes `[module]` here.
+    pub subject: Option<String>,
+    /// Whether the subject is sure to be a function.
+    pub names_function: bool,
+    /// Whether the pass deleted the loop that it ran on, and so printed nothing.
+    pub deleted_loop: bool,
 }
 
 impl Banner {
@@ -23,12 +30,14 @@ impl Banner {
 
     /// `when` is "before" or "after" in any case. `pass` may end with its tag: `Name (tag)`.
     pub fn new(when: &str, pass: &str) -> Banner {
-        let is_before = when.eq_ignore_ascii_case("before");
-        if let Some(unclosed) = pass.strip_suffix(')')
-            && let Some((pass, tag)) = unclosed.rsplit_once(" (")
-        {
-            return Banner { pass: pass.into(), tag: Some(tag.into()), is_before };
+        let tagged = pass.strip_suffix(')').and_then(|unclosed| unclosed.rsplit_once(" ("));
+        Banner {
+            pass: tagged.map_or(pass, |(name, _tag)| name).into(),
+            tag: tagged.map(|(_name, tag)| tag.into()),
+            is_before: when.eq_ignore_ascii_case("before"),
+            subject: None,
+            names_function: false,
+            deleted_loop: false,
         }
-        Banner { pass: pass.into(), tag: None, is_before }
     }
 }

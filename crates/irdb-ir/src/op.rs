@@ -142,6 +142,7 @@ pub struct Allocation {
     pub contents: Contents,
     /// Whether the instruction itself names a source variable.
     pub is_named: bool,
+    align_log2: u8,
     /// `u64::MAX` where unknown: see [`Allocation::size`].
     bytes: u64,
     /// The declared type, or [`crate::Body::UNKNOWN_TYPE`].
@@ -150,7 +151,18 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn new(region: Region, contents: Contents, size: Option<u64>, ty: TypeId) -> Self {
-        Allocation { region, contents, is_named: false, bytes: size.unwrap_or(u64::MAX), ty }
+        let bytes = size.unwrap_or(u64::MAX);
+        Allocation { region, contents, is_named: false, align_log2: 0, bytes, ty }
+    }
+
+    /// `bytes` is a power of two.
+    pub fn aligned(self, bytes: u64) -> Self {
+        Allocation { align_log2: bytes.max(1).ilog2() as u8, ..self }
+    }
+
+    /// For a stack slot, the multiple of bytes at which it starts.
+    pub fn alignment(&self) -> u64 {
+        1 << self.align_log2
     }
 
     pub fn named(self, is_named: bool) -> Self {

@@ -1,6 +1,6 @@
 //! Errors found in a function, before their places are resolved to lines.
 
-use crate::{InstId, Tokens};
+use crate::{Footprint, InstId, Tokens};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Code {
@@ -27,6 +27,13 @@ pub struct Problem {
     /// The instruction whose debug location places the problem in the source program.
     pub instruction: Option<Tokens>,
     pub variable: Option<VariablePart>,
+}
+
+impl Footprint for Problem {
+    fn heap_bytes(&self) -> usize {
+        let related: usize = self.related.iter().map(|(_, text)| text.heap_bytes()).sum();
+        self.message.heap_bytes() + self.related.heap_bytes() + related
+    }
 }
 
 /// Some bytes of the object that a debug record describes.

@@ -19,3 +19,25 @@ pub struct SourceVariable {
     /// A path such as `header.flags[2]`.
     pub field: Option<String>,
 }
+
+/// A source file that a module's debug information lists.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedSource {
+    pub file: crate::SourceFile,
+    pub checksum: Option<SourceChecksum>,
+}
+
+/// A hash of a source file's bytes, as the compiler read them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourceChecksum {
+    pub algorithm: HashAlgorithm,
+    /// In lower case.
+    pub hex: Box<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum HashAlgorithm {
+    Md5,
+    Sha1,
+    Sha256,
+}

@@ -1,5 +1,6 @@
 //! Dense containers indexed by typed ids.
 
+use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
@@ -153,6 +154,22 @@ impl<I: Id, T> Table<I, T> {
         I::at(self.values.len() - 1)
     }
 
+    /// Makes it what [`Table::filled`] gives, in the memory that it has.
+    pub fn refill(&mut self, len: usize, value: T)
+    where
+        T: Clone,
+    {
+        self.values.clear();
+        self.values.resize(len, value);
+    }
+
+    pub fn extend_from(&mut self, other: &Self)
+    where
+        T: Copy,
+    {
+        self.values.extend_from_slice(&other.values);
+    }
+
     pub fn truncate(&mut self, len: usize) {
         self.values.truncate(len);
     }
@@ -291,6 +308,18 @@ macro_rules! footprint {
 impl<T> Footprint for Vec<T> {
     fn heap_bytes(&self) -> usize {
         self.capacity() * size_of::<T>()
+    }
+}
+
+impl<T> Footprint for Box<[T]> {
+    fn heap_bytes(&self) -> usize {
+        size_of_val(&**self)
+    }
+}
+
+impl<K, V, S> Footprint for HashMap<K, V, S> {
+    fn heap_bytes(&self) -> usize {
+        self.capacity() * size_of::<(K, V)>()
     }
 }
 

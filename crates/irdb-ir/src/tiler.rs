@@ -22,6 +22,11 @@ impl Tiler {
     pub fn cut(&mut self, end: usize) {
         if end > self.start {
             self.piece.len = end - self.start;
+            // An error may be about a string of several lines, inside which the next piece starts.
+            let len = self.piece.len as u32;
+            for error in self.piece.errors.iter_mut().chain(self.piece.fatal.as_deref_mut()) {
+                error.at = error.at.start.min(len)..error.at.end.min(len);
+            }
             self.pieces.push(std::mem::take(&mut self.piece));
             self.start = end;
         }

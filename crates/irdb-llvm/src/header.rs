@@ -37,6 +37,8 @@ pub fn parse_header_start(
     if matches!(lexer.word(), b"weak" | b"linkonce" | b"extern_weak" | b"common") {
         signature.traits |= Traits::REPLACEABLE;
     }
+    // Front ends leave it to the optimizer to pick this convention.
+    signature.is_optimized |= lexer.word() == b"internal" && lexer.peek().word() == b"fastcc";
     parse_param_attributes(lexer, types)?;
     let result = types.parse(lexer)?;
     if lexer.kind == Kind::Global { Ok(result) } else { Err(lexer.expected("the function's name")) }

@@ -2,16 +2,21 @@
 //!
 //! Reads textual LLVM IR, versions 14 to 22, by tokens and without linking LLVM.
 
+mod addresses;
+mod allocators;
 mod attributes;
 mod compose;
 mod header;
+mod julia;
 mod keywords;
 mod layout;
 mod lexer;
 mod link;
+mod locator;
 mod log;
 mod lower;
 mod metadata;
+mod origin;
 mod outline;
 mod print;
 mod rules;
@@ -23,9 +28,10 @@ mod types;
 use std::ops::Range;
 
 use irdb_ir::{
-    Banner, Body, CalleeReference, Dialect, Framing, FunctionText, Linked, Module, Namespace,
-    NodeId, Outline, Piece, Plan, Printed, Reader, SourceFrame, SourceVariable, SymbolKey, Syntax,
-    Token, TokenClass, Tokens, Type, VariablePart,
+    AccessNotes, Banner, Body, CalleeReference, Detail, Dialect, FieldName, Framing, FunctionText,
+    KnownFunction, Linked, Locator, Module, Namespace, NodeId, Outline, Piece, Placed, Plan,
+    Printed, Reader, SourceFrame, SourceVariable, Statements, SymbolKey, Syntax, Token, TokenClass,
+    Type, Variable, VariablePart,
 };
 
 use crate::link::{Definitions, hash_of};
@@ -171,6 +177,49 @@ impl Dialect for Llvm {
         cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok()
     }
 
+    fn listed_sources(&self, piece: &[u8]) -> Vec<irdb_ir::ListedSource> {
+        locator::listed_sources(piece)
+    }
+
+    fn known_function(&self, symbol: &str) -> Option<KnownFunction> {
+        allocators::known_function(symbol)
+    }
+
+    fn is_exit(&self, symbol: &str) -> bool {
+        allocators::is_exit(symbol)
+    }
+
+    fn makes_code(&self, statement: &[u8]) -> bool {
+        const MARKS: [&[u8]; 5] = [
+            b"#dbg_",
+            b"@llvm.dbg.",
+            b"@llvm.lifetime.",
+            b"@llvm.assume",
+            b"@llvm.experimental.noalias",
+        ];
+        MARKS.iter().all(|mark| memchr::memmem::find(statement, mark).is_none())
+    }
+
+    fn access_notes(&self, statement: &[u8]) -> AccessNotes {
+        addresses::access_notes(statement)
+    }
+
+    fn brief_name(&self, symbol: &str) -> Option<String> {
+        origin::brief_name(symbol)
+    }
+
+    fn is_standard(&self, symbol: &str) -> bool {
+        origin::is_standard(symbol)
+    }
+
+    fn is_destructor(&self, symbol: &str) -> bool {
+        origin::is_destructor(symbol)
+    }
+
+    fn is_past_optimizer(&self, function: &[u8]) -> bool {
+        origin::is_past_optimizer(function)
+    }
+
     /// Any name can be quoted, and a demangled one that is not quoted does not parse.
     fn is_demangled(&self, _: &str) -> bool {
         false
@@ -188,6 +237,26 @@ impl Dialect for Llvm {
 impl Reader for Definitions {
     fn lower(&self, function: &[u8], module: &dyn Module) -> Body {
         lower::lower(function, self, module)
+    }
+
+    fn lower_with_statements(&self, function: &[u8], module: &dyn Module) -> (Body, Statements) {
+        lower::lower_with_statements(function, self, module)
+    }
+
+    fn lower_placed(&self, function: &[u8], module: &dyn Module) -> Placed {
+        lower::lower_placed(function, self, module)
+    }
+
+    fn locator<'m>(&self, module: &'m dyn Module, detail: Detail) -> Box<dyn Locator + 'm> {
+        Box::new(locator::NodeLocator::new(module, detail))
+    }
+
+    fn tagged_field(&self, tag: NodeId, module: &dyn Module) -> Option<FieldName> {
+        addresses::tagged_field(tag, module)
+    }
+
+    fn variable(&self, text: &[u8]) -> Option<Variable> {
+        addresses::variable(text, &self.types)
     }
 
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {
@@ -220,11 +289,15 @@ impl Reader for Definitions {
 
     fn source_frames(
         &self,
-        function: FunctionText<'_>,
-        at: Tokens,
+        function: &[u8],
+        at: Range<usize>,
         module: &dyn Module,
     ) -> Vec<SourceFrame> {
-        metadata::source_frames(function.of(at), module)
+        let frames = metadata::source_frames(&function[at.clone()], module);
+        if frames.is_empty() {
+            return julia::source_frames(function, at.start);
+        }
+        frames
     }
 
     fn describes_variables(&self, header: &[u8], module: &dyn Module) -> bool {
@@ -233,10 +306,10 @@ impl Reader for Definitions {
 
     fn source_variable(
         &self,
-        function: FunctionText<'_>,
+        record: &[u8],
         part: VariablePart,
         module: &dyn Module,
     ) -> Option<SourceVariable> {
-        metadata::source_variable(function.of(part.record), part.bytes, module)
+        metadata::source_variable(record, part.bytes, module)
     }
 }

@@ -7,7 +7,7 @@ use irdb_ir::{Module, NodeId, SourceFrame, SourceVariable};
 use crate::lexer::{Kind, Lexer, decimal, unquote};
 
 /// Bounds every walk over nodes, which may form cycles.
-const MAX_CHAIN: usize = 256;
+pub const MAX_CHAIN: usize = 256;
 
 /// The weights of a `!{!"branch_weights", ..}` node.
 pub fn branch_weights(node: &[u8]) -> Option<Vec<u32>> {
@@ -30,15 +30,36 @@ pub fn branch_weights(node: &[u8]) -> Option<Vec<u32>> {
     Some(weights)
 }
 
+/// How often a profile saw a function called, by the `!prof` in its header.
+pub fn entry_count(header: &[u8], module: &dyn Module) -> Option<u64> {
+    let at = memchr::memmem::rfind(header, b" !prof ")?;
+    let node = Node::at(&Lexer::at(header, at).peek(), module)?;
+    let elements = node.elements();
+    let [kind, count, ..] = &elements[..] else { return None };
+    if kind.peek().slice() != b"\"function_entry_count\"" {
+        return None;
+    }
+    decimal(count.peek().slice())
+}
+
 /// The text of one node, such as `!DILocation(line: 3, scope: !5)`.
 pub struct Node(Vec<u8>);
 
 impl Node {
+    pub fn numbered(id: NodeId, module: &dyn Module) -> Option<Node> {
+        module.node(id).map(Node)
+    }
+
     /// The node that the lexer names or spells out.
     pub fn at(lexer: &Lexer<'_>, module: &dyn Module) -> Option<Node> {
         if lexer.kind == Kind::Node {
             return module.node(NodeId(lexer.id_number()?)).map(Node);
         }
+        Node::spelled(lexer)
+    }
+
+    /// The node that the lexer spells out.
+    pub fn spelled(lexer: &Lexer<'_>) -> Option<Node> {
         let mut end = lexer.clone();
         end.skip_metadata().ok()?;
         Some(Node(lexer.text[lexer.start..end.previous_end].to_vec()))
@@ -52,7 +73,7 @@ impl Node {
         lexer
     }
 
-    fn is(&self, kind: &[u8]) -> bool {
+    pub fn is(&self, kind: &[u8]) -> bool {
         self.head().slice() == kind
     }
 
@@ -62,7 +83,7 @@ impl Node {
     }
 
     /// The lexer at the value after a label such as `line:`.
-    fn field(&self, label: &[u8]) -> Option<Lexer<'_>> {
+    pub fn field(&self, label: &[u8]) -> Option<Lexer<'_>> {
         // Past the kind and the opening bracket.
         let mut lexer = self.head().peek().peek();
         loop {
@@ -79,11 +100,11 @@ impl Node {
         }
     }
 
-    fn number(&self, label: &[u8]) -> Option<u64> {
+    pub fn number(&self, label: &[u8]) -> Option<u64> {
         decimal(self.field(label)?.slice())
     }
 
-    fn string(&self, label: &[u8]) -> Option<String> {
+    pub fn string(&self, label: &[u8]) -> Option<String> {
         Some(String::from_utf8_lossy(&unquote(self.field(label)?.slice())).into_owned())
     }
 
@@ -197,7 +218,7 @@ fn frame(location: Node, module: &dyn Module) -> Option<SourceFrame> {
 }
 
 /// The subprogram that holds a lexical block, or else the outermost scope that can be found.
-fn subprogram_around(mut scope: Node, module: &dyn Module) -> Node {
+pub fn subprogram_around(mut scope: Node, module: &dyn Module) -> Node {
     for _ in 1..MAX_CHAIN {
         if scope.is(b"!DISubprogram") {
             break;
@@ -262,7 +283,11 @@ fn member_holding(ty: Node, bits: &Range<u64>, module: &dyn Module) -> Option<Me
     if !ty.has_tag(b"DW_TAG_structure_type") && !ty.has_tag(b"DW_TAG_class_type") {
         return None;
     }
-    for element in ty.child(b"elements:", module)?.elements() {
+    let members = ty.child(b"elements:", module)?;
+    if members.0.len() > MAX_SCANNED_BYTES {
+        return field_if_holding(&last_field_from(&members, bits.start, module)?, bits, module);
+    }
+    for element in members.elements() {
         if let Some(field) = Node::at(&element, module)
             && let Some(member) = field_if_holding(&field, bits, module)
         {
@@ -270,6 +295,37 @@ fn member_holding(ty: Node, bits: &Range<u64>, module: &dyn Module) -> Option<Me
         }
     }
     None
+}
+
+/// A longer list of members is bisected, which finds them only if they are in the order of their
+/// offsets, as C's and C++'s are. This is some 200 members.
+const MAX_SCANNED_BYTES: usize = 1500;
+
+/// The last field in a list of members that starts at or before a bit. The search is over the list's
+/// bytes, so that it need not be lexed.
+fn last_field_from(members: &Node, bit: u64, module: &dyn Module) -> Option<Node> {
+    let text = &members.0[..];
+    let mut unsearched = memchr::memchr(b'{', text)?..text.len();
+    let mut found = None;
+    while !unsearched.is_empty() {
+        let middle = unsearched.start.midpoint(unsearched.end);
+        // Methods and base classes are in the list too.
+        let next_field =
+            memchr::memchr_iter(b'!', &text[middle..unsearched.end]).find_map(|distance| {
+                let field = Node::at(&Lexer::at(text, middle + distance), module)?;
+                let is_laid_out =
+                    field.has_tag(b"DW_TAG_member") && field.field(b"size:").is_some();
+                if is_laid_out { Some((middle + distance, field)) } else { None }
+            });
+        match next_field {
+            Some((at, field)) if field.number(b"offset:").unwrap_or(0) <= bit => {
+                unsearched.start = at + 1;
+                found = Some(field);
+            }
+            _ => unsearched.end = middle,
+        }
+    }
+    found
 }
 
 fn element_holding(array: &Node, bits: &Range<u64>, module: &dyn Module) -> Option<Member> {

@@ -1,6 +1,6 @@
 //! Hashes a function's tokens in a way that a recompile's renumbering leaves unchanged.
 
-use irdb_ir::{Namespace, NodeId, Outline, SymbolKey};
+use irdb_ir::{Namespace, NodeId, Outline, SymbolKey, cancellation};
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -13,6 +13,7 @@ pub fn outline(text: &[u8]) -> Outline {
     let mut lexer = Lexer::new(text);
     let mut previous = &b""[..];
     while lexer.kind != Kind::End {
+        cancellation::poll();
         outliner.add(&lexer, previous);
         previous = lexer.slice();
         lexer.bump();
@@ -30,7 +31,7 @@ pub fn outline(text: &[u8]) -> Outline {
 }
 
 /// Whether a global's token is likely to be the same after a recompile. Constants such as
-/// `@.str.12` are renumbered, so lowering must not tell them apart.
+/// `@.str.12` are renumbered, so lowering must not go by their names.
 pub fn is_lasting_name(token: &[u8]) -> bool {
     let last_part = token.rsplit(|&byte| byte == b'.').next().unwrap_or(token);
     let starts_as_a_word =
@@ -42,6 +43,7 @@ pub fn is_lasting_name(token: &[u8]) -> bool {
 pub fn called_names(text: &[u8]) -> Vec<SymbolKey> {
     let mut names = Vec::new();
     for at in memchr::memchr_iter(b'@', text) {
+        cancellation::poll();
         let lexer = Lexer::at(text, at);
         if lexer.kind == Kind::Global && lexer.peek().is(b'(') {
             names.push(symbol_key(Namespace::Global, lexer.slice()));
@@ -59,6 +61,8 @@ struct Outliner<'t> {
     mentions: Vec<SymbolKey>,
     /// Each key's place in `mentions`.
     places: FxHashMap<SymbolKey, u32>,
+    /// The order in which the globals without a lasting name first come.
+    unnamed_globals: FxHashMap<&'t [u8], u32>,
     possible_types: FxHashSet<&'t [u8]>,
 }
 
@@ -83,7 +87,11 @@ impl<'t> Outliner<'t> {
             }
             Kind::Global if is_lasting_name(token) => self.plain.extend_from_slice(token),
             Kind::Global => {
+                // Lowering sees only which of these are the same.
+                let count = self.unnamed_globals.len() as u32;
+                let place = *self.unnamed_globals.entry(token).or_insert(count);
                 self.plain.push(b'@');
+                self.plain.extend(place.to_le_bytes());
                 self.names.extend_from_slice(token);
             }
             Kind::Local => {

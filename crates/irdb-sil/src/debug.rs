@@ -31,20 +31,42 @@ fn frame(text: &str) -> Option<SourceFrame> {
     })
 }
 
-pub fn source_frames(statement: &str, module: &dyn Module) -> Vec<SourceFrame> {
+/// The text of the scope whose number follows `key`.
+fn scope_after(text: &str, key: &str, module: &dyn Module) -> Option<String> {
+    let definition = module.node(NodeId(number_after(text, key)?))?;
+    Some(as_text(&definition).into_owned())
+}
+
+/// `first`, then the scope that each one names after `key`.
+fn scope_chain(
+    first: Option<String>,
+    key: &str,
+    module: &dyn Module,
+) -> impl Iterator<Item = String> {
     /// Scopes may form a cycle.
     const MAX_CHAIN: usize = 256;
+    std::iter::successors(first, move |scope| scope_after(scope, key, module)).take(MAX_CHAIN)
+}
+
+pub fn source_frames(statement: &str, module: &dyn Module) -> Vec<SourceFrame> {
     let statement = respaced(statement);
     let location = &statement[location_start(&statement)..];
-    let scope = |number: u32| module.node(NodeId(number)).map(|text| as_text(&text).into_owned());
-    let scopes =
-        std::iter::successors(number_after(location, ", scope ").and_then(scope), |inner| {
-            scope(number_after(inner, " inlined_at ")?)
-        });
-    frame(location)
-        .into_iter()
-        .chain(scopes.take(MAX_CHAIN).skip(1).filter_map(|call| frame(&call)))
-        .collect()
+    let scopes = scope_chain(scope_after(location, ", scope ", module), " inlined_at ", module);
+    frame(location).into_iter().chain(scopes.skip(1).filter_map(|call| frame(&call))).collect()
+}
+
+/// The symbols of the functions that a statement was written in and inlined into, innermost first.
+pub fn inlined_functions(statement: &str, module: &dyn Module) -> Vec<String> {
+    let statement = respaced(statement);
+    let location = &statement[location_start(&statement)..];
+    let mut symbols = Vec::new();
+    for scope in scope_chain(scope_after(location, ", scope ", module), " inlined_at ", module) {
+        let outermost = scope_chain(Some(scope), " parent ", module).last().unwrap_or_default();
+        if let Some((_, named)) = outermost.split_once(" parent @") {
+            symbols.extend(named.split(' ').next().map(String::from));
+        }
+    }
+    symbols
 }
 
 pub fn source_variable(statement: &str) -> Option<SourceVariable> {

@@ -42,6 +42,11 @@ impl<'a> Judge<'a> {
         Judge { nominals, signature, generics, has_plain_generics, known: FxHashMap::default() }
     }
 
+    /// The names of the function's generic parameters.
+    pub fn generics(&self) -> &[&'a str] {
+        &self.generics
+    }
+
     pub fn cleanup(&mut self, ty: &str) -> Cleanup {
         self.judge(ty, 0)
     }

@@ -2,6 +2,7 @@
 //!
 //! Reads Swift SIL as Swift 6.0 to 6.3 print it, with or without operand types, ownership and declarations.
 
+mod allocators;
 mod comments;
 mod compose;
 mod debug;
@@ -12,7 +13,10 @@ mod listing;
 mod log;
 mod lower;
 mod nominal;
+mod origin;
+mod placed;
 mod print;
+mod sizes;
 mod spacing;
 mod split;
 mod standard;
@@ -24,9 +28,9 @@ mod types;
 use std::ops::Range;
 
 use irdb_ir::{
-    Banner, Body, CalleeReference, Dialect, Framing, FunctionText, Linked, Module, Namespace,
-    NodeId, Outline, Piece, Plan, Printed, Reader, SourceFrame, SourceVariable, SymbolKey, Syntax,
-    Token, TokenClass, Tokens, Type, VariablePart,
+    Banner, Body, CalleeReference, Detail, Dialect, Framing, FunctionText, KnownFunction, Linked,
+    Locator, Module, Namespace, NodeId, Outline, Piece, Placed, Plan, Printed, Reader, SourceFrame,
+    SourceVariable, SymbolKey, Syntax, Token, TokenClass, Type, VariablePart, cancellation,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -82,6 +86,7 @@ impl Dialect for Sil {
     fn outline(&self, function: &[u8]) -> Outline {
         let (text, mut plain) = (as_text(function), String::with_capacity(function.len()));
         for statement in Listing::new(&text).statements() {
+            cancellation::poll();
             let code = &statement.code[..statement.code.len() - statement.location.len()];
             plain.extend([code, if statement.location.is_empty() { "\n" } else { "\0\n" }]);
         }
@@ -155,6 +160,26 @@ impl Dialect for Sil {
         None
     }
 
+    fn known_function(&self, symbol: &str) -> Option<KnownFunction> {
+        allocators::known_function(symbol)
+    }
+
+    fn is_exit(&self, symbol: &str) -> bool {
+        symbol == "exit" || symbol.starts_with("$sSo4exit")
+    }
+
+    fn is_standard(&self, symbol: &str) -> bool {
+        origin::is_standard(symbol)
+    }
+
+    fn is_destructor(&self, symbol: &str) -> bool {
+        origin::is_destructor(symbol)
+    }
+
+    fn is_past_optimizer(&self, function: &[u8]) -> bool {
+        origin::is_past_optimizer(function)
+    }
+
     fn is_demangled(&self, symbol: &str) -> bool {
         symbol.contains([' ', '('])
     }
@@ -173,6 +198,14 @@ struct Declarations {
 impl Reader for Declarations {
     fn lower(&self, function: &[u8], _: &dyn Module) -> Body {
         lower::lower(function, &self.nominals)
+    }
+
+    fn lower_placed(&self, function: &[u8], module: &dyn Module) -> Placed {
+        placed::place(self.lower(function, module), function)
+    }
+
+    fn locator<'m>(&self, module: &'m dyn Module, _: Detail) -> Box<dyn Locator + 'm> {
+        Box::new(placed::ScopeLocator(module))
     }
 
     fn syntax(&self, function: FunctionText<'_>, _: &dyn Module) -> Syntax {
@@ -200,19 +233,24 @@ impl Reader for Declarations {
 
     fn source_frames(
         &self,
-        function: FunctionText<'_>,
-        at: Tokens,
+        function: &[u8],
+        at: Range<usize>,
         module: &dyn Module,
     ) -> Vec<SourceFrame> {
-        debug::source_frames(&as_text(function.of(at)), module)
+        debug::source_frames(&as_text(&function[at]), module)
+    }
+
+    fn inlined_method(&self, instruction: &[u8], module: &dyn Module) -> Option<String> {
+        let symbols = debug::inlined_functions(&as_text(instruction), module);
+        symbols.iter().rev().find_map(|symbol| origin::standard_method(symbol)).map(Into::into)
     }
 
     fn source_variable(
         &self,
-        function: FunctionText<'_>,
-        part: VariablePart,
+        record: &[u8],
+        _: VariablePart,
         _: &dyn Module,
     ) -> Option<SourceVariable> {
-        debug::source_variable(&as_text(function.of(part.record)))
+        debug::source_variable(&as_text(record))
     }
 }

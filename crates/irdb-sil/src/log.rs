@@ -9,6 +9,7 @@ pub const CRASH_MARKS: &[&[u8]] = &[
     b"SIL memory lifetime failure",
     b"Begin Error in Function",
     b"In function:",
+    b"Please submit a bug report",
 ];
 
 /// Reads a title such as `SIL function after #12, stage Onone, pass 3: DCE (dce)`.

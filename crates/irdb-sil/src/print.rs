@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use irdb_ir::{
     Arg, Body, FunctionText, Id, InstId, New, NewId, NewOp, NowBorrowed, Op, OwnOp, Plan, Redirect,
-    SourceMap, TextEditor, Type, ValueId,
+    SourceMap, TextEditor, Type, ValueId, cancellation,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -96,6 +96,7 @@ pub fn print(source: FunctionText<'_>, body: &Body, plan: &Plan) -> Vec<u8> {
     });
     let mut editor = TextEditor::new(source.text, b"//");
     for Edit { bytes, change } in edits {
+        cancellation::poll();
         match change {
             Change::Insert(statement) => {
                 let indent = editor.indentation(bytes.start).unwrap_or(b"");
@@ -149,6 +150,7 @@ impl Printer<'_> {
             rewritten.insert(redirect.call);
         }
         for inst in body.inst_ids().filter(|inst| !rewritten.contains(inst)) {
+            cancellation::poll();
             for operand in body.operands_of(inst) {
                 if self.replaced.contains_key(&operand.value) {
                     let change = Change::Replace(self.name(Arg::Value(operand.value)));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use irdb_ir::{Token, TokenClass};
+use irdb_ir::{Token, TokenClass, cancellation};
 use smallvec::SmallVec;
 
 use crate::listing::Listing;
@@ -14,6 +14,7 @@ pub fn tokens(text: &str) -> Vec<Token> {
     let listing = Listing::new(text);
     let mut tokens = Vec::with_capacity(text.len() / 20);
     for statement in listing.statements() {
+        cancellation::poll();
         tokenize(listing.text(), &statement, &mut tokens);
     }
     for token in &mut tokens {

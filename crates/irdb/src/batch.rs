@@ -1,7 +1,6 @@
 //! Runs a job over many functions on all cores, within the budget, and hands back the results in order.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
@@ -26,6 +25,8 @@ spelled_as_in_json!(Retention);
 
 /// The bytes of results that a byte of function text gives rise to, generously.
 const EXPANSION: usize = 8;
+/// Even an empty function's results take as much as this many bytes of text would give.
+const LEAST_FUNCTION_BYTES: usize = 512;
 /// Small enough that a chunk's results stay in the processor's cache.
 const CHUNK_BYTES: usize = 128 << 10;
 const WAVE_BYTES: usize = 8 << 20;
@@ -46,9 +47,9 @@ impl Database {
         if retention == Retention::Discard {
             return self.sweep_apart(functions, job, sink);
         }
-        let wave_bytes = (self.budget / 2 / EXPANSION).min(WAVE_BYTES);
+        let wave_bytes = (self.budget.least_for_results() / EXPANSION).min(WAVE_BYTES);
         for wave in self.chunks(functions, wave_bytes)? {
-            self.evict_to(self.budget.saturating_sub(wave_bytes * EXPANSION));
+            self.make_room(wave_bytes * EXPANSION);
             let results: Vec<_> = wave
                 .par_iter()
                 .map_with(self.snapshot(), |snapshot, &function| job(snapshot, function))
@@ -71,7 +72,7 @@ impl Database {
         let mut start = 0;
         let mut bytes = 0;
         for (nth, &function) in functions.iter().enumerate() {
-            let len = self.db.world.store.function(function)?.1.piece.len;
+            let len = self.db.world.store.function(function)?.1.piece.len.max(LEAST_FUNCTION_BYTES);
             if bytes + len > limit && nth > start {
                 chunks.push(&functions[start..nth]);
                 start = nth;
@@ -94,7 +95,7 @@ impl Database {
     ) -> Result<(), E> {
         let threads = rayon::current_num_threads();
         let chunks =
-            self.chunks(functions, (self.budget / threads / EXPANSION).min(CHUNK_BYTES))?;
+            self.chunks(functions, (self.budget.bytes / threads / EXPANSION).min(CHUNK_BYTES))?;
         let line = Line {
             state: Mutex::default(),
             moved: Condvar::new(),
@@ -111,7 +112,6 @@ impl Database {
                     .iter()
                     .map(|&function| (function, job(&snapshot, function)))
                     .collect();
-                world.totals.evicted.fetch_add(snapshot.db.meter.results(), Relaxed);
                 drop(snapshot);
                 line.deliver(nth, results, |results| {
                     let mut sink = sink.lock();

@@ -34,6 +34,10 @@ pub struct Change {
     /// The functions whose facts and findings may differ, apart from positions and debug information,
     /// in file order. It has those whose code differs, those that use a changed declaration, and
     /// callers whose pointers may now escape differently, or whose effects or faults now differ.
+    /// What else rests on callees is not followed: the depth of the stack, and advice to inline.
+    ///
+    /// It does not vouch for whether a function or call allocates, or for an indirect call's targets:
+    /// an edit anywhere in the program can change those.
     ///
     /// It covers the files of the program that [`Database::track_changes`] was called for, and is
     /// `None` if there are none.
@@ -173,10 +177,8 @@ fn mark(snapshot: &Snapshot, function: FunctionId) -> Result<Mark> {
             callee.id().hash(&mut answers);
         }
         let solution = program::solution(db, view.function).clone();
-        for disposal in solution.report.iter().flat_map(|report| &report.disposals) {
-            for (witness, field) in program::owning_fields(view.handle(), disposal.layout) {
-                (witness.id(), field.offset).hash(&mut answers);
-            }
+        for dropped in program::dropped_fields(view.handle()) {
+            (dropped.witness.id(), dropped.field.offset).hash(&mut answers);
         }
         Ok(Mark { answers: answers.digest128(), interface: interface(db, function)?, solution })
     })

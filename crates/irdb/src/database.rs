@@ -11,10 +11,11 @@ use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use rustc_hash::FxHashMap;
 use salsa::Database as _;
 
+use crate::budget::Budget;
 use crate::change::Baseline;
 use crate::ids::SegmentKey;
 use crate::input::Disk;
-use crate::queries::{Db, Evictable, Lifetime, World};
+use crate::queries::{Db, Lifetime, World, release};
 use crate::store::{Content, File, Update};
 use crate::{
     Change, Error, FileId, FunctionId, Lint, Position, Reader, Result, Snapshot, Statistics,
@@ -25,7 +26,7 @@ use crate::{
 /// Every method that takes `&mut self` may cancel the existing [`Snapshot`]s and wait until they are dropped.
 pub struct Database {
     pub(crate) db: Db,
-    pub(crate) budget: usize,
+    pub(crate) budget: Budget,
     /// For each file whose changes are tracked.
     pub(crate) baselines: FxHashMap<FileId, Baseline>,
 }
@@ -35,7 +36,7 @@ impl fmt::Debug for Database {
         let mut fields = out.debug_struct("Database");
         fields
             .field("files", &self.read().files())
-            .field("budget", &self.budget)
+            .field("budget", &self.budget.bytes)
             .finish_non_exhaustive()
     }
 }
@@ -54,7 +55,7 @@ impl Database {
     pub fn new() -> Self {
         Database {
             db: Db::new(World::default(), Lifetime::Lasting),
-            budget: Self::DEFAULT_BUDGET,
+            budget: Budget::new(Self::DEFAULT_BUDGET),
             baselines: FxHashMap::default(),
         }
     }
@@ -128,6 +129,10 @@ impl Database {
         };
         let tables = self.db.tables_mut();
         tables.forget_text(&change.changed, &change.removed);
+        if update.declarations_changed {
+            tables.heap.forget_file(file);
+            tables.sources.forget_file(file);
+        }
         let mut doubted = tables.doubt(&[&change.changed[..], &change.removed].concat());
         if change.declarations_changed {
             self.relink(program);
@@ -145,7 +150,7 @@ impl Database {
         Ok(change)
     }
 
-    /// Removes a file, and frees its text and index. Beside much larger files, its results wait to be evicted.
+    /// Removes a file, and frees its text, its index and its results.
     pub fn close(&mut self, file: FileId) {
         self.baselines.remove(&file);
         let store = self.db.store_mut();
@@ -153,10 +158,17 @@ impl Database {
         store.drop_strays(closed.program);
         let removed = function_ids(file, &closed.order);
         self.db.tables_mut().forget_text(&[], &removed);
+        self.db.tables_mut().sources.forget_file(file);
         self.db.tables_mut().doubt(&removed);
+        self.db.tables_mut().shrink();
+        let inputs = self.db.inputs_of(&removed);
         self.db.apply(file, &Update { removed: closed.order, ..Update::default() });
         self.relink(closed.program);
-        self.enforce_budget();
+        // A new database is the quicker way, when it is due.
+        if !self.db.is_mostly_orphans() {
+            release(&mut self.db, &inputs);
+        }
+        self.set_budget(self.budget.bytes);
         self.retake_marks(closed.program);
     }
 
@@ -181,60 +193,6 @@ impl Database {
         self.db = Db::new(self.db.world.clone(), Lifetime::Lasting);
     }
 
-    /// Sets how many bytes of results may be kept.
-    pub fn set_budget(&mut self, bytes: usize) {
-        self.budget = bytes;
-        self.enforce_budget();
-    }
-
-    /// Whether [`Database::enforce_budget`] has anything to do.
-    pub fn is_over_budget(&self) -> bool {
-        self.db.meter.bytes() > self.budget
-    }
-
-    /// Evicts the least recently used results until the budget is kept.
-    ///
-    /// Snapshots can add results and cannot evict any, so call this between bursts of questions. Edits call it.
-    pub fn enforce_budget(&mut self) {
-        // Salsa frees an input's memos only with the whole database.
-        if self.db.is_mostly_orphans() {
-            self.forget_results();
-        }
-        if self.is_over_budget() {
-            self.evict_to(self.budget / 4 * 3);
-        }
-    }
-
-    /// Salsa's LRU counts results for each query, and not bytes. So each query gives up the same
-    /// share of its results, and that is repeated until the total fits.
-    pub(crate) fn evict_to(&mut self, target: usize) {
-        let meter = Arc::clone(&self.db.meter);
-        if meter.bytes() <= target {
-            return;
-        }
-        // This frees the results that newer ones replaced, which are no evictions.
-        self.db.trigger_lru_eviction();
-        let before = meter.results();
-        while meter.bytes() > target {
-            let held = meter.results();
-            let share = target as f64 / meter.bytes() as f64;
-            for &query in Evictable::ALL {
-                let count = meter.count(query.account());
-                query.keep(&mut self.db, (count as f64 * share) as usize);
-            }
-            self.db.trigger_lru_eviction();
-            // What is left is on no LRU list, such as the result of a question that was cancelled.
-            if meter.results() == held {
-                self.forget_results();
-                break;
-            }
-        }
-        for query in Evictable::ALL {
-            query.keep(&mut self.db, usize::MAX);
-        }
-        self.db.world.totals.evicted.fetch_add(before - meter.results(), Relaxed);
-    }
-
     /// What has been done since the database was made, or since [`Database::reset_statistics`].
     pub fn statistics(&self) -> Statistics {
         let World { store, totals, .. } = &self.db.world;
@@ -244,6 +202,7 @@ impl Database {
             evicted: totals.evicted.load(Relaxed),
             peak_cache_bytes: totals.peak.load(Relaxed),
             cache_bytes: totals.bytes.load(Relaxed),
+            bookkeeping_bytes: self.bookkeeping_bytes(),
         }
     }
 

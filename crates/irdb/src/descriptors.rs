@@ -13,6 +13,8 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 use positioned_io::ReadAt;
 
+use crate::{Error, Result, temporary};
+
 /// A quarter of the lowest limit in common use.
 const MAX_KEPT: usize = 64;
 static KEPT: AtomicUsize = AtomicUsize::new(0);
@@ -26,14 +28,15 @@ pub(crate) enum Handle {
 
 impl Handle {
     /// `path` leads to `file`, if anything does.
-    pub fn new(file: File, path: Option<&Path>) -> io::Result<Handle> {
+    pub fn new(name: &str, file: File, path: Option<&Path>) -> Result<Handle> {
         if KEPT.fetch_add(1, Relaxed) < MAX_KEPT {
             return Ok(Handle::Kept(Kept(file)));
         }
         KEPT.fetch_sub(1, Relaxed);
         match path {
             Some(path) => {
-                Ok(Handle::Reopened { path: path.canonicalize()?, preserved: OnceLock::new() })
+                let path = path.canonicalize().map_err(Error::reading(name))?;
+                Ok(Handle::Reopened { path, preserved: OnceLock::new() })
             }
             None => Ok(Handle::Copied(Stretch::copy_of(file)?)),
         }
@@ -51,12 +54,13 @@ impl Handle {
     }
 
     /// Keeps the text readable although the file at a canonical path is about to be replaced.
-    pub fn outlive(&self, replaced: &Path) -> io::Result<()> {
+    pub fn outlive(&self, name: &str, replaced: &Path) -> Result<()> {
         if let Handle::Reopened { path, preserved } = self
             && path == replaced
             && preserved.get().is_none()
         {
-            _ = preserved.set(Stretch::copy_of(File::open(path)?)?);
+            let file = File::open(path).map_err(Error::reading(name))?;
+            _ = preserved.set(Stretch::copy_of(file)?);
         }
         Ok(())
     }
@@ -78,17 +82,17 @@ pub(crate) struct Stretch {
 }
 
 impl Stretch {
-    fn copy_of(mut file: File) -> io::Result<Stretch> {
+    fn copy_of(mut file: File) -> Result<Stretch> {
         static SHARED: Mutex<Weak<File>> = Mutex::new(Weak::new());
         let mut latest = SHARED.lock();
         let shared = match latest.upgrade() {
             Some(shared) => shared,
-            None => Arc::new(tempfile::tempfile()?),
+            None => Arc::new(temporary::file()?),
         };
         *latest = Arc::downgrade(&shared);
-        let start = (&*shared).seek(SeekFrom::End(0))?;
-        file.rewind()?;
-        io::copy(&mut file, &mut &*shared)?;
+        let start = (&*shared).seek(SeekFrom::End(0)).map_err(temporary::failed)?;
+        let copied = file.rewind().and_then(|()| io::copy(&mut file, &mut &*shared));
+        copied.map_err(temporary::failed)?;
         Ok(Stretch { shared, start })
     }
 

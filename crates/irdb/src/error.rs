@@ -2,6 +2,7 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::PathBuf;
 
 /// The result of anything that reads a file or runs a query.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,6 +26,15 @@ pub enum Error {
     /// Output could not be written.
     #[error("cannot write the output: {0}")]
     Write(#[source] io::Error),
+    /// A temporary file could not be made or filled.
+    #[error("cannot write a temporary file in {}: {source}; set TMPDIR to another folder", folder.display())]
+    #[non_exhaustive]
+    Temporary {
+        /// Where temporary files go.
+        folder: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
     /// A file on disk no longer holds what was indexed. [`crate::Database::reload`] takes in the new text.
     #[error("{file}: the file changed while it was being analysed")]
     #[non_exhaustive]
@@ -50,6 +60,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn reading(file: &str) -> impl Fn(io::Error) -> Error + Copy {
+        move |source| Error::Read { file: file.into(), source }
+    }
+
     /// Leaves a query without memoizing anything. [`catch`] turns it back into an error.
     pub(crate) fn throw(self) -> ! {
         resume_unwind(Box::new(self))

@@ -30,6 +30,7 @@
 //! | change the code | [`Edits`], [`Snapshot::rewrite`] |
 //! | learn why something escapes or stays | [`Reason`] |
 //! | make several files one program | [`Database::link`] |
+//! | rank a program's costs at the user's own lines | [`ranking`] |
 //! | run over a whole file in parallel | [`Database::sweep`] |
 //!
 //! irdb ends a cancelled or failed question by unwinding, so it needs `panic = "unwind"`, the default.
@@ -53,17 +54,22 @@ mod input;
 mod language;
 mod lints;
 mod log;
+mod names;
 mod navigation;
 mod place;
 mod program;
 mod queries;
 mod query;
+pub mod ranking;
 mod reasons;
 #[cfg(feature = "render")]
 pub mod render;
 mod rewrite;
 mod snapshot;
+mod sources;
+mod staged;
 mod store;
+mod temporary;
 mod view;
 mod words;
 
@@ -83,12 +89,14 @@ pub use ids::{FileId, FunctionId};
 pub use language::Language;
 pub use lints::{Lint, Place, Remark, Report};
 pub use log::Dump;
-pub use navigation::{Explanation, FunctionSpans, Mention, NameKind, Reach};
+pub use navigation::{Explanation, FunctionSpans, Mention, NameKind, Origin, Reach, SourceLine};
 pub use place::{Frame, Position, Source, Span};
 pub use query::Query;
 pub use reasons::{Reason, ReasonKind};
 pub use rewrite::{Pass, Refusal, Rewrite, RewriteOptions, RewrittenPart, TextEdit};
 pub use snapshot::{Canceller, FunctionInfo, Reader, Snapshot};
+pub use sources::{Checksum, SourceFile};
+pub use staged::StagedFile;
 
 /// Compiles the code in the manual.
 #[cfg(doctest)]

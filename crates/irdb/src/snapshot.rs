@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use salsa::Database as _;
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +88,11 @@ impl Canceller {
     }
 }
 
+/// Salsa knows which snapshot's question this thread is answering, if any.
+fn unwind_if_cancelled() {
+    salsa::with_attached_database(|db| db.unwind_if_revision_cancelled());
+}
+
 /// What the index knows of a function, without reading it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -101,6 +105,7 @@ pub struct FunctionInfo {
 
 impl Snapshot {
     pub(crate) fn new(db: Db) -> Self {
+        irdb_ir::cancellation::set_check(unwind_if_cancelled);
         Snapshot { db }
     }
 
@@ -138,6 +143,15 @@ impl Snapshot {
         question: impl FnOnce(&View<'_>) -> Result<T>,
     ) -> Result<T> {
         self.inspect(function, |function| question(&View::of(function)))?
+    }
+
+    /// Runs a question about no one function, so that its loops see a cancellation.
+    pub(crate) fn cancellable<T>(&self, question: impl FnOnce() -> Result<T>) -> Result<T> {
+        // Inside another snapshot's question, salsa allows no second one.
+        if salsa::with_attached_database(|_| ()).is_some() {
+            return question();
+        }
+        catch(|| self.db.attach(|_| question()))
     }
 
     /// Calls `walk` with a handle on a function, from which all its code and facts can be reached.
@@ -242,12 +256,12 @@ impl Snapshot {
         let mut found: Vec<_> =
             all.iter().filter(|(_, segment)| segment.function_name() == pattern).collect();
         if found.is_empty() {
-            let matches = |segment: &Segment| {
-                segment
-                    .function()
-                    .is_some_and(|symbol| index.readable_name(symbol).contains(pattern))
+            let matches = |(_, segment): &(SegmentKey, &Segment)| {
+                let name = segment.function().map(|symbol| index.readable_name(symbol));
+                Ok(name.is_some_and(|name| name.contains(pattern)))
             };
-            found = all.par_iter().filter(|(_, segment)| matches(segment)).collect();
+            let verdicts = self.with_workers(|workers| workers.map(&all, matches))?;
+            found = all.iter().zip(verdicts).filter(|&(_, fits)| fits).map(|(it, _)| it).collect();
         }
         Ok(found.into_iter().map(|&(segment, _)| FunctionId { file, segment }).collect())
     }

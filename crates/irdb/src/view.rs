@@ -1,9 +1,12 @@
 //! Turns the token numbers that results hold into text, positions and places in the source.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 use std::sync::Arc;
 
-use irdb_ir::{Body, FunctionText, InstId, SourceMap, Tokens, VariablePart};
+use irdb_ir::{
+    Body, FunctionText, Id, InstId, SourceMap, SourceVariable, Tokens, VariablePart, cancellation,
+};
 
 use crate::queries::{self, Db, FunctionInput};
 use crate::store::{Excerpt, File, ModuleView, Segment};
@@ -17,7 +20,8 @@ pub(crate) struct View<'a> {
     pub file: &'a File,
     pub segment: &'a Segment,
     pub module: ModuleView<'a>,
-    text: OnceCell<(Arc<Excerpt>, &'a SourceMap)>,
+    excerpt: OnceCell<Arc<Excerpt>>,
+    map: OnceCell<&'a SourceMap>,
 }
 
 impl<'a> View<'a> {
@@ -30,8 +34,9 @@ impl<'a> View<'a> {
             function: function.input,
             file,
             segment,
-            module: file.module(),
-            text: OnceCell::new(),
+            module: file.module_of(segment).unwrap_or_else(|error| error.throw()),
+            excerpt: OnceCell::new(),
+            map: OnceCell::new(),
         }
     }
 
@@ -45,42 +50,74 @@ impl<'a> View<'a> {
         if queries::has_graph(body) { Ok(body) } else { Err(Error::Broken) }
     }
 
-    fn loaded(&self) -> &(Arc<Excerpt>, &'a SourceMap) {
-        self.text.get_or_init(|| {
-            let excerpt = self.db.excerpt(self.id.file, self.id.segment);
-            (
-                excerpt.unwrap_or_else(|error| error.throw()),
-                queries::source_map(self.db, self.function),
-            )
+    pub fn excerpt(&self) -> &Excerpt {
+        let read = || self.db.excerpt(self.id.file, self.id.segment);
+        self.excerpt.get_or_init(|| {
+            // Whoever sees the text depends on all of it.
+            self.function.text_hash(self.db);
+            read().unwrap_or_else(|error| error.throw())
         })
     }
 
-    pub fn excerpt(&self) -> &Excerpt {
-        &self.loaded().0
+    pub fn text(&self) -> FunctionText<'_> {
+        let map = self.map.get_or_init(|| queries::source_map(self.db, self.function));
+        FunctionText { text: &self.excerpt().text, map }
     }
 
-    pub fn text(&self) -> FunctionText<'_> {
-        let (excerpt, map) = self.loaded();
-        FunctionText { text: &excerpt.text, map }
+    fn bytes(&self, tokens: Tokens) -> Range<usize> {
+        cancellation::poll();
+        self.bytes_in_statement(tokens).unwrap_or_else(|| self.text().map.bytes(tokens))
+    }
+
+    /// Finds some tokens by lexing only their instruction, if lowering has said where that is.
+    fn bytes_in_statement(&self, tokens: Tokens) -> Option<Range<usize>> {
+        let excerpt = self.excerpt();
+        let statements = excerpt.statements.get().filter(|all| !all.is_empty())?;
+        let body = queries::body(self.db, self.function);
+        let wanted = tokens.range();
+        let later = leading_count(body.insts.len(), |inst: InstId| {
+            body[inst].tokens.range().start <= wanted.start
+        });
+        let inst = InstId::at(later.saturating_sub(1));
+        let own = body[inst].tokens.range();
+        if wanted.is_empty() || wanted.start < own.start || own.end < wanted.end {
+            return None;
+        }
+        let statement = statements[inst].start as usize..statements[inst].end as usize;
+        if wanted == own {
+            return Some(statement);
+        }
+        let map = SourceMap {
+            tokens: self.file.dialect().tokens(&excerpt.text[statement.clone()]).into(),
+        };
+        let inner = map.bytes(Tokens::new(wanted.start - own.start..wanted.end - own.start));
+        Some(statement.start + inner.start..statement.start + inner.end)
     }
 
     pub fn span(&self, tokens: Tokens) -> Span {
-        let (excerpt, map) = self.loaded();
-        excerpt.span(map.bytes(tokens))
+        self.excerpt().span(self.bytes(tokens))
     }
 
     pub fn line(&self, tokens: Tokens) -> u32 {
-        let (excerpt, map) = self.loaded();
-        excerpt.line(map.bytes(tokens).start)
+        self.excerpt().line(self.bytes(tokens).start)
     }
 
     /// The instruction that holds a position, or else the first on its line.
     pub fn instruction_at(&self, body: &Body, position: Position) -> Option<InstId> {
-        let (excerpt, map) = self.loaded();
-        let offset = excerpt.offset(position);
-        let holds = |&inst: &InstId| map.bytes(body[inst].tokens).contains(&offset);
-        let is_on_line = |&inst: &InstId| self.line(body[inst].tokens) == position.line;
-        body.inst_ids().find(holds).or_else(|| body.inst_ids().find(is_on_line))
+        let offset = self.excerpt().offset(position);
+        let nth = |count| Some(InstId::at(count)).filter(|_| count < body.insts.len());
+        let ended = leading_count(body.insts.len(), |inst: InstId| {
+            self.bytes(body[inst].tokens).end <= offset
+        });
+        if let Some(inst) = nth(ended)
+            && self.bytes(body[inst].tokens).contains(&offset)
+        {
+            return Some(inst);
+        }
+        let above = leading_count(body.insts.len(), |inst: InstId| {
+            self.line(body[inst].tokens) < position.line
+        });
+        nth(above).filter(|&inst| self.line(body[inst].tokens) == position.line)
     }
 
     /// What debug information says of an instruction and the variable that it touches.
@@ -96,9 +133,7 @@ impl<'a> View<'a> {
             if frames.is_empty() {
                 frames = self.all_frames(part.record);
             }
-            if let Some(found) =
-                self.file.symbols.reader.source_variable(self.text(), part, &self.module)
-            {
+            if let Some(found) = self.variable(part) {
                 source.variable = Some(found.name);
                 source.field = found.field;
             }
@@ -110,9 +145,16 @@ impl<'a> View<'a> {
         (source != Source::default()).then_some(source)
     }
 
+    pub fn variable(&self, part: VariablePart) -> Option<SourceVariable> {
+        let record = &self.excerpt().text[self.bytes(part.record)];
+        self.file.symbols.reader.source_variable(record, part, &self.module)
+    }
+
     /// Where an instruction was written, and then the calls that it was inlined at.
     pub fn all_frames(&self, instruction: Tokens) -> Vec<Frame> {
-        let frames = self.file.symbols.reader.source_frames(self.text(), instruction, &self.module);
+        let text = &self.excerpt().text;
+        let frames =
+            self.file.symbols.reader.source_frames(text, self.bytes(instruction), &self.module);
         frames.into_iter().map(Frame::of).collect()
     }
 
@@ -122,4 +164,15 @@ impl<'a> View<'a> {
         frames.retain(|frame| frame.line > 0);
         frames
     }
+}
+
+/// Of `len` blocks or instructions, how many pass a test that holds up to some place in the text,
+/// and not after it.
+pub(crate) fn leading_count<I: Id>(len: usize, is_before: impl Fn(I) -> bool) -> usize {
+    let (mut low, mut high) = (0, len);
+    while low < high {
+        let middle = low.midpoint(high);
+        if is_before(I::at(middle)) { low = middle + 1 } else { high = middle }
+    }
+    low
 }

@@ -281,11 +281,11 @@ fn gives_reasons_as_data() {
     });
     expect![[r#"
         stored at [call in f, call in pass, store in keep] because []
-          `call void @pass(ptr %heap)` on line 13 passes it to `pass`, which passes it to `keep`, which stores it where other code can see it
+          the call on line 13 of the IR passes it to `pass`, which passes it to `keep`, which puts it where other code can see it
         runtime-index at [load in f] because []
-          `%byte = load i8, ptr %element` on line 16 reaches it at an index known only at run time
+          the read on line 16 of the IR reaches it at an index known only at run time
         escapes at [] because [stored at [call in f, call in pass, store in keep] because []]
-          it escapes: `call void @pass(ptr %heap)` on line 13 passes it to `pass`, which passes it to `keep`, which stores it where other code can see it
+          it escapes: the call on line 13 of the IR passes it to `pass`, which passes it to `keep`, which puts it where other code can see it
     "#]].assert_eq(&text);
 }
 

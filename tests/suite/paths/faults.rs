@@ -17,7 +17,7 @@ declare void @llvm.lifetime.start.p0(ptr)
 declare void @llvm.lifetime.end.p0(ptr)
 ";
 
-fn check(text: &str, expected: Expect) {
+pub fn check(text: &str, expected: Expect) {
     expected.assert_eq(&Fixture::sound(&(dedent(text) + LIBRARY)).findings(Severity::Warning));
 }
 

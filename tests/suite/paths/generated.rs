@@ -230,4 +230,16 @@ proptest! {
         // With at most eight paths, no merge is forced.
         prop_assert!(found == real || text.matches("br i1").count() > 5, "missed {real:?} in\n{text}");
     }
+
+    #[test]
+    fn without_callees_the_screen_hides_no_finding(statements in statements()) {
+        let text = module(&statements);
+        let mut fixture = Fixture::sound(&text);
+        let calls_a_helper = fixture.db.read().inspect(fixture.function("f"), |f| !f.callees().is_empty());
+        if !calls_a_helper.unwrap() {
+            let followed = fixture.findings(Severity::Note);
+            fixture.db.set_following_calls(false);
+            prop_assert_eq!(fixture.findings(Severity::Note), followed);
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Summaries, and the errors of memory that following paths finds.
 
+mod conditions;
+mod destructors;
 mod faults;
 mod generated;
 mod summaries;

@@ -98,7 +98,7 @@ fn a_refusal_names_the_obstacle() {
     ];
     let reasons = asked.map(|(pass, only)| apply("g", pass, Some(only)).unwrap_err() + "\n");
     expect![[r#"
-        it escapes: `call void @use(ptr %kept)` on line 21 passes it to `use`, whose body is not in this file
+        it escapes: the call on line 21 of the IR passes it to `use`, whose body is not in this file
         this is not an allocation
         there is no instruction here
         the program or the debugger may read what is stored

@@ -41,7 +41,7 @@ fn slots_boxes_and_objects() {
             slot
               4: Write %slot[] [5]
               5: Read %slot[] [4] Always
-              Param %x escapes: returned by `return %v : $C` on line 7
+              Param %x escapes: returned on line 7 of the IR
               Stack %slot stays
               %slot splits []
             box
@@ -49,15 +49,15 @@ fn slots_boxes_and_objects() {
               14: Read %box[value] [13] Always
               15: Read %box[] [13] Always
               15: MayWrite %box[] []
-              Param %x escapes: returned by `return %v : $C` on line 16
+              Param %x escapes: returned on line 16 of the IR
               Heap %box stays
               %box splits [value]
             object
               20: Write %object[] [21]
               21: Read %object[?] [20] Always shared
               21: MayWrite %object[?] [] shared
-              Heap %object escapes: returned by `return %object : $C` on line 21
-              %object whole: it escapes: returned by `return %object : $C` on line 21
+              Heap %object escapes: returned on line 21 of the IR
+              %object whole: it escapes: returned on line 21 of the IR
         "#]],
     );
 }
@@ -95,16 +95,34 @@ fn kinds_uses_memory_and_why_copies_stay() {
             f
               %x Guaranteed [Use@3] ends [] within []
               %y Owned [Borrow@6 Consume@13] ends [13] within []
-              %copy Owned [Consume@5] ends [5] within [] the original is only borrowed, and `store %copy to [init] %slot : $*C` on line 5 needs a value of its own
+              %copy Owned [Consume@5] ends [5] within [] the original is only borrowed, and the write on line 5 of the IR needs a value of its own
               %slot None [Use@5 Use@14] ends [] within []
               %b Guaranteed [Forward@7 EndBorrow@11] ends [11] within [y]
               %a Guaranteed [Use@8 Use@10] ends [] within [y b]
               %read Owned [Consume@9] ends [9] within [] removable
-              %late Owned [Consume@12] ends [12] within [] the copy is still needed when `end_borrow %b : $Pair` on line 11 ends the original
+              %late Owned [Consume@12] ends [12] within [] the copy is still needed when the `end_borrow` on line 11 of the IR ends the original
               %unit None [Use@17] ends [] within []
               5: %slot full Some(false)
               14: %slot full Some(true)
               15: %slot full Some(false)
         "#]],
     );
+}
+
+#[test]
+fn a_loan_that_is_made_from_itself_is_not_tracked() {
+    let fixture = super::fixture(
+        r"
+        sil [ossa] @f : $@convention(thin) (@guaranteed C) -> () {
+        bb0(%x : @guaranteed $C):
+          %slot = alloc_stack $C
+          %view = store_borrow %x to %slot : $*C
+          ` fix_lifetime %view : $*C
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+    );
+    let ownership = fixture.db.read().ownership(fixture.function("f")).unwrap().unwrap();
+    assert_eq!(ownership.memory, []);
 }

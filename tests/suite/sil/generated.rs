@@ -1,10 +1,11 @@
 //! Random valid ownership programs, run before and after the passes.
 
-use irdb::{Pass, RewriteOptions};
+use irdb::{Pass, RewriteOptions, Severity};
 
 use super::generator::program;
 use super::interpreter::{Event, run};
 use super::{rewritten, without_operand_types};
+use crate::support::Fixture;
 
 /// Each run's events. The bits of a path decide its branches.
 fn traces(text: &str, reads_marks: bool) -> Result<Vec<Vec<Event>>, String> {
@@ -52,4 +53,25 @@ fn rewritten_functions_behave_the_same_and_free_everything_once() {
         }
     }
     assert!(changed.iter().all(|&count| count * 6 > cases), "only {changed:?} of {cases} changed");
+}
+
+/// In a debug build this also holds the walk that jumps over blocks to the one that visits them all.
+#[test]
+fn a_cleanup_that_is_dropped_or_doubled_gets_an_error_if_a_run_goes_wrong() {
+    let mut broken = 0;
+    for seed in 0..12 {
+        let text = program(seed);
+        let cleanups = text.match_indices("  destroy_").map(|(start, _)| start);
+        for (nth, start) in cleanups.enumerate() {
+            let line = text[start..].split_inclusive('\n').next().unwrap();
+            let mutant =
+                [&text[..start], &line.repeat(nth % 2 * 2), &text[start + line.len()..]].concat();
+            let errors = Fixture::new(&mutant).findings(Severity::Error);
+            if traces(&mutant, true).is_err() {
+                assert_ne!(errors, "", "seed {seed}: no error in\n{mutant}");
+                broken += 1;
+            }
+        }
+    }
+    assert!(broken > 50, "only {broken} mutants went wrong");
 }

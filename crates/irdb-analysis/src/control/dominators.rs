@@ -8,7 +8,7 @@
 //! 0 → 1 → 2, 0 → 2      2 has parent 1 and semidominator 0, so 0 dominates it
 //! ```
 
-use irdb_ir::{BlockId, Table, footprint};
+use irdb_ir::{BlockId, Table, cancellation, footprint};
 
 const UNSEEN: u32 = u32::MAX;
 
@@ -91,6 +91,7 @@ impl DominatorTree {
         let mut all: Vec<Candidate> = walk.preorder.iter().zip(0..).map(start).collect();
         let mut path = Vec::new();
         for nth in (1..all.len()).rev() {
+            cancellation::poll();
             let mut semi = all[nth].idom;
             for before in predecessors(walk.preorder[nth].0).map(|before| walk.number[before]) {
                 if before != UNSEEN {
@@ -101,6 +102,7 @@ impl DominatorTree {
         }
         for nth in 1..all.len() {
             while all[nth].idom > all[nth].semi {
+                cancellation::poll();
                 all[nth].idom = all[all[nth].idom as usize].idom;
             }
         }

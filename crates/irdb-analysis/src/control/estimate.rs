@@ -1,6 +1,6 @@
 //! Which blocks run rarely, because they trap, unwind, call cold code or must lead to one that does.
 
-use irdb_ir::{BlockId, Body, InstId, Op, Table, Traits};
+use irdb_ir::{BlockId, Body, InstId, Op, Table, Traits, cancellation};
 use rustc_hash::FxHashMap;
 
 use super::{Cfg, DominatorTree, LoopId, Loops};
@@ -92,6 +92,7 @@ impl<'a> Estimates<'a> {
     fn hottest(&self, from: BlockId, targets: impl Iterator<Item = BlockId>) -> Option<Weight> {
         let mut most = None;
         for to in targets {
+            cancellation::poll();
             most = most.max(Some(self.edge(from, to)?));
         }
         most
@@ -131,7 +132,9 @@ impl<'a> Estimates<'a> {
         let mut borders = FxHashMap::<Cycle, Border>::default();
         for &from in &self.cfg.order {
             for to in self.body.successors(from) {
+                cancellation::poll();
                 for id in self.loops.around(from).take_while(|&id| !self.loops.contains(id, to)) {
+                    cancellation::poll();
                     borders.entry(Cycle::Natural(id)).or_default().exits.push(to);
                 }
                 if let Some(component) = self.components[from]
@@ -156,6 +159,7 @@ impl<'a> Estimates<'a> {
         let cfg = self.cfg;
         let above = std::iter::successors(Some(block), |&block| cfg.dominators.parent(block));
         for upper in above.take_while(|&upper| post_dominators.dominates(block, upper)) {
+            cancellation::poll();
             if self.exits(upper, block) {
                 self.pending_cycles.push(upper);
             } else if !self.enters(upper, block) {

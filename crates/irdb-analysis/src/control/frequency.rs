@@ -8,7 +8,7 @@
 //! Of one unit at the header 0.1 leaves, so the loop makes 10 trips, and all of its mass goes to end.
 //! ```
 
-use irdb_ir::{BlockId, Body, Id, Lists, Table};
+use irdb_ir::{BlockId, Body, Id, Lists, Table, cancellation};
 
 use super::probability::LEAST;
 use super::{Cfg, LoopId, Loops, Probabilities};
@@ -55,6 +55,7 @@ pub fn frequencies(
         waiting[header] = 1.0;
         for _ in 0..MAX_SWEEPS {
             for &block in &members[level] {
+                cancellation::poll();
                 let arrived = std::mem::take(&mut waiting[block]);
                 if arrived == 0.0 {
                     continue;

@@ -4,7 +4,7 @@
 //! latch without passing the header. Inner headers come first, and the walk back from the latches
 //! steps over each loop that is already known, so every block is claimed once.
 
-use irdb_ir::{BlockId, Body, Lists, Table, footprint, id_type};
+use irdb_ir::{BlockId, Body, Table, cancellation, footprint, id_type};
 
 use super::Cfg;
 
@@ -51,6 +51,7 @@ impl Loops {
             outer.push(id);
             nest.innermost[header] = Some(id);
             while let Some(block) = pending.pop() {
+                cancellation::poll();
                 let entry = match nest.innermost[block] {
                     None => {
                         nest.innermost[block] = Some(id);
@@ -101,10 +102,33 @@ impl Loops {
         std::iter::successors(self.innermost[block], |&id| self.loops[id].parent)
     }
 
-    /// Each loop's blocks in text order, with those of its inner loops.
-    pub fn members(&self) -> Lists<LoopId, BlockId> {
-        let pairs =
-            self.innermost.ids().flat_map(|block| self.around(block).map(move |id| (id, block)));
-        Lists::group(self.loops.len(), pairs)
+    /// The means to list each loop's blocks, in no more room than the blocks take.
+    pub fn members(&self) -> Members<'_> {
+        let mut blocks = Vec::new();
+        for (block, &innermost) in self.innermost.iter() {
+            if let Some(id) = innermost {
+                blocks.push((self.loops[id].span.start, block));
+            }
+        }
+        blocks.sort_unstable();
+        Members { nest: self, blocks }
+    }
+}
+
+pub struct Members<'a> {
+    nest: &'a Loops,
+    /// Each with its innermost loop's place in the preorder, and sorted by that.
+    blocks: Vec<(u32, BlockId)>,
+}
+
+impl Members<'_> {
+    /// A loop's blocks in text order, with those of its inner loops.
+    pub fn of(&self, id: LoopId) -> Vec<BlockId> {
+        let span = &self.nest.loops[id].span;
+        let start = self.blocks.partition_point(|&(place, _)| place < span.start);
+        let end = self.blocks.partition_point(|&(place, _)| place < span.end);
+        let mut blocks: Vec<_> = self.blocks[start..end].iter().map(|&(_, block)| block).collect();
+        blocks.sort_unstable();
+        blocks
     }
 }

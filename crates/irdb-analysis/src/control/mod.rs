@@ -9,7 +9,7 @@ mod probability;
 pub use dominators::DominatorTree;
 pub use frequency::{Frequencies, frequencies};
 use irdb_ir::{BlockId, Body, Id, InstId, Lists, Table, footprint};
-pub use loops::{Loop, LoopId, Loops};
+pub use loops::{Loop, LoopId, Loops, Members};
 pub use probability::{Basis, Probabilities, probabilities};
 
 /// The control-flow graph of a body whose edges all lead somewhere, with its dominators.

@@ -2,7 +2,7 @@
 
 use irdb_ir::{
     Arithmetic, BlockId, Body, Def, Domain, Edge, EdgeId, Op, Relation, Table, Traits, ValueId,
-    footprint,
+    cancellation, footprint,
 };
 use smallvec::SmallVec;
 
@@ -41,6 +41,7 @@ pub fn probabilities(body: &Body, cfg: &Cfg, loops: &Loops) -> Probabilities {
     let mut edges = Table::filled(body.edges.len(), 1.0);
     let mut basis = Table::filled(body.blocks.len(), Basis::Uniform);
     for block in body.block_ids().filter(|&block| body[block].edges.len() > 1) {
+        cancellation::poll();
         let (rule, shares) = if let Some(shares) = from_profile(body, &estimates, block) {
             (Basis::Profile, shares)
         } else if let Some(shares) = from_structure(body, loops, &estimates, block) {

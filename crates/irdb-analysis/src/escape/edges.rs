@@ -2,7 +2,7 @@
 //!
 //! Any value may hold a pointer, whatever its type: a slot can be written as `ptr` and read as `i64`.
 
-use irdb_ir::{Access, Body, Call, Id, InstId, Lists, Op, Region, ValueId};
+use irdb_ir::{Access, Body, Call, Id, InstId, Lists, Op, Region, ValueId, cancellation};
 
 use super::graph::{Argument, FlowEdge, FlowNode, Leak};
 use crate::control::Cfg;
@@ -17,9 +17,11 @@ pub(super) fn node_of(value: ValueId) -> FlowNode {
 pub(super) fn all_edges(body: &Body, cfg: &Cfg, memory: &Memory) -> Lists<FlowNode, FlowEdge> {
     let mut finder = EdgeFinder { body, memory, edges: Vec::with_capacity(body.insts.len()) };
     for inst in cfg.insts(body) {
+        cancellation::poll();
         finder.instruction(inst);
     }
     for (id, access) in memory.accesses.iter() {
+        cancellation::poll();
         match access.effect {
             Effect::Read => finder.read(id, access),
             _ => finder.write(access),
@@ -157,6 +159,7 @@ impl EdgeFinder<'_> {
         let written = writes.map(|event| ssa.written_by(event));
         let merged = ssa.phis.ids().map(|phi| ssa.merged_by(phi));
         for version in written.chain(merged) {
+            cancellation::poll();
             let edge = FlowEdge::Flow(self.version_node(version));
             for earlier in memory.earlier_versions(version) {
                 self.edges.push((self.version_node(earlier), edge));

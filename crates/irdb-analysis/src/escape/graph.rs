@@ -10,8 +10,8 @@
 //! ```
 
 use irdb_ir::{
-    Access, Body, Id, InstId, Lists, Op, Param, SymbolKey, Table, Traits, ValueId, footprint,
-    id_type,
+    Access, Body, Id, InstId, Lists, Op, Param, SymbolKey, Table, Traits, ValueId, cancellation,
+    footprint, id_type,
 };
 
 use super::edges::{all_edges, node_of};
@@ -142,6 +142,7 @@ impl Graph {
             };
         }
         for &Reached { node, .. } in &reached {
+            cancellation::poll();
             let Some(from) = nodes[node] else { continue };
             for &edge in &full[node] {
                 let edge = match edge {
@@ -198,6 +199,7 @@ fn reach(roots: &[FlowNode], full: &Lists<FlowNode, FlowEdge>) -> Vec<Reached> {
     }
     let mut next = 0;
     while let Some(&Reached { node: from, .. }) = reached.get(next) {
+        cancellation::poll();
         next += 1;
         for edge in &full[from] {
             let (node, only_from) = match *edge {

@@ -16,7 +16,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use irdb_ir::{Id, InstId, Lists, SymbolKey, Table, id_type};
+use irdb_ir::{Id, InstId, Lists, SymbolKey, Table, cancellation, id_type};
 
 use super::graph::{Argument, FlowEdge, FlowNode, Graph, Leak};
 
@@ -131,6 +131,7 @@ impl System {
         callee: &mut impl FnMut(usize, SymbolKey, u16) -> Callee,
     ) {
         for &(from, edge) in &graph.edges {
+            cancellation::poll();
             let from = self.node(nth, from);
             match edge {
                 FlowEdge::Flow(to) => self.flows.push(Flow { from, to: self.node(nth, to) }),
@@ -194,6 +195,7 @@ impl System {
         pending.extend(self.returns.iter().map(|&(_, node)| (node, Exit::Returned)));
         pending.extend(self.leaks.iter().map(|&(_, node)| (node, Exit::Leaked)));
         while let Some((node, exit)) = pending.pop() {
+            cancellation::poll();
             if has_exit[node][exit as usize] {
                 continue;
             }
@@ -239,6 +241,7 @@ impl System {
         let callers = Lists::group(self.nodes, kept.map(|handover| (handover.param, handover)));
         let mut pending: BinaryHeap<_> = self.leaks.iter().copied().map(Reverse).collect();
         while let Some(Reverse((cause, node))) = pending.pop() {
+            cancellation::poll();
             if fates[node].leak.is_some() {
                 continue;
             }

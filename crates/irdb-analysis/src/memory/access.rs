@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use irdb_ir::{
     Access, Allocation, Body, Bulk, Contents, InstId, Op, Operand, Region, Run, Strictness, Table,
-    Traits, Transfer, ValueId, id_type,
+    Traits, Transfer, ValueId, cancellation, id_type,
 };
 use smallvec::SmallVec;
 
@@ -78,6 +78,7 @@ pub(super) fn collect(
     let mut collector = Collector { body, addresses, accesses, exposures: Vec::new() };
     let mut loaded_by: Table<ValueId, Option<AccessId>> = Table::filled(body.values.len(), None);
     for inst in cfg.insts(body) {
+        cancellation::poll();
         let operands = body.operands_of(inst);
         match body[inst].op {
             Op::Load(load) => {

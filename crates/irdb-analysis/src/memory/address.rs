@@ -1,8 +1,8 @@
 //! Which values point into which local object.
 
 use irdb_ir::{
-    Allocation, Body, DebugKind, Id, InstId, Op, Places, Table, ValueId, VariablePart, footprint,
-    id_type,
+    Allocation, Body, DebugKind, Id, InstId, Op, Places, Table, ValueId, VariablePart,
+    cancellation, footprint, id_type,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -81,6 +81,7 @@ impl Addresses {
         let mut addresses = Addresses::default();
         let mut paths = super::paths::Builder::default();
         for inst in cfg.insts(body) {
+            cancellation::poll();
             let Some(value) = body.result(inst) else { continue };
             let base = || addresses.of(body.operand(inst, 0));
             let address = match body[inst].op {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use irdb_ir::{Body, Id, Run, Table};
+use irdb_ir::{Body, Id, Run, Table, cancellation};
 use smallvec::{SmallVec, smallvec};
 
 use super::access::{AccessId, Effect, MemoryAccess};
@@ -142,6 +142,7 @@ pub(super) fn connect(
     let mut events: Table<EventId, Event> = Vec::with_capacity(accesses.len() * 5 / 4).into();
     let mut owners: Table<EventId, CellAccess> = Vec::with_capacity(accesses.len() * 5 / 4).into();
     for id in accesses.ids() {
+        cancellation::poll();
         let (access, first) = (&mut accesses[id], events.len());
         let (cuts, block) = (&cuts[access.object], body[access.inst].block);
         for cell in cells_within(cuts, &access.bytes) {

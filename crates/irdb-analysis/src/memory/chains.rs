@@ -4,7 +4,7 @@
 //! those links, so its size is linear in the function's. The chains themselves can be quadratic, and
 //! are walked when asked for.
 
-use irdb_ir::{Body, InstId, Lists, footprint};
+use irdb_ir::{Body, InstId, Lists, cancellation, footprint};
 use rustc_hash::FxHashSet;
 
 use super::{AccessId, Effect, Memory, MemoryAccess};
@@ -27,6 +27,7 @@ impl Chains {
         let mut later = Vec::new();
         let mut reads = Vec::new();
         for (id, access) in memory.accesses.iter() {
+            cancellation::poll();
             if access.effect != Effect::Reset {
                 accesses.push((access.inst, id));
             }
@@ -63,6 +64,7 @@ impl Chains {
         let mut pending: Vec<_> =
             write.events.iter().map(|event| memory.ssa.written_by(event)).collect();
         while let Some(version) = pending.pop() {
+            cancellation::poll();
             if seen.insert(version) {
                 reads.extend(&self.reads[version]);
                 pending.extend(&self.later[version]);

@@ -1,6 +1,6 @@
 //! Questions answered by walking the versions of memory cells.
 
-use irdb_ir::{BlockId, Body, Footprint, Id, Lists, Op, Region, Run, Table};
+use irdb_ir::{BlockId, Body, Footprint, Id, Lists, Op, Region, Run, Table, cancellation};
 use rustc_hash::FxHashSet;
 
 use super::cells::CellAccess;
@@ -39,13 +39,13 @@ impl Memory {
         version: Version,
     ) -> impl Iterator<Item = Version> + Clone {
         let (merged, kept) = match self.ssa.origin(version) {
-            Origin::Phi(phi) => (self.ssa.inputs(phi), None),
+            Origin::Phi(phi) => (Some(self.ssa.inputs(phi)), None),
             Origin::Event(event) if !self.events[event].replaces => {
-                (&[][..], Some(self.ssa.reaching[event]))
+                (None, Some(self.ssa.reaching[event]))
             }
-            _ => (&[][..], None),
+            _ => (None, None),
         };
-        merged.iter().flatten().copied().chain(kept)
+        merged.into_iter().flatten().chain(kept)
     }
 
     /// The versions that some read, among those that `counts` picks, may see.
@@ -60,6 +60,7 @@ impl Memory {
         {
             pending.extend(read.events.iter().map(|event| self.ssa.reaching[event]));
             while let Some(version) = pending.pop() {
+                cancellation::poll();
                 if !std::mem::replace(&mut observed[version], true) {
                     pending.extend(self.earlier_versions(version));
                 }
@@ -92,6 +93,7 @@ impl Memory {
         let mut pending: Vec<_> =
             read.events.iter().map(|event| self.ssa.reaching[event]).collect();
         while let Some(version) = pending.pop() {
+            cancellation::poll();
             if seen.insert(version) {
                 if let Origin::Event(event) = self.ssa.origin(version) {
                     writes.push(self.events[event].access);
@@ -159,13 +161,7 @@ impl Memory {
             }
         }
         for phi in self.ssa.phis.ids() {
-            edges.extend(
-                self.ssa
-                    .inputs(phi)
-                    .iter()
-                    .flatten()
-                    .map(|&input| (input, self.ssa.merged_by(phi))),
-            );
+            edges.extend(self.ssa.inputs(phi).map(|input| (input, self.ssa.merged_by(phi))));
         }
         if !edges.is_empty() {
             let dependents = Lists::group(states.len(), edges.iter().copied());
@@ -195,8 +191,13 @@ impl Writtenness {
 
     /// On how many paths any byte of a read has been written.
     pub fn of(&self, memory: &Memory, read: &MemoryAccess) -> Written {
+        if read.shared { Written::Always } else { self.by_this_function(memory, read) }
+    }
+
+    /// The same, without what other code may write once it has the address.
+    pub fn by_this_function(&self, memory: &Memory, read: &MemoryAccess) -> Written {
         let mut cells = read.events.iter().map(|event| self.state(memory.ssa.reaching[event]));
-        if read.shared || cells.clone().any(|cell| cell == Written::Always) {
+        if cells.clone().any(|cell| cell == Written::Always) {
             Written::Always
         } else if cells.all(|cell| cell == Written::Never) {
             Written::Never
@@ -220,12 +221,12 @@ impl Writtenness {
             match memory.ssa.origin(pending.pop_front()?) {
                 Origin::Phi(phi) => {
                     let block = memory.ssa.phis[phi].block;
-                    for (&before, input) in
-                        cfg.predecessors[block].iter().zip(memory.ssa.inputs(phi)).take(MAX_STEPS)
+                    for (nth, &before) in cfg.predecessors[block].iter().enumerate().take(MAX_STEPS)
                     {
+                        let input = memory.ssa.input(cfg, phi, nth);
                         match input.map(|input| self.state(input)) {
                             Some(Written::Never) => return Some((before, block)),
-                            Some(Written::Sometimes) => pending.extend(*input),
+                            Some(Written::Sometimes) => pending.extend(input),
                             _ => {}
                         }
                     }

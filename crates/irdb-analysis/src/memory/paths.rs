@@ -26,25 +26,29 @@ struct Place {
 
 /// Node `n` is the place at `n - 1`.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Paths(Vec<Place>);
+pub struct Paths {
+    places: Vec<Place>,
+    /// The nodes by object and first cell.
+    in_order: Vec<usize>,
+}
 
 #[derive(Default)]
 pub(super) struct Builder {
-    paths: Paths,
+    places: Vec<Place>,
     known: FxHashMap<(ObjectId, i64, String), i64>,
 }
 
 impl Builder {
     pub fn child(&mut self, body: &Body, object: ObjectId, parent: i64, name: Name) -> i64 {
         *self.known.entry((object, parent, body.name(name).into_owned())).or_insert_with(|| {
-            self.paths.0.push(Place { object, parent: parent as usize, name, cells: 0..1 });
-            self.paths.0.len() as i64
+            self.places.push(Place { object, parent: parent as usize, name, cells: 0..1 });
+            self.places.len() as i64
         })
     }
 
     /// The places, and the number of cells in each object.
     pub fn finish(self, objects: usize) -> (Paths, Vec<u64>) {
-        let (mut places, mut extents) = (self.paths.0, vec![1; objects]);
+        let (mut places, mut extents) = (self.places, vec![1; objects]);
         // Children come after their parents, so this gives each place its size.
         for nth in (0..places.len()).rev() {
             let Place { parent, cells: Range { end: size, .. }, .. } = places[nth];
@@ -61,25 +65,35 @@ impl Builder {
             let start = std::mem::replace(next, *next + size);
             places[nth].cells = start..start + 1;
         }
-        (Paths(places), extents)
+        let mut in_order: Vec<_> = (1..=places.len()).collect();
+        in_order
+            .sort_unstable_by_key(|node| (places[node - 1].object, places[node - 1].cells.start));
+        (Paths { places, in_order }, extents)
     }
 }
 
 impl Paths {
     /// `None` for the object itself.
     pub(super) fn cells(&self, node: i64) -> Option<Range<u64>> {
-        Some(self.0[(node as usize).checked_sub(1)?].cells.clone())
+        Some(self.places[(node as usize).checked_sub(1)?].cells.clone())
     }
 
     /// The path of the innermost place that holds `cells`; `None` for the object itself.
     pub fn name(&self, body: &Body, object: ObjectId, cells: &Range<u64>) -> Option<String> {
-        let holds = |place: &&Place| {
-            place.object == object
-                && place.cells.start <= cells.start
-                && cells.end <= place.cells.end
+        let starts_by_then = |node: &usize| {
+            let place = &self.places[node - 1];
+            (place.object, place.cells.start) <= (object, cells.start)
         };
-        let steps: Vec<_> =
-            self.0.iter().filter(holds).map(|place| body.name(place.name)).collect();
+        let nth = self.in_order.partition_point(starts_by_then).checked_sub(1)?;
+        let mut node = self.in_order[nth];
+        let mut steps = Vec::new();
+        while let Some(place) = node.checked_sub(1).map(|nth| &self.places[nth]) {
+            if place.object == object && cells.end <= place.cells.end {
+                steps.push(body.name(place.name));
+            }
+            node = place.parent;
+        }
+        steps.reverse();
         if steps.is_empty() { None } else { Some(steps.join(".")) }
     }
 }

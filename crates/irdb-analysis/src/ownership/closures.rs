@@ -6,7 +6,7 @@
 
 use irdb_ir::{
     Arg, BlockId, Capture, Closure, Id, InstId, New, NewOp, Op, OwnOp, Passing, Plan, Redirect,
-    Role, Type, ValueId, ValueKind,
+    Role, Type, ValueId, ValueKind, cancellation,
 };
 
 use super::lifetime::{LiveBlock, LiveRange, Span};
@@ -59,6 +59,7 @@ impl Context<'_> {
         let mut combiner = Combiner { context: self, plan, slots: Vec::new() };
         let mut obstacle = None;
         for closure in &self.body.closures {
+            cancellation::poll();
             if self.is_reachable(closure.inst) && only.is_none_or(|only| only == closure.inst) {
                 obstacle = combiner.combine(closure, keep_closures).err().or(obstacle);
             }
@@ -72,6 +73,7 @@ impl Context<'_> {
         // Casts that mention it without casting it, such as the base of a `mark_dependence`.
         let mut mentions = Vec::new();
         while let Some(value) = pending.pop() {
+            cancellation::poll();
             family.names.push(value);
             for usage in &self.uses[value] {
                 let (inst, role) = (usage.inst, body[usage.operand].role);

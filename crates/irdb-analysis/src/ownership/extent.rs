@@ -12,7 +12,7 @@
 //! bb1(%y : @owned, %r : @reborrow):      // %y must outlive %r, its adjacent borrow
 //! ```
 
-use irdb_ir::{Cleanup, InstId, Op, Role, ValueId, ValueKind};
+use irdb_ir::{Cleanup, InstId, Op, Role, ValueId, ValueKind, cancellation};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -116,6 +116,7 @@ impl Context<'_> {
         loop {
             if let Some(dependent) = search.pending.pop() {
                 for &usage in &self.uses[dependent.value] {
+                    cancellation::poll();
                     search.visit(dependent, usage);
                 }
             } else if let Some(crossing) = search.crossings.pop() {

@@ -13,11 +13,12 @@
 
 use std::ops::Range;
 
-use irdb_ir::{BlockId, Body, Id, InstId};
+use irdb_ir::{BlockId, Body, Id, InstId, cancellation};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Context;
+use super::corridors::Route;
 
 #[derive(Clone, Copy, Default)]
 struct BlockLife {
@@ -51,6 +52,7 @@ impl LiveRange {
             pending.push(body[site].block);
         }
         while let Some(block) = pending.pop() {
+            cancellation::poll();
             let life = blocks.entry(block).or_default();
             if block == home || life.is_live_in {
                 continue;
@@ -106,6 +108,7 @@ impl LiveRange {
         let mut queue = std::collections::VecDeque::from([(body[start].block, start.index() + 1)]);
         let mut seen = FxHashSet::default();
         while let Some((block, from)) = queue.pop_front() {
+            cancellation::poll();
             let life = self.life(block);
             let end = match life.last_site {
                 _ if life.is_live_out => body[block].insts.range().end,
@@ -134,17 +137,44 @@ pub(super) struct Span {
 impl Span {
     /// `stops` are in text order. A span that comes round to `start` includes it, and stops there.
     pub fn new(body: &Body, start: InstId, stops: &[InstId]) -> Self {
+        Span::skipping(body, start, stops, |block| block)
+    }
+
+    /// A span that can be asked only about its start, its stops and `wanted`. It leaves out the code
+    /// between them, and so costs about as much as they are many.
+    pub fn around(
+        context: &Context<'_>,
+        start: InstId,
+        stops: &[InstId],
+        wanted: &[InstId],
+    ) -> Self {
+        let Context { body, cfg, .. } = *context;
+        if !cfg.is_reachable(body[start].block) {
+            return Span::new(body, start, stops);
+        }
+        let blocks = stops.iter().chain(wanted).chain([&start]).map(|&inst| body[inst].block);
+        let route = Route::through(context, blocks.filter(|&block| cfg.is_reachable(block)));
+        Span::skipping(body, start, stops, |block| route.skip_from(block))
+    }
+
+    fn skipping(
+        body: &Body,
+        start: InstId,
+        stops: &[InstId],
+        skip_from: impl Fn(BlockId) -> BlockId,
+    ) -> Self {
         let (mut stretches, mut seen) =
             (SmallVec::<[Range<usize>; 4]>::new(), FxHashSet::default());
         let mut pending = SmallVec::<[_; 4]>::from_slice(&[(body[start].block, start.index() + 1)]);
         while let Some((block, from)) = pending.pop() {
+            cancellation::poll();
             let mut stretch = from..body[block].insts.range().end;
             let own_stop = Some(start).filter(|start| stretch.contains(&start.index()));
             let stop = first_within(stops, &stretch).into_iter().chain(own_stop).min();
             if let Some(stop) = stop {
                 stretch.end = stop.index() + 1;
             } else {
-                for to in body.successors(block).filter(|&to| seen.insert(to)) {
+                for to in body.successors(block).map(&skip_from).filter(|&to| seen.insert(to)) {
                     pending.push((to, body[to].insts.range().start));
                 }
             }

@@ -2,6 +2,7 @@
 
 pub mod closures;
 pub mod copies;
+mod corridors;
 mod extent;
 mod initialization;
 mod lifetime;
@@ -12,8 +13,11 @@ mod values;
 use std::cell::OnceCell;
 
 pub use initialization::{Fullness, MemoryState};
-use irdb_ir::{BlockId, Body, InstId, Op, Problem, Table, Traits, ValueId, ValueKind, footprint};
+use irdb_ir::{
+    BlockId, Body, InstId, Op, Problem, Table, Traits, ValueId, ValueKind, cancellation, footprint,
+};
 
+use self::corridors::Corridors;
 use self::extent::AdjacentBorrows;
 use self::observers::Observers;
 use crate::control::Cfg;
@@ -42,6 +46,7 @@ pub struct Context<'a> {
     leaves: Table<BlockId, bool>,
     adjacent_borrows: AdjacentBorrows,
     observers: OnceCell<Observers>,
+    corridors: OnceCell<Corridors>,
     copy_cache: copies::Cache,
 }
 
@@ -62,6 +67,7 @@ impl<'a> Context<'a> {
             leaves,
             adjacent_borrows: AdjacentBorrows::default(),
             observers: OnceCell::new(),
+            corridors: OnceCell::new(),
             copy_cache: copies::Cache::default(),
         };
         context.find_adjacent_borrows();
@@ -81,6 +87,7 @@ impl<'a> Context<'a> {
     pub fn summary(&self) -> Summary {
         let (body, mut summary) = (self.body, Summary::default());
         for (id, value) in body.values.iter() {
+            cancellation::poll();
             if value.ownership.kind != ValueKind::Owned && !value.ownership.opens_scope {
                 continue;
             }
@@ -104,6 +111,15 @@ impl<'a> Context<'a> {
     /// Whether no path from a block leaves the function, so that nothing need be cleaned up there.
     fn is_dead_end(&self, block: BlockId) -> bool {
         !self.leaves[block]
+    }
+
+    fn corridors(&self) -> &Corridors {
+        self.corridors.get_or_init(|| Corridors::new(self))
+    }
+
+    /// Whether so many blocks lie between two that a walk gains from jumping.
+    fn are_far_apart(&self, one: BlockId, other: BlockId) -> bool {
+        self.cfg.position(one).abs_diff(self.cfg.position(other)) > 4
     }
 
     fn observers(&self) -> &Observers {

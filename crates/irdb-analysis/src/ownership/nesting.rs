@@ -3,7 +3,7 @@
 //! Every path into a block must bring the same stack. So one allocation is on top at the start of
 //! each block, one lies below each allocation, and a whole stack is the chain from its top.
 
-use irdb_ir::{BlockId, Body, Code, Holding, InstId, Op, Problem, Table, Traits};
+use irdb_ir::{BlockId, Body, Code, Holding, InstId, Op, Problem, Table, Traits, cancellation};
 use rustc_hash::FxHashMap;
 
 use super::{Context, is_exit};
@@ -22,6 +22,7 @@ pub(super) fn check(context: &Context<'_>) -> Option<Problem> {
     let mut stacks = Stacks { context, below: FxHashMap::default() };
     let mut arriving: Table<BlockId, Option<Top>> = Table::filled(body.blocks.len(), None);
     for &block in &context.cfg.order {
+        cancellation::poll();
         let mut top = arriving[block].flatten();
         for inst in body[block].insts.iter() {
             if must_nest(body, inst) {

@@ -9,7 +9,7 @@
 //! destroy_value %copy              // from here on, only %x keeps what %raw points to
 //! ```
 
-use irdb_ir::{Access, Body, InstId, Op, Role, Table, ValueId, ValueKind};
+use irdb_ir::{Access, Body, InstId, Op, Role, Table, ValueId, ValueKind, cancellation};
 
 use super::{Context, is_phi};
 
@@ -43,6 +43,7 @@ fn lexical_values(context: &Context<'_>) -> Table<ValueId, bool> {
     let marked = body.values.iter().filter(|(_, value)| value.ownership.is_lexical);
     let mut pending: Vec<_> = marked.map(|(id, _)| id).collect();
     while let Some(value) = pending.pop() {
+        cancellation::poll();
         if body[value].ownership.kind != ValueKind::Owned
             || std::mem::replace(&mut is_lexical[value], true)
         {
@@ -68,6 +69,7 @@ fn values_with_pointers(context: &Context<'_>) -> Table<ValueId, bool> {
     let escapes = operands.filter(|operand| matches!(operand.role, Role::Leak | Role::Unknown));
     let mut pending: Vec<_> = escapes.map(|operand| operand.value).collect();
     while let Some(value) = pending.pop() {
+        cancellation::poll();
         if body[value].ownership.kind == ValueKind::None
             || std::mem::replace(&mut has_pointer[value], true)
         {

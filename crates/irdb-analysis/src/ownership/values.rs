@@ -1,8 +1,9 @@
 //! Checks that each owned value is consumed, and each borrow scope ended, once on every path and after all its uses.
 
-use irdb_ir::{BlockId, Code, InstId, Problem, ValueId, ValueKind};
+use irdb_ir::{BlockId, Code, InstId, Problem, ValueId, ValueKind, cancellation};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::corridors::Route;
 use super::extent::{Extent, Need};
 use super::lifetime::{LiveBlock, LiveRange};
 use super::{Context, defining_block, is_exit};
@@ -33,6 +34,7 @@ pub(super) fn check(context: &Context<'_>, problems: &mut Vec<Problem>) {
     // One late use can be outside a scope and outside its owner too. The later value is the inner one.
     let mut late_uses = FxHashMap::default();
     for (value, _) in body.values.iter() {
+        cancellation::poll();
         let is_unreachable = !context.cfg.is_reachable(defining_block(body, value));
         if !body.is_local(value) || is_unreachable {
             continue;
@@ -67,10 +69,64 @@ fn find_fault(context: &Context<'_>, value: ValueId) -> Option<Fault> {
     if extent.is_obscure || ends_last_in(context, home, &extent) {
         return None;
     }
+    let is_long = extent.ends.iter().any(|end| context.are_far_apart(home, body[end.site].block));
+    if is_long && ends_once_on_every_path(context, home, &extent) {
+        debug_assert!(find_fault_in_range(context, home, &extent).is_none());
+        return None;
+    }
+    find_fault_in_range(context, home, &extent)
+}
+
+/// What one block does with a value.
+#[derive(Clone, Copy, Default)]
+struct Visit {
+    end: Option<InstId>,
+    last_need: Option<InstId>,
+}
+
+/// A quick proof that there is no fault. It walks forwards, and jumps over what does not use the value.
+fn ends_once_on_every_path(context: &Context<'_>, home: BlockId, extent: &Extent) -> bool {
+    let body = context.body;
+    let mut visits = FxHashMap::from_iter([(home, Visit::default())]);
+    for need in certain_needs(extent) {
+        let visit = visits.entry(body[need.site].block).or_default();
+        visit.last_need = visit.last_need.max(Some(need.site));
+    }
+    for end in &extent.ends {
+        let visit = visits.entry(body[end.site].block).or_default();
+        if visit.end.replace(end.site).is_some() || visit.last_need > visit.end {
+            return false;
+        }
+    }
+    let route = Route::through(context, visits.keys().copied());
+    let mut seen = FxHashSet::default();
+    let mut pending = vec![(home, false)];
+    while let Some((block, was_ended)) = pending.pop() {
+        cancellation::poll();
+        let visit = visits.get(&block);
+        let is_ended = was_ended || visit.is_some_and(|visit| visit.end.is_some());
+        if was_ended && visit.is_some() || !is_ended && is_exit(body, block) {
+            return false;
+        }
+        for to in body.successors(block) {
+            if to != home && context.cfg.dominators.dominates(home, to) {
+                let arrival = (route.skip_from(to), is_ended);
+                if seen.insert(arrival) {
+                    pending.push(arrival);
+                }
+            } else if !is_ended && !context.is_dead_end(to) {
+                return false;
+            }
+        }
+    }
+    true
+}
+
+fn find_fault_in_range(context: &Context<'_>, home: BlockId, extent: &Extent) -> Option<Fault> {
     let ends = extent.end_sites();
-    let needs = certain_needs(&extent).map(|need| need.site);
+    let needs = certain_needs(extent).map(|need| need.site);
     let range = LiveRange::new(context, home, needs.chain(ends.iter().copied()));
-    find_early_end(context, &extent, &ends, &range).or_else(|| find_leak(context, &ends, &range))
+    find_early_end(context, extent, &ends, &range).or_else(|| find_leak(context, &ends, &range))
 }
 
 fn certain_needs(extent: &Extent) -> impl Iterator<Item = &Need> {

@@ -5,7 +5,7 @@ use irdb_ir::{Arithmetic, Id, InstId, Op, Quotient, Resize, Type};
 use super::Range;
 use super::machine::{Machine, Stepped, range_of_type};
 use super::range::Test;
-use super::state::{Garbage, Home, Operation, State, Symbol, Value};
+use super::state::{Derived, Garbage, Home, Operation, State, Symbol, Value};
 
 impl Machine<'_> {
     pub fn offset(&mut self, state: &mut State, bytes: Option<i64>) -> Value {
@@ -74,10 +74,13 @@ impl Machine<'_> {
             return self.pick(state, left, values);
         }
         let ranges = operands.map(|value| state.range_of(value));
-        Ok(match (ranges.map(Range::single), is_and) {
+        let result = match (ranges.map(Range::single), is_and) {
             ([Some(left), Some(right)], true) => Value::Int(left & right),
             ([Some(left), Some(right)], false) => Value::Int(left | right),
             ([Some(0), _] | [_, Some(0)], true) => Value::Int(0),
+            ([_, Some(mask)], true) if let Some(bits) = known_bits(state, left, mask) => {
+                Value::Int(bits)
+            }
             ([_, Some(mask @ 0..)], true) => {
                 state.derive(Operation::And, operands, Range::between(0, mask))
             }
@@ -86,7 +89,27 @@ impl Machine<'_> {
                 state.unknown(Range::NON_ZERO)
             }
             (_, false) => state.unknown(Range::ANY),
-        })
+        };
+        // `flags |= 2` and `flags &= ~2` settle a later `flags & 2`.
+        if let (Some(mask), Some(_)) = (ranges[1].single(), result.symbol())
+            && self.goes_into_slot()
+        {
+            let (settled, bits) = if is_and { (!mask, 0) } else { (mask, mask) };
+            let operands = [result, Value::Int(settled)];
+            state.remember(Derived {
+                operation: Operation::And,
+                operands,
+                result: Value::Int(bits),
+            });
+        }
+        Ok(result)
+    }
+
+    /// Whether the next instruction stores to a variable.
+    fn goes_into_slot(&self) -> bool {
+        let next = InstId::at(self.site.inst.index() + 1);
+        matches!(self.body[next].op, Op::Store(_))
+            && self.variables.is_slot[self.body.operand(next, 1)]
     }
 
     pub fn arithmetic(&mut self, state: &mut State, operation: Arithmetic) -> Value {
@@ -134,7 +157,11 @@ impl Machine<'_> {
         for value in operands {
             self.inspect(state, value);
         }
-        self.computed(state, Operation::Quotient(quotient), operands, Range::ANY)
+        let range = match (quotient, state.range_of(operands[1]).single()) {
+            (Quotient::Remainder, Some(divisor @ 1..)) => Range::between(1 - divisor, divisor - 1),
+            _ => Range::ANY,
+        };
+        self.computed(state, Operation::Quotient(quotient), operands, range)
     }
 
     /// A result that is tested at once is remembered, since the same test may come again.
@@ -183,4 +210,16 @@ impl Machine<'_> {
 /// A number's low bits, with their sign.
 fn truncated(number: i64, bits: u32) -> i64 {
     number << (64 - bits) >> (64 - bits)
+}
+
+/// `value & mask`, if what is known of a wider mask settles it.
+fn known_bits(state: &State, value: Value, mask: i64) -> Option<i64> {
+    state.derived.iter().find_map(|known| match (known.operation, known.operands, known.result) {
+        (Operation::And, [same, Value::Int(wider)], Value::Int(bits))
+            if same == value && mask & !wider == 0 =>
+        {
+            Some(bits & mask)
+        }
+        _ => None,
+    })
 }

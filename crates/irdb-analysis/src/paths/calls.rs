@@ -80,6 +80,9 @@ impl Machine<'_> {
         if let Ok(nth) = known.binary_search_by_key(&self.site.inst, |entry| entry.0) {
             return self.library_call(state, known[nth].1, &arguments);
         }
+        if call.callee.is_some() {
+            self.note_given_away(state, &arguments);
+        }
         self.opaque_call(state, call, &arguments);
         if call.traits.contains(Traits::NO_RETURN) {
             return Err(DeadEnd);
@@ -134,19 +137,42 @@ impl Machine<'_> {
             Origin::Input { path, .. } => Some(path),
             _ => None,
         });
-        for path in effects.facts.iter().map(|fact| fact.path).chain(yielded) {
-            let Some(field) = path.field else { continue };
-            let holder = binding.arguments[usize::from(path.param)];
-            let ty = self.operand_type(path.param.into());
-            if binding.pointer(path).is_none()
-                && let Some(location) =
-                    Location::new(holder, Bytes::first(ty.size()).shifted(Some(field)))
-            {
-                self.steps += 1;
-                binding.fields.push((path, self.peek(state, location, ty)));
-            }
+        for path in yielded {
+            self.bind_field(state, &mut binding, path, true);
+        }
+        for fact in effects.facts.iter().filter(|fact| fact.path.field.is_some()) {
+            self.bind_field(state, &mut binding, fact.path, fact.action == Action::Free);
         }
         binding
+    }
+
+    /// Finds the pointer in a field. Unless it `is_needed`, one of which nothing is known or wanted
+    /// is left out.
+    fn bind_field(
+        &mut self,
+        state: &mut State,
+        binding: &mut Binding<'_>,
+        path: Path,
+        is_needed: bool,
+    ) {
+        let Some(field) = path.field else { return };
+        if binding.pointer(path).is_some() {
+            return;
+        }
+        let holder = binding.arguments[usize::from(path.param)];
+        let ty = self.operand_type(path.param.into());
+        let Some(location) = Location::new(holder, Bytes::first(ty.size()).shifted(Some(field)))
+        else {
+            return;
+        };
+        let is_followed = state.symbols[location.object].status == Status::Private;
+        if is_needed
+            || is_followed
+            || !state.overlapping(location.object, location.bytes).is_empty()
+        {
+            self.steps += 1;
+            binding.fields.push((path, self.peek(state, location, ty)));
+        }
     }
 
     /// Reads a field for a callee. Whether it was written is told by the callee's own reads.
@@ -205,7 +231,10 @@ impl Machine<'_> {
         if others.is_empty() {
             return self.apply_outcome(state, binding, first);
         }
-        if !self.can_fork() || !self.must_tell_apart(state, binding, &outcomes) {
+        if !self.can_fork()
+            || frees_in_secret(binding, &outcomes)
+            || !self.must_tell_apart(state, binding, &outcomes)
+        {
             return Ok(self.apply_all(state, binding, &outcomes, certain));
         }
         let call = self.site.inst;
@@ -318,12 +347,21 @@ impl Machine<'_> {
     ) {
         if binding.effects.writes_elsewhere {
             let frees = binding.effects.facts_in(must).filter(|fact| fact.action == Action::Free);
-            let freed: Arguments = frees.filter_map(|fact| binding.pointer(fact.path)).collect();
+            let mut freed = Arguments::new();
+            for fact in frees {
+                freed.extend(binding.pointer(fact.path));
+            }
             self.forget_shared(state, &freed);
         }
         for nth in may.union(must).members() {
             let fact = binding.effects.facts[nth];
-            let Some(pointer) = binding.pointer(fact.path) else { continue };
+            if matches!(fact.action, Action::Read(_)) {
+                continue;
+            }
+            let Some(pointer) = binding.pointer(fact.path) else {
+                self.writes_elsewhere |= matches!(fact.action, Action::Write(_));
+                continue;
+            };
             if state.range_of(pointer) == Range::ZERO {
                 continue;
             }
@@ -350,4 +388,18 @@ impl Machine<'_> {
         }
         self.site.inner = None;
     }
+}
+
+/// Whether two outcomes with the same result differ in what they free. The flag that decides
+/// between them is not known, and the caller may know more about it than is followed.
+fn frees_in_secret(binding: &Binding<'_>, outcomes: &[&Outcome]) -> bool {
+    let frees = |outcome: &Outcome| {
+        binding.effects.facts_in(outcome.may).filter(|fact| fact.action == Action::Free).count()
+    };
+    outcomes.iter().enumerate().any(|(nth, one)| {
+        let is_twin = |other: &&Outcome| {
+            one.result.range.intersect(other.result.range).is_some() && frees(one) != frees(other)
+        };
+        outcomes[..nth].iter().any(is_twin)
+    })
 }

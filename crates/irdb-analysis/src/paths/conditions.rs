@@ -10,7 +10,71 @@ use super::{Action, Fact, Range};
 /// How many results a state remembers. The oldest goes first.
 const MAX_DERIVED: usize = 16;
 
+/// A comparison of two integers or addresses.
+#[derive(Clone, Copy)]
+pub(super) struct Comparison {
+    pub relation: Relation,
+    pub is_unsigned: bool,
+    pub operands: [Value; 2],
+}
+
 impl State {
+    /// Whether a comparison holds, as a value.
+    pub fn compared(&mut self, comparison: Comparison) -> Value {
+        let Comparison { relation, is_unsigned, operands: [left, right] } = comparison;
+        let test = |relation, against| Test { relation, is_unsigned, against };
+        if let Some(number) = self.range_of(right).single() {
+            return self.tested(left, test(relation, number));
+        }
+        if let Some(number) = self.range_of(left).single() {
+            return self.tested(right, test(mirrored(relation), number));
+        }
+        if let (Value::Symbol(one, Some(from)), Value::Symbol(other, Some(to))) = (left, right)
+            && one == other
+        {
+            let test = Test { is_unsigned: false, ..test(relation, to.into()) };
+            return Value::Int(test.holds_of(from.into()).into());
+        }
+        // Each comparison is `==` or `<`, or the opposite of one.
+        let (basic, operands, is_opposite) = match relation {
+            Relation::Less => (Relation::Less, [left, right], false),
+            Relation::GreaterOrEqual => (Relation::Less, [left, right], true),
+            Relation::Greater => (Relation::Less, [right, left], false),
+            Relation::LessOrEqual => (Relation::Less, [right, left], true),
+            _ => (Relation::Equal, [left, right], relation == Relation::NotEqual),
+        };
+        if basic == Relation::Equal {
+            match [self.is_less([left, right]), self.is_less([right, left])] {
+                [Some(true), _] | [_, Some(true)] => return Value::Int(is_opposite.into()),
+                [Some(false), Some(false)] => return Value::Int((!is_opposite).into()),
+                _ => {}
+            }
+        }
+        let operation = Operation::Compare { relation: basic, is_unsigned };
+        let holds = self.derive(operation, operands, Range::BOOLEAN);
+        self.tested(holds, Test::equals((!is_opposite).into()))
+    }
+
+    /// Whether the first value is less than the second, if a branch has shown that.
+    fn is_less(&self, operands: [Value; 2]) -> Option<bool> {
+        let is_wanted = |known: &&Derived| {
+            matches!(known.operation, Operation::Compare { relation: Relation::Less, .. })
+                && known.operands == operands
+        };
+        let known = self.derived.iter().find(is_wanted)?;
+        Some(self.range_of(known.result).single()? != 0)
+    }
+
+    /// Drops what was found by comparing the string in an object.
+    pub fn forget_text(&mut self, object: SymbolId) {
+        if self.symbols[object].is_operand {
+            self.derived.retain(|known| {
+                known.operation != Operation::CompareText
+                    || known.operands.iter().all(|operand| operand.symbol() != Some(object))
+            });
+        }
+    }
+
     /// Whether a symbol passes a test, if that is settled.
     pub fn verdict(&self, symbol: SymbolId, test: Test) -> Option<bool> {
         let range = self.symbols[symbol].range;
@@ -20,6 +84,11 @@ impl State {
         if range.passing(test.negated()).is_none() {
             return Some(true);
         }
+        self.remembered_verdict(symbol, test)
+    }
+
+    /// Whether a symbol has passed or failed a test that its range cannot tell.
+    fn remembered_verdict(&self, symbol: SymbolId, test: Test) -> Option<bool> {
         if !self.symbols[symbol].is_operand {
             return None;
         }
@@ -27,7 +96,7 @@ impl State {
         [true, false].into_iter().find(|&holds| is_known(if holds { test } else { test.negated() }))
     }
 
-    fn remember(&mut self, derived: Derived) {
+    pub fn remember(&mut self, derived: Derived) {
         for symbol in derived.operands.into_iter().filter_map(Value::symbol) {
             self.symbols[symbol].is_operand = true;
         }
@@ -105,51 +174,43 @@ impl Machine<'_> {
         let right = self.operand(state, 1);
         self.inspect(state, left);
         self.inspect(state, right);
-        let is_float = matches!(domain, Domain::OrderedFloat | Domain::UnorderedFloat);
-        if is_float || self.result_type().shape().is_some() {
+        if self.result_type().shape().is_some() {
             return self.unknown_result(state);
+        }
+        if matches!(domain, Domain::OrderedFloat | Domain::UnorderedFloat) {
+            let operands = [0, 1].map(|nth| self.comparand(state, nth));
+            return state.derive(
+                Operation::CompareFloats(domain, relation),
+                operands,
+                Range::BOOLEAN,
+            );
         }
         let is_equality = matches!(relation, Relation::Equal | Relation::NotEqual);
         let is_unsigned = !is_equality && domain != Domain::Signed;
-        let test = |relation, against| Test { relation, is_unsigned, against };
-        if let Some(number) = state.range_of(right).single() {
-            return state.tested(left, test(relation, number));
+        let comparison = Comparison { relation, is_unsigned, operands: [left, right] };
+        if let Some(holds) = self.loop_test(state, comparison) {
+            return Value::Int(holds.into());
         }
-        if let Some(number) = state.range_of(left).single() {
-            return state.tested(right, test(mirrored(relation), number));
-        }
-        match (left, right) {
-            (Value::Symbol(one, Some(from)), Value::Symbol(other, Some(to))) if one == other => {
-                let test = Test { is_unsigned: false, ..test(relation, to.into()) };
-                return Value::Int(test.holds_of(from.into()).into());
+        if let (Some(one), Some(other)) = (left.symbol(), right.symbol())
+            && is_equality
+            && one != other
+            && state.range_of(left).single().is_none()
+            && state.range_of(right).single().is_none()
+        {
+            let are_disjoint = state.range_of(left).intersect(state.range_of(right)).is_none();
+            if are_disjoint || state.are_apart(one, other) {
+                return Value::Int((relation == Relation::NotEqual).into());
             }
-            (Value::Symbol(one, _), Value::Symbol(other, _)) if is_equality && one != other => {
-                let are_disjoint = state.range_of(left).intersect(state.range_of(right)).is_none();
-                if are_disjoint || state.are_apart(one, other) {
-                    return Value::Int((relation == Relation::NotEqual).into());
-                }
-                // One may be freed under the other's name or, after `realloc`, live on under it.
-                for symbol in [one, other] {
-                    if state.symbols[symbol].is_owned() {
-                        self.escape(state, Value::of(symbol));
-                    } else if state.symbols[symbol].is_freed() {
-                        state.symbols[symbol].status = Status::Escaped;
-                    }
+            // One may be freed under the other's name or, after `realloc`, live on under it.
+            for symbol in [one, other] {
+                if state.symbols[symbol].is_owned() {
+                    self.escape(state, Value::of(symbol));
+                } else if state.symbols[symbol].is_freed() {
+                    state.symbols[symbol].status = Status::Escaped;
                 }
             }
-            _ => {}
         }
-        // Each comparison is `==` or `<`, or the opposite of one.
-        let (basic, operands, is_opposite) = match relation {
-            Relation::Less => (Relation::Less, [left, right], false),
-            Relation::GreaterOrEqual => (Relation::Less, [left, right], true),
-            Relation::Greater => (Relation::Less, [right, left], false),
-            Relation::LessOrEqual => (Relation::Less, [right, left], true),
-            _ => (Relation::Equal, [left, right], relation == Relation::NotEqual),
-        };
-        let operation = Operation::Compare { relation: basic, is_unsigned };
-        let holds = state.derive(operation, operands, Range::BOOLEAN);
-        state.tested(holds, Test::equals((!is_opposite).into()))
+        state.compared(comparison)
     }
 
     /// Goes on with the paths on which a value passes a test.
@@ -164,13 +225,16 @@ impl Machine<'_> {
             },
             _ => return state.range_of(value).passing(test).map(drop).ok_or(DeadEnd),
         };
-        match state.verdict(symbol, test) {
+        let range = state.symbols[symbol].range;
+        let narrowed = range.passing(test).ok_or(DeadEnd)?;
+        match state.remembered_verdict(symbol, test) {
             Some(true) => return Ok(()),
             Some(false) => return Err(DeadEnd),
             None => {}
         }
-        let narrowed = state.symbols[symbol].range.passing(test).ok_or(DeadEnd)?;
-        self.narrow(state, Value::of(symbol), narrowed)?;
+        if narrowed != range {
+            self.set_range(state, symbol, narrowed);
+        }
         // A range cannot say everything, such as "not 1000".
         if narrowed.passing(test.negated()).is_some() {
             state.remember(passed(symbol, test));
@@ -183,14 +247,18 @@ impl Machine<'_> {
         let narrowed = state.range_of(value).intersect(range).ok_or(DeadEnd)?;
         match (value, narrowed.single()) {
             (Value::Symbol(symbol, Some(0)), _) => {
-                state.symbols[symbol].range = narrowed;
-                if let (Home::Input(path), Range::ZERO) = (state.symbols[symbol].home, narrowed) {
-                    state.deeds.nulls.add(self.facts.set_of(Fact { path, action: Action::Touch }));
-                }
+                self.set_range(state, symbol, narrowed);
                 Ok(())
             }
             (Value::Test(..), Some(number)) => self.assume(state, value, Test::equals(number)),
             _ => Ok(()),
+        }
+    }
+
+    fn set_range(&mut self, state: &mut State, symbol: SymbolId, range: Range) {
+        state.symbols[symbol].range = range;
+        if let (Home::Input(path), Range::ZERO) = (state.symbols[symbol].home, range) {
+            state.deeds.nulls.add(self.facts.set_of(Fact { path, action: Action::Touch }));
         }
     }
 

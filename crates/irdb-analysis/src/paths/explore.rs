@@ -54,13 +54,11 @@ struct Entry {
 
 struct Explorer<'m, 'a> {
     machine: &'m mut Machine<'a>,
-    cfg: &'m Cfg,
     entries: Table<BlockId, Vec<Entry>>,
     /// The positions of the blocks with pending states.
     queue: BinaryHeap<Reverse<u32>>,
     is_queued: Table<BlockId, bool>,
     is_wanted: Table<BlockId, bool>,
-    has_dropped: bool,
 }
 
 pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
@@ -70,16 +68,17 @@ pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
         queue: BinaryHeap::new(),
         is_queued: Table::filled(body.blocks.len(), false),
         is_wanted: wanted_blocks(machine, cfg),
-        has_dropped: false,
+
         machine,
-        cfg,
     };
     let start = explorer.machine.initial_state();
     explorer.arrive(Body::ENTRY, start);
+    let mut pending = Vec::new();
     let mut departures = Vec::new();
     while let Some(Reverse(position)) = explorer.queue.pop() {
         let block = explorer.machine.variables.order[position as usize];
-        for state in explorer.take_pending(block) {
+        explorer.take_pending(block, &mut pending);
+        for state in pending.drain(..) {
             explorer.machine.run_block(block, state, &mut departures);
             if explorer.machine.steps > explorer.machine.max_steps {
                 return Exploration { is_complete: false };
@@ -89,7 +88,7 @@ pub(super) fn explore(machine: &mut Machine<'_>, cfg: &Cfg) -> Exploration {
             }
         }
     }
-    Exploration { is_complete: !explorer.has_dropped }
+    Exploration { is_complete: !explorer.machine.has_skipped }
 }
 
 /// For a search, the blocks that lead to a suspect.
@@ -109,22 +108,20 @@ impl Explorer<'_, '_> {
     fn remembers(&self, block: BlockId) -> bool {
         match self.machine.mode {
             Mode::Survey => self.machine.variables.is_header[block],
-            Mode::Search => self.cfg.predecessors[block].len() > 1,
+            Mode::Search => self.machine.variables.is_meeting[block],
         }
     }
 
-    fn take_pending(&mut self, block: BlockId) -> Vec<State> {
+    fn take_pending(&mut self, block: BlockId, states: &mut Vec<State>) {
         self.is_queued[block] = false;
         if !self.remembers(block) {
-            return self.entries[block].drain(..).map(|entry| entry.state).collect();
+            return states.extend(self.entries[block].drain(..).map(|entry| entry.state));
         }
-        let mut states = Vec::new();
         for entry in &mut self.entries[block] {
             if std::mem::take(&mut entry.is_pending) {
                 states.push(entry.state.clone());
             }
         }
-        states
     }
 
     fn arrive(&mut self, block: BlockId, mut state: State) {
@@ -132,12 +129,17 @@ impl Explorer<'_, '_> {
             return;
         }
         let variables = self.machine.variables;
-        state
-            .variables
-            .retain(|&(variable, _)| block == Body::ENTRY || variables.is_live(block, variable));
-        let is_new = if !self.remembers(block) && self.entries[block].is_empty() {
-            // Most blocks get one state, which needs no tidying until it grows large.
-            if state.symbols.len() > 64 + 2 * (state.variables.len() + state.cells.len()) {
+        // States that were apart in a block's only predecessor will mostly have to stay so.
+        let has_one_way_in = !variables.is_meeting[block] && !self.remembers(block);
+        let is_passing = has_one_way_in && self.entries[block].len() < self.room();
+        // Such a state needs no tidying until it grows large.
+        let is_bloated = state.symbols.len() > 64 + 2 * (state.variables.len() + state.cells.len());
+        if block != Body::ENTRY {
+            let is_live = variables.live_at(block);
+            state.variables.retain(|&(variable, _)| is_live(variable));
+        }
+        let is_new = if is_passing || !self.remembers(block) && self.entries[block].is_empty() {
+            if is_bloated {
                 state = self.machine.tidy(state);
             }
             self.entries[block].push(Entry { state, is_pending: true, likeness: 0 });
@@ -152,9 +154,16 @@ impl Explorer<'_, '_> {
         }
     }
 
+    /// How many states stay apart at a block. A pass that is running out of steps keeps none apart,
+    /// in order to finish.
+    fn room(&self) -> usize {
+        if self.machine.steps > self.machine.max_steps / 4 { 1 } else { MAX_APART }
+    }
+
     /// Returns whether the block has something new to run.
     fn merge(&mut self, block: BlockId, mut state: State) -> bool {
         let widens = self.machine.variables.is_header[block];
+        let room = self.room();
         let entries = &mut self.entries[block];
         state.note_lost(None);
         let mut found = None;
@@ -166,8 +175,6 @@ impl Explorer<'_, '_> {
                 break;
             }
         }
-        // A survey that is running out of steps keeps less apart, in order to finish.
-        let room = if self.machine.steps > self.machine.max_steps / 4 { 1 } else { MAX_APART };
         if found.is_none() && entries.len() >= room {
             // The last entry takes all that fits nowhere else, so the others stay exact.
             let last = entries.len() - 1;
@@ -197,19 +204,35 @@ impl Explorer<'_, '_> {
         for entry in entries.iter().filter(|entry| entry.likeness == likeness) {
             // A state that knows no less than one already followed can find nothing new.
             let merge = Merge { widens: false, is_forced: false };
-            if self.machine.join(&entry.state, &state, merge).is_some_and(|it| it == entry.state) {
+            if may_cover(&entry.state, &state)
+                && self
+                    .machine
+                    .join(&entry.state, &state, merge)
+                    .is_some_and(|it| it == entry.state)
+            {
                 return false;
             }
             alike += 1;
         }
         let is_crowded = alike > 0 && entries.len() >= MAX_FOLLOWED / 2;
         if alike >= MAX_ALIKE || is_crowded || entries.len() >= MAX_FOLLOWED {
-            self.has_dropped = true;
+            self.machine.has_skipped = true;
             return false;
         }
         entries.push(Entry { state, is_pending: true, likeness });
         true
     }
+}
+
+/// A quick test that nearly every state fails which a merge with `later` would change.
+fn may_cover(earlier: &State, later: &State) -> bool {
+    let covers = |(one, other): (&(_, Value), &(_, Value))| {
+        earlier.range_of(one.1).covers(later.range_of(other.1))
+    };
+    earlier.cells.len() <= later.cells.len()
+        && earlier.derived.len() <= later.derived.len()
+        && later.deeds.may.without(earlier.deeds.may).is_empty()
+        && earlier.variables.iter().zip(&later.variables).all(covers)
 }
 
 /// A hash of what is unwritten, owned, freed and lost.

@@ -1,7 +1,6 @@
 //! Numbers the facts that one function's paths give rise to, so that a state holds them as bits.
 
 use irdb_ir::Body;
-use rustc_hash::FxHashMap;
 
 use super::{Action, Bytes, Fact, FactSet, Path, Site};
 
@@ -14,10 +13,17 @@ const MAX_OPTIONAL: usize = 40;
 #[derive(Default)]
 pub(super) struct FactTable {
     pub facts: Vec<Fact>,
-    numbers: FxHashMap<Fact, usize>,
     sites: Vec<Option<Site>>,
+    /// The facts that some path has made true.
+    pub seen: FactSet,
     /// Those that change the state of the caller's objects.
     pub significant: FactSet,
+    /// For each parameter, the facts about it and its fields.
+    of_params: [FactSet; MAX_PARAMS],
+    /// That a parameter itself escapes.
+    escapes: FactSet,
+    /// The facts that add nothing to what may happen, once their parameter has escaped.
+    lesser: FactSet,
     /// The parameters behind which one scalar is written, and those that are used in another way.
     written_scalars: ParamSet,
     used_otherwise: ParamSet,
@@ -38,7 +44,11 @@ pub(super) struct Deeds {
 impl FactTable {
     /// Starts with the facts to fall back on when the table is full.
     pub fn new(body: &Body) -> Self {
-        let mut table = FactTable::default();
+        let mut table = FactTable {
+            facts: Vec::with_capacity(16),
+            sites: Vec::with_capacity(16),
+            ..FactTable::default()
+        };
         for (param, nth) in body.params.iter().take(MAX_PARAMS).zip(0..) {
             if param.is_pointer {
                 let path = Path { param: nth, field: None };
@@ -50,7 +60,8 @@ impl FactTable {
     }
 
     fn number(&mut self, fact: Fact) -> Option<usize> {
-        if let Some(&nth) = self.numbers.get(&fact) {
+        let known = self.of_params[usize::from(fact.path.param)];
+        if let Some(nth) = known.members().find(|&nth| self.facts[nth] == fact) {
             return Some(nth);
         }
         let nth = self.facts.len();
@@ -61,6 +72,12 @@ impl FactTable {
         if !is_optional {
             self.significant.add(FactSet::of(nth));
         }
+        self.of_params[usize::from(fact.path.param)].add(FactSet::of(nth));
+        match (fact.path.field, fact.action) {
+            (None, Action::Escape) => self.escapes.add(FactSet::of(nth)),
+            (_, Action::Free) => {}
+            _ => self.lesser.add(FactSet::of(nth)),
+        }
         match (fact.path.field, fact.action) {
             (None, Action::Write(Bytes { start: 0, end: ..=8 })) => {
                 self.written_scalars |= 1 << fact.path.param
@@ -70,7 +87,6 @@ impl FactTable {
             }
             _ => {}
         }
-        self.numbers.insert(fact, nth);
         self.facts.push(fact);
         self.sites.push(None);
         Some(nth)
@@ -81,26 +97,15 @@ impl FactTable {
         match self.number(fact) {
             Some(nth) => FactSet::of(nth),
             None if matches!(fact.action, Action::Read(_) | Action::Touch) => FactSet::default(),
-            None => {
-                let vaguer = Fact { path: fact.path.root(), action: Action::Escape };
-                FactSet::of(self.numbers[&vaguer])
-            }
+            None => self.escapes.intersection(self.of_params[usize::from(fact.path.param)]),
         }
     }
 
     pub fn note_site(&mut self, set: FactSet, site: Site) {
-        for nth in set.members() {
-            self.sites[nth].get_or_insert(site);
+        for nth in set.without(self.seen).members() {
+            self.sites[nth] = Some(site);
         }
-    }
-
-    /// The facts that some path has made true.
-    pub fn seen(&self) -> FactSet {
-        let mut seen = FactSet::default();
-        for nth in (0..self.sites.len()).filter(|&nth| self.sites[nth].is_some()) {
-            seen.add(FactSet::of(nth));
-        }
-        seen
+        self.seen.add(set);
     }
 
     pub fn into_sites(self) -> Vec<(Fact, Site)> {
@@ -118,15 +123,46 @@ impl FactTable {
             Action::Escape => fact.path == path || fact.path == path.root(),
             _ => false,
         };
-        !deeds.may.intersection(self.significant).members().any(|nth| spoils(self.facts[nth]))
+        let changes = deeds.may.intersection(self.significant);
+        let own = changes.intersection(self.of_params[usize::from(path.param)]);
+        !own.members().any(|nth| spoils(self.facts[nth]))
+    }
+
+    pub fn frees(&self, facts: FactSet) -> FactSet {
+        facts.without(self.lesser).without(self.escapes)
+    }
+
+    pub fn has_escaped(&self, deeds: Deeds, param: u8) -> bool {
+        let escapes = deeds.may.intersection(self.escapes);
+        !escapes.intersection(self.of_params[usize::from(param)]).is_empty()
+    }
+
+    /// Those of some facts that say no more than another of them does: that their parameter escapes.
+    pub fn implied(&self, facts: FactSet) -> FactSet {
+        let mut implied = FactSet::default();
+        for nth in facts.intersection(self.escapes).members() {
+            implied.add(self.of_params[usize::from(self.facts[nth].path.param)]);
+        }
+        implied.intersection(self.lesser)
+    }
+
+    /// Whether a caller could gain from knowing which of two paths was taken.
+    pub fn tell_apart(&self, one: Deeds, other: Deeds) -> bool {
+        let changes = |deeds: Deeds| {
+            deeds.may.intersection(self.significant).without(self.implied(deeds.may))
+        };
+        changes(one) != changes(other)
     }
 
     /// The out-parameters that a path has left alone, though they are not null.
     pub fn unset_outputs(&self, deeds: Deeds) -> ParamSet {
         let mut unset = self.written_scalars & !self.used_otherwise;
         if unset != 0 {
-            for nth in deeds.may.intersection(self.significant).union(deeds.nulls).members() {
-                unset &= !(1 << self.facts[nth].path.param);
+            let settled = deeds.may.intersection(self.significant).union(deeds.nulls);
+            for (param, facts) in self.of_params.iter().enumerate() {
+                if !facts.intersection(settled).is_empty() {
+                    unset &= !(1 << param);
+                }
             }
         }
         unset
@@ -146,8 +182,11 @@ impl FactTable {
     /// Those of some facts that are about a null pointer, or one reached through it.
     fn vacuous(&self, facts: FactSet, nulls: FactSet) -> FactSet {
         let mut vacuous = FactSet::default();
+        if facts.is_empty() {
+            return vacuous;
+        }
         for null in nulls.members().map(|nth| self.facts[nth].path) {
-            for nth in facts.members() {
+            for nth in facts.intersection(self.of_params[usize::from(null.param)]).members() {
                 let path = self.facts[nth].path;
                 if path == null || path.root() == null {
                     vacuous.add(FactSet::of(nth));

@@ -12,10 +12,13 @@ use std::collections::BTreeSet;
 
 use irdb_ir::{Id, InstId, StructName, id_type};
 
+use super::explore::{Mode, explore};
+use super::facts::ParamSet;
 use super::machine::Machine;
 use super::memory::Location;
-use super::state::{Cell, Home, State, SymbolId, Value};
+use super::state::{Cell, Home, State, Symbol, SymbolId, Value};
 use super::{Action, Bytes, Effects, Origin, Path};
+use crate::control::Cfg;
 
 id_type! {
     pub(super) LayoutId
@@ -28,6 +31,8 @@ pub struct OwningField {
     pub offset: i32,
     /// Whether it points to the same struct, as in a list. Whoever walks the list frees those.
     pub is_link: bool,
+    /// Whether the instruction frees what the field points to. Otherwise it fills the field.
+    pub frees: bool,
     pub inst: InstId,
 }
 
@@ -38,6 +43,8 @@ pub struct Disposal {
     pub layout: StructName,
     /// The fields that some path frees, hands on or overwrites.
     pub released: Vec<Bytes>,
+    /// Whether the struct also goes to code of the program's that is not followed, which may free a field.
+    pub is_shared: bool,
 }
 
 #[derive(Default)]
@@ -50,6 +57,10 @@ pub(super) struct Fields {
     freed: Vec<(u8, InstId, StructName)>,
     /// The struct of each parameter of which a field is freed.
     pub emptied: Vec<(u8, StructName)>,
+    /// The parameters that go whole to a function of which nothing is known.
+    given_away: ParamSet,
+    /// The parameters that are taken never to escape. See [`Machine::disposals`].
+    pub trusted: ParamSet,
 }
 
 impl Fields {
@@ -104,12 +115,12 @@ impl Machine<'_> {
             }
         }
         if is_only && state.symbols[object].is_owned() {
-            self.note_owner(state, field, value);
+            self.note_owner(state, field, value, false);
         }
     }
 
     /// Notes that a field owns an object.
-    fn note_owner(&mut self, state: &State, field: Location, owned: Value) {
+    fn note_owner(&mut self, state: &State, field: Location, owned: Value, frees: bool) {
         let (Some(layout), Value::Symbol(owned, Some(0))) =
             (state.symbols[field.object].layout, owned)
         else {
@@ -119,6 +130,7 @@ impl Machine<'_> {
             layout: self.fields.layouts[layout.index()],
             offset: field.bytes.start,
             is_link: state.symbols[owned].layout == Some(layout),
+            frees,
             inst: self.site.inst,
         };
         // Only a function that names the struct is asked about its fields.
@@ -132,7 +144,12 @@ impl Machine<'_> {
     pub fn note_disposal(&mut self, state: &State, object: SymbolId) {
         let holds_it = |cell: &&Cell| cell.value == Value::of(object) && !cell.is_stored;
         for cell in state.cells.iter().filter(holds_it) {
-            self.note_owner(state, Location { object: cell.object, bytes: cell.bytes }, cell.value);
+            self.note_owner(
+                state,
+                Location { object: cell.object, bytes: cell.bytes },
+                cell.value,
+                true,
+            );
             if let Some(holder) = self.struct_parameter(state, cell.object)
                 && !self.fields.emptied.iter().any(|known| known.0 == holder.0)
             {
@@ -152,30 +169,64 @@ impl Machine<'_> {
         Some((param, self.fields.layouts[symbol.layout?.index()]))
     }
 
+    /// Notes the arguments of a direct call without a summary.
+    pub fn note_given_away(&mut self, state: &State, arguments: &[Value]) {
+        for &argument in arguments {
+            if let Value::Symbol(object, Some(0)) = argument
+                && let Home::Input(Path { param, field: None }) = state.symbols[object].home
+            {
+                self.fields.given_away |= 1 << param;
+            }
+        }
+    }
+
+    pub fn is_trusted(&self, symbol: &Symbol) -> bool {
+        matches!(symbol.home, Home::Input(Path { param, field: None }) if self.fields.trusted >> param & 1 == 1)
+    }
+
     /// The structs that the function frees, once its summary is known.
-    pub fn disposals(&self, effects: &Effects) -> Vec<Disposal> {
+    ///
+    /// Many a destructor lets its struct escape first, as in `list_remove(&p->link)`. What then becomes
+    /// of the fields is not in the summary, so a second survey takes that struct to stay private.
+    pub fn disposals(&self, effects: &Effects, cfg: &Cfg) -> Vec<Disposal> {
         let mut disposals = Vec::new();
         for &(param, inst, layout) in &self.fields.freed {
-            let mut released = Vec::new();
-            for fact in effects.facts.iter().filter(|fact| fact.path.param == param) {
-                match (fact.path.field, fact.action) {
-                    (None, Action::Escape) => released.push(Bytes::ALL),
-                    (None, Action::Expose(bytes) | Action::Write(bytes)) => released.push(bytes),
-                    (Some(field), Action::Escape | Action::Free) => released.push(field_at(field)),
-                    _ => {}
-                }
-            }
-            for outcome in &effects.outcomes {
-                if let Origin::Input { path, .. } = outcome.result.origin {
-                    released.extend(path.field.filter(|_| path.param == param).map(field_at));
+            let mut released = released_fields(effects, param);
+            let is_shared = released.contains(&Bytes::ALL);
+            let frees_a_field = self.fields.emptied.iter().any(|known| known.0 == param);
+            if is_shared && frees_a_field && self.fields.given_away >> param & 1 == 0 {
+                let mut survey =
+                    Machine::new(self.body, self.variables, self.callees, Mode::Survey);
+                survey.fields.trusted = 1 << param;
+                if explore(&mut survey, cfg).is_complete {
+                    released = released_fields(&survey.summary(), param);
                 }
             }
             if !released.contains(&Bytes::ALL) {
-                disposals.push(Disposal { inst, layout, released });
+                disposals.push(Disposal { inst, layout, released, is_shared });
             }
         }
         disposals
     }
+}
+
+/// The fields behind a parameter that some path frees, hands on or overwrites.
+fn released_fields(effects: &Effects, param: u8) -> Vec<Bytes> {
+    let mut released = Vec::new();
+    for fact in effects.facts.iter().filter(|fact| fact.path.param == param) {
+        match (fact.path.field, fact.action) {
+            (None, Action::Escape) => released.push(Bytes::ALL),
+            (None, Action::Expose(bytes) | Action::Write(bytes)) => released.push(bytes),
+            (Some(field), Action::Escape | Action::Free) => released.push(field_at(field)),
+            _ => {}
+        }
+    }
+    for outcome in &effects.outcomes {
+        if let Origin::Input { path, .. } = outcome.result.origin {
+            released.extend(path.field.filter(|_| path.param == param).map(field_at));
+        }
+    }
+    released
 }
 
 impl Disposal {

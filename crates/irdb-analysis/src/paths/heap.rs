@@ -1,7 +1,7 @@
 //! The life of an object: made, handed on, freed or lost.
 
 use irdb_ir::{Access, Allocation, Contents, InstId, Region, Table};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::machine::{Machine, NOTHING, Stepped};
 use super::memory::{Certainty, Location};
@@ -54,6 +54,9 @@ impl State {
             .iter()
             .filter(|cell| !cell.is_stored && cell.value.symbol() == Some(written));
         let nodes: SmallVec<[_; 2]> = links.map(|cell| cell.object).collect();
+        if nodes.is_empty() {
+            return;
+        }
         self.cells.retain(|cell| {
             cell.is_stored || !cell.value.symbol().is_some_and(|it| nodes.contains(&it))
         });
@@ -162,6 +165,9 @@ impl Machine<'_> {
             return;
         }
         if let Status::Freed(first) = symbol.status {
+            if self.may_have_references(symbol, first) {
+                return;
+            }
             let mut fault = self.fault(FaultKind::DoubleFree);
             fault.allocation = symbol.allocation();
             fault.other = Some(first);
@@ -172,6 +178,11 @@ impl Machine<'_> {
         self.record(state, object, Action::Free, Certainty::Must);
         state.symbols[object].status = Status::Freed(self.site.inst);
         state.cut(object, Bytes::ALL);
+    }
+
+    /// Whether a reference count may rule out the path from a `free` to the running instruction.
+    pub fn may_have_references(&self, symbol: Symbol, free: InstId) -> bool {
+        symbol.is_counted && self.body[free].block != self.body[self.site.inst].block
     }
 
     pub fn note_end(&mut self, symbol: Symbol, end: End) {
@@ -192,10 +203,12 @@ impl Machine<'_> {
     }
 
     pub fn escape_as(&mut self, state: &mut State, object: SymbolId, end: End) {
-        let mut pending = vec![object];
+        let mut pending: SmallVec<[_; 8]> = smallvec![object];
         while let Some(object) = pending.pop() {
             let symbol = state.symbols[object];
-            if symbol.status != Status::Private || symbol.is_null() {
+            // A merge that loses track of a pointer cannot go on until its object has escaped.
+            let stays = self.is_trusted(&symbol) && end != End::Unknown;
+            if symbol.status != Status::Private || symbol.is_null() || stays {
                 continue;
             }
             state.symbols[object].status = Status::Escaped;
@@ -212,9 +225,15 @@ impl Machine<'_> {
     /// Notes that other code may have the pointers in some bytes, and may write through them.
     pub fn expose(&mut self, state: &mut State, location: Location) {
         let Location { object, bytes } = location;
+        if bytes == Bytes::ALL && self.is_trusted(&state.symbols[object]) {
+            return;
+        }
         self.record(state, object, Action::Expose(bytes), Certainty::May);
         let cells = &state.cells[state.overlapping(object, bytes)];
-        let held: Vec<_> = cells.iter().filter_map(|cell| cell.value.symbol()).collect();
+        if cells.is_empty() {
+            return;
+        }
+        let held: SmallVec<[_; 8]> = cells.iter().filter_map(|cell| cell.value.symbol()).collect();
         for inner in held {
             self.escape(state, Value::of(inner));
             if inner != object {
@@ -236,7 +255,7 @@ impl Machine<'_> {
 
     /// Drops what is known of the contents of an escaped object, and of all that it leads to.
     fn forget(&mut self, state: &mut State, object: SymbolId) {
-        let mut pending = vec![object];
+        let mut pending: SmallVec<[_; 8]> = smallvec![object];
         while let Some(object) = pending.pop() {
             for cell in state.cut(object, Bytes::ALL) {
                 self.escape(state, cell.value);
@@ -263,7 +282,7 @@ impl Machine<'_> {
             }
             cell.is_stored || holds_freed
         };
-        let forgotten: Vec<_> = state.cells.extract_if(.., is_doubtful).collect();
+        let forgotten: SmallVec<[_; 4]> = state.cells.extract_if(.., is_doubtful).collect();
         for cell in forgotten {
             self.escape(state, cell.value);
         }
@@ -289,7 +308,8 @@ impl Machine<'_> {
             self.findings.add(fault, state.trail);
         }
 
-        state.note_lost(Some(result));
+        // A test of a pointer, as in `return p != NULL`, gives the caller no way to free it.
+        state.note_lost(Some(result).filter(|result| !matches!(result, Value::Test(..))));
         for &allocation in &state.lost {
             self.endings.push(Ending { allocation, at: self.site.inst, end: End::Leaked });
             let mut fault = self.fault(FaultKind::Leak);

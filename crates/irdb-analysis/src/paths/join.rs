@@ -17,7 +17,7 @@ use irdb_ir::Table;
 use super::machine::Machine;
 use super::report::End;
 use super::state::{Cell, Derived, Home, State, Status, Symbol, SymbolId, Value};
-use super::variables::VariableId;
+use super::variables::{VariableId, Variables};
 use super::{Bytes, Range};
 
 #[derive(Clone, Copy)]
@@ -38,31 +38,60 @@ type Both<T> = [T; 2];
 /// What a merge keeps for a symbol of either side.
 #[derive(Clone, Copy, Default)]
 struct Old {
-    /// The first new symbol that it went into.
-    first_use: Option<SymbolId>,
+    first_use: Option<FirstUse>,
     /// Where its cells end in [`State::cells`], and how many they are.
     cells_end: u32,
     cell_count: u32,
 }
 
-fn olds_of(state: &State) -> Table<SymbolId, Old> {
-    let mut olds = Table::filled(state.symbols.len(), Old::default());
-    for (cell, end) in state.cells.iter().zip(1..) {
-        olds[cell.object].cells_end = end;
-        olds[cell.object].cell_count += 1;
+/// The first new symbol that an old one went into, and the other side's symbol that went with it.
+#[derive(Clone, Copy)]
+struct FirstUse {
+    new: SymbolId,
+    partner: SymbolId,
+}
+
+/// A new symbol, and the two that it was made from.
+#[derive(Clone, Copy)]
+struct Pair {
+    new: SymbolId,
+    olds: Both<SymbolId>,
+}
+
+/// The tables of a merge. They are kept for the next one, which saves allocating them.
+#[derive(Default)]
+pub(super) struct Scratch {
+    olds: Both<Table<SymbolId, Old>>,
+    /// The pairs that have cells, in the order of their new symbols.
+    objects: Vec<Pair>,
+    /// The pairs that are not the first use of their left symbol.
+    repeats: Vec<Pair>,
+    /// Private objects of which a pointer is lost in merging. They must escape first.
+    untraceable: Both<Vec<SymbolId>>,
+}
+
+impl Scratch {
+    fn prepare(&mut self, sides: Both<&State>) {
+        self.objects.clear();
+        self.repeats.clear();
+        for (side, state) in sides.into_iter().enumerate() {
+            self.untraceable[side].clear();
+            let olds = &mut self.olds[side];
+            olds.refill(state.symbols.len(), Old::default());
+            for (cell, end) in state.cells.iter().zip(1..) {
+                let old = &mut olds[cell.object];
+                old.cells_end = end;
+                old.cell_count += 1;
+            }
+        }
     }
-    olds
 }
 
 struct Joiner<'s> {
     sides: Both<&'s State>,
     merge: Merge,
     out: State,
-    /// What each new symbol was made from. A constant has no symbol.
-    pairs: Table<SymbolId, Both<Option<SymbolId>>>,
-    olds: Both<Table<SymbolId, Old>>,
-    /// Private objects of which a pointer is lost in merging. They must escape first.
-    untraceable: Both<Vec<SymbolId>>,
+    scratch: &'s mut Scratch,
 }
 
 impl Machine<'_> {
@@ -73,10 +102,31 @@ impl Machine<'_> {
         self.join(&state, &state, merge).unwrap_or(state)
     }
 
-    /// The most common conflict, which is quick to see: a slot is written in only one.
+    /// The common conflicts, which are quick to see.
+    fn plainly_conflict(&self, one: &State, other: &State) -> bool {
+        if one.variables.len() != other.variables.len() && self.differ_in_slots(one, other) {
+            return true;
+        }
+        if one.deeds == other.deeds {
+            return false;
+        }
+        if self.facts.unset_outputs(one.deeds) != self.facts.unset_outputs(other.deeds) {
+            return true;
+        }
+        // An outcome of the summary is told by its result, so keep a status with the deeds that it reports.
+        let differs = |&status: &VariableId| match (one.variable(status), other.variable(status)) {
+            (Some(left), Some(right)) => {
+                one.range_of(left).signs() != other.range_of(right).signs()
+            }
+            _ => false,
+        };
+        self.facts.tell_apart(one.deeds, other.deeds) && self.variables.statuses.iter().any(differs)
+    }
+
+    /// Whether a slot is written in only one.
     fn differ_in_slots(&self, one: &State, other: &State) -> bool {
         let is_written = |entry: &&(VariableId, Value)| {
-            self.variables.kinds[entry.0].is_slot && !entry.1.is_unwritten()
+            self.variables.is_a_slot[entry.0] && !entry.1.is_unwritten()
         };
         let [one, other] =
             [one, other].map(|it| it.variables.iter().filter(is_written).map(|entry| entry.0));
@@ -85,20 +135,22 @@ impl Machine<'_> {
 
     /// `None` if they conflict.
     pub fn join(&mut self, one: &State, other: &State, merge: Merge) -> Option<State> {
-        if !merge.is_forced && self.differ_in_slots(one, other) {
+        if !merge.is_forced && self.plainly_conflict(one, other) {
             return None;
         }
         let mut escaped: Option<Both<State>> = None;
         loop {
             let sides = escaped.as_ref().map_or([one, other], |[one, other]| [one, other]);
-            let mut joiner = Joiner::new(sides, merge);
-            let outcome = joiner.run(self);
-            self.steps += joiner.out.size();
+            let mut joiner = Joiner::new(sides, merge, &mut self.scratch);
+            let outcome = joiner.run(self.variables);
+            let mut out = joiner.out;
+            self.steps += out.size();
             outcome.ok()?;
-            let Joiner { out, untraceable, .. } = joiner;
-            if untraceable.iter().all(Vec::is_empty) {
+            if self.scratch.untraceable.iter().all(Vec::is_empty) {
+                out.deeds = self.facts.merge(sides[0].deeds, sides[1].deeds);
                 return Some(out);
             }
+            let untraceable = std::mem::take(&mut self.scratch.untraceable);
             let states = escaped.get_or_insert_with(|| [one.clone(), other.clone()]);
             for (state, symbols) in states.iter_mut().zip(untraceable) {
                 for symbol in symbols {
@@ -110,25 +162,13 @@ impl Machine<'_> {
 }
 
 impl<'s> Joiner<'s> {
-    fn new(sides: Both<&'s State>, merge: Merge) -> Self {
-        let room = sides[0].variables.len() + sides[0].cells.len() + 8;
-        let out = State {
-            variables: Vec::with_capacity(sides[0].variables.len() + 4),
-            symbols: Vec::with_capacity(room).into(),
-            ..State::default()
-        };
-        Joiner {
-            sides,
-            merge,
-            out,
-            pairs: Vec::with_capacity(room).into(),
-            olds: sides.map(olds_of),
-            untraceable: Both::default(),
-        }
+    fn new(sides: Both<&'s State>, merge: Merge, scratch: &'s mut Scratch) -> Self {
+        scratch.prepare(sides);
+        Joiner { sides, merge, out: sides[0].room_for_more(), scratch }
     }
 
     fn cells_of(&self, side: usize, object: SymbolId) -> &'s [Cell] {
-        let Old { cells_end, cell_count, .. } = self.olds[side][object];
+        let Old { cells_end, cell_count, .. } = self.scratch.olds[side][object];
         &self.sides[side].cells[(cells_end - cell_count) as usize..cells_end as usize]
     }
 
@@ -136,92 +176,85 @@ impl<'s> Joiner<'s> {
         if self.merge.is_forced { Ok(()) } else { Err(Conflict) }
     }
 
-    fn run(&mut self, machine: &Machine<'_>) -> Joined<()> {
+    fn run(&mut self, variables: &Variables) -> Joined<()> {
         let [one, other] = self.sides;
-        if one.deeds != other.deeds
-            && machine.facts.unset_outputs(one.deeds) != machine.facts.unset_outputs(other.deeds)
-        {
-            self.conflict()?;
+        self.variables(variables)?;
+        if !one.globals.is_empty() {
+            self.globals()?;
         }
-        self.variables(machine)?;
-        self.globals()?;
-        // Cells lead to more symbols, which this loop then reaches too.
+        // Cells lead to more objects, which this loop then reaches too.
         let mut next = 0;
-        while let Some(object) = self.pairs.ids().nth(next) {
+        while let Some(&object) = self.scratch.objects.get(next) {
             self.cells(object)?;
             next += 1;
         }
         self.derived();
-        self.out.lost = one.lost.iter().chain(&other.lost).copied().collect();
-        self.out.lost.sort_unstable();
-        self.out.lost.dedup();
-        self.out.deeds = machine.facts.merge(one.deeds, other.deeds);
+        if !one.lost.is_empty() || !other.lost.is_empty() {
+            self.out.lost = one.lost.iter().chain(&other.lost).copied().collect();
+            self.out.lost.sort_unstable();
+            self.out.lost.dedup();
+        }
         self.out.trail = one.trail;
         Ok(())
     }
 
-    fn variables(&mut self, machine: &Machine<'_>) -> Joined<()> {
-        let [one, other] = self.sides;
-        // An outcome of the summary is told by its result, so keep a status with the deeds that it reports.
-        let significant = machine.facts.significant;
-        let deeds = self.sides.map(|side| side.deeds.may.intersection(significant));
-        let mut rest = [&one.variables[..], &other.variables[..]];
+    fn variables(&mut self, variables: &Variables) -> Joined<()> {
+        let mut lefts = &self.sides[0].variables[..];
+        let mut rights = &self.sides[1].variables[..];
         loop {
-            let (variable, found) = match rest {
-                [[], []] => return Ok(()),
-                [[left, ..], [right, ..]] if left.0 == right.0 => {
-                    (left.0, [Some(left.1), Some(right.1)])
-                }
-                [[left, ..], [right, ..]] if right.0 < left.0 => (right.0, [None, Some(right.1)]),
-                [[left, ..], _] => (left.0, [Some(left.1), None]),
-                [[], [right, ..]] => (right.0, [None, Some(right.1)]),
-            };
-            for side in [0, 1] {
-                rest[side] = &rest[side][usize::from(found[side].is_some())..];
+            while let ([left, left_tail @ ..], [right, right_tail @ ..]) = (lefts, rights)
+                && left.0 == right.0
+            {
+                let value = self.values(&left.1, &right.1)?;
+                self.out.variables.push((left.0, value));
+                (lefts, rights) = (left_tail, right_tail);
             }
-            let kind = machine.variables.kinds[variable];
-            let value = match found {
-                [Some(left), Some(right)] => {
-                    if kind.is_status
-                        && deeds[0] != deeds[1]
-                        && one.range_of(left).signs() != other.range_of(right).signs()
-                    {
-                        self.conflict()?;
-                    }
-                    self.values([left, right])?
+            // The next variable is on one side only.
+            let (variable, left, right) = match (lefts, rights) {
+                ([], []) => return Ok(()),
+                ([left, tail @ ..], _) if rights.first().is_none_or(|right| left.0 < right.0) => {
+                    lefts = tail;
+                    (left.0, left.1, Value::Unwritten)
                 }
-                _ if kind.is_slot => self.values(found.map(|it| it.unwrap_or(Value::Unwritten)))?,
-                _ => continue,
+                _ => {
+                    let right = rights[0];
+                    rights = &rights[1..];
+                    (right.0, Value::Unwritten, right.1)
+                }
             };
-            self.out.variables.push((variable, value));
+            if variables.is_a_slot[variable] {
+                let value = self.unlike_values([left, right])?;
+                self.out.variables.push((variable, value));
+            }
         }
     }
 
+    /// Keeps what both sides know of the contents of a global.
     fn globals(&mut self) -> Joined<()> {
         let [one, other] = self.sides;
-        let mut common = Vec::new();
-        for (left, symbol) in one.symbols.iter() {
-            if let Home::Global(key) = symbol.home
-                && !self.cells_of(0, left).is_empty()
+        for &(key, left) in &one.globals {
+            if !self.cells_of(0, left).is_empty()
                 && let Some(right) = other.find_global(key)
                 && !self.cells_of(1, right).is_empty()
             {
-                common.push((key, [Value::of(left), Value::of(right)]));
+                self.pair([left, right])?;
             }
-        }
-        common.sort_unstable_by_key(|&(key, _)| key);
-        for (_, values) in common {
-            self.values(values)?;
         }
         Ok(())
     }
 
-    fn values(&mut self, values: Both<Value>) -> Joined<Value> {
+    /// Most of a merge's time is spent here, on two symbols.
+    #[inline(always)]
+    fn values(&mut self, left: &Value, right: &Value) -> Joined<Value> {
+        if let (&Value::Symbol(left, from), &Value::Symbol(right, to)) = (left, right) {
+            let offset = if from == to { from } else { None };
+            return Ok(Value::Symbol(self.pair([left, right])?, offset));
+        }
+        self.unlike_values([*left, *right])
+    }
+
+    fn unlike_values(&mut self, values: Both<Value>) -> Joined<Value> {
         match values {
-            [Value::Symbol(left, from), Value::Symbol(right, to)] => {
-                let offset = if from == to { from } else { None };
-                Ok(Value::Symbol(self.pair([left, right])?, offset))
-            }
             [Value::Test(left, test), Value::Test(right, same)]
                 if test == same && self.have_same_home([left, right]) =>
             {
@@ -249,8 +282,7 @@ impl<'s> Joiner<'s> {
                 for (side, value) in values.into_iter().enumerate() {
                     self.lose(side, value)?;
                 }
-                let symbol = self.merged(symbols)?;
-                self.pairs.push([None, None]);
+                let symbol = self.merged(&symbols[0], &symbols[1])?;
                 Ok(Value::of(self.out.symbols.push(symbol)))
             }
         }
@@ -265,12 +297,12 @@ impl<'s> Joiner<'s> {
     /// Notes that the result will not have this pointer.
     fn lose(&mut self, side: usize, value: Value) -> Joined<()> {
         let Some(id) = value.symbol() else { return Ok(()) };
-        let symbol = self.sides[side].symbols[id];
+        let symbol = &self.sides[side].symbols[id];
         if symbol.is_owned() {
             self.conflict()?;
         }
         if symbol.status == Status::Private && !symbol.is_null() {
-            self.untraceable[side].push(id);
+            self.scratch.untraceable[side].push(id);
         }
         Ok(())
     }
@@ -282,39 +314,65 @@ impl<'s> Joiner<'s> {
         }
     }
 
+    #[inline]
     fn find_pair(&self, ids: Both<SymbolId>) -> Option<SymbolId> {
-        let first = self.olds[0][ids[0]].first_use?;
-        if self.pairs[first] == ids.map(Some) {
-            return Some(first);
+        let first = self.scratch.olds[0][ids[0]].first_use?;
+        if first.partner == ids[1] {
+            return Some(first.new);
         }
-        self.pairs.ids().find(|&new| self.pairs[new] == ids.map(Some))
+        Some(self.scratch.repeats.iter().find(|pair| pair.olds == ids)?.new)
     }
 
-    fn pair(&mut self, ids: Both<SymbolId>) -> Joined<SymbolId> {
+    #[inline(always)]
+    fn pair(&mut self, ids @ [left, right]: Both<SymbolId>) -> Joined<SymbolId> {
+        let [left_olds, right_olds] = &mut self.scratch.olds;
+        let (left_old, right_old) = (&mut left_olds[left], &mut right_olds[right]);
+        let symbol = &self.sides[0].symbols[left];
+        match (left_old.first_use, right_old.first_use) {
+            (Some(first), _) if first.partner == right => Ok(first.new),
+            // What happened since the paths parted has left most symbols alone.
+            (None, None) if *symbol == self.sides[1].symbols[right] && !symbol.is_global() => {
+                let new = self.out.symbols.push(*symbol);
+                left_old.first_use = Some(FirstUse { new, partner: right });
+                right_old.first_use = Some(FirstUse { new, partner: left });
+                if left_old.cell_count + right_old.cell_count > 0 {
+                    self.scratch.objects.push(Pair { new, olds: ids });
+                }
+                Ok(new)
+            }
+            _ => self.any_pair(ids),
+        }
+    }
+
+    fn any_pair(&mut self, ids: Both<SymbolId>) -> Joined<SymbolId> {
         if let Some(known) = self.find_pair(ids) {
             return Ok(known);
         }
-        let symbols = [self.sides[0].symbols[ids[0]], self.sides[1].symbols[ids[1]]];
-        let is_repeated = [0, 1].iter().any(|&side| self.olds[side][ids[side]].first_use.is_some());
+        let symbols = [&self.sides[0].symbols[ids[0]], &self.sides[1].symbols[ids[1]]];
+        let olds = [self.scratch.olds[0][ids[0]], self.scratch.olds[1][ids[1]]];
+        let is_repeated = olds[0].first_use.is_some() || olds[1].first_use.is_some();
         // One object of this function's cannot become two.
         if !self.have_same_home(ids) || is_repeated && symbols[0].allocation().is_some() {
             self.lose(0, Value::of(ids[0]))?;
             self.lose(1, Value::of(ids[1]))?;
         }
-        let symbol = self.merged(symbols)?;
-        let new = self.out.symbols.push(symbol);
-        self.pairs.push(ids.map(Some));
-        for side in [0, 1] {
-            self.olds[side][ids[side]].first_use.get_or_insert(new);
+        let symbol = self.merged(symbols[0], symbols[1])?;
+        let new = self.out.add_symbol(symbol);
+        if olds[0].first_use.is_some() {
+            self.scratch.repeats.push(Pair { new, olds: ids });
+        }
+        if olds[0].cell_count + olds[1].cell_count > 0 {
+            self.scratch.objects.push(Pair { new, olds: ids });
+        }
+        for (side, other) in [(0, 1), (1, 0)] {
+            let first_use = &mut self.scratch.olds[side][ids[side]].first_use;
+            first_use.get_or_insert(FirstUse { new, partner: ids[other] });
         }
         Ok(new)
     }
 
     #[inline]
-    fn merged(&self, [one, other]: Both<Symbol>) -> Joined<Symbol> {
-        if one == other {
-            return Ok(one);
-        }
+    fn merged(&self, one: &Symbol, other: &Symbol) -> Joined<Symbol> {
         let home = match (one.home, other.home) {
             (Home::Heap(_), Home::Heap(_)) => one.home,
             _ if one.home == other.home => one.home,
@@ -343,16 +401,44 @@ impl<'s> Joiner<'s> {
         };
         let read = one.read.intersection(other.read);
         let is_operand = one.is_operand && other.is_operand;
-        Ok(Symbol { range, home, status, read, is_operand, layout: one.layout.or(other.layout) })
+        let is_counted = one.is_counted || other.is_counted;
+        Ok(Symbol {
+            range,
+            home,
+            status,
+            read,
+            is_operand,
+            is_counted,
+            layout: one.layout.or(other.layout),
+        })
     }
 
     /// Walks the cells of a pair of objects together, in the order of their offsets.
-    fn cells(&mut self, object: SymbolId) -> Joined<()> {
-        let [Some(left), Some(right)] = self.pairs[object] else { return Ok(()) };
-        let mut rest = [self.cells_of(0, left), self.cells_of(1, right)];
-        if rest[0].is_empty() && rest[1].is_empty() {
-            return Ok(());
+    fn cells(&mut self, Pair { new: object, olds }: Pair) -> Joined<()> {
+        let mut lefts = self.cells_of(0, olds[0]);
+        let mut rights = self.cells_of(1, olds[1]);
+        // Nearly all cells have a twin on the other side, or nothing there at all.
+        loop {
+            match (lefts, rights) {
+                ([], []) => return Ok(()),
+                ([left, left_tail @ ..], [right, right_tail @ ..]) if left.bytes == right.bytes => {
+                    self.twin_cells(object, left.bytes, [left, right])?;
+                    (lefts, rights) = (left_tail, right_tail);
+                }
+                ([left, tail @ ..], _) if ends_before(left, rights) => {
+                    self.lone_cell(object, left.bytes, 0, left)?;
+                    lefts = tail;
+                }
+                (_, [right, tail @ ..]) if ends_before(right, lefts) => {
+                    self.lone_cell(object, right.bytes, 1, right)?;
+                    rights = tail;
+                }
+                _ => return self.overlapping_cells(object, [lefts, rights]),
+            }
         }
+    }
+
+    fn overlapping_cells(&mut self, object: SymbolId, mut rest: Both<&[Cell]>) -> Joined<()> {
         let mut done = i32::MIN;
         while let Some(first) = rest.iter().filter_map(|it| Some(it.first()?.bytes.start)).min() {
             // The next stretch that has one cell, or none, on each side.
@@ -382,57 +468,74 @@ impl<'s> Joiner<'s> {
             && fits(&left)
             && fits(&right)
         {
-            if !self.is_dull([left, right]) {
-                let value = self.values([left.value, right.value])?;
-                self.add_cell(Cell {
-                    object,
-                    bytes,
-                    value,
-                    is_stored: left.is_stored || right.is_stored,
-                });
-            }
-            return Ok(());
+            return self.twin_cells(object, bytes, [&left, &right]);
         }
-        for (side, cell) in cells.into_iter().enumerate() {
-            let Some(cell) = cell else { continue };
-            if cell.value.is_unwritten() {
-                self.conflict()?;
-                self.add_cell(Cell {
-                    object,
-                    bytes,
-                    value: Value::MaybeUnwritten,
-                    is_stored: true,
-                });
-            } else if cell.value.symbol().is_some_and(|it| self.sides[side].symbols[it].is_freed())
-            {
-                self.conflict()?;
-            } else if cell.is_stored {
-                self.lose(side, cell.value)?;
+        for (side, cell) in cells.iter().enumerate() {
+            if let Some(cell) = cell {
+                self.lone_cell(object, bytes, side, cell)?;
             }
         }
         Ok(())
     }
 
-    /// Whether two cells say nothing that loading them afresh would not.
-    fn is_dull(&self, cells: Both<Cell>) -> bool {
-        [0, 1].into_iter().all(|side| {
-            let Some(id) = cells[side].value.symbol() else { return false };
-            let symbol = self.sides[side].symbols[id];
-            let says_nothing =
-                symbol.range == Range::ANY && !symbol.is_operand && !symbol.is_freed();
-            says_nothing
-                && (symbol.status == Status::Escaped || !cells[side].is_stored)
-                && self.olds[side][id].first_use.is_none()
-                && self.cells_of(side, id).is_empty()
-        })
+    #[inline]
+    fn twin_cells(
+        &mut self,
+        object: SymbolId,
+        bytes: Bytes,
+        [left, right]: Both<&Cell>,
+    ) -> Joined<()> {
+        if !(self.is_dull(0, left) && self.is_dull(1, right)) {
+            let value = self.values(&left.value, &right.value)?;
+            self.add_cell(Cell {
+                object,
+                bytes,
+                value,
+                is_stored: left.is_stored || right.is_stored,
+            });
+        }
+        Ok(())
     }
 
+    /// Some bytes of which only one side knows something.
+    fn lone_cell(
+        &mut self,
+        object: SymbolId,
+        bytes: Bytes,
+        side: usize,
+        cell: &Cell,
+    ) -> Joined<()> {
+        if cell.value.is_unwritten() {
+            self.conflict()?;
+            self.add_cell(Cell { object, bytes, value: Value::MaybeUnwritten, is_stored: true });
+        } else if cell.value.symbol().is_some_and(|it| self.sides[side].symbols[it].is_freed()) {
+            self.conflict()?;
+        } else if cell.is_stored {
+            self.lose(side, cell.value)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a cell says nothing that loading it afresh would not.
+    #[inline]
+    fn is_dull(&self, side: usize, cell: &Cell) -> bool {
+        let Some(id) = cell.value.symbol() else { return false };
+        let old = &self.scratch.olds[side][id];
+        if old.first_use.is_some() || old.cell_count > 0 {
+            return false;
+        }
+        let symbol = &self.sides[side].symbols[id];
+        let says_nothing = symbol.range == Range::ANY && !symbol.is_operand && !symbol.is_freed();
+        says_nothing && (symbol.status == Status::Escaped || !cell.is_stored)
+    }
+
+    #[inline]
     fn add_cell(&mut self, cell: Cell) {
         match self.out.cells.last_mut() {
             Some(last)
-                if (last.object, last.bytes.end, last.value)
-                    == (cell.object, cell.bytes.start, cell.value)
-                    && cell.value.is_unwritten() =>
+                if cell.value.is_unwritten()
+                    && (last.object, last.bytes.end, last.value)
+                        == (cell.object, cell.bytes.start, cell.value) =>
             {
                 last.bytes.end = cell.bytes.end;
             }
@@ -443,26 +546,33 @@ impl<'s> Joiner<'s> {
     /// Keeps what both sides remember about symbols that are still there.
     fn derived(&mut self) {
         for left in &self.sides[0].derived {
-            for right in self.sides[1].derived.iter().filter(|it| it.operation == left.operation) {
-                let operand = |nth: usize| self.known([left.operands[nth], right.operands[nth]]);
-                if let (Some(first), Some(second)) = (operand(0), operand(1))
-                    && let Ok(result) = self.values([left.result, right.result])
-                {
-                    self.out.derived.push(Derived { operands: [first, second], result, ..*left });
-                    break;
-                }
+            let Some((first, first_partner)) = self.known(left.operands[0]) else { continue };
+            let Some((second, second_partner)) = self.known(left.operands[1]) else { continue };
+            let is_twin = |right: &&Derived| {
+                right.operands == [first_partner, second_partner]
+                    && right.operation == left.operation
+            };
+            if let Some(right) = self.sides[1].derived.iter().find(is_twin)
+                && let Ok(result) = self.values(&left.result, &right.result)
+            {
+                self.out.derived.push(Derived { operands: [first, second], result, ..*left });
             }
         }
     }
 
-    /// What two values have already been merged into.
-    fn known(&self, values: Both<Value>) -> Option<Value> {
-        match values {
-            [Value::Int(left), Value::Int(right)] if left == right => Some(values[0]),
-            [Value::Symbol(left, from), Value::Symbol(right, to)] if from == to => {
-                Some(Value::Symbol(self.find_pair([left, right])?, from))
+    /// What a value of the left side has been merged into, and with which value of the right side.
+    fn known(&self, value: Value) -> Option<(Value, Value)> {
+        match value {
+            Value::Int(_) => Some((value, value)),
+            Value::Symbol(left, offset) => {
+                let FirstUse { new, partner } = self.scratch.olds[0][left].first_use?;
+                Some((Value::Symbol(new, offset), Value::Symbol(partner, offset)))
             }
             _ => None,
         }
     }
+}
+
+fn ends_before(cell: &Cell, others: &[Cell]) -> bool {
+    others.first().is_none_or(|other| cell.bytes.end <= other.bytes.start)
 }

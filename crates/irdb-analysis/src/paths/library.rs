@@ -5,7 +5,7 @@ use irdb_ir::{ArgumentUse, Id, LibraryCall, LibraryResult, Op};
 use super::machine::{Machine, Stepped};
 use super::memory::{Certainty, Location};
 use super::report::Step;
-use super::state::{Cell, State, Symbol, Value};
+use super::state::{Cell, Operation, State, Symbol, Value};
 use super::{Bytes, Novelty, Range};
 
 impl Machine<'_> {
@@ -48,6 +48,16 @@ impl Machine<'_> {
                 Ok(self.receive(state, Range::ANY, Novelty::default()))
             }
             (LibraryResult::ErrorNumber, _) => Ok(self.error_number(state)),
+            (LibraryResult::Order, _) if arguments.len() == 2 => {
+                let strings = [0, 1].map(|nth| self.comparand(state, nth));
+                Ok(state.derive(Operation::CompareText, strings, Range::ANY))
+            }
+            (LibraryResult::FreshUnlessNegative, _) => {
+                Ok(self.hand_out(state, arguments, Range::between(0, i64::MAX), Range::NEGATIVE))
+            }
+            (LibraryResult::FreshIfZero, _) => {
+                Ok(self.hand_out(state, arguments, Range::ZERO, Range::POSITIVE))
+            }
             (LibraryResult::First, Some(first)) => Ok(first),
             (LibraryResult::WithinFirst, Some(Value::Symbol(object, _))) => {
                 let is_found = state.unknown(Range::BOOLEAN);
@@ -70,6 +80,29 @@ impl Machine<'_> {
             state.insert(Cell { object, bytes: Bytes::first(Some(4)), value, is_stored: false });
         }
         Value::of(object)
+    }
+
+    /// Leaves a new object behind the first argument, on the path on which the call succeeds.
+    fn hand_out(
+        &mut self,
+        state: &mut State,
+        arguments: &[Value],
+        success: Range,
+        failure: Range,
+    ) -> Value {
+        let place = arguments
+            .first()
+            .and_then(|&out| Location::new(out, Bytes::first(self.operand_type(0).size())));
+        let (Some(place), true) = (place, self.can_fork()) else {
+            return self.unknown_result(state);
+        };
+        let mut failed = state.clone();
+        self.note_step(&mut failed, Step::Returns { call: self.site.inst, result: failure });
+        let status = failed.unknown(failure);
+        self.fork(failed, status);
+        let object = self.receive(state, Range::NON_ZERO, Novelty::default());
+        self.write(state, place, object);
+        state.unknown(success)
     }
 
     fn reallocate(&mut self, state: &mut State, old: Value) -> Value {

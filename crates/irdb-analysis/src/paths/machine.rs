@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::explore::{Mode, max_steps};
 use super::facts::{FactTable, MAX_PARAMS};
 use super::fields::Fields;
+use super::join::Scratch;
 use super::range::Test;
 use super::report::{Ending, Fault, FaultKind, Findings, Site, Step};
 use super::state::{Home, State, Symbol, Value};
@@ -29,6 +30,8 @@ pub(super) struct Machine<'a> {
     pub summaries: FxHashMap<SymbolKey, Option<Arc<Effects>>>,
     /// In a search, the instructions to reach.
     pub goals: Vec<InstId>,
+    /// In a search, whether a path has been left out.
+    pub has_skipped: bool,
     pub steps: usize,
     pub max_steps: usize,
     /// The instruction being run.
@@ -38,6 +41,8 @@ pub(super) struct Machine<'a> {
     /// States that have split off, and have the rest of the block still to run.
     forks: Vec<Fork>,
     fork_count: usize,
+
+    pub scratch: Scratch,
 
     pub facts: FactTable,
     pub findings: Findings,
@@ -73,12 +78,14 @@ impl<'a> Machine<'a> {
             callees,
             summaries: FxHashMap::default(),
             goals: Vec::new(),
+            has_skipped: false,
             steps: 0,
             max_steps: max_steps(body),
             site: Site { inst: InstId::at(0), inner: None },
             temporaries: Table::filled(body.values.len(), NOTHING),
             forks: Vec::new(),
             fork_count: 0,
+            scratch: Scratch::default(),
             facts: FactTable::new(body),
             findings: Findings::new(body.insts.len()),
             endings: Vec::new(),
@@ -89,7 +96,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn initial_state(&self) -> State {
-        let mut state = State::default();
+        let mut state = State::default().room_for_more();
         for (nth, param) in self.body.params.iter().enumerate() {
             let symbol = if param.is_pointer && nth < MAX_PARAMS {
                 Symbol::private(Home::Input(Path { param: nth as u8, field: None }), Range::ANY)
@@ -113,17 +120,21 @@ impl<'a> Machine<'a> {
     }
 
     fn run_from(&mut self, first: usize, block: BlockId, mut state: State, out: &mut Departures) {
-        for inst in (first..self.body[block].insts.range().end).map(InstId::at) {
+        let end = self.body[block].insts.range().end;
+        irdb_ir::cancellation::poll();
+        self.steps += (end - first) * (1 + state.size() / 128);
+        // Each edge of a switch gets a copy of the state.
+        self.steps += self.body[block].edges.len().saturating_sub(2) * (state.size() / 16);
+        if self.steps > self.max_steps {
+            return;
+        }
+        for inst in (first..end).map(InstId::at) {
             let op = self.body[inst].op;
             if matches!(op, Op::Phi { .. } | Op::Debug(_) | Op::Hint) {
                 continue;
             }
-            self.steps += 1 + state.size() / 128;
-            if self.steps > self.max_steps {
-                return;
-            }
             self.site = Site { inst, inner: None };
-            if self.body.is_terminator(inst) {
+            if inst.index() + 1 == end {
                 self.unwind(&state, block, out);
             }
             match self.step(&mut state, inst, op) {
@@ -175,6 +186,15 @@ impl<'a> Machine<'a> {
         self.value(state, self.body.operand(self.site.inst, nth))
     }
 
+    /// The same, but a float or a string in the code is a number that stands for it in comparisons.
+    pub fn comparand(&mut self, state: &mut State, nth: usize) -> Value {
+        let id = self.body.operand(self.site.inst, nth);
+        match self.body.literals.binary_search_by_key(&id, |entry| entry.0) {
+            Ok(found) => Value::Int(self.body.literals[found].1.cast_signed()),
+            Err(_) => self.value(state, id),
+        }
+    }
+
     pub fn operand_type(&self, nth: usize) -> &'a Type {
         self.body.type_of(self.body.operand(self.site.inst, nth))
     }
@@ -210,6 +230,7 @@ impl<'a> Machine<'a> {
         }
     }
 
+    #[inline]
     fn define(&mut self, state: &mut State, inst: InstId, value: Value) {
         let Some(result) = self.body.result(inst) else { return };
         match self.variables.of[result] {
@@ -340,12 +361,17 @@ impl<'a> Machine<'a> {
                 }
             }
         }
+        let has_case = cases.iter().any(|case| range.contains(case.1));
         for &(_, number) in cases {
             if self.assume(&mut state, chooser, Test::equals(number & mask).negated()).is_err() {
                 return;
             }
         }
-        if state.range_of(chooser) != range || range.single().is_none() {
+        if has_case && self.lists_an_enum(cases, self.body.edges[default].target) {
+            self.has_skipped = true;
+            return;
+        }
+        if range.single().is_none() {
             self.note_branch(&mut state, default);
         }
         self.take_edge(state, block, default, out);

@@ -3,7 +3,7 @@
 //! One rule keeps private objects private: whenever a pointer goes somewhere that the state does not
 //! record, or a cell that holds one is forgotten, its object escapes.
 
-use irdb_ir::{Access, Bulk, InstId, Op, Strictness, Transfer, Type};
+use irdb_ir::{Access, Arithmetic, Bulk, Def, Id, InstId, Op, Strictness, Transfer, Type};
 
 use super::machine::{DeadEnd, Machine, NOTHING, Stepped, range_of_type};
 use super::range::Test;
@@ -55,6 +55,10 @@ impl Machine<'_> {
             }
             _ => return,
         };
+        let is_implied = how == Certainty::May && action != Action::Free;
+        if is_implied && self.facts.has_escaped(state.deeds, path.param) {
+            return;
+        }
         let fact = self.facts.set_of(Fact { path, action });
         self.facts.note_site(fact, self.site);
         state.deeds.may.add(fact);
@@ -68,7 +72,10 @@ impl Machine<'_> {
         self.inspect(state, pointer);
         let Some(object) = pointer.symbol() else { return };
         let symbol = state.symbols[object];
-        if let (Status::Freed(end), false) = (symbol.status, symbol.is_null()) {
+        if let Status::Freed(end) = symbol.status
+            && !symbol.is_null()
+            && !self.may_have_references(symbol, end)
+        {
             let is_stack = matches!(symbol.home, Home::Stack(_));
             let kind = if is_stack { FaultKind::UseAfterScope } else { FaultKind::UseAfterFree };
             let mut fault = self.fault(kind);
@@ -89,7 +96,7 @@ impl Machine<'_> {
         let pointer = self.operand(state, nth);
         match pointer {
             Value::Int(0) => return Err(DeadEnd),
-            Value::Symbol(object, Some(_)) => {
+            Value::Symbol(object, Some(_)) if state.symbols[object].range.contains(0) => {
                 self.assume(state, Value::of(object), Test::NON_ZERO)?
             }
             _ => {}
@@ -225,6 +232,13 @@ impl Machine<'_> {
         {
             self.findings.filled_in_loops.extend(state.symbols[location.object].allocation());
         }
+        if value.symbol().is_some() && self.counts_down() {
+            // The references that are left are not followed.
+            state.symbols[location.object].is_counted = true;
+            if state.symbols[location.object].is_owned() {
+                self.escape(state, Value::of(location.object));
+            }
+        }
         if transfer.strictness == Strictness::Plain {
             self.write(state, location, value);
         } else {
@@ -232,6 +246,19 @@ impl Machine<'_> {
             self.overwrite(state, location, Certainty::Must);
         }
         Ok(NOTHING)
+    }
+
+    /// Whether the running store is that of `--p->count == 0`.
+    fn counts_down(&self) -> bool {
+        let body = self.body;
+        let stored = body.operand(self.site.inst, 0);
+        let Some((step, Op::Arithmetic(Arithmetic::Add))) = body.defining_op(stored) else {
+            return false;
+        };
+        let next = InstId::at(self.site.inst.index() + 1);
+        body[body.operand(step, 1)].def == Def::Int(-1)
+            && matches!(body[next].op, Op::Compare(..))
+            && body.operand(next, 0) == stored
     }
 
     pub fn write(&mut self, state: &mut State, location: Location, mut value: Value) {
@@ -265,6 +292,9 @@ impl Machine<'_> {
     pub fn overwrite(&mut self, state: &mut State, location: Location, mut how: Certainty) {
         let Location { object, bytes } = location;
         if bytes == Bytes::ALL {
+            if self.is_trusted(&state.symbols[object]) {
+                return;
+            }
             how = Certainty::May;
         }
         let target = state.symbols[object];

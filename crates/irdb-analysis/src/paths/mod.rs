@@ -30,10 +30,12 @@ mod fields;
 mod heap;
 mod join;
 mod library;
+mod likely;
 mod machine;
 mod memory;
 mod range;
 mod report;
+mod screen;
 mod state;
 mod summarize;
 mod variables;
@@ -47,6 +49,7 @@ pub use fields::{Disposal, OwningField};
 use irdb_ir::{Body, Op, Places, SymbolKey, Traits};
 pub use range::Range;
 pub use report::{End, Ending, Fault, FaultKind, Report, Site, Step};
+pub use screen::is_plainly_sound;
 
 use self::explore::{Mode, explore};
 use self::machine::Machine;
@@ -119,7 +122,7 @@ fn follow(body: &Body, cfg: &Cfg, callees: Callees<'_>, wants_faults: bool) -> A
     let mut effects = None;
     if is_complete && !body.traits.contains(Traits::REPLACEABLE) {
         let summary = survey.summary();
-        report.disposals = survey.disposals(&summary);
+        report.disposals = survey.disposals(&summary, cfg);
         effects = Some(summary);
     }
     if wants_faults {

@@ -44,6 +44,9 @@ impl Range {
 
     /// `None` if nothing is left.
     fn trimmed(mut low: i64, mut high: i64, holes: u64) -> Option<Range> {
+        if holes == 0 && low <= high {
+            return Some(Range::between(low, high));
+        }
         while low <= high && holes & small_between(low, low) != 0 {
             low += 1;
         }
@@ -70,6 +73,11 @@ impl Range {
 
     pub fn single(self) -> Option<i64> {
         if self.low == self.high { Some(self.low) } else { None }
+    }
+
+    pub(super) fn covers(self, other: Range) -> bool {
+        let members = small_between(other.low, other.high) & !other.holes;
+        self.low <= other.low && other.high <= self.high && members & self.holes == 0
     }
 
     pub(super) fn intersect(self, other: Range) -> Option<Range> {
@@ -129,14 +137,27 @@ impl Range {
         if let Some(number) = self.single() {
             return if test.holds_of(number) { Some(self) } else { None };
         }
+        // Most tests are whether something that is not known is null.
+        if self == Range::ANY && test.against == 0 {
+            match test.relation {
+                Relation::Equal => return Some(Range::ZERO),
+                Relation::NotEqual => return Some(Range::NON_ZERO),
+                _ => {}
+            }
+        }
         let bound = test.against;
         let (low, high) = match test.relation {
             Relation::Always => return Some(self),
             Relation::Never => return None,
             Relation::Equal => (bound, bound),
             Relation::NotEqual => return self.without(bound, bound),
-            _ if test.is_unsigned && bound < 0 => return Some(self),
             // As unsigned numbers, the negative ones are the largest.
+            Relation::Greater if test.is_unsigned && bound < 0 => (bound + 1, -1),
+            Relation::GreaterOrEqual if test.is_unsigned && bound < 0 => (bound, -1),
+            Relation::Less if test.is_unsigned && bound < 0 => return self.without(bound, -1),
+            Relation::LessOrEqual if test.is_unsigned && bound < 0 => {
+                return self.without(bound + 1, -1);
+            }
             Relation::Greater if test.is_unsigned => return self.without(0, bound),
             Relation::GreaterOrEqual if test.is_unsigned => return self.without(0, bound - 1),
             Relation::Less if test.is_unsigned => (0, bound - 1),

@@ -6,6 +6,9 @@ use irdb_ir::{BlockId, Footprint, InstId, SymbolKey, Table, id_type};
 
 use super::{Disposal, Fact, OwningField, Range};
 
+/// A long path is kept from this many choices before its end.
+const MAX_CHOICES: usize = 8;
+
 /// A function's faults.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
@@ -143,7 +146,7 @@ impl Findings {
 
     fn path_to(&self, trail: Option<TrailId>) -> Vec<Step> {
         let ids = std::iter::successors(trail, |&id| self.trails[id].1);
-        let mut steps: Vec<_> = ids.map(|id| self.trails[id].0).collect();
+        let mut steps: Vec<_> = ids.take(MAX_CHOICES).map(|id| self.trails[id].0).collect();
         steps.reverse();
         steps
     }
@@ -183,7 +186,7 @@ impl Findings {
         }
         // One mistake is reported once, at its first place with a path.
         faults.sort_by_key(|fault| fault.path.is_none());
-        let mut causes = Vec::new();
+        let mut causes = BTreeSet::new();
         faults.retain(|fault| {
             let cause = match fault.kind {
                 FaultKind::Unset | FaultKind::SometimesUnset => fault.allocation,
@@ -192,8 +195,7 @@ impl Findings {
                 }
                 _ => return true,
             };
-            causes.push(cause);
-            !causes[..causes.len() - 1].contains(&cause)
+            causes.insert(cause)
         });
         faults.sort_by_key(|fault| fault.site.inst);
         faults

@@ -2,7 +2,7 @@
 
 use std::ops::Range as Span;
 
-use irdb_ir::{Arithmetic, Id, InstId, Quotient, Relation, SymbolKey, Table, id_type};
+use irdb_ir::{Arithmetic, Domain, InstId, Quotient, Relation, SymbolKey, Table, id_type};
 use smallvec::SmallVec;
 
 use super::facts::Deeds;
@@ -77,6 +77,8 @@ pub(super) struct Symbol {
     pub read: FactSet,
     /// Whether something in [`State::derived`] is about it.
     pub is_operand: bool,
+    /// Whether it seems to have a reference count.
+    pub is_counted: bool,
     /// The struct that it has been used as.
     pub layout: Option<LayoutId>,
 }
@@ -90,6 +92,7 @@ impl Symbol {
             status: Status::Escaped,
             read,
             is_operand: false,
+            is_counted: false,
             layout: None,
         }
     }
@@ -100,6 +103,10 @@ impl Symbol {
 
     pub fn is_null(&self) -> bool {
         self.range == Range::ZERO
+    }
+
+    pub fn is_global(&self) -> bool {
+        matches!(self.home, Home::Global(_))
     }
 
     /// Whether this function must free it or hand it on.
@@ -172,13 +179,18 @@ pub(super) enum Operation {
         relation: Relation,
         is_unsigned: bool,
     },
+    CompareFloats(Domain, Relation),
+    /// As `strcmp` does. The result holds until either string is written.
+    CompareText,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct State {
     /// Sorted. A slot that is missing here is unwritten.
     pub variables: Vec<(VariableId, Value)>,
     pub symbols: Table<SymbolId, Symbol>,
+    /// The symbols that are the addresses of globals, sorted.
+    pub globals: SmallVec<[(SymbolKey, SymbolId); 2]>,
     /// Sorted, and none overlap.
     pub cells: Vec<Cell>,
     pub derived: Vec<Derived>,
@@ -201,7 +213,42 @@ impl PartialEq for State {
     }
 }
 
+impl Clone for State {
+    fn clone(&self) -> State {
+        let mut copy = self.room_for_more();
+        copy.variables.extend_from_slice(&self.variables);
+        copy.symbols.extend_from(&self.symbols);
+        copy.cells.extend_from_slice(&self.cells);
+        copy.derived.extend_from_slice(&self.derived);
+        copy.globals = SmallVec::from_slice(&self.globals);
+        copy.lost = SmallVec::from_slice(&self.lost);
+        copy.deeds = self.deeds;
+        copy.trail = self.trail;
+        copy
+    }
+}
+
 impl State {
+    /// An empty state that can hold this one and what a block usually adds, without moving.
+    pub fn room_for_more(&self) -> State {
+        State {
+            variables: Vec::with_capacity(self.variables.len() + 6),
+            symbols: Vec::with_capacity(self.symbols.len() + 12).into(),
+            cells: Vec::with_capacity(self.cells.len() + 6),
+            ..State::default()
+        }
+    }
+
+    pub fn add_symbol(&mut self, symbol: Symbol) -> SymbolId {
+        let id = self.symbols.push(symbol);
+        if let Home::Global(key) = symbol.home
+            && let Err(place) = self.globals.binary_search_by_key(&key, |entry| entry.0)
+        {
+            self.globals.insert(place, (key, id));
+        }
+        id
+    }
+
     pub fn size(&self) -> usize {
         self.variables.len() + self.symbols.len() + self.cells.len()
     }
@@ -232,12 +279,13 @@ impl State {
     }
 
     pub fn find_global(&self, key: SymbolKey) -> Option<SymbolId> {
-        self.symbols.values().iter().position(|it| it.home == Home::Global(key)).map(SymbolId::at)
+        let nth = self.globals.binary_search_by_key(&key, |entry| entry.0).ok()?;
+        Some(self.globals[nth].1)
     }
 
     pub fn global(&mut self, key: SymbolKey) -> SymbolId {
         let symbol = Symbol { home: Home::Global(key), ..Symbol::plain(Range::NON_ZERO) };
-        self.find_global(key).unwrap_or_else(|| self.symbols.push(symbol))
+        self.find_global(key).unwrap_or_else(|| self.add_symbol(symbol))
     }
 
     pub fn range_of(&self, value: Value) -> Range {
@@ -271,14 +319,21 @@ impl State {
     }
 
     /// Removes what is known of some bytes, and returns the cells that they overlapped.
-    pub fn cut(&mut self, object: SymbolId, bytes: Bytes) -> SmallVec<[Cell; 4]> {
+    pub fn cut(&mut self, object: SymbolId, bytes: Bytes) -> SmallVec<[Cell; 2]> {
+        self.forget_text(object);
         let place = self.overlapping(object, bytes);
+        if place.is_empty() {
+            return SmallVec::new();
+        }
         let removed = SmallVec::from_slice(&self.cells[place.clone()]);
-        let (Some(&first), Some(&last)) = (removed.first(), removed.last()) else { return removed };
+        let (first, last) = (self.cells[place.start], self.cells[place.end - 1]);
         let before = Cell { bytes: Bytes { end: bytes.start, ..first.bytes }, ..first };
         let after = Cell { bytes: Bytes { start: bytes.end, ..last.bytes }, ..last };
         let remains = |cell: &Cell| cell.value.is_uniform() && cell.bytes.start < cell.bytes.end;
-        self.cells.splice(place, [before, after].into_iter().filter(remains));
+        self.cells.drain(place.clone());
+        for remainder in [after, before].into_iter().filter(remains) {
+            self.cells.insert(place.start, remainder);
+        }
         removed
     }
 

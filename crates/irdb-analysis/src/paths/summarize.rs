@@ -46,6 +46,20 @@ impl Machine<'_> {
         if self.mode == Mode::Search {
             return;
         }
+        // A predicate such as `return code < 0` tells its caller about its parameters.
+        if let Value::Test(..) = result {
+            for number in [0, 1] {
+                let mut state = state.clone();
+                if self.narrow(&mut state, result, Range::exactly(number)).is_ok() {
+                    self.add_exits(state, Value::Int(number));
+                }
+            }
+        } else {
+            self.add_exits(state, result);
+        }
+    }
+
+    fn add_exits(&mut self, mut state: State, result: Value) {
         let exit = self.exit(&mut state, result);
         for (nth, sign) in SIGNS.into_iter().enumerate() {
             let Some(range) = exit.result.range.intersect(sign) else { continue };
@@ -62,13 +76,26 @@ impl Machine<'_> {
         let is_crowded = self.exits.0.len() >= MAX_EXITS;
         let unset = self.facts.unset_outputs(exit.deeds);
         let is_same = |known: &(usize, Exit)| {
-            known.0 == sign && (is_crowded || self.facts.unset_outputs(known.1.deeds) == unset)
+            let is_alike = || {
+                self.facts.unset_outputs(known.1.deeds) == unset
+                    && !self.flag_decides(&known.1, &exit)
+            };
+            known.0 == sign && (is_crowded || is_alike())
         };
         if let Some(nth) = self.exits.0.iter().position(is_same) {
             let (_, known) = self.exits.0.remove(nth);
             exit = self.merge_exits(known, exit);
         }
         self.exits.0.push((sign, exit));
+    }
+
+    /// Whether only one of two outcomes frees something, and a number that the caller passes says which.
+    fn flag_decides(&self, one: &Exit, other: &Exit) -> bool {
+        let ranges = one.params.iter().zip(&other.params);
+        let mut params = ranges.zip(&self.body.params);
+        self.facts.frees(one.deeds.may) != self.facts.frees(other.deeds.may)
+            && params
+                .any(|((one, other), param)| !param.is_pointer && one.intersect(*other).is_none())
     }
 
     fn exit(&mut self, state: &mut State, result: Value) -> Exit {
@@ -132,8 +159,10 @@ impl Machine<'_> {
         let mut exits: Vec<Exit> = Vec::new();
         self.exits.0.sort_by_key(|(sign, exit)| (*sign, self.facts.unset_outputs(exit.deeds)));
         for (_, exit) in std::mem::take(&mut self.exits.0) {
-            let is_one =
-                |known: &Exit| self.are_alike(known, &exit) || self.is_hidden_choice(known, &exit);
+            let is_one = |known: &Exit| {
+                self.are_alike(known, &exit)
+                    || self.is_hidden_choice(known, &exit) && !self.flag_decides(known, &exit)
+            };
             match exits.iter().position(is_one) {
                 Some(nth) => {
                     let known = exits.remove(nth);
@@ -155,19 +184,28 @@ impl Machine<'_> {
         self.doubt_counted_frees(&mut exits);
 
         // Only what is certain of reads and touches is of use.
-        let mut kept = self.facts.significant.intersection(self.facts.seen());
+        // Nor is it of use what else may happen to a parameter that escapes.
+        let changes = self.facts.significant.intersection(self.facts.seen);
+        let on_unwinding = changes.without(self.facts.implied(changes));
+        let mut kept = on_unwinding;
         for exit in &mut exits {
-            exit.deeds.may = exit.deeds.may.intersection(self.facts.significant);
+            let Deeds { must, may, .. } = exit.deeds;
+            let vague = self.facts.implied(may).without(must);
+            exit.deeds.may = may.intersection(self.facts.significant).without(vague);
             kept.add(exit.deeds.may.union(exit.deeds.must));
         }
-        let mut facts: Vec<_> = kept.members().map(|nth| self.facts.facts[nth]).collect();
-        facts.sort_unstable_by_key(|fact| (fact.action, fact.path));
+        let mut order: Vec<_> = kept.members().collect();
+        order.sort_unstable_by_key(|&nth| {
+            (self.facts.facts[nth].action, self.facts.facts[nth].path)
+        });
+        let mut new_numbers = [FactSet::default(); FactSet::CAPACITY];
+        for (new, &old) in order.iter().enumerate() {
+            new_numbers[old] = FactSet::of(new);
+        }
         let renumbered = |set: FactSet| {
             let mut new = FactSet::default();
-            for fact in set.members().map(|nth| self.facts.facts[nth]) {
-                new.add(
-                    facts.iter().position(|&it| it == fact).map(FactSet::of).unwrap_or_default(),
-                );
+            for old in set.members() {
+                new.add(new_numbers[old]);
             }
             new
         };
@@ -191,9 +229,9 @@ impl Machine<'_> {
             params: self.body.params.len().min(MAX_PARAMS) as u8,
             writes_elsewhere: self.writes_elsewhere,
             layouts: self.fields.emptied.as_slice().into(),
-            on_unwinding: renumbered(kept.intersection(self.facts.significant)),
+            on_unwinding: renumbered(on_unwinding),
             outcomes: exits.into_iter().map(outcome).collect(),
-            facts: facts.into(),
+            facts: order.iter().map(|&nth| self.facts.facts[nth]).collect(),
         }
     }
 

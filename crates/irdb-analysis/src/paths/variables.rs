@@ -4,9 +4,9 @@
 //! stack that is only loaded and stored. Unoptimized code keeps every source variable in one.
 //! Variables that are no longer live are dropped, which is what lets most paths merge.
 
-use irdb_ir::{
-    Access, BlockId, Body, Id, InstId, Op, Region, Strictness, Table, Type, ValueId, id_type,
-};
+use irdb_ir::{Access, BlockId, Body, Id, InstId, Op, Region, Strictness, Table, ValueId, id_type};
+
+use rustc_hash::FxHashMap;
 
 use super::facts::MAX_PARAMS;
 use crate::control::{Cfg, Loops};
@@ -18,27 +18,27 @@ id_type! {
 /// The most bits that the sets of live variables may take.
 const MAX_LIVENESS_BITS: usize = 1 << 26;
 
+/// The most variables that are compared as status codes. Those nearest to the return come first.
+const MAX_STATUSES: usize = 16;
+
 pub(super) struct Variables {
     /// For a value, or for the address of a slot.
     pub of: Table<ValueId, Option<VariableId>>,
     pub is_slot: Table<ValueId, bool>,
     /// The stack objects that a lifetime marker starts. They are not in the state until then.
     pub has_scope: Table<ValueId, bool>,
-    pub kinds: Table<VariableId, VariableKind>,
+    pub is_a_slot: Table<VariableId, bool>,
+    /// Those whose value the function may return, as it does a status code's.
+    pub statuses: Vec<VariableId>,
     /// The reachable blocks in a reverse postorder that has each loop before what follows it.
     pub order: Vec<BlockId>,
     pub position: Table<BlockId, u32>,
     /// The blocks that an edge leads back to.
     pub is_header: Table<BlockId, bool>,
+    /// The blocks that more than one edge leads to.
+    pub is_meeting: Table<BlockId, bool>,
     pub is_in_loop: Table<BlockId, bool>,
     live: BitRows,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct VariableKind {
-    pub is_slot: bool,
-    /// Whether the function may return its value, as it does a status code's.
-    pub is_status: bool,
 }
 
 /// A set of variables for each block.
@@ -77,9 +77,11 @@ impl Variables {
             of: Table::filled(body.values.len(), None),
             is_slot: Table::filled(body.values.len(), false),
             has_scope: Table::filled(body.values.len(), false),
-            kinds: Table::default(),
+            is_a_slot: Table::default(),
+            statuses: Vec::new(),
             position: Table::filled(body.blocks.len(), u32::MAX),
             is_header: Table::filled(body.blocks.len(), false),
+            is_meeting: body.block_ids().map(|block| cfg.predecessors[block].len() > 1).collect(),
             is_in_loop: loops.innermost.values().iter().map(Option::is_some).collect(),
             order,
             live: BitRows::new(0, 0),
@@ -90,114 +92,130 @@ impl Variables {
                 variables.is_header[next] |= variables.position[next] <= position;
             }
         }
-        variables.find_scopes(body, cfg);
-        variables.number(body);
-        if body.blocks.len() * variables.kinds.len() > MAX_LIVENESS_BITS {
+        variables.number(body, cfg);
+        if body.blocks.len() * variables.is_a_slot.len() > MAX_LIVENESS_BITS {
             return None;
         }
         variables.live = variables.liveness(body);
         Some(variables)
     }
 
-    /// Whether a variable is still needed once a block's phis have their values.
-    pub fn is_live(&self, block: BlockId, variable: VariableId) -> bool {
-        self.live.has(block, variable)
+    /// Tells whether a variable is still needed once a block's phis have their values.
+    pub fn live_at(&self, block: BlockId) -> impl Fn(VariableId) -> bool {
+        let row = &self.live.words[block.index() * self.live.width..][..self.live.width];
+        move |variable| row[variable.index() / 64] & 1 << (variable.index() % 64) != 0
     }
 
-    /// An optimizer may compute a field's address before the scope starts. Such an object must be
-    /// in the state from its allocation on.
-    fn find_scopes(&mut self, body: &Body, cfg: &Cfg) {
-        let mut starts = Table::filled(body.values.len(), None);
-        for (id, inst) in body.insts.iter() {
-            if matches!(inst.op, Op::Lifetime { is_end: false, .. })
-                && let Some(object) =
-                    body.operands_of(id).iter().find(|it| it.access == Access::SUBJECT)
-                && matches!(body.defining_op(object.value), Some((_, Op::Alloc(made))) if made.region == Region::Stack)
-            {
-                starts[object.value].get_or_insert(id);
-                self.has_scope[object.value] = true;
-            }
-        }
-        for (id, inst) in body.insts.iter() {
-            if matches!(inst.op, Op::Lifetime { .. } | Op::Debug(_)) {
-                continue;
-            }
-            for operand in body.operands_of(id) {
-                if starts[operand.value].is_some_and(|start| !cfg.precedes(body, start, id)) {
-                    self.has_scope[operand.value] = false;
-                }
-            }
-        }
-    }
-
-    fn number(&mut self, body: &Body) {
+    /// Finds the slots and the values that outlive their blocks, and gives each a variable.
+    fn number(&mut self, body: &Body, cfg: &Cfg) {
         let mut is_carried = Table::filled(body.values.len(), false);
-        for inst in body.insts.values() {
-            let Some(result) = inst.results.first() else { continue };
-            match inst.op {
-                Op::Alloc(allocation) if allocation.region == Region::Stack => {
+        let mut scope_starts = Vec::new();
+        for (id, inst) in body.insts.iter() {
+            match (inst.op, inst.results.first()) {
+                (Op::Alloc(allocation), Some(result)) if allocation.region == Region::Stack => {
                     let ty = &body[allocation.ty];
                     self.is_slot[result] = ty.shape().is_none()
                         && ty.size().is_some()
                         && ty.size() == allocation.size();
                 }
-                Op::Phi { .. } => is_carried[result] = true,
+                (Op::Phi { .. }, Some(result)) => is_carried[result] = true,
+                (Op::Lifetime { is_end: false, .. }, _) => scope_starts.push(id),
                 _ => {}
             }
         }
-        for (id, inst) in body.insts.iter() {
+        for inst in body.insts.values() {
             if matches!(inst.op, Op::Debug(_)) {
                 continue;
             }
-            for (nth, operand) in body.operands_of(id).iter().enumerate() {
+            for (nth, operand) in body.operands[inst.operands].iter().enumerate() {
                 let value = operand.value;
                 let Some(definition) = body.defining_inst(value) else { continue };
-                is_carried[value] |= body[definition].block != body[body.use_site(id, nth)].block;
+                let user = match inst.op {
+                    Op::Phi { sources } => body.edges[sources][nth].target,
+                    _ => inst.block,
+                };
+                is_carried[value] |= !body[user].insts.contains(definition);
                 if self.is_slot[value] {
-                    self.is_slot[value] = is_slot_access(body, id, nth, definition);
+                    self.is_slot[value] = is_slot_access(body, inst.op, nth, definition);
                 }
             }
         }
-        let is_status = self.statuses(body);
-        let params = body.params.iter().map(|param| param.value);
-        let results = body.insts.values().filter_map(|inst| inst.results.first());
-        let carried = results
-            .filter(|&value| is_carried[value] || self.is_slot[value] || self.has_scope[value]);
-        for value in params.chain(carried) {
-            let kind = VariableKind { is_slot: self.is_slot[value], is_status: is_status[value] };
-            self.of[value] = Some(self.kinds.push(kind));
+        self.find_scopes(body, cfg, &scope_starts);
+        for param in &body.params {
+            self.of[param.value] = Some(self.is_a_slot.push(false));
+        }
+        for value in self.of.ids() {
+            if is_carried[value] || self.is_slot[value] || self.has_scope[value] {
+                self.of[value] = Some(self.is_a_slot.push(self.is_slot[value]));
+            }
+        }
+        self.find_statuses(body);
+    }
+
+    /// An optimizer may compute a field's address before the scope starts. Such an object must be
+    /// in the state from its allocation on.
+    fn find_scopes(&mut self, body: &Body, cfg: &Cfg, markers: &[InstId]) {
+        let mut starts = FxHashMap::default();
+        for &marker in markers {
+            if let Some(object) =
+                body.operands_of(marker).iter().find(|it| it.access == Access::SUBJECT)
+                && !self.is_slot[object.value]
+                && matches!(body.defining_op(object.value), Some((_, Op::Alloc(made))) if made.region == Region::Stack)
+            {
+                starts.entry(object.value).or_insert(marker);
+                self.has_scope[object.value] = true;
+            }
+        }
+        if starts.is_empty() {
+            return;
+        }
+        for (id, inst) in body.insts.iter() {
+            for operand in &body.operands[inst.operands] {
+                if self.has_scope[operand.value]
+                    && !matches!(inst.op, Op::Lifetime { .. } | Op::Debug(_))
+                {
+                    self.has_scope[operand.value] = cfg.precedes(body, starts[&operand.value], id);
+                }
+            }
         }
     }
 
-    /// The values and slots that are copied to the function's result.
-    fn statuses(&self, body: &Body) -> Table<ValueId, bool> {
+    /// Finds the values and slots that are copied to the function's result.
+    fn find_statuses(&mut self, body: &Body) {
+        let gives_result = |block| {
+            let last = &body[body.terminator(block)];
+            last.op == Op::Return && !last.operands.is_empty()
+        };
+        if !body.block_ids().any(gives_result) {
+            return;
+        }
         let mut is_status = Table::filled(body.values.len(), false);
-        // Code mostly flows down the text, so two passes up it find nearly all.
-        for _ in 0..2 {
-            for id in body.inst_ids().rev() {
-                let operands = body.operands_of(id);
-                let gives_status = body.result(id).is_some_and(|result| is_status[result]);
-                let sources = match body[id].op {
-                    Op::Return => operands,
-                    Op::Phi { .. } | Op::Resize(_) | Op::Cast if gives_status => operands,
-                    Op::Load(_) if gives_status && self.is_slot[operands[0].value] => operands,
-                    Op::Store(_)
-                        if self.is_slot[operands[1].value] && is_status[operands[1].value] =>
-                    {
-                        &operands[..1]
-                    }
-                    _ => continue,
-                };
-                for source in sources {
-                    is_status[source.value] = true;
+        // Code mostly flows down the text, so one pass up it finds nearly all.
+        for inst in body.insts.values().rev() {
+            let gives_status = || inst.results.first().is_some_and(|result| is_status[result]);
+            let operands = || &body.operands[inst.operands];
+            let sources = match inst.op {
+                Op::Return => operands(),
+                Op::Phi { .. } | Op::Resize(_) | Op::Cast if gives_status() => operands(),
+                Op::Load(_) if gives_status() && self.is_slot[operands()[0].value] => operands(),
+                Op::Store(_)
+                    if is_status[operands()[1].value] && self.is_slot[operands()[1].value] =>
+                {
+                    &operands()[..1]
+                }
+                _ => continue,
+            };
+            for source in sources {
+                if !std::mem::replace(&mut is_status[source.value], true) {
+                    self.statuses.extend(self.of[source.value]);
                 }
             }
         }
-        is_status
+        self.statuses.truncate(MAX_STATUSES);
     }
 
     fn liveness(&self, body: &Body) -> BitRows {
-        let rows = || BitRows::new(body.blocks.len(), self.kinds.len());
+        let rows = || BitRows::new(body.blocks.len(), self.is_a_slot.len());
         let mut live = rows();
         let mut written = rows();
         let mut phis = rows();
@@ -209,7 +227,11 @@ impl Variables {
             }
         }
         // What a phi takes is read at the end of the predecessor.
-        for (id, inst) in body.insts.iter().filter(|(_, inst)| matches!(inst.op, Op::Phi { .. })) {
+        let phis_of = |block: BlockId| {
+            body[block].insts.iter().take_while(|&id| matches!(body[id].op, Op::Phi { .. }))
+        };
+        for id in body.block_ids().flat_map(phis_of) {
+            let inst = &body[id];
             for (nth, operand) in body.operands[inst.operands].iter().enumerate() {
                 let from = body[body.use_site(id, nth)].block;
                 if let Some(variable) = self.of[operand.value]
@@ -274,15 +296,15 @@ impl Variables {
 }
 
 /// Whether an instruction's nth operand only loads, stores or scopes the whole of a stack object.
-fn is_slot_access(body: &Body, inst: InstId, nth: usize, allocation: InstId) -> bool {
-    let transfer = match (body[inst].op, nth) {
+fn is_slot_access(body: &Body, op: Op, nth: usize, allocation: InstId) -> bool {
+    let transfer = match (op, nth) {
         (Op::Lifetime { .. }, _) => return true,
         (Op::Load(transfer), 0) | (Op::Store(transfer), 1) => transfer,
         _ => return false,
     };
     let Op::Alloc(allocation) = body[allocation].op else { return false };
-    let ty: &Type = &body[transfer.ty];
-    transfer.strictness == Strictness::Plain && *ty == body[allocation.ty]
+    let is_same_type = transfer.ty == allocation.ty || body[transfer.ty] == body[allocation.ty];
+    transfer.strictness == Strictness::Plain && is_same_type
 }
 
 /// A reverse postorder. The walk leaves a loop first, so that the loop comes before what follows it,

@@ -14,7 +14,9 @@
 
 use std::cell::LazyCell;
 
-use irdb_ir::{BlockId, Body, Def, InstId, Op, Table, Traits, Transfer, Type, ValueId, id_type};
+use irdb_ir::{
+    BlockId, Body, Def, InstId, Op, Table, Traits, Transfer, Type, ValueId, cancellation, id_type,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::survey::{Blocker, Dependency, Mention, Reason, Slice, Spill, Survey, Usage};
@@ -75,6 +77,7 @@ impl Survey<'_> {
         let slices_before = self.slices.len();
         let mut decided = FxHashMap::default();
         for Mention { object, inst: picker } in std::mem::take(&mut self.pickers) {
+            cancellation::poll();
             let is_choice = *decided.entry(picker).or_insert_with(|| {
                 let can_guard = |inst: InstId| last_bound[body[inst].block] < Some(inst);
                 self.add_choice(picker, object, &uses, can_guard).is_some()
@@ -230,6 +233,7 @@ impl Survey<'_> {
         let mut picked = PickedUses::default();
         let mut pending = vec![(picker, 0i64)];
         while let Some((pointer, offset)) = pending.pop() {
+            cancellation::poll();
             picked.arithmetic.push(pointer);
             for usage in &uses[body.result(pointer)?] {
                 let inst = usage.inst;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use irdb_ir::{ByteOrder, Contents, Lists, Op, Region, Table, Type};
+use irdb_ir::{ByteOrder, Contents, Lists, Op, Region, Table, Type, cancellation};
 
 use super::Verdicts;
 use super::cuts::{CopyLink, MAX_COPY_HOPS, Partition, Scalar, open_slices};
@@ -106,6 +106,7 @@ impl<'a> Typer<'a> {
             fuel[slice.object] += 64;
         }
         for &Slice { inst, object, ref bytes, usage, .. } in open_slices(self.survey) {
+            cancellation::poll();
             let span = self.span(object, bytes);
             if span.len() > fuel[object] {
                 self.blockers[object].get_or_insert(Blocker { inst, reason: Reason::TooLarge });

@@ -8,6 +8,7 @@
 //! %v = load i32, ptr %p
 //! ```
 
+pub mod address_uses;
 mod choices;
 mod cuts;
 mod fields;
@@ -66,9 +67,25 @@ pub fn plan(body: &Body, cfg: &Cfg, only: Option<InstId>) -> Plan {
         return Plan::default();
     }
     let survey = Survey::new(body, cfg, &addresses, |_| false);
+    let Some(chosen) = choose(&survey, only) else { return Plan::default() };
+    let mut plan = promote::promote(&survey, &chosen);
+    let frees_an_address = survey.spills.iter().any(|spill| chosen[spill.holder].is_some());
+    plan.may_continue = frees_an_address || settles_a_number(&survey, &plan);
+    plan
+}
+
+/// Whether [`plan`] finds an object to split. This places no phis, of which there may be very many.
+pub fn has_work(body: &Body, cfg: &Cfg, only: Option<InstId>) -> bool {
+    let addresses = Addresses::direct(body, cfg);
+    !addresses.objects.is_empty()
+        && choose(&Survey::new(body, cfg, &addresses, |_| false), only).is_some()
+}
+
+/// `None` if no object that is wanted can be split.
+fn choose(survey: &Survey<'_>, only: Option<InstId>) -> Option<Chosen> {
     let wanted = only.map(|inst| survey.entangled(inst));
     let mut chosen = Chosen::default();
-    let mut verdicts = verdicts(&survey);
+    let mut verdicts = verdicts(survey);
     for object in verdicts.ids() {
         let is_wanted = wanted.as_ref().is_none_or(|wanted| wanted.contains(&object));
         match &mut verdicts[object] {
@@ -76,13 +93,7 @@ pub fn plan(body: &Body, cfg: &Cfg, only: Option<InstId>) -> Plan {
             _ => chosen.push(None),
         };
     }
-    if chosen.values().iter().all(Option::is_none) {
-        return Plan::default();
-    }
-    let mut plan = promote::promote(&survey, &chosen);
-    let frees_an_address = survey.spills.iter().any(|spill| chosen[spill.holder].is_some());
-    plan.may_continue = frees_an_address || settles_a_number(&survey, &plan);
-    plan
+    chosen.values().iter().any(Option::is_some).then_some(chosen)
 }
 
 /// Whether a plan turns an index, a length or a size that was in the way into a constant, or into a

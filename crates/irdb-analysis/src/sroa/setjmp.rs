@@ -11,7 +11,7 @@
 //! store i32 1, ptr %old                a load of %old below may run again and find this
 //! ```
 
-use irdb_ir::{Id, InstId, Table};
+use irdb_ir::{Id, InstId, Table, cancellation};
 
 use super::survey::{Blocker, Reason, Survey};
 use crate::memory::ObjectId;
@@ -91,12 +91,13 @@ impl Survey<'_> {
         let reads = events.ids().filter(|&id| events[id].reads);
         let mut pending: Vec<_> = reads.map(|read| ssa.reaching[read]).collect();
         while let Some(version) = pending.pop() {
+            cancellation::poll();
             if is_seen[version] {
                 continue;
             }
             is_seen[version] = true;
             match ssa.origin(version) {
-                Origin::Phi(phi) => pending.extend(ssa.inputs(phi).iter().flatten()),
+                Origin::Phi(phi) => pending.extend(ssa.inputs(phi)),
                 Origin::Event(write) if points[write.index()].touch == Touch::ReturnsTwice => {
                     live_at[events[write].variable] = Some(points[write.index()].inst);
                 }
@@ -113,6 +114,7 @@ impl Survey<'_> {
             let made_by = self.addresses.objects[object].inst;
             points.push(Point { inst: made_by, variable, touch: Touch::Replaces });
             for &inst in setjmps {
+                cancellation::poll();
                 points.push(Point { inst, variable, touch: Touch::ReturnsTwice });
             }
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use irdb_ir::{
     Access, Allocation, Body, Bulk, Contents, Def, InstId, Lists, Op, Region, Relation, Strictness,
-    Table, Traits, Transfer, Type, TypeId, ValueId,
+    Table, Traits, Transfer, Type, TypeId, ValueId, cancellation,
 };
 use rustc_hash::FxHashSet;
 
@@ -163,6 +163,7 @@ impl<'a> Survey<'a> {
         survey.slices.reserve(body.insts.len() / 2);
         let mut setjmps = Vec::new();
         for inst in cfg.insts(body) {
+            cancellation::poll();
             // Backwards, so that a copy's source is listed before its destination.
             for (nth, operand) in body.operands_of(inst).iter().enumerate().rev() {
                 if let Some(address) = addresses.of(operand.value)
@@ -185,13 +186,12 @@ impl<'a> Survey<'a> {
         survey
     }
 
-    /// Keeps the most telling obstacle: a call that needs the address says least.
+    /// Keeps the first obstacle that lasts. A call that needs the address may go with inlining.
     pub fn block(&mut self, object: ObjectId, inst: InstId, reason: Reason) {
         let inst =
             if reason == Reason::UnknownSize { self.addresses.objects[object].inst } else { inst };
         let slot = &mut self.blockers[object];
-        if slot.is_none_or(|first| first.reason == Reason::Call && reason == Reason::AddressLeaves)
-        {
+        if slot.is_none_or(|first| first.reason == Reason::Call && reason != Reason::Call) {
             *slot = Some(Blocker { inst, reason });
         }
     }

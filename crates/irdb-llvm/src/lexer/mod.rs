@@ -3,12 +3,14 @@
 //! A string may span lines, but not a line that starts a top-level item: one stray quote would
 //! otherwise turn the rest of the file inside out. A block comment may span anything.
 
+mod cursor;
 mod usual;
 
 use std::borrow::Cow;
 
-use irdb_ir::{Id, Token, TokenClass, TokenId};
+use irdb_ir::{Id, Token, TokenClass, TokenId, cancellation};
 
+pub use self::cursor::Cursor;
 use crate::split::{indented, starts_item};
 use crate::touching;
 
@@ -508,6 +510,7 @@ pub fn tokens(text: &[u8]) -> Vec<Token> {
     let mut tokens = Vec::with_capacity(text.len() / 4);
     let mut lexer = Lexer::new(text);
     while lexer.kind != Kind::End {
+        cancellation::poll();
         tokens.push(classified(lexer.kind, lexer.start, lexer.end));
         let mut end = lexer.end;
         loop {

@@ -196,6 +196,9 @@ impl<'t> Lowering<'t> {
             }
             known.unwrap_or(ValueId::at(0))
         } else {
+            if let Some(places) = &mut self.places {
+                places.note_constant(callee, &self.definitions.types);
+            }
             self.body.values.alloc(Value::new(Def::Other, Name::None, Body::UNKNOWN_TYPE, tokens))
         };
         self.body.operands.push(Operand::new(value, callee.id(), Access::READ));

@@ -17,6 +17,11 @@ impl Lowering<'_> {
             self.lexer.bump();
             return Ok(Def::Int(value));
         }
+        if let Some(places) = &mut self.places
+            && ty.is_pointer()
+        {
+            places.note_constant(&self.lexer, &self.definitions.types);
+        }
         self.other_constant(ty, 0)
     }
 

@@ -329,7 +329,7 @@ pub(super) fn quoted(keyword: &[u8]) -> String {
     format!("`{}`", String::from_utf8_lossy(keyword))
 }
 
-fn integer_predicate(word: &[u8]) -> Option<(Domain, Relation)> {
+pub(super) fn integer_predicate(word: &[u8]) -> Option<(Domain, Relation)> {
     match word {
         b"eq" | b"ne" => Some((Domain::Unsigned, equality(word)?)),
         [b's', order @ ..] => Some((Domain::Signed, ordering(order)?)),

@@ -63,14 +63,13 @@ impl Lowering<'_> {
         let types = &self.definitions.types;
         let mut size = types.layout.stride(&ty);
         let mut space = AddressSpace::Number(0);
-        while self.lexer.is(b',') {
-            if self.lexer.skip_plain_attachments() {
-                continue;
-            }
-            self.lexer.bump();
-            if let Some(given) = types.address_space(&mut self.lexer)? {
+        let mut alignment = None;
+        while self.lexer.eat(b',') {
+            if self.lexer.eat_word(b"align") {
+                alignment = Some(self.alignment()?);
+            } else if let Some(given) = types.address_space(&mut self.lexer)? {
                 space = given;
-            } else if self.lexer.kind == Kind::NamedNode || self.lexer.word() == b"align" {
+            } else if self.lexer.kind == Kind::NamedNode {
                 self.attachment()?;
             } else {
                 size = size
@@ -87,7 +86,9 @@ impl Lowering<'_> {
             AddressSpace::Number(space) => types.layout.pointer(space, None),
             AddressSpace::Unknown => Type::Unknown,
         };
-        Ok((Op::Alloc(Allocation::new(region, contents, size, self.intern(&ty))), pointer))
+        let alignment = alignment.unwrap_or_else(|| types.layout.align(&ty).into());
+        let slot = Allocation::new(region, contents, size, self.intern(&ty));
+        Ok((Op::Alloc(slot.aligned(alignment)), pointer))
     }
 
     fn element_count(&mut self) -> Parse<Option<u64>> {
@@ -273,15 +274,22 @@ impl Lowering<'_> {
         {
             self.body.scaled_offsets.push(ScaledOffset { inst: self.next_inst(), fixed, stride });
         }
-        if let (Some(Shape::Struct { name: Some(name), .. }), Some(_)) = (pointee.shape(), bytes)
-            && name.contains("struct.")
-            && !name.contains("struct.anon")
+        if bytes.is_some() {
+            self.note_struct_field(&pointee);
+        }
+        Ok((Op::Offset { bytes }, result))
+    }
+
+    /// Notes that the instruction being read picks a field, if this is a C struct with a name.
+    pub(super) fn note_struct_field(&mut self, pointee: &Type) {
+        let Some(Shape::Struct { name: Some(name), .. }) = pointee.shape() else { return };
+        if let Some(tag) = name.trim_start_matches(['%', '"']).strip_prefix("struct.")
+            && !tag.starts_with("anon")
         {
             let key = symbol_key(Namespace::Type, name.as_bytes());
             let name = StructName { key, bytes: pointee.size().unwrap_or(0) };
             self.body.struct_fields.push((self.next_inst(), name));
         }
-        Ok((Op::Offset { bytes }, result))
     }
 
     /// An index that is no plain integer must be a vector of them, as long as any other vector.

@@ -5,18 +5,26 @@ mod constant;
 mod control;
 mod effects;
 mod instruction;
+mod interner;
 mod library;
 mod memory;
 mod operand;
+mod placed;
 mod scope;
 mod syntax;
+mod usual;
 
 use irdb_ir::{
     Block, BlockId, Body, Code, Def, Edge, EdgeId, Id, Inst, InstId, Module, Name, NodeId, Op,
-    Param, Problem, Run, Signature, TokenId, Tokens, Traits, Type, TypeId, Value, ValueId,
+    Param, Problem, Run, Signature, Statements, TokenId, Tokens, Traits, Type, TypeId, Value,
+    ValueId, cancellation,
 };
 
+use self::interner::Interner;
+pub(crate) use self::library::is_of_safe_language;
 use self::operand::ForwardUse;
+use self::placed::PlaceNotes;
+pub use self::placed::{lower_placed, lower_with_statements};
 use self::scope::{Local, Scope};
 use self::syntax::SyntaxNotes;
 pub use self::syntax::syntax;
@@ -29,13 +37,7 @@ use crate::rules::verdicts::Verdicts;
 use crate::syntax::{Parse, SyntaxError};
 
 pub fn lower(text: &[u8], definitions: &Definitions, module: &dyn Module) -> Body {
-    let mut lowering = Lowering::new(text, definitions, module);
-    match lowering.function() {
-        Ok(()) => lowering.finish(),
-        Err(error) => {
-            Body::unparsed(Problem::new(Code::Syntax, Tokens::one(error.token), error.message))
-        }
-    }
+    Lowering::new(text, definitions, module).lower()
 }
 
 struct Lowering<'t> {
@@ -44,6 +46,7 @@ struct Lowering<'t> {
     module: &'t dyn Module,
     body: Body,
     scope: Scope<'t>,
+    types: Interner,
     block: BlockState,
     rules: FunctionRules,
     /// Uses whose types can be compared only at the function's end.
@@ -52,6 +55,11 @@ struct Lowering<'t> {
     verdicts: Verdicts,
     /// Only while a [`irdb_ir::Syntax`] is being made.
     notes: Option<SyntaxNotes>,
+    /// Only while a [`irdb_ir::Placed`] is being made.
+    places: Option<PlaceNotes>,
+    /// Only if they are wanted.
+    statements: Option<Statements>,
+    takes_shortcuts: bool,
 }
 
 /// What has been seen of the block being read.
@@ -79,6 +87,13 @@ struct FunctionRules {
 /// An instruction's shape and the type of its result.
 type Lowered = (Op, Type);
 
+/// An instruction whose operands have been added to the body.
+struct Statement<'t> {
+    op: Op,
+    result: Option<TypeId>,
+    name: Option<Spelling<'t>>,
+}
+
 /// The token that defines a name, and its text.
 type Spelling<'t> = (TokenId, &'t [u8]);
 
@@ -91,12 +106,25 @@ impl<'t> Lowering<'t> {
             module,
             body: Body { block_sigil: "%", byte_order, ..Body::for_text(text.len()) },
             scope: Scope::for_text(text.len()),
+            types: Interner::default(),
             block: BlockState::default(),
             rules: FunctionRules::default(),
             forward_uses: Vec::new(),
             graph: GraphNotes::default(),
             verdicts: Verdicts::default(),
             notes: None,
+            places: None,
+            statements: None,
+            takes_shortcuts: true,
+        }
+    }
+
+    fn lower(mut self) -> Body {
+        match self.function() {
+            Ok(()) => self.finish(),
+            Err(error) => {
+                Body::unparsed(Problem::new(Code::Syntax, Tokens::one(error.token), error.message))
+            }
         }
     }
 
@@ -152,6 +180,7 @@ impl<'t> Lowering<'t> {
         let types = &self.definitions.types;
         let mut signature = Signature::default();
         let start = self.lexer.clone();
+        let header_start = start.start;
         self.rules.result = parse_header_start(&mut self.lexer, types, &mut signature)?;
         if self.definitions.exports_are_replaceable && !is_bound_here(start, self.lexer.start) {
             signature.traits |= Traits::REPLACEABLE;
@@ -163,13 +192,17 @@ impl<'t> Lowering<'t> {
             parse_header_rest(&mut self.lexer, types, &mut signature, |param| params.push(param))?;
         self.rules.has_personality = rest.has_personality;
         self.rules.is_excerpt = self.definitions.lacks_groups(&signature);
+        if let Some(places) = &mut self.places {
+            places.header = header_start as u32..self.lexer.previous_end as u32;
+        }
         self.body.header = Tokens::new(0..self.lexer.ordinal);
         self.body.traits = self.definitions.with_groups(&signature).0;
         self.body.traits.set(Traits::FIXED_USE_ORDER, self.definitions.fixed_use_order);
         self.body.traits.set(Traits::MEMORY_SAFE, is_memory_safe);
         for (param, &access) in params.into_iter().zip(&signature.params) {
             let is_pointer = param.ty.is_pointer();
-            let value = self.define_value(Def::Param, param.ty, param.name);
+            let ty = self.intern(&param.ty);
+            let value = self.define_value(Def::Param, ty, param.name);
             self.body.params.push(Param { value, access, is_pointer, contract: None });
         }
         Ok(())
@@ -194,6 +227,7 @@ impl<'t> Lowering<'t> {
         let first = self.body.insts.len();
         self.block = BlockState::default();
         let successors_start = loop {
+            cancellation::poll();
             self.statement(id)?;
             if let Some(start) = self.block.successors_start {
                 break start;
@@ -208,7 +242,38 @@ impl<'t> Lowering<'t> {
 
     fn statement(&mut self, block: BlockId) -> Parse<()> {
         let first_token = self.lexer.ordinal;
+        let first_byte = self.lexer.start;
         let first_operand = self.body.operands.len();
+        let is_plain = self.takes_shortcuts && self.block.tail_call.is_none();
+        let usual = if is_plain { self.usual_instruction() } else { None };
+        let Statement { op, result, name } = match usual {
+            Some(statement) => statement,
+            None => self.any_instruction()?,
+        };
+        self.block.is_past_phis |= !matches!(op, Op::Phi { .. } | Op::Debug(_));
+        self.attachments()?;
+        let id = self.next_inst();
+        let results = match (result, name) {
+            (None, None) => Run::default(),
+            (None, Some((token, _))) => {
+                let message = "this instruction gives no value to name".into();
+                return Err(Box::new(SyntaxError { token, message }));
+            }
+            (Some(ty), _) => Run::one(self.define_value(Def::Inst(id), ty, name)),
+        };
+        let operands = Run::new(first_operand..self.body.operands.len());
+        let tokens = Run::new(first_token..self.lexer.ordinal);
+        self.body.insts.alloc(Inst { op, block, operands, results, tokens });
+        self.verdicts.finish_instruction(&self.body, id);
+        if let Some(statements) = &mut self.statements {
+            statements.push(first_byte as u32..self.lexer.previous_end as u32);
+        }
+        Ok(())
+    }
+
+    /// Reads the instruction at the lexer, up to its attachments.
+    #[inline(never)]
+    fn any_instruction(&mut self) -> Parse<Statement<'t>> {
         let mut name = None;
         if self.lexer.kind == Kind::Local {
             name = Some((self.lexer.id(), self.lexer.slice()));
@@ -219,22 +284,8 @@ impl<'t> Lowering<'t> {
             self.check_follows_tail_call(call);
         }
         let (op, ty) = self.instruction()?;
-        self.block.is_past_phis |= !matches!(op, Op::Phi { .. } | Op::Debug(_));
-        self.attachments()?;
-        let id = self.next_inst();
-        let results = match (&ty, name) {
-            (Type::Void, None) => Run::default(),
-            (Type::Void, Some((token, _))) => {
-                let message = "this instruction gives no value to name".into();
-                return Err(Box::new(SyntaxError { token, message }));
-            }
-            _ => Run::one(self.define_value(Def::Inst(id), ty, name)),
-        };
-        let operands = Run::new(first_operand..self.body.operands.len());
-        let tokens = Run::new(first_token..self.lexer.ordinal);
-        self.body.insts.alloc(Inst { op, block, operands, results, tokens });
-        self.verdicts.finish_instruction(&self.body, id);
-        Ok(())
+        let result = if ty == Type::Void { None } else { Some(self.intern(&ty)) };
+        Ok(Statement { op, result, name })
     }
 
     /// The id that the instruction being read will have.
@@ -255,12 +306,19 @@ impl<'t> Lowering<'t> {
         Ok(())
     }
 
+    /// The number after `align`.
+    fn alignment(&mut self) -> Parse<u64> {
+        let at = Tokens::one(self.lexer.id());
+        let bytes = self.lexer.expect_number()?;
+        if !is_alignment(bytes) {
+            self.verdicts.reject_at(at, "an alignment must be a power of two, up to 2^32");
+        }
+        Ok(bytes)
+    }
+
     fn attachment(&mut self) -> Parse<()> {
         if self.lexer.eat_word(b"align") {
-            let at = Tokens::one(self.lexer.id());
-            if !is_alignment(self.lexer.expect_number()?) {
-                self.verdicts.reject_at(at, "an alignment must be a power of two, up to 2^32");
-            }
+            self.alignment()?;
             return Ok(());
         }
         let is_profile = self.lexer.slice() == b"!prof";
@@ -309,28 +367,8 @@ impl<'t> Lowering<'t> {
         self.definitions.types.parse(&mut self.lexer)
     }
 
-    #[inline]
-    fn intern(&mut self, ty: &Type) -> TypeId {
-        /// A function uses a few types again and again; the rest are not worth looking for.
-        const SEARCHED: usize = 12;
-        // One search for each kind of type keeps its comparison inline.
-        let known = || self.body.types.values().take(SEARCHED);
-        let found = match ty {
-            Type::Int(bits) => known().position(|known| matches!(known, Type::Int(own) if own == bits)),
-            Type::Pointer(pointer) => {
-                known().position(|known| matches!(known, Type::Pointer(own) if own == pointer))
-            }
-            Type::Aggregate(wanted) => known().position(
-                |known| matches!(known, Type::Aggregate(own) if std::sync::Arc::ptr_eq(own, wanted)),
-            ),
-            _ => known().position(|known| known == ty),
-        };
-        found.map_or_else(|| self.body.types.alloc(ty.clone()), TypeId::at)
-    }
-
-    #[inline]
-    fn define_value(&mut self, def: Def, ty: Type, spelled: Option<Spelling<'t>>) -> ValueId {
-        let ty = self.intern(&ty);
+    #[inline(always)]
+    fn define_value(&mut self, def: Def, ty: TypeId, spelled: Option<Spelling<'t>>) -> ValueId {
         let tokens = spelled.map_or(Tokens::default(), |(token, _)| Tokens::one(token));
         let value = self.body.values.alloc(Value::new(def, Name::None, ty, tokens));
         let without_sigil = spelled.map(|(token, text)| (token, &text[1..]));
@@ -344,10 +382,15 @@ impl<'t> Lowering<'t> {
         if self.lexer.kind != Kind::Local {
             return Err(self.lexer.expected("a block"));
         }
-        let target = self.scope.use_block(&self.lexer, EdgeId::at(self.body.edges.len()));
-        self.body.edges.push(Edge { target, token: self.lexer.id(), weight: None });
+        self.add_edge((self.lexer.id(), self.lexer.slice()));
         self.lexer.bump();
         Ok(())
+    }
+
+    #[inline]
+    fn add_edge(&mut self, (token, spelled): Spelling<'t>) {
+        let target = self.scope.use_block(&spelled[1..], EdgeId::at(self.body.edges.len()));
+        self.body.edges.push(Edge { target, token, weight: None });
     }
 
     /// Reads `element, element` up to and including the bracket `close`.

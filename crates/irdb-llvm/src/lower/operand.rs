@@ -5,6 +5,8 @@ use irdb_ir::{
     ValueId,
 };
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::Lowering;
 use super::syntax::DroppedConstant;
 use crate::lexer::Kind;
@@ -27,10 +29,7 @@ impl Lowering<'_> {
         let value = if self.lexer.kind == Kind::Local {
             self.local_value(ty)
         } else {
-            if self.lexer.kind == Kind::Global && is_lasting_name(self.lexer.slice()) {
-                let key = symbol_key(Namespace::Global, self.lexer.slice());
-                self.body.globals.push((ValueId::at(self.body.values.len()), key));
-            }
+            self.note_identity(ty);
             let def = self.constant(ty)?;
             let tokens = Run::new(token.index()..self.lexer.ordinal);
             let ty = self.intern(ty);
@@ -38,6 +37,21 @@ impl Lowering<'_> {
         };
         self.body.operands.push(Operand::new(value, token, access));
         Ok(())
+    }
+
+    /// Records what tells the constant at the lexer from others.
+    #[inline]
+    fn note_identity(&mut self, ty: &Type) {
+        let value = ValueId::at(self.body.values.len());
+        match (self.lexer.kind, ty) {
+            (Kind::Global, _) if is_lasting_name(self.lexer.slice()) => {
+                self.body.globals.push((value, symbol_key(Namespace::Global, self.lexer.slice())));
+            }
+            (Kind::Global, _) | (Kind::Number, Type::Float(_)) => {
+                self.body.literals.push((value, xxh3_64(self.lexer.slice())));
+            }
+            _ => {}
+        }
     }
 
     #[inline]

@@ -17,16 +17,44 @@ pub enum Local {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key<'t> {
     Number(u32),
-    Text(Cow<'t, [u8]>),
+    Short(ShortName),
+    Long(Cow<'t, [u8]>),
+}
+
+/// A name of up to 16 bytes, as words that are quick to hash and compare. The two may overlap.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ShortName {
+    head: u64,
+    tail: u64,
+    len: u8,
+}
+
+impl ShortName {
+    #[inline(always)]
+    fn of(name: &[u8]) -> Option<ShortName> {
+        let (head, tail) = match name.len() {
+            17.. => return None,
+            8.. => {
+                (u64::from_le_bytes(*name.first_chunk()?), u64::from_le_bytes(*name.last_chunk()?))
+            }
+            4.. => (
+                u32::from_le_bytes(*name.first_chunk()?).into(),
+                u32::from_le_bytes(*name.last_chunk()?).into(),
+            ),
+            _ => (name.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0),
+        };
+        Some(ShortName { head, tail, len: name.len() as u8 })
+    }
 }
 
 impl<'t> Key<'t> {
-    #[inline]
+    #[inline(always)]
     fn of(spelled: &'t [u8]) -> Self {
-        match decimal(spelled).and_then(|number| number.try_into().ok()) {
-            Some(number) => Key::Number(number),
-            None => Key::Text(unquote(spelled)),
+        if let Some(number) = decimal(spelled).and_then(|number| number.try_into().ok()) {
+            return Key::Number(number);
         }
+        let name = unquote(spelled);
+        ShortName::of(&name).map_or(Key::Long(name), Key::Short)
     }
 }
 
@@ -38,6 +66,7 @@ enum Hole {
 pub struct Scope<'t> {
     /// Numbers below this vector's length; larger jumps in the numbering go to `others`.
     numbered: Vec<Option<Local>>,
+    short: FxHashMap<ShortName, Local>,
     others: FxHashMap<Key<'t>, Local>,
     next_number: u32,
     /// Names used before their definition, without their sigil.
@@ -51,7 +80,8 @@ impl<'t> Scope<'t> {
     pub fn for_text(len: usize) -> Self {
         Scope {
             numbered: Vec::with_capacity(len / 128),
-            others: FxHashMap::with_capacity_and_hasher(len / 128, Default::default()),
+            short: FxHashMap::with_capacity_and_hasher(len / 96, Default::default()),
+            others: FxHashMap::default(),
             next_number: 0,
             holes: Vec::with_capacity(len / 256),
             out_of_order: None,
@@ -59,12 +89,13 @@ impl<'t> Scope<'t> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, key: &Key<'t>) -> Option<Local> {
         match key {
             Key::Number(number) if let Some(Some(local)) = self.numbered.get(*number as usize) => {
                 Some(*local)
             }
+            Key::Short(name) => self.short.get(name).copied(),
             _ => self.others.get(key).copied(),
         }
     }
@@ -87,7 +118,11 @@ impl<'t> Scope<'t> {
                 }
                 (Name::Number(number), self.define_number(number, local))
             }
-            Key::Text(ref text) => (body.add_name(text), self.define_other(key, local)),
+            Key::Short(short) => {
+                let text = unquote(spelled.map_or(b"", |(_, text)| text));
+                (body.add_name(&text), claim(self.short.entry(short), local))
+            }
+            Key::Long(ref text) => (body.add_name(text), claim(self.others.entry(key), local)),
         };
         if let Some(earlier) = earlier
             && let Some((token, text)) = spelled
@@ -110,23 +145,15 @@ impl<'t> Scope<'t> {
         self.next_number = self.next_number.max(number.saturating_add(1));
         let index = number as usize;
         if index >= self.numbered.len() + MAX_GAP {
-            return self.define_other(Key::Number(number), local);
+            return claim(self.others.entry(Key::Number(number)), local);
         }
-        self.numbered.resize(self.numbered.len().max(index + 1), None);
-        self.numbered[index] = Some(local);
+        if index == self.numbered.len() {
+            self.numbered.push(Some(local));
+        } else {
+            self.numbered.resize(self.numbered.len().max(index + 1), None);
+            self.numbered[index] = Some(local);
+        }
         None
-    }
-
-    /// Returns what already has the name.
-    #[inline]
-    fn define_other(&mut self, key: Key<'t>, local: Local) -> Option<Local> {
-        match self.others.entry(key) {
-            Entry::Occupied(earlier) => Some(*earlier.get()),
-            Entry::Vacant(free) => {
-                free.insert(local);
-                None
-            }
-        }
     }
 
     /// Only the first counts: after one number that is too high, all the later ones are too low.
@@ -141,16 +168,25 @@ impl<'t> Scope<'t> {
     #[inline]
     pub fn use_value(&mut self, lexer: &Lexer<'t>, operand: OperandId) -> Option<ValueId> {
         let spelled = &lexer.slice()[1..];
-        if let Some(Local::Value(value)) = self.get(&Key::of(spelled)) {
-            return Some(value);
+        let value = self.value(spelled);
+        if value.is_none() {
+            self.holes.push((Hole::Operand(operand), spelled));
         }
-        self.holes.push((Hole::Operand(operand), spelled));
-        None
+        value
+    }
+
+    /// The value that has a name by now.
+    #[inline]
+    pub fn value(&self, spelled: &'t [u8]) -> Option<ValueId> {
+        match self.get(&Key::of(spelled))? {
+            Local::Value(value) => Some(value),
+            Local::Block(_) => None,
+        }
     }
 
     #[inline]
-    pub fn use_block(&mut self, lexer: &Lexer<'t>, edge: EdgeId) -> BlockId {
-        self.holes.push((Hole::Edge(edge), &lexer.slice()[1..]));
+    pub fn use_block(&mut self, spelled: &'t [u8], edge: EdgeId) -> BlockId {
+        self.holes.push((Hole::Edge(edge), spelled));
         Body::ENTRY
     }
 
@@ -187,6 +223,18 @@ impl<'t> Scope<'t> {
                 String::from_utf8_lossy(&unquote(spelled))
             );
             body.problems.push(Problem::new(code, Tokens::one(token), message));
+        }
+    }
+}
+
+/// Returns what already has the name.
+#[inline]
+fn claim<K>(name: Entry<'_, K, Local>, local: Local) -> Option<Local> {
+    match name {
+        Entry::Occupied(earlier) => Some(*earlier.get()),
+        Entry::Vacant(free) => {
+            free.insert(local);
+            None
         }
     }
 }

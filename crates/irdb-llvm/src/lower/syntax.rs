@@ -30,6 +30,7 @@ pub(super) struct DroppedConstant {
 pub fn syntax(text: FunctionText<'_>, definitions: &Definitions, module: &dyn Module) -> Syntax {
     let mut lowering = Lowering::new(text.text, definitions, module);
     lowering.notes = Some(SyntaxNotes::default());
+    lowering.takes_shortcuts = false;
     if lowering.function().is_err() {
         return Syntax::default();
     }

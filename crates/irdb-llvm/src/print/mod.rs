@@ -9,7 +9,7 @@ mod statement;
 
 use irdb_ir::{
     Arg, BlockId, Body, DebugKind, EdgeId, FunctionText, Id, InstId, Lists, Module, Namespace,
-    NewId, NewOp, Op, Plan, Printed, Table, TextEditor, TokenId, ValueId,
+    NewId, NewOp, Op, Plan, Printed, Table, TextEditor, TokenId, ValueId, cancellation,
 };
 use rustc_hash::FxHashMap;
 
@@ -145,7 +145,9 @@ impl Printer<'_> {
             let terminator = body.terminator(id);
             let indent = editor.indentation(map.bytes(body[terminator].tokens).start);
             for inst in block.insts.iter() {
+                cancellation::poll();
                 for &new in &added[inst] {
+                    cancellation::poll();
                     self.statement(&mut lines, new);
                 }
                 if is_removed[inst] && body[inst].op == Op::Debug(DebugKind::Address) {

@@ -2,7 +2,7 @@
 
 use irdb_ir::{
     BlockId, Body, Code, Def, EdgeId, Id, InstId, Lists, Op, OperandId, Problem, SymbolKey, Tokens,
-    ValueId,
+    ValueId, cancellation,
 };
 
 /// An instruction that starts the handling of an exception.
@@ -172,6 +172,7 @@ fn wrong_phi(body: &Body, notes: &GraphNotes) -> Option<Problem> {
     let mut entries = Vec::new();
     for (id, block) in body.blocks.iter() {
         for phi in block.insts.iter() {
+            cancellation::poll();
             let Op::Phi { sources } = body[phi].op else { break };
             entries.clear();
             for (edge, operand) in sources.iter().zip(body.operands_of(phi)) {

@@ -74,3 +74,28 @@ pub fn closing_brace_by_lines(text: &[u8], opening: usize) -> Option<usize> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::closing_brace_by_lines;
+
+    #[test]
+    fn items_end_the_search_and_quoted_braces_do_not() {
+        let filler = "  store i32 1, ptr %p\n\n7:\n    #dbg_value(i32 1)\n".repeat(3);
+        let items = ["define void", " declare void", "  attributes #0", "\t@g = 1", "    !0 = !{}"];
+        for padding in (0..70).map(|len| " ".repeat(len)) {
+            let closing = |line: &str| {
+                let text = format!("{{{padding}\n{filler}{line}\n{filler}}}\n{filler}");
+                closing_brace_by_lines(text.as_bytes(), 0).map(|end| text.len() - end)
+            };
+            for item in items {
+                assert_eq!(closing(item), None, "{item}");
+            }
+            let comment = format!("  call void @f() ; {padding}}}");
+            let string = format!("  call void asm \"{padding}}}\"()");
+            for line in [comment, string] {
+                assert_eq!(closing(&line), Some(1 + filler.len()), "{line}");
+            }
+        }
+    }
+}

@@ -58,8 +58,8 @@ pub fn find_node(piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
         .find(|lexer| lexer.slice() == name.as_bytes() && lexer.peek().is(b'='))?;
     let name = lexer.start..lexer.end;
     let end = line_end(piece, name.end);
-    // Nearly always the next line starts another node, and this one need not be lexed.
-    if piece[end..].starts_with(b"\n!") {
+    // Nearly always another node or nothing follows, and this one need not be lexed.
+    if piece[end..].starts_with(b"\n!") || piece[end..].trim_ascii_start().is_empty() {
         return Some((name, end));
     }
     // Past the name and the `=`.

@@ -2,6 +2,7 @@
 
 use irdb_ir::{
     Access, Call, Cleanup, Contract, Holding, InstId, Op, OperandId, Role, Traits, ValueKind,
+    cancellation,
 };
 
 use super::Lowering;
@@ -99,6 +100,7 @@ impl Lowering<'_> {
         let returns_owned = own_type.returns_opaque_values(self.body.params.len())
             || own_type.direct_results().any(|result| result.convention == Convention::Owned);
         for inst in self.body.inst_ids() {
+            cancellation::poll();
             let operands = self.body[inst].operands;
             match self.statements[inst].opcode {
                 "apply" | "try_apply" | "begin_apply" | "partial_apply" => self.add_call(inst),

@@ -1,6 +1,8 @@
 //! Infers each value's ownership, from its definition and from what its uses show.
 
-use irdb_ir::{Cleanup, Id, InstId, Op, Ownership, Role, Step, Table, ValueId, ValueKind};
+use irdb_ir::{
+    Cleanup, Id, InstId, Op, Ownership, Role, Step, Table, ValueId, ValueKind, cancellation,
+};
 
 use super::Lowering;
 use super::calls::{CallText, contract_of};
@@ -49,6 +51,7 @@ impl Lowering<'_> {
                 stack.push((root, 0));
             }
             while let Some((inst, next)) = stack.pop() {
+                cancellation::poll();
                 let Some(operand) = self.body.operands_of(inst).get(next) else {
                     self.infer_results(inst);
                     continue;
@@ -68,6 +71,7 @@ impl Lowering<'_> {
     /// Notes what instructions say about whether their operands need cleanup.
     fn gather_evidence(&mut self) {
         for inst in self.body.inst_ids() {
+            cancellation::poll();
             let statement = self.statements[inst];
             let cleanup = match statement.opcode {
                 "store" | "load" if statement.rest.contains("[trivial]") => Cleanup::NotNeeded,

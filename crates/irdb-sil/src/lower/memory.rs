@@ -1,15 +1,19 @@
 //! What the checks of memory need to know that only types can say.
 
-use irdb_ir::{Body, Cleanup, EdgeId, InstId, Op, Step, Transfer, Type, ValueId, ValueKind};
+use irdb_ir::{
+    Body, Cleanup, EdgeId, InstId, Op, Step, Transfer, Type, ValueId, ValueKind, cancellation,
+};
 use rustc_hash::FxHashSet;
 
 use super::Lowering;
+use crate::sizes::Sizes;
 use crate::text::items;
 
 impl Lowering<'_> {
     pub(super) fn describe_memory(&mut self) {
         let (mut counted, mut has_empty_case) = (FxHashSet::default(), false);
         for inst in self.body.inst_ids() {
+            cancellation::poll();
             if let Op::Field { step: Step::Member, .. } = self.body[inst].op {
                 let whole = self.body.operand(inst, 0);
                 if counted.insert(whole) {
@@ -78,6 +82,21 @@ impl Lowering<'_> {
         let Some(whole) = self.type_of(self.body.operand(switch, 0)) else { return false };
         let Some(payload) = self.member_type(&whole, name) else { return false };
         self.judge.cleanup(&payload) == Cleanup::Needed
+    }
+
+    /// Notes the size and alignment of each `alloc_stack` whose type settles them.
+    pub(super) fn size_slots(&mut self) {
+        let mut sizes = Sizes::new(self.judge.nominals, self.judge.generics().to_vec());
+        for inst in self.body.inst_ids() {
+            if let Op::Alloc(slot) = self.body[inst].op
+                && self.statements[inst].opcode == "alloc_stack"
+                && let Some(ty) = self.body.result(inst).and_then(|slot| self.type_of(slot))
+                && let Some(size) = sizes.of(&ty)
+            {
+                self.body.insts[inst].op = Op::Alloc(slot.aligned(size.alignment));
+                self.body.slot_sizes.push((inst, size.bytes));
+            }
+        }
     }
 
     /// Gives the type `Void` to loads from slots that may have no bytes.

@@ -54,6 +54,7 @@ pub fn lower(written: &[u8], nominals: &Nominals) -> Body {
         lowering.add_closures();
     }
     lowering.mark_empty_loads();
+    lowering.size_slots();
     lowering.body
 }
 

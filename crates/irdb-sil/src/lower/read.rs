@@ -2,7 +2,7 @@
 
 use irdb_ir::{
     Access, Block, BlockId, Body, Code, Def, Edge, Id, Inst, InstId, Name, Op, Operand, Param,
-    Problem, Run, Step, Token, TokenClass, TokenId, Tokens, Traits, Value, ValueId,
+    Problem, Run, Step, Token, TokenClass, TokenId, Tokens, Traits, Value, ValueId, cancellation,
 };
 use smallvec::SmallVec;
 
@@ -28,6 +28,7 @@ impl<'t> Lowering<'t> {
     pub(super) fn read(&mut self, listing: &'t Listing<'t>) -> Lower<()> {
         let (mut is_in_block, mut is_closed) = (false, false);
         for statement in listing.statements() {
+            cancellation::poll();
             let first = self.tokens.len();
             tokenize(self.text, &statement, &mut self.tokens);
             let tokens = Tokens::new(first..self.tokens.len());

@@ -1,13 +1,12 @@
 //! Writes a file's text out again.
 
-use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
 use crate::store::Text;
-use crate::{Error, FileId, Result, Snapshot};
+use crate::{Error, FileId, Result, Snapshot, StagedFile};
 
 impl Snapshot {
     /// Writes a file as it is now. What was not edited comes out byte for byte, in the encoding that it came in.
@@ -30,42 +29,29 @@ impl Snapshot {
     }
 
     /// Writes a file to a path, which may be the one that it was opened from. The path is replaced
-    /// only once all of the text is written.
+    /// only once all of the text is written, as by a [`StagedFile`].
     pub fn save_file(&self, file: FileId, path: impl AsRef<Path>) -> Result<()> {
-        // Through a symbolic link, it is the file that is replaced.
-        let path = fs::canonicalize(&path)
-            .or_else(|_| std::path::absolute(&path))
-            .map_err(Error::Write)?;
-        let staged = stage_beside(&path).map_err(Error::Write)?;
-        self.write_file(file, BufWriter::new(staged.as_file()))?;
-        // A file without a descriptor of its own would go on reading from the path.
+        let mut staged = StagedFile::create(path)?;
+        self.write_file(file, BufWriter::new(&mut staged))?;
+        if let Some(replaced) = staged.replaced() {
+            self.outlive(replaced)?;
+        }
+        staged.commit()
+    }
+
+    /// A file without a descriptor of its own would go on reading from its path.
+    fn outlive(&self, replaced: &Path) -> Result<()> {
         for file in self.db.world.store.files.values() {
             let disk = file.segments.values().find_map(|segment| match &segment.text {
                 Text::Disk(disk, _) => Some(disk),
                 Text::Memory(_) => None,
             });
             if let Some(disk) = disk {
-                disk.handle.outlive(&path).map_err(Error::Write)?;
+                disk.handle.outlive(&file.name, replaced)?;
             }
         }
-        staged.persist(path).map_err(|failed| Error::Write(failed.error))?;
         Ok(())
     }
-}
-
-/// A new file in the same folder, with the permissions of the one that it will replace.
-fn stage_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    let staged = tempfile::Builder::new()
-        .prefix(".irdb-")
-        .make_in(folder, |path| fs::File::create_new(path))?;
-    if let Ok(old) = fs::metadata(path) {
-        if !old.is_file() {
-            return Err(io::Error::other(format!("{} is not a regular file", path.display())));
-        }
-        staged.as_file().set_permissions(old.permissions())?;
-    }
-    Ok(staged)
 }
 
 fn encode(utf8: &[u8], encoding: &'static Encoding) -> Vec<u8> {

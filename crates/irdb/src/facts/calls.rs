@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::rounded;
+use crate::program::heap::call_facts;
 use crate::words::spelled_as_in_json;
 use crate::{Callee, FunctionId, Result, Snapshot, Source, Span, queries};
 
@@ -18,6 +19,13 @@ pub struct Call {
     pub file: Option<String>,
     /// How often the call runs for each call of its function.
     pub freq: f64,
+    /// For an indirect call, the symbols of the functions that the program is seen to send it to, where
+    /// those are plain. Code outside the program may send it to others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
+    /// Whether it may lead to an allocation, other than for a panic, a throw or an abort.
+    #[serde(default)]
+    pub allocates: bool,
     /// The instruction.
     #[serde(flatten)]
     pub span: Span,
@@ -43,10 +51,13 @@ spelled_as_in_json!(CallTarget);
 
 impl Snapshot {
     /// A function's calls in text order, without those of LLVM's intrinsics.
+    ///
+    /// The first such question lowers every function of the program.
     pub fn calls(&self, function: FunctionId) -> Result<Vec<Call>> {
         self.ask(function, |view| {
             view.body()?;
             let frequencies = queries::frequencies(view.db, view.function);
+            let facts = call_facts(view.db, view.function);
             let mut calls = Vec::new();
             for instruction in view.handle().instructions() {
                 let Some(callee) = instruction.callee() else { continue };
@@ -59,11 +70,15 @@ impl Snapshot {
                     Callee::Indirect(_) => (CallTarget::Indirect, None),
                 };
                 let inst = instruction.data();
+                let nth = facts.binary_search_by_key(&instruction.key().inst, |facts| facts.inst);
+                let facts = nth.ok().map(|nth| &facts[nth]);
                 calls.push(Call {
                     target,
                     callee: callee.name().map(Into::into),
                     file,
                     freq: rounded(frequencies[inst.block]),
+                    targets: facts.map_or(Vec::new(), |facts| facts.targets.clone()),
+                    allocates: facts.is_some_and(|facts| facts.allocates),
                     span: view.span(inst.tokens),
                     source: view.source(Some(inst.tokens), None),
                 });

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PerBlock, block_name};
 use crate::words::spelled_as_in_json;
-use crate::{FunctionId, Result, Snapshot, Span, queries};
+use crate::{Function, FunctionId, Result, Snapshot, Span, queries};
 
 /// A natural loop.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,23 +96,7 @@ impl Snapshot {
 
     /// The natural loops, in the text order of their headers.
     pub fn loops(&self, function: FunctionId) -> Result<Vec<Loop>> {
-        self.ask(function, |view| {
-            let body = view.body()?;
-            let nest = queries::loops(view.db, view.function);
-            let members = nest.members();
-            let mut in_order = Vec::from_iter(nest.loops.iter());
-            in_order.sort_unstable_by_key(|(_, found)| found.header);
-            let mut loops = Vec::new();
-            for (id, found) in in_order {
-                let blocks = members[id].iter().map(|&block| block_name(body, block)).collect();
-                loops.push(Loop {
-                    header: block_name(body, found.header),
-                    depth: found.depth,
-                    blocks,
-                });
-            }
-            Ok(loops)
-        })
+        self.inspect(function, |function| function.loops().collect())
     }
 
     /// The probabilities of the edges of each block that has several.
@@ -130,6 +114,22 @@ impl Snapshot {
             let body = view.body()?;
             let frequencies = queries::frequencies(view.db, view.function);
             Ok(PerBlock::new(body, |block| Some(rounded(frequencies[block]))))
+        })
+    }
+}
+
+impl<'db> Function<'db> {
+    /// The same as [`Snapshot::loops`], one at a time. Those of a deep nest can be far larger than the text.
+    pub fn loops(self) -> impl Iterator<Item = Loop> + 'db {
+        let body = self.body();
+        let nest = queries::loops(self.db, self.input);
+        let members = nest.members();
+        let mut in_order = Vec::from_iter(nest.loops.iter());
+        in_order.sort_unstable_by_key(|(_, found)| found.header);
+        in_order.into_iter().map(move |(id, found)| Loop {
+            header: block_name(body, found.header),
+            depth: found.depth,
+            blocks: members.of(id).into_iter().map(|block| block_name(body, block)).collect(),
         })
     }
 }

@@ -23,6 +23,8 @@ pub enum CostKind {
     Copy,
     /// A new reference.
     Retain,
+    /// A function's whole stack frame. Only a [ranking](crate::ranking) has these.
+    Frame,
 }
 
 /// The figures of one cost.
@@ -125,8 +127,7 @@ impl Cost {
         let mut source = Source { frame: frames.pop(), ..Source::default() };
         if let Some(record) = record {
             let whole = VariablePart { record: body[record].tokens, bytes: None };
-            let variable =
-                view.file.symbols.reader.source_variable(view.text(), whole, &view.module);
+            let variable = view.variable(whole);
             source.variable = variable.map(|variable| variable.name);
         }
         Cost {

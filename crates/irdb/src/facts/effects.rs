@@ -21,6 +21,9 @@ pub struct Outcome {
     pub returns: String,
     /// Whether the result is a new heap object, which the caller must free.
     pub allocates: bool,
+    /// Whether the function may allocate at all, on this way or another: [`Function::may_allocate`].
+    #[serde(default)]
+    pub may_allocate: bool,
     /// The pointers with which it does anything.
     pub pointers: Vec<PointerEffects>,
 }
@@ -108,6 +111,12 @@ pub enum HeapFate {
 spelled_as_in_json!(HeapFate);
 
 impl Function<'_> {
+    /// Whether it or anything that it calls may allocate, other than to panic, throw or abort. This is
+    /// known in every language. The first such question lowers every function of the program.
+    pub fn may_allocate(self) -> bool {
+        program::heap::call_facts(self.db, self.input).iter().any(|call| call.allocates)
+    }
+
     /// Its summary: what it does on each way of returning, with all that its callees do.
     ///
     /// This is `None` in SIL, and for a function that the linker may replace, that calls `setjmp` or
@@ -119,6 +128,7 @@ impl Function<'_> {
             Op::Return => Some(body.type_of(body.operands_of(id).first()?.value)),
             _ => None,
         });
+        let may_allocate = self.may_allocate();
         let mut outcomes = Vec::new();
         for outcome in &effects.outcomes {
             let mut pointers = Pointers::new(body, &effects, outcome.must, outcome.may);
@@ -142,6 +152,7 @@ impl Function<'_> {
                     None => "nothing".into(),
                 },
                 allocates: matches!(outcome.result.origin, Origin::Fresh(_)),
+                may_allocate,
                 pointers: pointers.finish(),
             });
         }
@@ -151,6 +162,7 @@ impl Function<'_> {
             outcomes.push(Outcome {
                 returns: "by unwinding".into(),
                 allocates: false,
+                may_allocate,
                 pointers: thrown,
             });
         }

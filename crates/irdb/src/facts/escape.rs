@@ -153,5 +153,5 @@ fn field_name(view: &View<'_>, object: &Object, bytes: &Range<u64>) -> Option<St
     let part =
         object.variable(view.handle().body(), Some((bytes.start, bytes.end - bytes.start)))?;
     part.bytes?;
-    view.file.symbols.reader.source_variable(view.text(), part, &view.module)?.field
+    view.variable(part)?.field
 }

@@ -82,14 +82,18 @@ impl Snapshot {
     /// Each access to a stack slot or a heap object that the function makes, in text order, with the
     /// stores that reach each load and the loads that read each store.
     pub fn memory_def_use(&self, function: FunctionId) -> Result<Vec<MemoryAccess>> {
-        self.ask(function, |view| {
-            let mut rows = Vec::new();
-            for inst in view.body()?.inst_ids() {
-                let accesses = Instruction::new(view.handle(), inst).accesses();
-                rows.extend(accesses.map(|access| MemoryAccess::of(view, access)));
-            }
-            Ok(rows)
-        })
+        self.inspect(function, |function| function.memory_def_use().collect())
+    }
+}
+
+impl<'db> Function<'db> {
+    /// The same as [`Snapshot::memory_def_use`], one at a time. Where many stores reach many loads,
+    /// they can be far larger than the text.
+    pub fn memory_def_use(self) -> impl Iterator<Item = MemoryAccess> + 'db {
+        let view = self.placed_view();
+        let instructions = self.body().inst_ids().map(move |id| Instruction::new(self, id));
+        let accesses = instructions.flat_map(Instruction::accesses);
+        accesses.map(move |access| MemoryAccess::of(&view, access))
     }
 }
 

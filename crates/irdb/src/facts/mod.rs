@@ -9,6 +9,7 @@ mod control;
 mod costs;
 pub(crate) mod effects;
 mod escape;
+pub(crate) mod frame;
 mod memory;
 mod ownership;
 mod per_block;
@@ -20,6 +21,7 @@ pub use control::{Basis, Branch, BranchEdge, Loop};
 pub use costs::{Cost, CostEstimate, CostKind};
 pub use effects::{HeapEnd, HeapFate, HeapObject, Outcome, PointerEffects};
 pub use escape::{Escape, PointerKind, SroaCandidate};
+pub use frame::{ChainStep, StackFrame, Unbounded, UnboundedKind};
 pub use memory::{AccessKind, Field, MemoryAccess, Written};
 pub use ownership::{
     Initialization, Ownership, OwnershipKind, OwnershipUse, UseEffect, ValueOwnership,

@@ -8,7 +8,7 @@ use super::value_name;
 use crate::reasons::{self, Citing};
 use crate::view::View;
 use crate::words::spelled_as_in_json;
-use crate::{FunctionId, Result, Snapshot, Span, Value, queries};
+use crate::{Function, FunctionId, Result, Snapshot, Span, Value, queries};
 
 /// The ownership of a SIL function's values and memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,32 +110,47 @@ spelled_as_in_json!(OwnershipKind, UseEffect);
 impl Snapshot {
     /// Each value's kind, uses and lifetime, and what memory holds; `None` for a function without ownership.
     pub fn ownership(&self, function: FunctionId) -> Result<Option<Ownership>> {
-        self.ask(function, |view| {
-            let body = view.body()?;
-            let Some(summary) = view.handle().ownership_summary() else { return Ok(None) };
-            let mut rows = Ownership::default();
-            for (id, _) in body.values.iter().filter(|&(id, _)| body.is_local(id)) {
-                rows.values.push(ValueOwnership::of(view, summary, Value::new(view.handle(), id)));
-            }
-            for state in &summary.memory {
-                let initialized = match state.before {
-                    Fullness::Mixed => None,
-                    certain => Some(certain == Fullness::Full),
-                };
-                let object = value_name(body, state.object);
-                rows.memory.push(Initialization {
-                    object,
-                    line: view.line(body[state.inst].tokens),
-                    initialized,
-                });
-            }
-            Ok(Some(rows))
+        self.inspect(function, |function| {
+            let values = function.value_ownership()?.collect();
+            Some(Ownership { values, memory: function.initializations() })
         })
     }
 
     /// Whether a function is in ownership SSA form. Without it, SIL gets no ownership errors and no rewrites.
     pub fn has_ownership(&self, function: FunctionId) -> Result<bool> {
         self.ask(function, |view| Ok(queries::has_ownership(view.db, view.function)))
+    }
+}
+
+impl<'db> Function<'db> {
+    /// [`Ownership::values`] one at a time, or `None` for a function without ownership. Those of deeply
+    /// nested borrows can be far larger than the text.
+    pub fn value_ownership(self) -> Option<impl Iterator<Item = ValueOwnership> + 'db> {
+        let summary = self.ownership_summary()?;
+        let body = self.body();
+        let view = self.placed_view();
+        let locals = body.values.iter().map(|(id, _)| id).filter(|&id| body.is_local(id));
+        Some(locals.map(move |id| ValueOwnership::of(&view, summary, Value::new(self, id))))
+    }
+
+    /// The same as [`Ownership::memory`].
+    pub fn initializations(self) -> Vec<Initialization> {
+        let Some(summary) = self.ownership_summary() else { return Vec::new() };
+        let body = self.body();
+        let view = self.placed_view();
+        let mut rows = Vec::new();
+        for state in &summary.memory {
+            let initialized = match state.before {
+                Fullness::Mixed => None,
+                certain => Some(certain == Fullness::Full),
+            };
+            rows.push(Initialization {
+                object: value_name(body, state.object),
+                line: view.line(body[state.inst].tokens),
+                initialized,
+            });
+        }
+        rows
     }
 }
 

@@ -1,10 +1,10 @@
 //! Facts about SSA values.
 
-use irdb_ir::{Tokens, ValueId};
+use irdb_ir::Tokens;
 use serde::{Deserialize, Serialize};
 
 use super::{PerBlock, value_name};
-use crate::{FunctionId, Result, Snapshot, Span, queries};
+use crate::{Block, FunctionId, Result, Snapshot, Span, queries};
 
 /// An SSA value with its uses.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,15 +57,23 @@ impl Snapshot {
     pub fn liveness(&self, function: FunctionId) -> Result<PerBlock<Live>> {
         self.ask(function, |view| {
             let body = view.body()?;
-            let liveness = queries::liveness(view.db, view.function);
-            let names =
-                |values: &[ValueId]| values.iter().map(|&value| value_name(body, value)).collect();
-            Ok(PerBlock::new(body, |block| {
-                Some(Live {
-                    live_in: names(&liveness.live_in[block]),
-                    live_out: names(&liveness.live_out[block]),
-                })
-            }))
+            let function = view.handle();
+            Ok(PerBlock::new(body, |block| Some(Block::new(function, block).live())))
         })
+    }
+}
+
+impl Block<'_> {
+    /// The values that are live at its two ends. In a large function, all blocks' together can be
+    /// far larger than the text.
+    pub fn live(self) -> Live {
+        let function = self.function();
+        let body = function.body();
+        let liveness = queries::liveness(function.db, function.input);
+        let name = |value| value_name(body, value);
+        Live {
+            live_in: liveness.live_in(self.id).map(name).collect(),
+            live_out: liveness.live_out(self.id).map(name).collect(),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use irdb_ir::Problem;
 
 use crate::ids::SegmentKey;
-use crate::lints::Remark;
+use crate::lints::{Aside, Remark};
 use crate::queries::{self, custom};
 use crate::store::{Clash, SymbolRef};
 use crate::view::View;
@@ -17,7 +17,7 @@ impl Snapshot {
         self.ask(function, |view| {
             let errors = queries::errors(view.db, view.function);
             let mut findings: Vec<_> = errors.iter().map(|problem| error(view, problem)).collect();
-            if view.db.world.lints.has_any(least) {
+            if least != Severity::Error {
                 let remarks =
                     custom::with_stack(view.db, || queries::lints(view.db, view.function));
                 for remark in remarks.as_ref().map_err(|&failure| failure)? {
@@ -43,6 +43,10 @@ impl Snapshot {
 
     /// The errors in a file that lie outside every function, in text order.
     pub fn file_findings(&self, id: FileId) -> Result<Vec<Finding>> {
+        self.cancellable(|| self.errors_outside_functions(id))
+    }
+
+    fn errors_outside_functions(&self, id: FileId) -> Result<Vec<Finding>> {
         let file = self.db.world.store.file(id)?;
         let mut findings = Vec::new();
         for &segment in &file.faulty {
@@ -135,16 +139,18 @@ fn remarked(view: &View<'_>, remark: &Remark) -> Finding {
     let mut finding =
         Finding::new(remark.code, view.span(remark.place.tokens), remark.message.clone());
     finding.severity = remark.severity;
-    for (place, message) in &remark.related {
+    for Aside { place, message, goes_to } in &remark.related {
         if let Some(function) = view.handle().other(place.function) {
             let other = View::of(function);
             let mut related = Related::new(other.span(place.tokens), message);
+            related.goes_to = goes_to.map(|block| other.span(block));
             if other.id.file != view.id.file {
                 related.file = Some(other.file.name.clone());
             }
             finding.related.push(related);
         }
     }
+    finding.steps_before = remark.steps_before.filter(|_| !finding.related.is_empty());
     finding.source = view.source(remark.place.instruction, remark.place.variable);
     finding
 }

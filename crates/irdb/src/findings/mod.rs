@@ -41,6 +41,10 @@ pub struct Finding {
     pub message: String,
     /// Other places that explain it.
     pub related: Vec<Related>,
+    /// If `related` is a path, in the order in which it runs: how many of its steps come before
+    /// the finding's own place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps_before: Option<usize>,
     /// Where it is in the source program, given debug information.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
@@ -54,6 +58,7 @@ impl Finding {
             severity: code.severity(),
             message,
             related: Vec::new(),
+            steps_before: None,
             source: None,
         }
     }
@@ -71,11 +76,14 @@ pub struct Related {
     /// The name of its file, if that is not the finding's. See [`crate::Snapshot::file_named`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// For a branch on a path, the start of the block that it goes to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goes_to: Option<Span>,
 }
 
 impl Related {
     fn new(span: Span, message: impl Into<String>) -> Self {
-        Related { span, message: message.into(), file: None }
+        Related { span, message: message.into(), file: None, goes_to: None }
     }
 }
 

@@ -232,6 +232,12 @@ impl<'db> Function<'db> {
         self.text_view()
     }
 
+    /// The same, for an answer that also holds lines of the IR.
+    pub(crate) fn placed_view(self) -> View<'db> {
+        queries::start(self.db, self.input);
+        self.source_view()
+    }
+
     /// A view for reading the function's text alone.
     pub(crate) fn text_view(self) -> View<'db> {
         self.input.text_hash(self.db);

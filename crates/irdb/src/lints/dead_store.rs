@@ -1,7 +1,7 @@
 //! Stores, copies and fills of local memory that no path reads.
 
 use irdb_analysis::memory::Effect;
-use irdb_ir::Table;
+use irdb_ir::{Table, cancellation};
 
 use crate::{Code, Function, Lint, LocalAccess, Report};
 
@@ -22,6 +22,7 @@ impl Lint for DeadStore {
             is_read[access.object] |= access.effect == Effect::Read;
         }
         for (id, access) in memory.dead_writes(function.body()) {
+            cancellation::poll();
             // A slot that is never read, and that a debug record describes, is there for the debugger.
             if is_read[access.object] || memory.object(access).record.is_none() {
                 let write = LocalAccess::new(function, id);

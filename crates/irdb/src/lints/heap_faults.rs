@@ -9,7 +9,7 @@
 use irdb_analysis::paths::{Fault, FaultKind};
 
 use super::path_story::{callee_name, object_name, place_of, tell_callees, tell_path};
-use crate::{Code, Function, Instruction, Lint, Report, program};
+use crate::{Code, Function, Lint, Report, program};
 
 /// Reports the faults that have this code.
 pub(super) struct HeapFaults(pub Code);
@@ -27,15 +27,6 @@ impl Lint for HeapFaults {
             let place = place_of(function, fault.site.inst, fault.allocation);
             let remark = report.add(place, message(function, fault));
             tell_path(remark, function, fault);
-            if let Some(other) = fault.other {
-                let what = match fault.kind {
-                    FaultKind::Leak => "the function returns here, with no pointer to it left",
-                    FaultKind::UseAfterScope => "its scope ends here",
-                    FaultKind::DoubleFree => "first freed here",
-                    _ => "freed here",
-                };
-                remark.related(Instruction::new(function, other), what);
-            }
             tell_callees(remark, function, fault.site);
         }
     }

@@ -10,10 +10,11 @@ mod uninit_read;
 
 use std::sync::Arc;
 
+pub(crate) use report::Aside;
 pub use report::{Place, Remark, Report};
 
 use crate::error::{Failure, catch_failure};
-use crate::{Code, Function, Severity};
+use crate::{Code, Function};
 
 const BUILT_IN: &[&dyn Lint] = &[
     &uninit_read::UninitRead,
@@ -83,11 +84,6 @@ impl Lints {
 
     fn all(&self) -> impl Iterator<Item = &dyn Lint> {
         BUILT_IN.iter().copied().chain(self.added.iter().map(|lint| &**lint))
-    }
-
-    /// Whether any lint's findings may be at least this severe. Any can be raised to a warning.
-    pub fn has_any(&self, least: Severity) -> bool {
-        self.all().any(|lint| lint.code().severity().min(Severity::Warning) <= least)
     }
 
     pub fn run(&self, function: Function<'_>) -> Result<Vec<Remark>, Failure> {

@@ -5,6 +5,7 @@
 //! void drop(struct table *t) { t->count = 0; free(t); }      // reported
 //! ```
 
+use crate::program::DroppedField;
 use crate::{Code, Function, Instruction, Lint, Report, program};
 
 pub(super) struct OwnedField;
@@ -15,20 +16,15 @@ impl Lint for OwnedField {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
-        for disposal in &program::report(function).disposals {
-            for (witness, field) in program::owning_fields(function, disposal.layout) {
-                if disposal.drops(field) {
-                    let message = format!(
-                        "this frees a struct whose field at byte {} still owns what it points to",
-                        field.offset
-                    );
-                    let why =
-                        format!("`{}` treats the field as an owner here", witness.demangled());
-                    report
-                        .add(Instruction::new(function, disposal.inst), message)
-                        .related(Instruction::new(witness, field.inst), why);
-                }
-            }
+        for DroppedField { free, witness, field } in program::dropped_fields(function) {
+            let message = format!(
+                "this frees a struct whose field at byte {} still owns what it points to",
+                field.offset
+            );
+            let why = format!("`{}` treats the field as an owner here", witness.demangled());
+            report
+                .add(Instruction::new(function, free), message)
+                .related(Instruction::new(witness, field.inst), why);
         }
     }
 }

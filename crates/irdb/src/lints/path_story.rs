@@ -1,13 +1,12 @@
 //! Tells the path to a fault, as a finding's related places.
 
-use irdb_analysis::paths::{Action, Fault, Site, Step};
+use irdb_analysis::paths::{Action, Fault, FaultKind, Site, Step};
 use irdb_ir::{DebugKind, InstId, Op, VariablePart};
+use rustc_hash::FxHashSet;
 
 use crate::facts::effects::describe_range;
-use crate::{Function, Instruction, Place, Remark, program};
+use crate::{Block, Function, Instruction, Place, Remark, program, queries};
 
-/// A long path is told from this many choices before its end.
-const MAX_CHOICES: usize = 8;
 /// How many calls down an access is traced.
 const MAX_CALLS: usize = 6;
 
@@ -15,14 +14,11 @@ const MAX_CALLS: usize = 6;
 pub(super) fn place_of(function: Function<'_>, inst: InstId, object: Option<InstId>) -> Place {
     let body = function.body();
     let address = object.and_then(|allocation| body.result(allocation));
-    let describes_it = |&record: &InstId| {
-        body[record].op == Op::Debug(DebugKind::Address)
-            && body
-                .operands_of(record)
-                .first()
-                .is_some_and(|operand| Some(operand.value) == address)
-    };
-    let record = body.inst_ids().find(describes_it);
+    let record = address.and_then(|address| {
+        let uses = &queries::def_use(function.db, function.input)[address];
+        let mut users = uses.iter().map(|usage| usage.inst);
+        users.find(|&user| body[user].op == Op::Debug(DebugKind::Address))
+    });
     let variable = record.map(|record| VariablePart { record: body[record].tokens, bytes: None });
     Place { variable, ..Instruction::new(function, inst).into() }
 }
@@ -44,26 +40,90 @@ pub(super) fn callee_name(function: Function<'_>, call: InstId) -> String {
     format!("`{}`", demangled.as_deref().unwrap_or(name))
 }
 
-/// Adds the allocation, and the choices that the path makes after it.
+/// Adds the path in the order in which it runs: its choices, the allocation, and the object's end.
 pub(super) fn tell_path(remark: &mut Remark, function: Function<'_>, fault: &Fault) {
-    let body = function.body();
+    let mut steps = fault.path.as_deref().unwrap_or_default();
+    let is_leak = fault.kind == FaultKind::Leak;
+    // A leak is reported where the object is made, and any other fault where the path ends.
+    if is_leak {
+        steps = tell_choices_before(remark, function, steps, fault.site.inst);
+        remark.arrives();
+    }
     if let Some(allocation) = fault.allocation.filter(|&inst| inst != fault.site.inst) {
+        steps = tell_choices_before(remark, function, steps, allocation);
         remark.related(Instruction::new(function, allocation), "allocated here");
     }
-    let steps = fault.path.as_deref().unwrap_or_default();
-    for step in &steps[steps.len().saturating_sub(MAX_CHOICES)..] {
-        let (inst, message) = match *step {
+    if let (Some(end), Some(what)) = (fault.other, words_for_end(fault.kind)) {
+        steps = tell_choices_before(remark, function, steps, end);
+        remark.related(Instruction::new(function, end), what);
+    }
+    tell_choices(remark, function, steps);
+    if !is_leak {
+        remark.arrives();
+    }
+}
+
+/// What happens at [`Fault::other`], if that is the end of the object.
+fn words_for_end(kind: FaultKind) -> Option<&'static str> {
+    match kind {
+        FaultKind::Leak => Some("the function returns here, with no pointer to it left"),
+        FaultKind::UseAfterScope => Some("its scope ends here"),
+        FaultKind::DoubleFree => Some("first freed here"),
+        FaultKind::UseAfterFree => Some("freed here"),
+        _ => None,
+    }
+}
+
+/// Tells the choices that come before an instruction, and returns the rest.
+///
+/// A path records only its choices, so these are the ones from which control can still get there.
+/// In a loop that may be more than did come before.
+fn tell_choices_before<'s>(
+    remark: &mut Remark,
+    function: Function<'_>,
+    steps: &'s [Step],
+    inst: InstId,
+) -> &'s [Step] {
+    if steps.is_empty() {
+        return steps;
+    }
+    let body = function.body();
+    let home = body[inst].block;
+    let mut ancestors = FxHashSet::default();
+    let mut pending = vec![home];
+    while let Some(block) = pending.pop() {
+        let predecessors = function.cfg().predecessors[block].iter();
+        pending.extend(predecessors.filter(|&&before| ancestors.insert(before)));
+    }
+    let is_before = |step: &&Step| match **step {
+        Step::Goes { to, .. } => to == home || ancestors.contains(&to),
+        Step::Returns { call, .. } if body[call].block == home => call < inst,
+        Step::Returns { call, .. } => ancestors.contains(&body[call].block),
+    };
+    let (before, rest) = steps.split_at(steps.iter().take_while(is_before).count());
+    tell_choices(remark, function, before);
+    rest
+}
+
+fn tell_choices(remark: &mut Remark, function: Function<'_>, steps: &[Step]) {
+    let body = function.body();
+    for &step in steps {
+        match step {
             Step::Goes { branch, to } => {
-                (branch, format!("the path goes to {}", body.quote_block(to)))
+                let message = format!("the path goes to {}", body.quote_block(to));
+                remark.branch(
+                    Instruction::new(function, branch),
+                    Block::new(function, to),
+                    message,
+                );
             }
-            Step::Returns { call, result } if body.result(call).is_some() => {
-                let is_pointer = body.result(call).is_some_and(|it| body.type_of(it).is_pointer());
-                let result = describe_range(result, is_pointer);
-                (call, format!("{} returns {result}", callee_name(function, call)))
+            Step::Returns { call, result } => {
+                let Some(value) = body.result(call) else { continue };
+                let result = describe_range(result, body.type_of(value).is_pointer());
+                let message = format!("{} returns {result}", callee_name(function, call));
+                remark.related(Instruction::new(function, call), message);
             }
-            Step::Returns { .. } => continue,
-        };
-        remark.related(Instruction::new(function, inst), message);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where a lint puts its findings.
 
-use irdb_ir::{Tokens, VariablePart};
+use irdb_ir::{Footprint, Tokens, VariablePart};
 
 use crate::{
     Block, Code, Function, FunctionId, Instruction, LocalAccess, Operand, Severity, Value,
@@ -22,7 +22,25 @@ pub struct Remark {
     pub(crate) severity: Severity,
     pub(crate) place: Place,
     pub(crate) message: String,
-    pub(crate) related: Vec<(Place, String)>,
+    pub(crate) related: Vec<Aside>,
+    /// As [`crate::Finding::steps_before`].
+    pub(crate) steps_before: Option<usize>,
+}
+
+/// A related place.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Aside {
+    pub place: Place,
+    pub message: String,
+    /// For a branch, the label of the block that it goes to.
+    pub goes_to: Option<Tokens>,
+}
+
+impl Footprint for Remark {
+    fn heap_bytes(&self) -> usize {
+        let related: usize = self.related.iter().map(|aside| aside.message.heap_bytes()).sum();
+        self.message.heap_bytes() + self.related.heap_bytes() + related
+    }
 }
 
 /// What a finding points at. Any handle converts into one.
@@ -54,6 +72,7 @@ impl Report {
             place: place.into(),
             message: message.into(),
             related: Vec::new(),
+            steps_before: None,
         };
         if remark.place.function != self.home.function {
             let elsewhere = std::mem::replace(&mut remark.place, self.home);
@@ -72,8 +91,19 @@ impl Remark {
 
     /// Adds a place that explains the finding. It may be in another function, of any file.
     pub fn related(&mut self, place: impl Into<Place>, message: impl Into<String>) -> &mut Remark {
-        self.related.push((place.into(), message.into()));
+        self.related.push(Aside { place: place.into(), message: message.into(), goes_to: None });
         self
+    }
+
+    /// Adds a branch that a path takes.
+    pub(super) fn branch(&mut self, branch: Instruction<'_>, to: Block<'_>, message: String) {
+        let goes_to = Some(Place::from(to).tokens);
+        self.related.push(Aside { place: branch.into(), message, goes_to });
+    }
+
+    /// Makes the related places a path, which has now come to the finding's own place.
+    pub(super) fn arrives(&mut self) {
+        self.steps_before = Some(self.related.len());
     }
 }
 

@@ -11,11 +11,14 @@
 
 use irdb_analysis::def_use::Use;
 use irdb_analysis::memory::{Effect, Written};
-use irdb_analysis::paths::{Action, Fault, FaultKind};
-use irdb_ir::{self as ir, InstId, Op};
+use irdb_analysis::paths::{Action, FaultKind};
+use irdb_ir::{self as ir, InstId, Op, cancellation};
+use rustc_hash::FxHashSet;
 
 use super::path_story::{callee_name, object_name, place_of, tell_callees, tell_path};
-use crate::{Code, Function, Instruction, Lint, LocalAccess, Report, Severity, program, queries};
+use crate::{
+    Block, Code, Function, Instruction, Lint, LocalAccess, Report, Severity, program, queries,
+};
 
 pub(super) struct UninitRead;
 
@@ -25,17 +28,19 @@ impl Lint for UninitRead {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
-        let faults = &program::report(function).faults;
+        // To def-use, memory that has been freed is unwritten.
+        let mut freed = FxHashSet::default();
+        for fault in &program::report(function).faults {
+            if matches!(fault.kind, FaultKind::UseAfterFree | FaultKind::UseAfterScope) {
+                freed.extend(fault.allocation);
+            }
+        }
         for read in loads(function, Written::Never) {
-            // To def-use, memory that has been freed is unwritten.
-            let is_freed = |fault: &Fault| {
-                matches!(fault.kind, FaultKind::UseAfterFree | FaultKind::UseAfterScope)
-                    && fault.allocation == Some(read.allocation().id)
-            };
-            if !faults.iter().any(is_freed) {
+            cancellation::poll();
+            if !freed.contains(&read.allocation().id) {
                 let message =
                     format!("this reads {} before anything is written there", read.describe());
-                report.add(read, message).related(read.allocation(), "allocated here");
+                report.add(read, message).related(read.allocation(), "allocated here").arrives();
             }
         }
         report_faults(function, FaultKind::Unset, report);
@@ -55,6 +60,7 @@ impl Lint for MaybeUninitRead {
             return report_faults(function, FaultKind::SometimesUnset, report);
         }
         for read in loads(function, Written::Sometimes) {
+            cancellation::poll();
             let what = read.describe();
             let message =
                 format!("on some paths this reads {what} before anything is written there");
@@ -65,20 +71,27 @@ impl Lint for MaybeUninitRead {
             {
                 let body = function.body();
                 let branch = Instruction::new(function, body.terminator(from));
-                remark.related(
-                    branch,
-                    format!("this branch reaches {} without a store", body.quote_block(to)),
-                );
+                let message =
+                    format!("this branch reaches {} without a store", body.quote_block(to));
+                remark.branch(branch, Block::new(function, to), message);
             }
+            remark.arrives();
         }
     }
 }
 
 /// Reports what following paths has found, apart from the loads that def-use reports.
 fn report_faults(function: Function<'_>, kind: FaultKind, report: &mut Report) {
-    for fault in program::report(function).faults.iter().filter(|fault| fault.kind == kind) {
+    let mut faults =
+        program::report(function).faults.iter().filter(|fault| fault.kind == kind).peekable();
+    if faults.peek().is_none() {
+        return;
+    }
+    let never_written: FxHashSet<_> =
+        loads(function, Written::Never).iter().map(|read| read.data().inst).collect();
+    for fault in faults {
         let inst = fault.site.inst;
-        if loads(function, Written::Never).iter().any(|read| read.instruction().id == inst) {
+        if never_written.contains(&inst) {
             continue;
         }
         let is_of_object = |read: &LocalAccess<'_>| Some(read.allocation().id) == fault.allocation;
@@ -142,6 +155,7 @@ fn is_inspected(function: Function<'_>, load: InstId) -> bool {
     let mut values = Vec::from_iter(body.result(load));
     let mut next = 0;
     while let Some(&value) = values.get(next) {
+        cancellation::poll();
         let is_unchanged = next == 0;
         next += 1;
         for usage in &uses[value] {

@@ -5,12 +5,15 @@ mod explain;
 mod find;
 mod functions;
 mod locals;
+mod origins;
 mod references;
 mod rename;
+mod sources;
 mod spelling;
 
 pub use explain::Explanation;
 pub use functions::FunctionSpans;
+pub use origins::{Origin, SourceLine};
 use serde::{Deserialize, Serialize};
 
 use crate::Span;

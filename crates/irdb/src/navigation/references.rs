@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use irdb_ir::{Dialect, SymbolKey};
-use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::find::Target;
 use super::locals::Local;
@@ -15,6 +14,7 @@ use crate::{FileId, FunctionId, Position, Result, Snapshot, Span};
 
 /// The part of a file that is searched.
 struct Scope<'a> {
+    snapshot: &'a Snapshot,
     id: FileId,
     file: &'a File,
     segments: &'a [SegmentKey],
@@ -34,17 +34,18 @@ impl Scope<'_> {
         find: impl Fn(&[u8]) -> Vec<Range<usize>> + Sync,
     ) -> Result<Vec<Hit>> {
         let finder = memchr::memmem::Finder::new(needle);
+        let Scope { snapshot, id, file, segments } = *self;
         let search_segment = |&segment: &SegmentKey| {
             let mut hits = Vec::new();
-            if finder.find(&self.file.segments[segment].read()?).is_some() {
-                let excerpt = Excerpt::new(self.id, self.file, segment)?;
-                for bytes in find(&excerpt.text) {
-                    hits.push(Hit { segment, span: excerpt.span(bytes) });
+            if finder.find(&file.segments[segment].read()?).is_some() {
+                let excerpt = Excerpt::new(id, file, segment)?;
+                for span in excerpt.spans(find(&excerpt.text)) {
+                    hits.push(Hit { segment, span });
                 }
             }
             Ok(hits)
         };
-        let hits: Vec<_> = self.segments.par_iter().map(search_segment).collect::<Result<_>>()?;
+        let hits = snapshot.with_workers(|workers| workers.map(segments, search_segment))?;
         Ok(hits.concat())
     }
 }
@@ -60,7 +61,7 @@ impl Snapshot {
             Reach::File => &file.order[..],
             Reach::Nearby => nearby.as_slice(),
         };
-        let scope = Scope { id, file, segments };
+        let scope = Scope { snapshot: self, id, file, segments };
         let mut spans = match &found.target {
             Target::Local { function, local } => self.local_mentions(&scope, *function, local)?,
             Target::Module { key, needle } => {
@@ -82,8 +83,7 @@ impl Snapshot {
     ) -> Result<Vec<Span>> {
         let dialect = scope.file.dialect();
         let excerpt = self.excerpt(scope.id, function.segment)?;
-        let mut spans: Vec<_> =
-            local.mentions.iter().map(|bytes| excerpt.span(bytes.clone())).collect();
+        let mut spans = self.cancellable(|| Ok(excerpt.spans(local.mentions.clone())))?;
 
         // Code outside a function can take the address of one of its blocks.
         if local.kind == NameKind::Block

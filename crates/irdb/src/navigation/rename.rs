@@ -1,10 +1,10 @@
 //! Gives a name a new spelling, unless that would change what the text means.
 
-use irdb_ir::{SymbolKey, TextEditor, TokenClass};
+use irdb_ir::{SymbolKey, TextEditor, TokenClass, cancellation};
 
 use super::find::Target;
 use super::spelling::{bare_typed, sigil_of};
-use super::{NameKind, Reach};
+use super::{Mention, NameKind, Reach};
 use crate::view::View;
 use crate::{Error, FileId, Position, Result, Snapshot, TextEdit, queries};
 
@@ -25,12 +25,21 @@ impl Snapshot {
             return refuse("this kind of name cannot be spelled so");
         };
 
-        let mut edits = Vec::new();
-        for mention in self.references(id, position, Reach::File)? {
-            let old = self.text(id, mention.span.start..mention.span.end)?;
-            let text = format!("{}{name}", sigil_of(dialect, &old));
-            edits.push(TextEdit { span: mention.span, text });
-        }
+        let mentions = self.references(id, position, Reach::File)?;
+        let edits = self.cancellable(|| {
+            let mut edits = Vec::new();
+            let mut spelled = None;
+            for Mention { span, .. } in mentions {
+                cancellation::poll();
+                // Only a block's mentions differ: its label has no sigil.
+                if spelled.is_none() || found.kind == NameKind::Block {
+                    let old = self.text(id, span.start..span.end)?;
+                    spelled = Some(format!("{}{name}", sigil_of(dialect, &old)));
+                }
+                edits.extend(spelled.clone().map(|text| TextEdit { span, text }));
+            }
+            Ok(edits)
+        })?;
         let obstacle = match found.target {
             Target::Module { key, .. } => {
                 self.module_obstacle(id, key, class, &edits)?.map(String::from)
@@ -88,6 +97,7 @@ fn local_obstacle(view: &View<'_>, edits: &[TextEdit]) -> Option<String> {
     let whole = excerpt.span(0..excerpt.text.len());
     let mut editor = TextEditor::new(&excerpt.text, b"");
     for edit in edits {
+        cancellation::poll();
         if whole.start <= edit.span.start && edit.span.end <= whole.end {
             let bytes = excerpt.offset(edit.span.start)..excerpt.offset(edit.span.end);
             editor.replace(bytes).extend(edit.text.bytes());

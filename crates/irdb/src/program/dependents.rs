@@ -1,17 +1,22 @@
 //! Who must be redone when a function changes.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
 
 use crate::FunctionId;
 
-/// For each function, the callers whose results were made from its own. A call that has since been
-/// deleted may still be listed, which only costs work.
+/// Each function, paired with each caller whose results were made from its own. A call that has
+/// since been deleted may still be listed, which only costs work.
 #[derive(Clone, Default)]
-pub(crate) struct Dependents(FxHashMap<FunctionId, FxHashSet<FunctionId>>);
+pub(crate) struct Dependents(BTreeSet<(FunctionId, Option<FunctionId>)>);
 
 impl Dependents {
+    /// What one call adds, with the tree's free places.
+    pub const CALL_BYTES: usize = 3 * size_of::<FunctionId>();
+
     pub fn add(&mut self, callee: FunctionId, caller: FunctionId) {
-        self.0.entry(callee).or_default().insert(caller);
+        self.0.insert((callee, Some(caller)));
     }
 
     /// The changed functions and all that depend on them, however indirectly. Their entries are removed.
@@ -19,8 +24,15 @@ impl Dependents {
         let mut found = FxHashSet::default();
         let mut pending = changed.to_vec();
         while let Some(function) = pending.pop() {
-            if found.insert(function) {
-                pending.extend(self.0.remove(&function).unwrap_or_default());
+            if !found.insert(function) {
+                continue;
+            }
+            // `None` sorts before every caller.
+            while let Some(&call) = self.0.range((function, None)..).next()
+                && call.0 == function
+            {
+                self.0.remove(&call);
+                pending.extend(call.1);
             }
         }
         found

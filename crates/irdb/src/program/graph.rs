@@ -12,7 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Dependents;
 use super::summaries::Rounds;
-use crate::store::Store;
+use crate::budget::Kept;
+use crate::queries::World;
 use crate::{FunctionId, Result};
 
 pub(super) struct Node {
@@ -35,19 +36,20 @@ pub(super) struct Call {
 #[derive(Clone, Default)]
 pub(super) struct CallGraph {
     /// What [`scan`] found in each function. It lasts until the text changes.
-    pub names: FxHashMap<FunctionId, Arc<[SymbolKey]>>,
-    pub nodes: FxHashMap<FunctionId, Arc<Node>>,
+    pub names: FxHashMap<FunctionId, Kept<Box<[SymbolKey]>>>,
+    pub nodes: FxHashMap<FunctionId, Arc<Kept<Node>>>,
     callers: Dependents,
 }
 
 /// The names that a function's text seems to call, sorted.
-pub(super) fn scan(store: &Store, function: FunctionId) -> Result<Arc<[SymbolKey]>> {
-    let (file, segment) = store.function(function)?;
+pub(super) fn scan(world: &World, function: FunctionId) -> Result<Kept<Box<[SymbolKey]>>> {
+    let (file, segment) = world.store.function(function)?;
     let after_name = segment.function().map_or(0, |symbol| symbol.name.end as usize);
     let mut names = file.dialect().called_names(&segment.read()?[after_name..]);
     names.sort_unstable();
     names.dedup();
-    Ok(names.into())
+    let heap_bytes = size_of_val(&*names);
+    Ok(Kept::entry(&world.totals, names.into(), heap_bytes))
 }
 
 /// A function that the search has entered, and whose component is not complete.
@@ -61,24 +63,24 @@ struct Open {
 }
 
 impl CallGraph {
-    pub fn calls(&mut self, store: &Store, function: FunctionId) -> Result<Box<[Call]>> {
+    pub fn calls(&mut self, world: &World, function: FunctionId) -> Result<Box<[Call]>> {
         let names = match self.names.entry(function) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(scan(store, function)?),
+            Entry::Vacant(place) => place.insert(scan(world, function)?),
         };
-        let call = |&name| Some(Call { name, callee: store.resolve(function.file, name)? });
+        let call = |&name| Some(Call { name, callee: world.store.resolve(function.file, name)? });
         Ok(names.iter().filter_map(call).collect())
     }
 
     /// Gives a node to all that `root` can reach. This is Tarjan's algorithm, with its own stack.
-    pub fn add(&mut self, store: &Store, root: FunctionId) -> Result<Arc<Node>> {
+    pub fn add(&mut self, world: &World, root: FunctionId) -> Result<Arc<Kept<Node>>> {
         let mut open: Vec<Open> = Vec::new();
         let mut places = FxHashMap::default();
         let mut path = Vec::new();
         let mut entering = Some(root).filter(|root| !self.nodes.contains_key(root));
         loop {
             if let Some(function) = entering.take() {
-                let calls = self.calls(store, function)?;
+                let calls = self.calls(world, function)?;
                 places.insert(function, open.len());
                 path.push(open.len());
                 open.push(Open { function, calls, followed: 0, low: open.len() });
@@ -99,14 +101,14 @@ impl CallGraph {
             let low = current.low;
             path.pop();
             if low == place {
-                self.add_component(open.split_off(place));
+                self.add_component(world, open.split_off(place));
             } else if let Some(&caller) = path.last() {
                 open[caller].low = open[caller].low.min(low);
             }
         }
     }
 
-    fn add_component(&mut self, members: Vec<Open>) {
+    fn add_component(&mut self, world: &World, members: Vec<Open>) {
         let component = members[0].function;
         let calls = members.iter().flat_map(|member| &member.calls);
         let below = calls.filter_map(|call| self.nodes.get(&call.callee));
@@ -115,9 +117,15 @@ impl CallGraph {
             for call in &calls {
                 self.callers.add(call.callee, function);
             }
+            let heap_bytes = size_of_val(&*calls);
             let node = Node { function, calls, component, height, rounds: Rounds::default() };
-            self.nodes.insert(function, Arc::new(node));
+            self.nodes.insert(function, Arc::new(Kept::entry(&world.totals, node, heap_bytes)));
         }
+    }
+
+    /// An empty graph that still knows which functions have rested on which.
+    pub fn into_callers(self) -> CallGraph {
+        CallGraph { callers: self.callers, ..CallGraph::default() }
     }
 
     /// Removes the nodes of some functions and of all that can reach them, and returns which.

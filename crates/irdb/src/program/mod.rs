@@ -6,6 +6,7 @@
 
 mod dependents;
 mod graph;
+pub(crate) mod heap;
 mod link;
 mod order;
 mod owners;
@@ -16,11 +17,12 @@ use std::sync::{Arc, LazyLock};
 
 pub(crate) use dependents::Dependents;
 use irdb_analysis::paths::{self, Analysis, Effects, Report};
-use irdb_ir::{Op, SymbolKey};
-pub(crate) use owners::owning_fields;
+use irdb_ir::{Footprint, Op, SymbolKey};
+pub(crate) use owners::{DroppedField, dropped_fields};
 pub(crate) use summaries::Solution;
 pub(crate) use tables::Tables;
 
+use crate::budget::Kept;
 use crate::queries::{self, FunctionInput, Queries};
 use crate::{Function, FunctionId};
 
@@ -50,18 +52,21 @@ pub(crate) fn callee(function: Function<'_>, name: SymbolKey) -> Option<Function
     function.other(callee)
 }
 
-#[salsa::tracked(returns(ref))]
-pub(crate) fn solution(queries: &dyn Queries, function: FunctionInput) -> Solution {
+#[salsa::tracked(returns(deref))]
+pub(crate) fn solution(queries: &dyn Queries, function: FunctionInput) -> Kept<Solution> {
     let db = queries.db();
     db.program(function).edits(db);
-    summaries::solve(db, function).unwrap_or_else(|error| error.throw())
+    let solution = summaries::solve(db, function).unwrap_or_else(|error| error.throw());
+    // Where calls are followed, the call graph holds it too, and counts it.
+    let heap_bytes = if db.world.ignores_callees { solution.heap_bytes() } else { 0 };
+    db.keep_sized(solution, heap_bytes)
 }
 
-#[salsa::tracked(returns(ref))]
-fn callee_summaries(queries: &dyn Queries, function: FunctionInput) -> summaries::Inputs {
+#[salsa::tracked(returns(deref))]
+fn callee_summaries(queries: &dyn Queries, function: FunctionInput) -> Kept<summaries::Inputs> {
     let db = queries.db();
     db.program(function).edits(db);
-    summaries::inputs(db, function).unwrap_or_else(|error| error.throw())
+    db.keep(summaries::inputs(db, function).unwrap_or_else(|error| error.throw()))
 }
 
 #[salsa::tracked(returns(ref))]
@@ -71,7 +76,17 @@ fn summary(queries: &dyn Queries, function: FunctionInput) -> Option<Arc<Effects
 
 #[salsa::tracked(returns(ref))]
 fn checked_report(queries: &dyn Queries, function: FunctionInput) -> Option<Arc<Report>> {
-    if is_checked(queries, function) { solution(queries, function).report.clone() } else { None }
+    let db = queries.db();
+    if !is_checked(db, function) {
+        return None;
+    }
+    if db.world.ignores_callees {
+        let (body, memory) = (queries::body(db, function), queries::memory(db, function));
+        if paths::is_plainly_sound(body, memory, queries::writtenness(db, function)) {
+            return None;
+        }
+    }
+    solution(db, function).report.clone()
 }
 
 /// Whether findings follow the function's paths.
@@ -82,7 +97,7 @@ pub(crate) fn is_checked(queries: &dyn Queries, function: FunctionInput) -> bool
 
 /// The names that a function calls directly, each once, in text order.
 #[salsa::tracked(returns(deref))]
-fn called_names(queries: &dyn Queries, function: FunctionInput) -> Vec<SymbolKey> {
+fn called_names(queries: &dyn Queries, function: FunctionInput) -> Kept<Vec<SymbolKey>> {
     let mut seen = rustc_hash::FxHashSet::default();
     let mut names = Vec::new();
     for inst in queries::body(queries.db(), function).insts.values() {
@@ -93,20 +108,20 @@ fn called_names(queries: &dyn Queries, function: FunctionInput) -> Vec<SymbolKey
             names.push(name);
         }
     }
-    names
+    queries.db().keep(names)
 }
 
 /// Those of [`called_names`] that the program defines.
 #[salsa::tracked(returns(deref))]
-fn callees(queries: &dyn Queries, function: FunctionInput) -> Vec<(SymbolKey, FunctionId)> {
+fn callees(queries: &dyn Queries, function: FunctionInput) -> Kept<Vec<(SymbolKey, FunctionId)>> {
     let db = queries.db();
     db.program(function).links(db);
     let resolve = |&name| Some((name, db.world.store.resolve(function.id(db).file, name)?));
-    called_names(db, function).iter().filter_map(resolve).collect()
+    db.keep(called_names(db, function).iter().filter_map(resolve).collect())
 }
 
 #[salsa::tracked(returns(deref))]
-fn callers(queries: &dyn Queries, function: FunctionInput) -> Vec<FunctionId> {
+fn callers(queries: &dyn Queries, function: FunctionInput) -> Kept<Vec<FunctionId>> {
     let db = queries.db();
     db.program(function).edits(db);
     let id = function.id(db);
@@ -116,7 +131,7 @@ fn callers(queries: &dyn Queries, function: FunctionInput) -> Vec<FunctionId> {
     found.retain(|&caller| {
         db.function(caller).is_ok_and(|caller| callees(db, caller).iter().any(|&(_, to)| to == id))
     });
-    found
+    db.keep(found)
 }
 
 impl<'db> Function<'db> {

@@ -10,12 +10,35 @@ use super::is_checked;
 use crate::queries::{Db, Lifetime};
 use crate::{Database, Error, FunctionId, Result, Retention, Snapshot};
 
+/// What the call graph and a summary take for a typical function.
+const SUMMARY_BYTES: usize = 1 << 10;
+/// In a shorter stretch most callees would lie outside it, and be lowered twice.
+const MIN_STRETCH: usize = 1024;
+
 impl Database {
     /// The same as [`Database::sweep`], but runs the jobs of callees before those of their callers.
     /// Results are held back until `sink` can have them in the order of `functions`.
     ///
     /// This is the quicker way to get findings: each function's summary is made in the same visit.
     pub fn sweep_bottom_up<T: Send, E: From<Error> + Send>(
+        &mut self,
+        functions: &[FunctionId],
+        retention: Retention,
+        job: impl Fn(&Snapshot, FunctionId) -> Result<T, E> + Sync,
+        mut sink: impl FnMut(FunctionId, T) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        let stretch_len = (self.budget.bytes / 2 / SUMMARY_BYTES).max(MIN_STRETCH);
+        for (nth, stretch) in functions.chunks(stretch_len).enumerate() {
+            if nth > 0 {
+                self.enforce_budget();
+            }
+            self.sweep_stretch(stretch, retention, &job, &mut sink)?;
+        }
+        Ok(())
+    }
+
+    /// Sweeps as many functions as the budget has room for in the call graph.
+    fn sweep_stretch<T: Send, E: From<Error> + Send>(
         &mut self,
         functions: &[FunctionId],
         retention: Retention,
@@ -64,7 +87,7 @@ impl Database {
         let graph = world.tables.graph.read();
         unscanned.retain(|function| !graph.names.contains_key(function));
         drop(graph);
-        let names_in = |&function| Some((function, scan(&world.store, function).ok()?));
+        let names_in = |&function| Some((function, scan(world, function).ok()?));
         let names: Vec<_> = unscanned.par_iter().filter_map(names_in).collect();
         world.tables.graph.write().names.extend(names);
 

@@ -5,12 +5,12 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use irdb_analysis::paths::{self, OwningField, Report};
-use irdb_ir::StructName;
+use irdb_analysis::paths::{self, Disposal, OwningField, Report};
+use irdb_ir::{InstId, StructName};
 use rustc_hash::FxHashMap;
 
-use super::checked_report;
 use super::summaries::solve_unkept;
+use super::{checked_report, report};
 use crate::ids::ProgramId;
 use crate::queries::{self, Db, FunctionInput, Lifetime};
 use crate::{Function, FunctionId, Result};
@@ -18,11 +18,44 @@ use crate::{Function, FunctionId, Result};
 /// For each struct, each function that treats a field as an owner, in the order of the program's text.
 pub(super) type Owners = FxHashMap<StructName, Vec<(FunctionId, OwningField)>>;
 
-/// The owning fields of a struct by offset, each with the first function that shows it.
-pub(crate) fn owning_fields(
-    function: Function<'_>,
-    layout: StructName,
-) -> Vec<(Function<'_>, OwningField)> {
+/// A field that still owns something when its struct is freed.
+pub(crate) struct DroppedField<'db> {
+    pub free: InstId,
+    /// The first function that treats the field as an owner.
+    pub witness: Function<'db>,
+    pub field: OwningField,
+}
+
+pub(crate) fn dropped_fields(function: Function<'_>) -> Vec<DroppedField<'_>> {
+    let mut dropped = Vec::new();
+    for disposal in &report(function).disposals {
+        for Owner { witness, field, freers } in owning_fields(function, disposal.layout) {
+            if disposal.drops(field) && !may_be_freed_by(&freers, function, disposal) {
+                dropped.push(DroppedField { free: disposal.inst, witness, field });
+            }
+        }
+    }
+    dropped
+}
+
+/// Whether one of the functions that free a field may have done so for this disposal: behind a call
+/// that is not followed, or as the destructor that has `function` free the empty shell.
+fn may_be_freed_by(freers: &[Function<'_>], function: Function<'_>, disposal: &Disposal) -> bool {
+    freers.iter().any(|&freer| {
+        let is_destructor = report(freer).disposals.iter().any(|its| its.layout == disposal.layout);
+        if is_destructor { freer.callees().contains(&function) } else { disposal.is_shared }
+    })
+}
+
+struct Owner<'db> {
+    witness: Function<'db>,
+    field: OwningField,
+    /// The functions that free what it points to.
+    freers: Vec<Function<'db>>,
+}
+
+/// The owning fields of a struct, by offset.
+fn owning_fields(function: Function<'_>, layout: StructName) -> Vec<Owner<'_>> {
     let db = function.db;
     if db.world.ignores_callees {
         return Vec::new();
@@ -42,7 +75,11 @@ pub(crate) fn owning_fields(
         let is_link =
             witnesses.iter().any(|(_, other)| other.offset == field.offset && other.is_link);
         if let (Some(witness), false) = (function.other(witness), is_link) {
-            fields.entry(field.offset).or_insert((witness, field));
+            let owner =
+                fields.entry(field.offset).or_insert(Owner { witness, field, freers: Vec::new() });
+            if field.frees {
+                owner.freers.push(witness);
+            }
         }
     }
     fields.into_values().collect()

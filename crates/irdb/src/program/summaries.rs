@@ -15,13 +15,18 @@ use std::sync::{Arc, OnceLock};
 
 use irdb_analysis::control::Cfg;
 use irdb_analysis::paths::{self, Analysis, Effects, Report};
-use irdb_ir::{Body, SymbolKey};
+use irdb_ir::{Body, Footprint, SymbolKey};
 use rustc_hash::FxHashMap;
 use salsa::Database as _;
 
 use super::graph::Node;
+use crate::budget::Kept;
 use crate::queries::{self, Db, FunctionInput, Lifetime};
 use crate::{FunctionId, Result};
+
+/// A function with more callees is nearly always too large for a first round, and is not lowered to
+/// make sure.
+const MAX_SKETCHED_CALLEES: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Round {
@@ -30,13 +35,24 @@ pub(super) enum Round {
 }
 
 /// A function's result in each [`Round`]. A thread that wants one under way waits for it.
-pub(super) type Rounds = [OnceLock<Solution>; 2];
+pub(super) type Rounds = [OnceLock<Kept<Solution>>; 2];
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Solution {
     pub effects: Option<Arc<Effects>>,
     /// `None` in place of an empty one.
     pub report: Option<Arc<Report>>,
+}
+
+impl Footprint for Solution {
+    fn heap_bytes(&self) -> usize {
+        shared_bytes(&self.effects) + shared_bytes(&self.report)
+    }
+}
+
+fn shared_bytes<T: Footprint>(shared: &Option<Arc<T>>) -> usize {
+    const COUNTS: usize = 2 * size_of::<usize>();
+    shared.as_ref().map_or(0, |value| COUNTS + size_of::<T>() + value.heap_bytes())
 }
 
 impl From<Analysis> for Solution {
@@ -57,16 +73,16 @@ pub(super) struct Memo {
     solution: Solution,
 }
 
-pub(super) type Memos = FxHashMap<(FunctionId, Round), Memo>;
+pub(super) type Memos = FxHashMap<(FunctionId, Round), Kept<Memo>>;
 
 #[derive(Clone)]
 struct Task {
-    node: Arc<Node>,
+    node: Arc<Kept<Node>>,
     round: Round,
 }
 
 impl Task {
-    fn slot(&self) -> &OnceLock<Solution> {
+    fn slot(&self) -> &OnceLock<Kept<Solution>> {
         &self.node.rounds[self.round as usize]
     }
 
@@ -111,13 +127,22 @@ fn solve_from(db: &Db, root: FunctionInput, goal: FunctionId) -> Result<Solution
         let mut missing = Vec::new();
         for (name, need) in task.needs(db) {
             match need.slot().get() {
-                Some(Solution { effects, .. }) => inputs.extend(Some(name).zip(effects.clone())),
+                Some(solution) => inputs.extend(Some(name).zip(solution.effects.clone())),
                 None => missing.push(need),
             }
         }
         if missing.is_empty() {
             let function = db.function(task.node.function)?;
-            task.slot().get_or_init(|| run(db, root, function, task.round, inputs.into()));
+            let is_skipped =
+                task.round == Round::First && task.node.calls.len() > MAX_SKETCHED_CALLEES;
+            task.slot().get_or_init(|| {
+                if is_skipped {
+                    return Kept::default();
+                }
+                let solution = run(db, root, function, task.round, inputs.into());
+                let heap_bytes = solution.heap_bytes();
+                Kept::result(&db.world.totals, solution, heap_bytes)
+            });
         } else {
             // Threads that need the same tasks start from different ends, and so seldom wait.
             let turn = rayon::current_thread_index().unwrap_or(0) * missing.len()
@@ -127,7 +152,7 @@ fn solve_from(db: &Db, root: FunctionInput, goal: FunctionId) -> Result<Solution
             pending.append(&mut missing);
         }
     }
-    Ok(goal.slot().get().cloned().unwrap_or_default())
+    Ok(goal.slot().get().map(|solution| Solution::clone(solution)).unwrap_or_default())
 }
 
 /// What a function's last round is given.
@@ -171,7 +196,9 @@ fn run(
         return memo.solution.clone();
     }
     let solution = work();
-    memos.lock().insert(key, Memo { shape, inputs, solution: solution.clone() });
+    let heap_bytes = inputs.heap_bytes();
+    let memo = Memo { shape, inputs, solution: solution.clone() };
+    memos.lock().insert(key, Kept::entry(&db.world.totals, memo, heap_bytes));
     solution
 }
 

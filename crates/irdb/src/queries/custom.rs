@@ -118,11 +118,13 @@ fn answer(queries: &dyn Queries, question: Question) -> Held<Answer> {
         // Salsa does not know the edge that closes the cycle, so it must not trust this result later.
         salsa::Database::report_untracked_read(db);
     }
-    Held::new(&db.meter, Evictable::Custom.account(), Answer(output))
+    Held::new(&db.meter, Evictable::Custom.account(), function, Answer(output))
 }
 
-fn in_cycle(queries: &dyn Queries, _: salsa::Id, _: Question) -> Held<Answer> {
-    Held::new(&queries.db().meter, Evictable::Custom.account(), Answer(Err(Failure::Cycle)))
+fn in_cycle(queries: &dyn Queries, _: salsa::Id, question: Question) -> Held<Answer> {
+    let db = queries.db();
+    let answer = Answer(Err(Failure::Cycle));
+    Held::new(&db.meter, Evictable::Custom.account(), question.function(db), answer)
 }
 
 /// A query's result. `asker` is the question that needs it, if one does.
@@ -186,5 +188,9 @@ pub(super) fn set_capacity(db: &mut Db, capacity: usize) {
 
 pub(super) fn touch_placeholder(db: &Db) {
     let query = ErasedQuery { id: TypeId::of::<()>(), name: "", compute: |_| Box::new(()) };
-    answer(db, db.question(db.placeholder(), query));
+    touch(db, db.question(db.placeholder(), query));
+}
+
+pub(super) fn touch(db: &Db, question: Question) {
+    answer(db, question);
 }

@@ -4,18 +4,24 @@ use std::any::TypeId;
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use irdb_ir::Footprint;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use salsa::Setter;
 
-use super::Evictable;
 use super::custom::{ErasedQuery, Question};
-use crate::budget::{Meter, Totals};
+use crate::budget::{Kept, Meter, Totals};
 use crate::ids::{ProgramId, SegmentKey};
 use crate::lints::Lints;
 use crate::program::Tables;
 use crate::store::{Excerpt, File, Segment, Store, Update};
 use crate::{FileId, FunctionId, Result};
+
+/// What salsa holds for a function once it has been checked: its input, and the memos of the small
+/// queries. `tests/budget.rs` holds the count against the allocator's.
+const FUNCTION_BYTES: usize = 1800;
+/// The same for a user's query on a function.
+const QUESTION_BYTES: usize = 200;
 
 /// Stands for all the files of a program.
 #[salsa::input]
@@ -99,8 +105,9 @@ pub(crate) struct Db {
     pub meter: Arc<Meter>,
     pub lifetime: Lifetime,
     inputs: Arc<Mutex<Inputs>>,
-    /// Questions about one function tend to come together, and it may be large.
-    last_read: RefCell<Option<Arc<Excerpt>>>,
+    /// Questions about one function tend to come together, and it may be large. Its reasons
+    /// quote its callees in between, so a few are kept. The latest is last.
+    last_read: RefCell<Vec<Arc<Excerpt>>>,
     storage: salsa::Storage<Self>,
 }
 
@@ -122,7 +129,7 @@ impl Queries for Db {
 impl Db {
     pub fn new(world: World, lifetime: Lifetime) -> Db {
         Db {
-            meter: Arc::new(Meter::new(Arc::clone(&world.totals), Evictable::ALL.len())),
+            meter: Arc::new(Meter::new(Arc::clone(&world.totals), lifetime == Lifetime::Lasting)),
             world,
             lifetime,
             inputs: Arc::default(),
@@ -135,6 +142,7 @@ impl Db {
         let (file, segment) = self.world.store.function(id)?;
         let Inputs { programs, files, functions, .. } = &mut *self.inputs.lock();
         Ok(*functions.entry(id).or_insert_with(|| {
+            self.meter.add_residue(FUNCTION_BYTES);
             let program =
                 *programs.entry(file.program).or_insert_with(|| ProgramInput::new(self, 0, 0));
             let new_file = || FileInput::new(self, 0, 0, file.is_whole_module(), program);
@@ -147,12 +155,41 @@ impl Db {
         }))
     }
 
+    /// The inputs of those of the functions that have one.
+    pub fn inputs_of(&self, functions: &[FunctionId]) -> FxHashSet<FunctionInput> {
+        let inputs = self.inputs.lock();
+        functions.iter().filter_map(|id| inputs.functions.get(id)).copied().collect()
+    }
+
+    /// Makes an input stand for no function.
+    pub fn turn_into_placeholder(&mut self, function: FunctionInput) {
+        function.set_id(self).to(no_function());
+    }
+
+    /// Forgets users' queries on some functions, and returns their keys.
+    pub fn take_questions(&self, functions: &FxHashSet<FunctionInput>) -> Vec<Question> {
+        let questions = &mut self.inputs.lock().questions;
+        let taken = questions.extract_if(|(function, _), _| functions.contains(function));
+        taken.map(|(_, question)| question).collect()
+    }
+
+    /// Counts the result of a query that is never evicted.
+    pub fn keep<T: Footprint>(&self, result: T) -> Kept<T> {
+        let heap_bytes = result.heap_bytes();
+        self.keep_sized(result, heap_bytes)
+    }
+
+    /// The same, for a result whose elements point to more.
+    pub fn keep_sized<T>(&self, result: T, heap_bytes: usize) -> Kept<T> {
+        let counted = if self.lifetime == Lifetime::Lasting { heap_bytes } else { 0 };
+        Kept::result(&self.world.totals, result, counted)
+    }
+
     /// An input that stands for no function. See [`Evictable::keep`].
     pub fn placeholder(&self) -> FunctionInput {
         *self.inputs.lock().placeholder.get_or_insert_with(|| {
-            let id = FunctionId { file: FileId::NONE, segment: SegmentKey::default() };
             let file = FileInput::new(self, 0, 0, false, ProgramInput::new(self, 0, 0));
-            FunctionInput::new(self, id, 0, file)
+            FunctionInput::new(self, no_function(), 0, file)
         })
     }
 
@@ -167,9 +204,10 @@ impl Db {
     /// The key of a user's query on a function. Salsa would forget an interned one after a few edits.
     pub fn question(&self, function: FunctionInput, query: ErasedQuery) -> Question {
         let questions = &mut self.inputs.lock().questions;
-        *questions
-            .entry((function, query.id))
-            .or_insert_with(|| Question::new(self, function, query))
+        *questions.entry((function, query.id)).or_insert_with(|| {
+            self.meter.add_residue(QUESTION_BYTES);
+            Question::new(self, function, query)
+        })
     }
 
     pub fn note_nested_question(&self) {
@@ -189,12 +227,17 @@ impl Db {
 
     /// A segment's text with its lines. Reading it records no dependency.
     pub fn excerpt(&self, file: FileId, segment: SegmentKey) -> Result<Arc<Excerpt>> {
-        let mut last = self.last_read.borrow_mut();
-        if let Some(excerpt) = last.as_ref().filter(|excerpt| excerpt.of == (file, segment)) {
-            return Ok(Arc::clone(excerpt));
+        const KEPT: usize = 4;
+        let mut recent = self.last_read.borrow_mut();
+        let excerpt = match recent.iter().position(|excerpt| excerpt.of == (file, segment)) {
+            Some(nth) => recent.remove(nth),
+            None => Arc::new(Excerpt::new(file, self.world.store.file(file)?, segment)?),
+        };
+        if recent.len() == KEPT {
+            recent.remove(0);
         }
-        let excerpt = Excerpt::new(file, self.world.store.file(file)?, segment)?;
-        Ok(Arc::clone(last.insert(Arc::new(excerpt))))
+        recent.push(Arc::clone(&excerpt));
+        Ok(excerpt)
     }
 
     pub fn observe(&self, query: &'static str, function: FunctionInput) {
@@ -206,7 +249,7 @@ impl Db {
     /// Cancels all snapshots and waits for them, to change the store.
     pub fn store_mut(&mut self) -> &mut Store {
         salsa::Database::trigger_cancellation(self);
-        *self.last_read.get_mut() = None;
+        self.last_read.get_mut().clear();
         // A snapshot that was kept from a discarding sweep has a salsa database of its own, so
         // nothing cancels it. It goes on with the old store and the old tables.
         self.tables_mut();
@@ -280,4 +323,8 @@ impl Db {
         let inputs = self.inputs.lock();
         inputs.orphans > inputs.functions.len() / 2
     }
+}
+
+fn no_function() -> FunctionId {
+    FunctionId { file: FileId::NONE, segment: SegmentKey::default() }
 }

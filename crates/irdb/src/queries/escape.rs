@@ -7,17 +7,18 @@
 use irdb_analysis::control::Cfg;
 use irdb_analysis::escape::{Callee, Fate, FlowNode, Graph, Sources, solve};
 use irdb_analysis::memory::Memory;
-use irdb_ir::{SymbolKey, Table};
+use irdb_ir::{Footprint, SymbolKey, Table};
 use rustc_hash::FxHashMap;
 
 use super::{Db, FunctionInput, Queries, escape_graph, has_graph, lower};
+use crate::budget::Kept;
 use crate::program::Dependents;
 use crate::{FileId, FunctionId, Result};
 
 #[derive(Clone, Default)]
 pub(crate) struct Solved {
     /// The fate of each parameter; `None` where it is unknown.
-    params: FxHashMap<FunctionId, Box<[Option<Fate>]>>,
+    params: FxHashMap<FunctionId, Kept<Box<[Option<Fate>]>>>,
     callers: Dependents,
 }
 
@@ -32,30 +33,33 @@ impl Solved {
 
 /// Where a function's parameters go. It keeps no body: one question can reach every function, and
 /// nothing can be evicted until it is answered.
-#[salsa::tracked(returns(ref))]
-fn summary(queries: &dyn Queries, function: FunctionInput) -> Graph {
+#[salsa::tracked(returns(deref))]
+fn summary(queries: &dyn Queries, function: FunctionInput) -> Kept<Graph> {
     let db = queries.db();
     db.observe("summary", function);
     let body = lower(db, function);
     if !has_graph(&body) || !body.problems.is_empty() {
-        return Graph::default();
+        return Kept::default();
     }
     let cfg = Cfg::new(&body);
-    Graph::new(&body, &cfg, &Memory::new(&body, &cfg), Sources::Params)
+    db.keep(Graph::new(&body, &cfg, &Memory::new(&body, &cfg), Sources::Params))
 }
 
 /// The functions that are passed a parameter or an object of this one, sorted.
 #[salsa::tracked(returns(deref))]
-pub(crate) fn pointer_callees(queries: &dyn Queries, function: FunctionInput) -> Vec<SymbolKey> {
+pub(crate) fn pointer_callees(
+    queries: &dyn Queries,
+    function: FunctionInput,
+) -> Kept<Vec<SymbolKey>> {
     let db = queries.db();
     if !has_graph(super::body(db, function)) {
-        return Vec::new();
+        return Kept::default();
     }
     let mut callees: Vec<_> = escape_graph(db, function).callees().collect();
     callees.sort_unstable();
     callees.dedup();
     callees.shrink_to_fit();
-    callees
+    db.keep(callees)
 }
 
 /// The function whose body a call of this name runs.
@@ -82,7 +86,7 @@ pub(crate) fn param_fates(db: &Db, function: FunctionId) -> Result<Box<[Option<F
     let mut system = System::new(db);
     system.add(function)?;
     system.solve(0)?;
-    Ok(db.world.tables.escapes.read().params[&function].clone())
+    Ok(Box::clone(&db.world.tables.escapes.read().params[&function]))
 }
 
 /// Graphs that are solved together.
@@ -139,7 +143,12 @@ impl<'a> System<'a> {
             for (&function, &place) in &self.places {
                 let graph = self.graphs[place];
                 let fate = |nth| Some(fates[place][param_node(graph, nth)?]);
-                solved.params.insert(function, (0..graph.params.len()).map(fate).collect());
+                let params: Box<[_]> = (0..graph.params.len()).map(fate).collect();
+                let heap_bytes =
+                    params.heap_bytes() + self.callees(place).count() * Dependents::CALL_BYTES;
+                solved
+                    .params
+                    .insert(function, Kept::entry(&self.db.world.totals, params, heap_bytes));
                 for callee in self.callees(place) {
                     solved.callers.add(callee, function);
                 }

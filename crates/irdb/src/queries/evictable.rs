@@ -9,8 +9,13 @@ use irdb_analysis::memory::{Chains, Memory, Writtenness};
 use irdb_analysis::ownership::Summary;
 use irdb_analysis::sroa::Candidates;
 use irdb_ir::{Body, ConstantKind, FunctionText, SourceMap, SymbolKey, Syntax, ValueId};
+use rustc_hash::FxHashSet;
+use salsa::Database as _;
 
-use super::{Db, FunctionInput, Lifetime, Queries, custom, lower, ownership, spelling, text};
+use super::{
+    Db, FunctionInput, Lifetime, Queries, custom, lower, lower_and_keep_text, ownership, spelling,
+    text,
+};
 use crate::FunctionId;
 use crate::budget::{Account, Held};
 use crate::reasons::EscapeReasons;
@@ -39,10 +44,11 @@ macro_rules! evictable {
                 }
             }
 
-            fn touch_placeholder(self, db: &Db) {
+            /// Gives the query its empty result for an input that stands for no function.
+            fn touch(self, db: &Db, placeholder: FunctionInput) {
                 match self {
                     Evictable::Custom => custom::touch_placeholder(db),
-                    $(Evictable::$variant => _ = $name(db, db.placeholder()),)*
+                    $(Evictable::$variant => _ = $name(db, placeholder),)*
                 }
             }
         }
@@ -56,7 +62,7 @@ macro_rules! evictable {
                     return Held::placeholder();
                 }
                 $db.observe(stringify!($name), $function);
-                Held::new(&$db.meter, Evictable::$variant.account(), $body)
+                Held::new(&$db.meter, Evictable::$variant.account(), $function, $body)
             }
         )*
     };
@@ -72,14 +78,38 @@ impl Evictable {
     /// Salsa reads a capacity of zero as no limit. So an empty placeholder is made the most recent
     /// result, and takes up one place.
     pub fn keep(self, db: &mut Db, count: usize) {
-        self.touch_placeholder(db);
+        self.touch(db, db.placeholder());
         self.set_capacity(db, count.saturating_add(1));
     }
 }
 
+/// Frees the results of functions that are gone. Salsa cannot be asked to drop a given result, but
+/// it drops one that another replaces. So each is asked for again, once its input is a placeholder.
+pub(crate) fn release(db: &mut Db, functions: &FxHashSet<FunctionInput>) {
+    if functions.is_empty() {
+        return;
+    }
+    let holders = db.meter.holders();
+    for &function in functions {
+        db.turn_into_placeholder(function);
+    }
+    for (account, function) in holders {
+        if functions.contains(&function) {
+            Evictable::ALL[account.0].touch(db, function);
+        }
+    }
+    for question in db.take_questions(functions) {
+        custom::touch(db, question);
+    }
+    db.trigger_lru_eviction();
+}
+
 evictable! {
     Body: fn body(db, function) -> Body {
-        lower(db, function)
+        match db.lifetime {
+            Lifetime::Lasting => lower(db, function),
+            Lifetime::Passing => lower_and_keep_text(db, function),
+        }
     }
     SourceMap: fn source_map(db, function) -> SourceMap {
         function.text_hash(db);

@@ -4,7 +4,7 @@ use irdb_analysis::costs::{Site, SiteKind, defeated_uniqueness_test, nearby_uses
 use irdb_analysis::ownership::copies::Obstacle;
 use irdb_ir::{InstId, Op};
 
-use super::{Reason, ReasonKind, escape, storage};
+use super::{Reason, ReasonKind, escape, storage, uniqueness};
 use crate::{Function, Value, queries};
 
 pub(crate) fn cost(function: Function<'_>, site: &Site) -> Reason {
@@ -77,6 +77,9 @@ fn retain(function: Function<'_>, site: &Site) -> Reason {
     let body = function.body();
     let cfg = function.cfg();
     let uses = queries::def_use(function.db, function.input);
+    if let Some(reason) = uniqueness::defeated_through_parts(function, site) {
+        return reason;
+    }
     if let Some(test) = defeated_uniqueness_test(body, cfg, uses, site) {
         return Reason::at(ReasonKind::DefeatsUniqueness, function, Some(test));
     }

@@ -4,15 +4,19 @@
 
 mod costs;
 mod escape;
+mod inlining;
+mod naming;
 mod storage;
+mod uniqueness;
 mod wording;
 
 pub(crate) use costs::{copy_obstacle, cost};
 pub(crate) use escape::{EscapeReasons, escape};
-use irdb_ir::{InstId, SymbolKey};
+use irdb_ir::{InstId, SymbolKey, ValueId};
+pub(crate) use naming::Citing;
 use serde::{Deserialize, Serialize};
 pub(crate) use storage::storage;
-pub(crate) use wording::{Citing, word};
+pub(crate) use wording::word;
 
 use crate::words::spelled_as_in_json;
 use crate::{Function, InstructionKey, ValueKey, queries};
@@ -35,6 +39,18 @@ pub struct Reason {
     callee: Option<SymbolKey>,
     /// For an escape, how many calls lie on the way, listed or not.
     calls: u32,
+    /// For a call that needs an address: the object, which inlining might free of that.
+    passed: Option<ValueId>,
+    /// What the wording calls the thing that is held or destroyed.
+    noun: Noun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Noun {
+    It,
+    /// An object that holds the pointer.
+    Owner,
+    Array,
 }
 
 /// What a [`Reason`] comes to.
@@ -130,12 +146,21 @@ pub enum ReasonKind {
     SourceStays,
     /// The copy's destination stays in memory, for its cause.
     DestinationStays,
-    /// A test for uniqueness finds the second reference, and so copies the buffer.
+    /// A test for uniqueness finds the second reference, and so copies the buffer. A cause says who holds the first.
     DefeatsUniqueness,
     /// The memory keeps its value, so the load takes a reference. The place, if any, is what uses it.
     LoadedCopy,
     /// Without ownership, what needs the reference is not known. The place, if any, is its next use.
     NoOwnership,
+    // These come last so that the others keep their numbers.
+    /// The pointer reaches a destructor, which is not known to let go of it. No other way out was found.
+    Destroyed,
+    /// The object stays in memory for its destructor, or for that of its owner.
+    NeededByDestructor,
+    /// A buffer is shared because the enum that it was taken from still holds it. The object is the enum's address.
+    HeldByEnum,
+    /// A buffer is shared because the memory that it was loaded from still holds it. The object is that address.
+    HeldByMemory,
 }
 
 spelled_as_in_json!(ReasonKind);
@@ -149,6 +174,8 @@ impl Reason {
             causes: Vec::new(),
             callee: None,
             calls: 0,
+            passed: None,
+            noun: Noun::It,
         }
     }
 
@@ -164,7 +191,7 @@ impl Reason {
 }
 
 impl Function<'_> {
-    /// A reason about this function in words, with the lines of the IR.
+    /// A reason about this function in words, with the lines of the source, if known, and of the IR.
     pub fn explain(self, reason: &Reason) -> String {
         // The words quote lines, and name functions from anywhere in the program.
         queries::start(self.db, self.input);

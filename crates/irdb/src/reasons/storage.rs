@@ -1,8 +1,7 @@
 //! What keeps an object in memory.
 
-use irdb_analysis::memory::ObjectId;
+use irdb_analysis::memory::{Object, ObjectId};
 use irdb_analysis::sroa::{self, Blocker};
-use irdb_ir::Op;
 
 use super::{Reason, ReasonKind, escape};
 use crate::{Function, Value, queries};
@@ -12,23 +11,31 @@ pub(crate) fn storage(function: Function<'_>, object: ObjectId) -> Option<Reason
     let verdict = &queries::sroa_candidates(function.db, function.input).verdicts[object];
     let &Blocker { inst, reason: obstacle } = verdict.as_ref().err()?;
     let kind = kind_of(obstacle);
+    let Object { value, allocation, .. } = function.memory().addresses.objects[object];
     // The verdict needs no callee. They are looked into only where the address may have got out.
-    let may_escape = matches!(
+    let is_about_address = matches!(
         kind,
         ReasonKind::PassedToCall
             | ReasonKind::AddressKept
             | ReasonKind::Merged
             | ReasonKind::Pinned
     );
-    let value = Value::new(function, function.memory().addresses.objects[object].value);
-    if may_escape && let Some(escape) = escape(value) {
+    if (is_about_address || !allocation.region.is_stack())
+        && let Some(escape) = escape(Value::new(function, value))
+    {
+        match escape.kind {
+            ReasonKind::Destroyed if is_about_address => {
+                return Some(Reason { kind: ReasonKind::NeededByDestructor, ..escape });
+            }
+            // Whatever else is in the way, such an object could not even move to the stack.
+            ReasonKind::Returned | ReasonKind::Stored => {}
+            _ if is_about_address => {}
+            _ => return Some(Reason::at(kind, function, Some(inst))),
+        }
         return Some(Reason::new(ReasonKind::Escapes).because([escape]));
     }
-    let mut reason = Reason::at(kind, function, Some(inst));
-    if let Op::Call(call) = function.body()[inst].op {
-        reason.callee = call.callee;
-    }
-    Some(reason)
+    let passed = if kind == ReasonKind::PassedToCall { Some(value) } else { None };
+    Some(Reason { passed, ..Reason::at(kind, function, Some(inst)) })
 }
 
 fn kind_of(obstacle: sroa::Reason) -> ReasonKind {

@@ -1,65 +1,79 @@
 //! The words of every reason.
 
-use irdb_ir::{Id, Meaning, Module, SymbolKey};
+use irdb_ir::{Module, Places};
 
-use super::{Reason, ReasonKind as Why};
-use crate::InstructionKey;
-use crate::store::File;
+use super::naming::{Citing, Names, UNNAMED, function_name, name_of};
+use super::{Noun, Reason, ReasonKind as Why, inlining};
+use crate::queries::{self, FunctionInput, Queries};
 use crate::view::View;
 
 /// How many callees a reason names before it skips to the end.
 const MAX_NAMED_CALLEES: usize = 6;
 
-const UNNAMED: &str = "a function";
-
-/// What follows a quoted instruction.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Citing {
-    IrLines,
-    /// Its line in the source program too.
-    SourceLines,
-}
-
 pub(crate) fn word(view: &View<'_>, reason: &Reason, citing: Citing) -> String {
-    Wording { view, citing }.sentence(reason)
+    Wording { view, names: Names { view, citing } }.sentence(reason)
 }
 
 struct Wording<'v, 'a> {
     view: &'v View<'a>,
-    citing: Citing,
+    names: Names<'v, 'a>,
 }
 
 impl Wording<'_, '_> {
     fn sentence(&self, reason: &Reason) -> String {
-        let has_place = !reason.places.is_empty();
-        let at = reason.places.first().map_or(String::new(), |&place| self.cite(place));
+        let first = reason.places.first().copied();
+        let has_place = first.is_some();
+        let cited = first.map(|place| self.names.cite(place)).unwrap_or_default();
+        let (at, line) = (cited.whole(), &cited.line);
         let causes: Vec<_> = reason.causes.iter().map(|cause| self.sentence(cause)).collect();
         let cause = causes.join("; ");
+        // Where the callees are named one by one, the first call needs no name of its own.
+        let call = format!("the call{line}");
+        let route = |end: &str| match reason.places.len() {
+            0 | 1 => format!("{at} {end}"),
+            _ => self.route(&call, reason, end),
+        };
+        let held = if reason.noun == Noun::Array { "the array" } else { "the buffer" };
         match reason.kind {
-            Why::Returned => format!("returned by {at}"),
-            Why::Stored => self.route(at, reason, "stores it where other code can see it"),
-            Why::Contained => {
-                self.route(at, reason, "lets other code read an object that holds it")
-            }
+            Why::Returned => format!("returned{line}"),
+            Why::Stored => route("puts it where other code can see it"),
+            Why::Contained => route("lets other code read an object that holds it"),
             Why::Converted => {
-                let end = "turns it into an integer, or uses it in a way that cannot be followed";
-                self.route(at, reason, end)
+                route("turns it into an integer, or uses it in a way that cannot be followed")
             }
-            Why::IndirectCall => self.route(at, reason, "passes it to an indirect call"),
+            Why::IndirectCall if reason.places.len() == 1 => format!("{at} may keep it"),
+            Why::IndirectCall => route("passes it to an indirect call"),
             Why::KeptByAllocator => {
-                let end = "gets it from an allocator that is not built in, and may have kept it";
-                self.route(at, reason, end)
+                route("gets it from an allocator that is not built in, and may have kept it")
             }
             Why::UnknownCallee | Why::DeepCall => {
-                self.route(at, reason, &self.unknown_callee(reason))
+                self.route(&call, reason, &self.unknown_callee(reason))
+            }
+            Why::Destroyed | Why::NeededByDestructor => {
+                let deed = match reason.noun {
+                    Noun::Owner => format!("{at} destroys the object that owns it"),
+                    _ if reason.places.len() == 1 => format!("{at} destroys it"),
+                    _ => self.route(&call, reason, "destroys it"),
+                };
+                match (reason.kind, reason.noun) {
+                    (Why::Destroyed, _) => format!(
+                        "{deed}; that is no escape in itself, but not all that it does can be followed"
+                    ),
+                    (_, Noun::Owner) => format!("{deed}, and so needs it in memory"),
+                    _ => format!("{deed}, and needs its address for that"),
+                }
             }
 
             Why::Escapes => format!("it escapes: {cause}"),
             Why::PassedToCall => {
                 format!("it does not escape, but {at} needs its address{}", self.advice(reason))
             }
-            Why::AddressKept => format!("it does not escape, but {at} keeps its address"),
-            Why::UnknownSize => format!("the size of {at} is not known"),
+            Why::AddressKept => {
+                let holder = first.and_then(|store| self.names.written_variable(store));
+                let holder = holder.map_or(String::new(), |holder| format!(" in {holder}"));
+                format!("it does not escape, but {at} keeps its address{holder}")
+            }
+            Why::UnknownSize => format!("{at} has a size that is not known"),
             Why::Pinned => {
                 format!("{at} has effects of its own, or a meaning to the calling convention")
             }
@@ -67,8 +81,12 @@ impl Wording<'_, '_> {
             Why::UnknownByteOrder => {
                 format!("what {at} does depends on the byte order, which the module does not give")
             }
-            Why::Compared => format!("{at} compares its address"),
+            Why::Compared => format!("its address is compared{line}"),
             Why::Merged => format!("{at} mixes its address with other pointers"),
+            // SIL has no offsets, so a cast or a constant index hides the place as well.
+            Why::RuntimeIndex if self.view.handle().body().places == Places::Paths => {
+                format!("{at} reaches it through an index or a cast")
+            }
             Why::RuntimeIndex => format!("{at} reaches it at an index known only at run time"),
             Why::RuntimeLength => format!("{at} has a length known only at run time"),
             Why::OutOfBounds => format!("{at} reaches outside it"),
@@ -104,6 +122,13 @@ impl Wording<'_, '_> {
             }
 
             Why::NeverRuns => "it never runs".into(),
+            Why::RemovableObject if self.is_past_optimizer() => {
+                "nothing needs its address, but the compiler left it in memory".into()
+            }
+            Why::RemovableCopy if self.is_past_optimizer() => {
+                "nothing needs the address of its local end, but the compiler left that in memory"
+                    .into()
+            }
             Why::RemovableObject => "nothing needs it in memory: SROA would remove it".into(),
             Why::RemovableCopy => {
                 "nothing needs its local end in memory: SROA would turn it into moves of fields"
@@ -118,17 +143,28 @@ impl Wording<'_, '_> {
             Why::ClosureContext => {
                 format!("the closure needs a context for its captures, and it escapes: {cause}")
             }
-            Why::Captured => format!("the closure made by {at} captures it, and {cause}"),
+            Why::Captured => format!("{at} captures it, and {cause}"),
             Why::PassedByValue => "the callee takes this argument by value, in memory".into(),
             Why::OutsideMemory => {
                 "both its source and its destination are memory from outside the function".into()
             }
             Why::EndsStay => cause,
             Why::SourceStays => {
-                format!("its source {} stays in memory: {cause}", self.object(reason))
+                format!("its source{} stays in memory: {cause}", self.object(reason))
             }
             Why::DestinationStays => {
-                format!("its destination {} stays in memory: {cause}", self.object(reason))
+                format!("its destination{} stays in memory: {cause}", self.object(reason))
+            }
+            Why::HeldByEnum => match self.variable(reason) {
+                Some(variable) => format!("the enum in {variable} still holds {held}"),
+                None => format!("the enum that it came from still holds {held}"),
+            },
+            Why::HeldByMemory => match self.variable(reason) {
+                Some(variable) => format!("{variable} still holds {held}"),
+                None => format!("the memory that it came from still holds {held}"),
+            },
+            Why::DefeatsUniqueness if !causes.is_empty() => {
+                format!("{cause}, so {at} copies it whole")
             }
             Why::DefeatsUniqueness => format!(
                 "this second reference forces a copy of the whole buffer, because {at} finds it \
@@ -148,14 +184,11 @@ impl Wording<'_, '_> {
         }
     }
 
-    /// The first instruction, the callees that pass the pointer on, and what the last one does.
-    fn route(&self, mut words: String, reason: &Reason, end: &str) -> String {
+    /// The first call, the callees that pass the pointer on, and what the last one does.
+    fn route(&self, call: &str, reason: &Reason, end: &str) -> String {
+        let mut words = call.to_owned();
         for place in reason.places.iter().skip(1).take(MAX_NAMED_CALLEES) {
-            let callee = self.view.db.world.store.function(place.function).ok();
-            let name = callee.map_or(UNNAMED.into(), |(file, segment)| {
-                function_name(file, segment.function().map(|symbol| symbol.key))
-            });
-            words += &format!(" passes it to {name}, which");
+            words += &format!(" passes it to {}, which", name_of(self.view.db, place.function));
         }
         match (reason.calls as usize).checked_sub(MAX_NAMED_CALLEES) {
             Some(more @ 1..) => format!("{words} lets it out after {more} more calls"),
@@ -170,6 +203,11 @@ impl Wording<'_, '_> {
         let is_defined = reason.callee.is_some_and(|callee| {
             file.module().defines(callee) || store.resolve(id, callee).is_some()
         });
+        let name = reason.callee.and_then(|callee| function_name(file, callee));
+        let name = name.unwrap_or(UNNAMED.into());
+        if name.starts_with("`llvm.") {
+            return format!("passes it to the intrinsic {name}, which may keep it");
+        }
         let doubt = if is_defined {
             "cannot be relied on"
         } else if store.linked_files(file).len() > 1 {
@@ -177,57 +215,46 @@ impl Wording<'_, '_> {
         } else {
             "is not in this file"
         };
-        format!("passes it to {}, whose body {doubt}", function_name(file, reason.callee))
+        format!("passes it to {name}, whose body {doubt}")
     }
 
     fn advice(&self, reason: &Reason) -> String {
-        if reason.callee.and_then(|callee| self.view.file.definition(callee)).is_none() {
+        let is_own = reason.places.first().is_some_and(|&call| self.names.own(call).is_some());
+        let object = reason.passed.filter(|_| is_own);
+        let Some(callees) = object.and_then(|object| inlining::cure(self.view.handle(), object))
+        else {
             return String::new();
-        }
-        format!("; inlining {} would remove that", function_name(self.view.file, reason.callee))
-    }
-
-    fn object(&self, reason: &Reason) -> String {
-        let object = reason
-            .object
-            .and_then(|key| self.view.handle().other(key.function()).zip(Some(key.value)));
-        match object {
-            Some((function, value)) if value.index() < function.body().values.len() => {
-                function.body().quote(value)
-            }
-            _ => "an object".into(),
-        }
-    }
-
-    /// An instruction as a sentence names it.
-    fn cite(&self, place: InstructionKey) -> String {
-        const MAX_CHARACTERS: usize = 72;
-        // A user may hand in a reason from another function, or from before an edit.
-        let instruction =
-            self.view.handle().instruction(place).filter(|_| place.function == self.view.id);
-        let Some(instruction) = instruction else { return "an instruction".into() };
-        let tokens = instruction.data().tokens;
-        let text = String::from_utf8_lossy(self.view.text().of(tokens));
-        let text = self.view.file.dialect().abridge(&text);
-        let mut words = match text.char_indices().nth(MAX_CHARACTERS) {
-            Some((cut, _)) => format!("`{}…`", &text[..cut]),
-            None => format!("`{text}`"),
         };
-        words += &format!(" on line {}", self.view.line(tokens));
-        if self.citing == Citing::SourceLines
-            && let Some(frame) = self.view.frames(tokens).pop()
-        {
-            words += &format!(" ({}:{})", frame.file, frame.line);
+        let names: Vec<_> = callees.iter().map(|&callee| name_of(self.view.db, callee)).collect();
+        match &names[..] {
+            [] => String::new(),
+            [only] => format!("; inlining {only} would remove that"),
+            [others @ .., last] => {
+                format!("; inlining {} and {last} would remove that", others.join(", "))
+            }
         }
-        words
+    }
+
+    /// Whether LLVM's own SROA, or Swift's, has had its turn.
+    fn is_past_optimizer(&self) -> bool {
+        self.view.file.symbols.is_optimized || shows_optimizer(self.view.db, self.view.function)
+    }
+
+    fn variable(&self, reason: &Reason) -> Option<String> {
+        let key = reason.object.filter(|key| key.function() == self.view.id)?;
+        self.names.variable(key.value)
+    }
+
+    /// The reason's object after a space, or nothing if it has no name.
+    fn object(&self, reason: &Reason) -> String {
+        self.variable(reason).map_or(String::new(), |name| format!(" {name}"))
     }
 }
 
-fn function_name(file: &File, key: Option<SymbolKey>) -> String {
-    match key.and_then(|key| file.symbol(key)) {
-        Some((_, symbol)) if matches!(symbol.meaning, Meaning::Function { .. }) => {
-            format!("`{}`", file.readable_name(symbol))
-        }
-        _ => UNNAMED.into(),
-    }
+/// Memoized, because it reads the whole text and each of a function's costs may ask.
+#[salsa::tracked(returns(copy))]
+fn shows_optimizer(queries: &dyn Queries, function: FunctionInput) -> bool {
+    let db = queries.db();
+    function.text_hash(db);
+    db.source(function).0.dialect().is_past_optimizer(&queries::text(db, function))
 }

@@ -12,6 +12,8 @@ struct Row<'a> {
     demangled: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pass: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[String]>::is_empty")]
+    unseen: &'a [String],
     #[serde(flatten)]
     finding: &'a Finding,
 }
@@ -28,6 +30,7 @@ pub(super) fn render(names: &Names<'_>, finding: &Finding) -> Result<Vec<u8>> {
         function: function.map(|info| info.name.as_str()),
         demangled: function.map(|info| info.demangled.as_str()),
         pass: names.pass,
+        unseen: names.unseen,
         finding: &finding,
     };
     let mut line = serde_json::to_vec(&row).map_err(|error| Error::Write(error.into()))?;

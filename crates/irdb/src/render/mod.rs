@@ -21,22 +21,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! Text is shown on the source program where its files are at hand and unchanged.
+//!
 //! [`Writer::write`] is two steps, which a parallel tool takes apart: a [`Renderer`] reads the file
 //! and lays findings out on any thread, and [`Writer::emit`] writes them in the order wanted.
 //!
 //! This module needs the cargo feature `render`, which is on by default.
 
+mod cost;
 mod format;
 mod json;
+mod on_source;
 mod sarif;
+mod source_step;
+mod source_texts;
 #[cfg(test)]
 mod tests;
 mod text;
 
 use std::borrow::Cow;
 use std::io::Write;
+use std::path::Path;
 
 pub use format::Format;
+use on_source::OnSource;
+pub use source_step::SourceStep;
+pub use source_texts::{SourceTexts, source_lines};
 
 use crate::{Code, Error, FileId, Finding, FunctionId, FunctionInfo, Result, Severity, Snapshot};
 
@@ -49,17 +59,19 @@ pub struct Subject {
     function: Option<FunctionId>,
     /// In a pass log, the pass at which the findings first appear.
     pub pass: Option<String>,
+    /// The other passes that may have brought them: see [`crate::Dump::unseen`].
+    pub unseen: Vec<String>,
 }
 
 impl From<FileId> for Subject {
     fn from(file: FileId) -> Self {
-        Subject { file, function: None, pass: None }
+        Subject { file, function: None, pass: None, unseen: Vec::new() }
     }
 }
 
 impl From<FunctionId> for Subject {
     fn from(function: FunctionId) -> Self {
-        Subject { file: function.file(), function: Some(function), pass: None }
+        Subject { file: function.file(), function: Some(function), pass: None, unseen: Vec::new() }
     }
 }
 
@@ -68,6 +80,7 @@ struct Names<'a> {
     file: &'a str,
     function: Option<FunctionInfo>,
     pass: Option<&'a str>,
+    unseen: &'a [String],
 }
 
 /// Lays findings out for a [`Writer`], on any thread. [`Writer::renderer`] makes one.
@@ -76,6 +89,7 @@ struct Names<'a> {
 pub struct Renderer {
     format: Format,
     has_colour: bool,
+    is_on_source: bool,
 }
 
 impl Renderer {
@@ -83,6 +97,17 @@ impl Renderer {
     pub fn render(
         &self,
         snapshot: &Snapshot,
+        subject: impl Into<Subject>,
+        findings: &[Finding],
+    ) -> Result<Vec<Rendered>> {
+        self.render_with(snapshot, &SourceTexts::default(), subject, findings)
+    }
+
+    /// The same, but calls that share `sources` read each source file once.
+    pub fn render_with(
+        &self,
+        snapshot: &Snapshot,
+        sources: &SourceTexts,
         subject: impl Into<Subject>,
         findings: &[Finding],
     ) -> Result<Vec<Rendered>> {
@@ -95,16 +120,31 @@ impl Renderer {
             file: snapshot.file_name(subject.file)?,
             function: subject.function.map(|id| snapshot.function_info(id)).transpose()?,
             pass: subject.pass.as_deref(),
+            unseen: &subject.unseen,
         };
         let mut rendered = Vec::with_capacity(findings.len());
         for finding in findings {
             let body = match self.format {
                 Format::Text => {
-                    let lines = text::Lines::read(snapshot, subject.file, finding)?;
-                    Body::Text(text::render(&names, finding, &lines, self.has_colour))
+                    match OnSource::gather(snapshot, sources, &subject, &names, finding)? {
+                        Some(on_source) => Body::Text(on_source.render(finding, self.has_colour)),
+                        None => {
+                            let lines = text::Lines::read(snapshot, subject.file, finding)?;
+                            Body::Text(text::render(&names, finding, &lines, self.has_colour))
+                        }
+                    }
                 }
                 Format::Json => Body::Json(json::render(&names, finding)?),
-                Format::Sarif => Body::Sarif(Box::new(sarif::render(&names, finding))),
+                Format::Sarif => {
+                    let entry = sarif::Entry::gather(
+                        snapshot,
+                        &subject,
+                        &names,
+                        finding,
+                        self.is_on_source,
+                    )?;
+                    Body::Sarif(Box::new(entry))
+                }
             };
             rendered.push(Rendered {
                 code: finding.code,
@@ -147,6 +187,7 @@ pub struct Writer<W> {
     out: W,
     renderer: Renderer,
     sarif: sarif::Log,
+    sources: SourceTexts,
 }
 
 impl<W: Write> Writer<W> {
@@ -154,14 +195,25 @@ impl<W: Write> Writer<W> {
     pub fn new(out: W, format: Format) -> Self {
         Writer {
             out,
-            renderer: Renderer { format, has_colour: false },
+            renderer: Renderer { format, has_colour: false, is_on_source: false },
             sarif: sarif::Log::default(),
+            sources: SourceTexts::default(),
         }
     }
 
     /// Turns a terminal's colours on or off. Only text has any.
     pub fn with_colour(mut self, has_colour: bool) -> Self {
         self.renderer.has_colour = has_colour;
+        self
+    }
+
+    /// Places SARIF results on the source, with paths that start from `root`, as GitHub needs them
+    /// to. A result without debug information, and an error in the IR itself, stays on the IR.
+    ///
+    /// Source files under `root` are read, for fingerprints and to count columns in characters.
+    pub fn with_source_root(mut self, root: impl AsRef<Path>) -> Self {
+        self.renderer.is_on_source = true;
+        self.sarif.set_source_root(root.as_ref());
         self
     }
 
@@ -172,7 +224,7 @@ impl<W: Write> Writer<W> {
         subject: impl Into<Subject>,
         findings: &[Finding],
     ) -> Result<()> {
-        for rendered in self.renderer.render(snapshot, subject, findings)? {
+        for rendered in self.renderer.render_with(snapshot, &self.sources, subject, findings)? {
             self.emit(rendered)?;
         }
         Ok(())
@@ -191,7 +243,7 @@ impl<W: Write> Writer<W> {
             }
             (Format::Json, Body::Json(line)) => self.out.write_all(&line).map_err(Error::Write),
             (Format::Sarif, Body::Sarif(entry)) => {
-                self.sarif.add(rendered.code, *entry);
+                self.sarif.add(&entry);
                 Ok(())
             }
             (format, _) => {
@@ -233,6 +285,21 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         }
     }
     escaped.into()
+}
+
+/// For quoted code. One character stands for one, so that columns stay true.
+fn visible(character: char) -> char {
+    if steers_terminal(character) && character != '\t' {
+        char::REPLACEMENT_CHARACTER
+    } else {
+        character
+    }
+}
+
+/// Whether the fault is in the IR itself, whatever source that came from.
+fn is_about_ir(code: Code) -> bool {
+    let is_invalid = code.severity() == Severity::Error;
+    is_invalid || code == Code::UndefinedCallee
 }
 
 fn steers_terminal(character: char) -> bool {

@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::{Names, plain};
+use super::{Names, plain, visible};
 use crate::{Error, FileId, Finding, Result, Severity, Snapshot, Span};
 
 /// How many characters of a line are kept past its last mark. A line of IR may hold megabytes.
-const TAIL: usize = 200;
+pub(super) const TAIL: usize = 200;
 
 /// The lines of one file that a finding marks, by number.
 pub(super) struct Lines<'a> {
@@ -110,28 +110,13 @@ impl<'a> Line<'a> {
     }
 }
 
-/// One character stands for one, so that columns stay true.
-fn visible(character: char) -> char {
-    if character.is_control() && character != '\t' {
-        char::REPLACEMENT_CHARACTER
-    } else {
-        character
-    }
-}
-
 pub(super) fn render(
     names: &Names<'_>,
     finding: &Finding,
     files: &[Lines<'_>],
     has_colour: bool,
 ) -> String {
-    let level = match finding.severity {
-        Severity::Error => Level::ERROR,
-        Severity::Warning => Level::WARNING,
-        Severity::Note => Level::NOTE,
-    };
-    let title = level.primary_title(plain(&finding.message)).id(finding.code.name());
-    let mut group = Group::with_title(title);
+    let mut group = heading(finding, &finding.message);
 
     // Only neighbouring lines share a snippet: the renderer would walk every line between distant
     // ones. The finding's own snippet comes first, because the heading takes its place from it.
@@ -148,6 +133,20 @@ pub(super) fn render(
     for note in notes(names, finding) {
         group = group.element(Level::NOTE.message(plain(&note).into_owned()));
     }
+    finish(group, has_colour)
+}
+
+pub(super) fn heading<'a>(finding: &'a Finding, title: &'a str) -> Group<'a> {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let title = level.primary_title(plain(title)).id(finding.code.name());
+    Group::with_title(title)
+}
+
+pub(super) fn finish(group: Group<'_>, has_colour: bool) -> String {
     let renderer = if has_colour { Renderer::styled() } else { Renderer::plain() };
     renderer.render(&[group]) + "\n\n"
 }
@@ -159,6 +158,10 @@ fn notes(names: &Names<'_>, finding: &Finding) -> Vec<String> {
     }
     if let Some(pass) = names.pass {
         notes.push(format!("first seen at this pass: {pass}"));
+    }
+    if !names.unseen.is_empty() {
+        let unseen = names.unseen.join(", ");
+        notes.push(format!("it may come from a pass that printed no whole function: {unseen}"));
     }
     if let Some(source) = &finding.source {
         notes.push(format!("source: {source}"));

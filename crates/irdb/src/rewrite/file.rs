@@ -68,9 +68,10 @@ struct FileRewriter<'a> {
 impl FileRewriter<'_> {
     fn part(&self, snapshot: &Snapshot, id: FunctionId) -> Result<RewrittenPart> {
         let (file, segment) = snapshot.db.world.store.function(id)?;
+        // Lowering reads the same excerpt, so the disk is read once.
         let mut part = RewrittenPart {
             function: None,
-            old: segment.read()?.into_owned(),
+            old: snapshot.db.excerpt(id.file, id.segment)?.text.clone(),
             new: None,
             refusal: None,
         };

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use irdb_ir::cancellation;
 use similar::{Algorithm, DiffTag};
 
 use super::numbering::Renumbering;
@@ -10,7 +11,19 @@ use super::{Rewrite, RewriteOptions, TextEdit, append_declarations, check_applie
 use crate::store::Excerpt;
 use crate::{FunctionId, Result, Snapshot};
 
+/// A diff cannot be cancelled. So that of a longer text than this gets only a short time, after which
+/// its edits get coarser.
+const MAX_LINES_DIFFED_FULLY: usize = 1000;
+const DIFF_TIME: Duration = Duration::from_millis(20);
+
 impl Snapshot {
+    /// Whether [`Snapshot::rewrite`] has anything to do, at a fraction of its cost. That may still
+    /// refuse, if what it would write is not valid.
+    pub fn would_rewrite(&self, function: FunctionId, options: &RewriteOptions) -> Result<bool> {
+        check_applies(self.db.world.store.function(function)?.0, options)?;
+        self.ask(function, |view| passes::has_plan(view, options))
+    }
+
     /// The edits that rewrite one function.
     pub fn rewrite(&self, function: FunctionId, options: &RewriteOptions) -> Result<Rewrite> {
         let (file, own) = self.db.world.store.function(function)?;
@@ -26,16 +39,20 @@ impl Snapshot {
         let mut renumbering = Renumbering::default();
         renumbering.add(name, &printed);
 
-        let mut edits = Vec::new();
-        for (key, segment) in file.in_order() {
-            let is_own = key == function.segment;
-            if is_own || segment.piece.numbered_block_refs.contains(&name) {
-                let old = self.excerpt(function.file, key)?;
-                let new = renumbering.follow(file, if is_own { &printed.text } else { &old.text });
-                edits.extend(changed_lines(&old, &new));
+        self.ask(function, |_| {
+            let mut edits = Vec::new();
+            for (key, segment) in file.in_order() {
+                cancellation::poll();
+                let is_own = key == function.segment;
+                if is_own || segment.piece.numbered_block_refs.contains(&name) {
+                    let old = self.excerpt(function.file, key)?;
+                    let new =
+                        renumbering.follow(file, if is_own { &printed.text } else { &old.text });
+                    edits.extend(changed_lines(&old, &new));
+                }
             }
-        }
-        Ok(Rewrite { edits, refusal: None })
+            Ok(Rewrite { edits, refusal: None })
+        })
     }
 }
 
@@ -50,12 +67,13 @@ fn changed_lines(old: &Excerpt, new: &[u8]) -> Vec<TextEdit> {
     for line in &old_lines {
         starts.push(starts[starts.len() - 1] + line.len());
     }
-    // Past the deadline the edits only get coarser.
-    let deadline = Some(Instant::now() + Duration::from_millis(200));
+    let is_long = old_lines.len().max(new_lines.len()) > MAX_LINES_DIFFED_FULLY;
+    let deadline = is_long.then(|| Instant::now() + DIFF_TIME);
     let mut edits = Vec::new();
     for op in
         similar::capture_diff_slices_deadline(Algorithm::Myers, &old_lines, &new_lines, deadline)
     {
+        cancellation::poll();
         let (tag, from, to) = op.as_tag_tuple();
         if tag != DiffTag::Equal {
             let text = String::from_utf8_lossy(&new_lines[to].concat()).into_owned();

@@ -55,21 +55,42 @@ struct Rewriter<'v, 'a> {
     draft: Option<Draft>,
 }
 
-/// `text` is the function's own, which each caller has read already.
-pub(super) fn run(view: &View<'_>, text: &[u8], options: &RewriteOptions) -> Result<Outcome> {
+/// The instruction that confines the first pass, if one does. The inner error says why no pass may run.
+fn admit(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Option<InstId>, Refusal>> {
     let is_repeated = view.file.symbols.repeats.contains_key(&view.id.segment);
     if is_repeated || !queries::errors(view.db, view.function).is_empty() {
-        return Ok(Outcome::Refused(Refusal::Errors));
+        return Ok(Err(Refusal::Errors));
     }
     let original = view.body()?;
     if let Some(refusal) = refusal(view.file.language, original.traits, options) {
-        return Ok(Outcome::Refused(refusal));
+        return Ok(Err(refusal));
     }
     let target = options.only.and_then(|position| view.instruction_at(original, position));
     if options.only.is_some() && target.is_none() {
-        return Ok(refused("there is no instruction here".into()));
+        return Ok(Err(Refusal::Obstacle("there is no instruction here".into())));
     }
+    Ok(Ok(target))
+}
 
+/// Whether some pass plans a change. Nothing is printed, so no text is needed.
+pub(super) fn has_plan(view: &View<'_>, options: &RewriteOptions) -> Result<bool> {
+    let Ok(mut target) = admit(view, options)? else { return Ok(false) };
+    let rewriter =
+        Rewriter { view, options, original: view.body()?, original_text: &[], draft: None };
+    let cfg = queries::cfg(view.db, view.function);
+    Ok(options.passes.iter().any(|&pass| match pass {
+        Pass::Sroa => sroa::has_work(rewriter.original, cfg, target.take()),
+        _ => !rewriter.plan(pass, target.take()).is_empty(),
+    }))
+}
+
+/// `text` is the function's own, which each caller has read already.
+pub(super) fn run(view: &View<'_>, text: &[u8], options: &RewriteOptions) -> Result<Outcome> {
+    let target = match admit(view, options)? {
+        Ok(target) => target,
+        Err(refusal) => return Ok(Outcome::Refused(refusal)),
+    };
+    let original = view.body()?;
     let mut rewriter = Rewriter { view, options, original, original_text: text, draft: None };
     if let Err(problem) = rewriter.run_passes(target) {
         return Ok(refused(format!("the result would not be valid: {}", problem.message)));

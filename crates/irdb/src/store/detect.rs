@@ -57,13 +57,19 @@ pub(crate) fn framing(head: &[u8]) -> Framing {
     Framing::Module
 }
 
-fn banner(line: &[u8]) -> Option<Banner> {
+pub(crate) fn banner(line: &[u8]) -> Option<Banner> {
     let title = Banner::title(line)?;
     dialects().find_map(|dialect| dialect.banner(title))
 }
 
 pub(crate) fn last_banner(text: &[u8]) -> Option<Arc<Banner>> {
     lines(text).rev().find_map(banner).map(Arc::new)
+}
+
+/// Whether a compiler reports a crash in this text.
+pub(crate) fn holds_crash(text: &[u8]) -> bool {
+    let marks: Vec<_> = dialects().flat_map(Dialect::crash_marks).collect();
+    lines(text).any(|line| marks.iter().any(|mark| line.starts_with(mark)))
 }
 
 /// Whether text between the functions of a log is a diff of one.

@@ -209,7 +209,12 @@ impl File {
     }
 
     pub fn module(&self) -> ModuleView<'_> {
-        ModuleView { file: self, recent: RefCell::default() }
+        ModuleView { file: self, recent: RefCell::default(), has_nodes: true }
+    }
+
+    /// The same, without any metadata that is not this function's.
+    pub fn module_of(&self, function: &Segment) -> Result<ModuleView<'_>> {
+        Ok(ModuleView { has_nodes: self.has_metadata_of(function)?, ..self.module() })
     }
 }
 
@@ -218,6 +223,7 @@ pub(crate) struct ModuleView<'a> {
     file: &'a File,
     /// The last few segments read. A node mostly refers to its neighbours in the text.
     recent: RefCell<Vec<(SegmentKey, Cow<'a, [u8]>)>>,
+    has_nodes: bool,
 }
 
 impl Module for ModuleView<'_> {
@@ -236,7 +242,7 @@ impl Module for ModuleView<'_> {
 
     fn node(&self, node: NodeId) -> Option<Vec<u8>> {
         const KEPT: usize = 32;
-        let key = self.file.symbols.node_segment(node)?;
+        let key = self.file.symbols.node_segment(node).filter(|_| self.has_nodes)?;
         let mut recent = self.recent.borrow_mut();
         let nth = match recent.iter().rposition(|(known, _)| *known == key) {
             Some(nth) => nth,

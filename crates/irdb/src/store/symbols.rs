@@ -79,13 +79,19 @@ impl Symbols {
             // A log prints the same declarations again and again.
             are_unique: framing == Framing::Module && dialect.forbids_redeclaration(),
         };
-        let mut nodes = Vec::new();
+        let mut nodes: Vec<NodeRun> = Vec::new();
         let mut definitions = Vec::new();
         let mut is_demangled = false;
         let mut looks_whole = false;
         let mut is_optimized = false;
         for (key, segment) in segments {
             for run in &segment.piece.nodes {
+                // Each dump of a module numbers its nodes afresh, and the last one counts.
+                if framing == Framing::Log
+                    && nodes.last().is_some_and(|last| NodeId(*run.start()) <= last.last)
+                {
+                    nodes.clear();
+                }
                 nodes.push(NodeRun {
                     first: NodeId(*run.start()),
                     last: NodeId(*run.end()),
@@ -115,6 +121,9 @@ impl Symbols {
                 names.clashes.push(Clash::Node { node: pair[1].first, segment: pair[1].segment });
             }
         }
+        if framing == Framing::Log {
+            keep_last_groups(&mut definitions);
+        }
         let Linked { reader, errors } = dialect.link(&definitions);
         Symbols {
             by_key: names.by_key,
@@ -130,11 +139,24 @@ impl Symbols {
         }
     }
 
+    pub fn first_node_segment(&self) -> Option<SegmentKey> {
+        Some(self.nodes.first()?.segment)
+    }
+
     pub fn node_segment(&self, node: NodeId) -> Option<SegmentKey> {
         let after = self.nodes.partition_point(|run| run.first <= node);
         let run = self.nodes[..after].last()?;
         (node <= run.last).then_some(run.segment)
     }
+}
+
+/// Drops the attribute groups of all dumps of a module but the last, or they would be merged.
+fn keep_last_groups(definitions: &mut Vec<(SymbolKey, Namespace, &[u8])>) {
+    let first_group = SymbolKey::attribute_group(0);
+    let Some(start) = definitions.iter().rposition(|(key, ..)| *key == first_group) else { return };
+    let last_dump = definitions.split_off(start);
+    definitions.retain(|(_, namespace, _)| *namespace != Namespace::AttributeGroup);
+    definitions.extend(last_dump);
 }
 
 fn layout_hash(definitions: &[(SymbolKey, Namespace, &[u8])]) -> Option<u64> {

@@ -14,7 +14,9 @@
 //!
 //! No object's lifetime changes, so webs do not affect one another and all go in one round.
 
-use irdb_ir::{Arg, Cleanup, InstId, NowBorrowed, Op, Plan, Role, ValueId, ValueKind};
+use irdb_ir::{
+    Arg, Cleanup, InstId, NowBorrowed, Op, Plan, Role, ValueId, ValueKind, cancellation,
+};
 use rustc_hash::FxHashSet;
 
 use super::{Obstacle, ValueCopy};
@@ -32,9 +34,14 @@ struct Web {
     /// An instruction, other than a move, that takes an owned or a guaranteed value and gives the same kind.
     forwarding: Option<InstId>,
     /// Where each of its values is alive.
-    spans: Vec<Span>,
+    lifetimes: Vec<Lifetime>,
     /// The parameters and scopes that its guaranteed originals are borrowed from.
     lenders: Vec<ValueId>,
+}
+
+struct Lifetime {
+    start: InstId,
+    ends: Vec<InstId>,
 }
 
 struct Weaver<'a> {
@@ -58,6 +65,7 @@ impl Context<'_> {
         let mut plan = Plan { may_continue: only.is_none(), ..Plan::default() };
         let mut dropped = FxHashSet::default();
         for copy in self.copies(only) {
+            cancellation::poll();
             if !dropped.contains(&copy.inst)
                 && let Ok(web) = self.droppable_web(copy)
             {
@@ -151,7 +159,11 @@ impl Context<'_> {
         if life.extent.is_obscure {
             return Err(Obstacle::Unclear);
         }
-        match web.spans.iter().find_map(|span| span.first_of(&life.end_sites)) {
+        let end_within = |lifetime: &Lifetime| {
+            let span = Span::around(self, lifetime.start, &lifetime.ends, &life.end_sites);
+            span.first_of(&life.end_sites)
+        };
+        match web.lifetimes.iter().find_map(end_within) {
             Some(end) => Err(Obstacle::OutlivesOriginal(end)),
             None => Ok(()),
         }
@@ -182,6 +194,7 @@ impl Context<'_> {
         let (body, mut made) = (self.body, FxHashSet::default());
         let mut pending: Vec<_> = copies.iter().map(|copy| copy.result).collect();
         while let Some(value) = pending.pop() {
+            cancellation::poll();
             if body[value].ownership.kind != ValueKind::Owned || !made.insert(value) {
                 continue;
             }
@@ -202,6 +215,7 @@ impl Context<'_> {
         let (mut lenders, mut pending, mut seen) = (Vec::new(), vec![value], FxHashSet::default());
         let mut is_merged = false;
         while let Some(value) = pending.pop() {
+            cancellation::poll();
             if !seen.insert(value) {
                 continue;
             }
@@ -249,6 +263,7 @@ impl Weaver<'_> {
     fn weave(&mut self) -> Result<(), Obstacle> {
         let context = self.context;
         while let Some(member) = self.pending.pop() {
+            cancellation::poll();
             if let Some(&Some(obstacle)) = context.copy_cache.webs.borrow().get(&member.value) {
                 return Err(obstacle);
             }
@@ -308,7 +323,9 @@ impl Weaver<'_> {
                 _ => self.follow_link(end.site)?,
             }
         }
-        self.web.spans.extend(self.context.span_of(value, &extent));
+        if let Some(start) = self.context.body.defining_inst(value) {
+            self.web.lifetimes.push(Lifetime { start, ends: extent.end_sites().to_vec() });
+        }
         Ok(())
     }
 

@@ -9,7 +9,7 @@
 //! Where the original was destroyed first, the object lives exactly as long as before. Where the
 //! copy ended first, the rest of the original's lifetime is lost, and nothing may depend on it.
 
-use irdb_ir::{Arg, InstId, Op, Plan, Role, ValueId, ValueKind};
+use irdb_ir::{Arg, InstId, Op, Plan, Role, ValueId, ValueKind, cancellation};
 use rustc_hash::FxHashSet;
 
 use super::{Life, Obstacle, ValueCopy};
@@ -23,6 +23,7 @@ impl Context<'_> {
         let mut plan = Plan { may_continue: only.is_none(), ..Plan::default() };
         let mut changed = FxHashSet::default();
         for copy in self.copies(only) {
+            cancellation::poll();
             // A join changes both lifetimes, so other copies of either wait for the next round.
             if !changed.contains(&copy.original)
                 && let Ok(destroys) = self.try_join(copy)
@@ -57,7 +58,7 @@ impl Context<'_> {
         let mut stops = original.end_sites.clone();
         stops.extend(self.body.defining_inst(copy.original));
         stops.sort_unstable();
-        let overlap = Span::new(self.body, copy.inst, &stops);
+        let overlap = Span::around(self, copy.inst, &stops, &extent.end_sites());
         let destroys = self.destroys_handed_over(copy, &original, &overlap)?;
         for &end in extent.ends.iter().filter(|end| overlap.contains(end.site)) {
             if let Some(barrier) = self.barrier_in_lost_lifetime(copy.original, end, &stops) {

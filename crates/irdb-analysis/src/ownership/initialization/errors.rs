@@ -1,9 +1,10 @@
 //! Holds each touch of a location, and each exit, against the state before it.
 
-use irdb_ir::{BlockId, Cleanup, Code, Contract, Holding, InstId, Op, Problem};
+use irdb_ir::{BlockId, Cleanup, Code, Contract, Holding, InstId, Op, Problem, cancellation};
 
 use super::flow::State;
 use super::location::{Action, Location, Mask, Touch};
+use crate::ownership::corridors::Route;
 use crate::ownership::{defining_block, is_exit};
 
 enum Fault {
@@ -19,7 +20,17 @@ enum Fault {
 
 impl Location<'_> {
     pub fn first_error(&self) -> Option<Problem> {
-        for (block, state) in self.solve() {
+        let confirmed = || self.first_error_along(&Route::exhaustive(self.context));
+        if self.first_error_along(&self.short_route()).is_some() {
+            return confirmed();
+        }
+        debug_assert!(confirmed().is_none());
+        None
+    }
+
+    fn first_error_along(&self, route: &Route<'_>) -> Option<Problem> {
+        for (block, state) in self.solve(route) {
+            cancellation::poll();
             if let Some((at, fault)) = self.fault_in(block, state) {
                 return Some(self.describe(at, fault));
             }

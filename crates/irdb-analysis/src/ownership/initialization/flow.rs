@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use irdb_ir::{BlockId, Cleanup, Contract, EdgeId, Holding};
+use irdb_ir::{BlockId, Cleanup, Contract, EdgeId, Holding, cancellation};
 use rustc_hash::FxHashMap;
 
 use super::Fullness;
 use super::location::{Action, Location, Mask, Touch};
+use crate::ownership::corridors::Route;
 use crate::ownership::{Context, defining_block};
 
 /// A place in none of the sets is not known, as for an enum whose case is not. No use of it is an error.
@@ -99,8 +100,24 @@ impl Touch {
 }
 
 impl Location<'_> {
-    /// The state at the start of each block that the location lives in, in reverse postorder.
-    pub fn solve(&self) -> Vec<(BlockId, State)> {
+    /// A route through the blocks that touch the location. What it jumps over can only take away
+    /// from [`State::owed`].
+    pub fn short_route(&self) -> Route<'_> {
+        let Context { body, cfg, .. } = *self.context;
+        let home = defining_block(body, self.root);
+        let blocks = self.touches.iter().map(|touch| body[touch.inst].block);
+        let blocks = blocks.filter(|&block| cfg.is_reachable(block));
+        let is_long = self.contract.is_some()
+            || blocks.clone().any(|block| self.context.are_far_apart(home, block));
+        if is_long {
+            Route::through(self.context, blocks.chain([home]))
+        } else {
+            Route::exhaustive(self.context)
+        }
+    }
+
+    /// The state at the start of each block of a route that the location lives in, in reverse postorder.
+    pub fn solve(&self, route: &Route<'_>) -> Vec<(BlockId, State)> {
         let Context { body, cfg, .. } = *self.context;
         let (home, mut first) = (defining_block(body, self.root), State::default());
         match self.contract {
@@ -110,6 +127,7 @@ impl Location<'_> {
         let mut states = FxHashMap::from_iter([(home, first)]);
         let mut pending = BTreeSet::from([cfg.position(home)]);
         while let Some(position) = pending.pop_first() {
+            cancellation::poll();
             let block = cfg.order[position as usize];
             let (mut state, touches) = (states[&block], self.touches_in(block));
             if touches.iter().any(Touch::is_last) {
@@ -119,7 +137,7 @@ impl Location<'_> {
                 state.apply(touch);
             }
             for (nth, edge) in body[block].edges.iter().enumerate() {
-                let to = body.edges[edge].target;
+                let to = route.skip_from(body.edges[edge].target);
                 if to == home {
                     continue;
                 }

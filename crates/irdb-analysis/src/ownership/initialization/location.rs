@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use irdb_ir::{BlockId, Cleanup, Contract, Holding, Id, InstId, Name, Op, Step, ValueId};
+use irdb_ir::{
+    BlockId, Cleanup, Contract, Holding, Id, InstId, Name, Op, Step, ValueId, cancellation,
+};
+use rustc_hash::FxHashSet;
 
 use crate::def_use::Use;
 use crate::ownership::{Context, coroutine_token, defining_block};
@@ -92,7 +95,14 @@ impl<'a> Location<'a> {
         let whole = Pointer { value: root, place: 0, is_payload: false, is_through_loan: false };
         finder.add_place(0, "".into());
         finder.pending.push(whole);
+        let mut steps = 0;
         while let Some(pointer) = finder.pending.pop() {
+            cancellation::poll();
+            steps += 1;
+            // Only a cycle of definitions, which is not valid, takes this many.
+            if steps > 1 + body.operands.len() {
+                return None;
+            }
             finder.learn_from(pointer);
             for &usage in &context.uses[pointer.value] {
                 if context.is_reachable(usage.site(body)) {
@@ -167,7 +177,12 @@ impl<'a> Finder<'a> {
     fn touch_at_ends(&mut self, scope: ValueId, pointer: Pointer, action: Action) {
         let Context { body, cfg, .. } = *self.context;
         let mut scopes = vec![scope];
+        // In text with errors, such phis can form a cycle.
+        let mut seen = FxHashSet::default();
         while let Some(scope) = scopes.pop() {
+            if !seen.insert(scope) {
+                continue;
+            }
             for end in self.context.extent(scope).ends {
                 match end.successor {
                     None => self.touch(end.site, pointer, action),

@@ -14,7 +14,7 @@ mod errors;
 mod flow;
 mod location;
 
-use irdb_ir::{Cleanup, Contents, Contract, InstId, Op, Problem, Region, ValueId};
+use irdb_ir::{Cleanup, Contents, Contract, InstId, Op, Problem, Region, ValueId, cancellation};
 
 use self::location::Location;
 use super::Context;
@@ -70,7 +70,8 @@ pub(super) fn check(context: &Context<'_>, problems: &mut Vec<Problem>) {
 pub fn memory_states(context: &Context<'_>) -> Vec<MemoryState> {
     let mut states = Vec::new();
     for location in locations(context) {
-        for (block, mut state) in location.solve() {
+        for (block, mut state) in location.solve(&location.short_route()) {
+            cancellation::poll();
             for touch in location.touches_in(block) {
                 let named = touch.mask & !location.parents;
                 let before = state.fullness(if named == 0 { touch.mask } else { named });

@@ -20,7 +20,7 @@ use std::ops::Range;
 
 use irdb_ir::{
     Arg, Body, Contents, DebugKind, Def, Id, InstId, Lists, NewId, NewOp, Op, Plan, Relation, Run,
-    Table, Type, ValueId,
+    Table, Type, ValueId, cancellation,
 };
 use rustc_hash::FxHashMap;
 
@@ -74,6 +74,7 @@ pub(super) fn promote(survey: &Survey<'_>, chosen: &Chosen) -> Plan {
     let mut events: Table<EventId, Event> = Vec::with_capacity(survey.slices.len()).into();
     let mut touches = Vec::with_capacity(survey.slices.len());
     for slice in survey.slices.iter().filter(|slice| chosen[slice.object].is_some()) {
+        cancellation::poll();
         let first = events.len();
         for variable in variables_within(&variables, spans[slice.object], &slice.bytes).iter() {
             events.push(Event {
@@ -113,6 +114,7 @@ pub(super) fn promote(survey: &Survey<'_>, chosen: &Chosen) -> Plan {
         out: Splicer { body, plan, before: InstId::at(0), named_after: None, failed: false },
     };
     for touches in touches.chunk_by(|a, b| a.slice.inst == b.slice.inst) {
+        cancellation::poll();
         promoter.instruction(touches);
     }
     promoter.close_phis();
@@ -227,6 +229,7 @@ impl<'a> Promoter<'a> {
     fn store(&mut self, touches: &[Touch<'a>], ty: &'a Type) {
         let value = self.arg(touches[0].slice.inst, 0);
         for &touch in touches {
+            cancellation::poll();
             for event in touch.events.iter() {
                 let offset = self.offset_in(touch.slice, event);
                 self.write(touch.slice, event, Held::Part { value, ty, offset });

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use irdb_ir::{Arg, BlockId, Body, Id, InstId, New, NewId, NewOp, Op, Type};
+use irdb_ir::{Arg, BlockId, Body, Id, InstId, New, NewId, NewOp, Op, Type, cancellation};
 use smallvec::SmallVec;
 
 use super::Promoter;
@@ -188,7 +188,8 @@ impl<'a> Promoter<'a> {
             self.out.named_after = self.out.plan.added[id].named_after;
             let mut inputs: Vec<(Arg, BlockId)> = Vec::with_capacity(cfg.predecessors[block].len());
             for (nth, &from) in cfg.predecessors[block].iter().enumerate() {
-                let value = match (inputs.last(), self.ssa.inputs(phi)[nth]) {
+                cancellation::poll();
+                let value = match (inputs.last(), self.ssa.input(cfg, phi, nth)) {
                     // Edges from one block are listed together, and must carry one value.
                     (Some(&(value, last)), _) if last == from => value,
                     (_, Some(version)) => self.value_at_end(from, version, variable),

@@ -1,7 +1,10 @@
 //! What the C library's common functions do with memory.
 
 use irdb_ir::ArgumentUse::{Copies, Extends, Frees, Looks, ReadsText, Writes};
-use irdb_ir::LibraryResult::{ErrorNumber, First, Fresh, Number, Reallocated, WithinFirst};
+use irdb_ir::LibraryResult::{
+    ErrorNumber, First, Fresh, FreshIfZero, FreshUnlessNegative, Number, Order, Reallocated,
+    WithinFirst,
+};
 use irdb_ir::{ArgumentUse, LibraryCall};
 
 pub(super) fn behaviour(name: &[u8]) -> Option<LibraryCall> {
@@ -13,10 +16,14 @@ pub(super) fn behaviour(name: &[u8]) -> Option<LibraryCall> {
         b"free" => (&[Frees], Number),
         b"strdup" => (&[ReadsText], Fresh),
         b"strndup" => (&[Looks], Fresh),
+        b"asprintf" => (&[Writes, ReadsText, Looks], FreshUnlessNegative),
+        b"vasprintf" => (&[Writes, ReadsText, Copies], FreshUnlessNegative),
+        b"posix_memalign" => (&[Writes, Looks], FreshIfZero),
 
         b"strlen" | b"atoi" | b"atol" | b"atoll" | b"atof" | b"puts" | b"getenv" | b"system"
-        | b"remove" | b"unlink" | b"rename" | b"fopen" | b"strcmp" | b"strcasecmp" | b"strcoll"
-        | b"strspn" | b"strcspn" => (&[ReadsText], Number),
+        | b"remove" | b"unlink" | b"rename" | b"fopen" | b"strcasecmp" | b"strcoll" | b"strspn"
+        | b"strcspn" => (&[ReadsText], Number),
+        b"strcmp" => (&[ReadsText], Order),
         b"strnlen" | b"strncmp" | b"strncasecmp" | b"memcmp" | b"bcmp" | b"perror" => {
             (&[Looks], Number)
         }

@@ -11,7 +11,7 @@ use irdb_ir::{
     Traits, Type, Value,
 };
 
-pub(super) use self::names::is_of_safe_language;
+pub(crate) use self::names::is_of_safe_language;
 use self::names::{Allocator, Behaviour, LibraryFunction};
 use super::Lowering;
 use super::effects::{CallSite, MARKS};

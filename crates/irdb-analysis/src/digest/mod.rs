@@ -1,0 +1,259 @@
+//! All that costs across a program need of one function, so that its body can be dropped.
+//!
+//! A digest speaks only of its own function. It names callees and does not know what they do, so it
+//! stays right whatever happens to them.
+
+mod endings;
+mod pointers;
+mod sizes;
+mod slots;
+
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+
+use irdb_ir::{
+    AccessNotes, Address, BlockId, Body, Def, InstId, Op, Placed, SymbolKey, Type, ValueId,
+};
+use rustc_hash::{FxHashMap, FxHasher};
+
+pub use self::endings::Ending;
+use self::endings::Endings;
+use self::pointers::Tracer;
+pub use self::pointers::{Argument, Flows, Pointer, PointerId, Store};
+pub use self::sizes::{Amount, SizeArgument};
+use self::slots::Slots;
+use crate::control::{self, Cfg, Frequencies, Loops};
+use crate::costs::{self, Site, SiteKind};
+
+#[derive(Debug, Default)]
+pub struct Digest {
+    /// One for each of [`costs::sites`].
+    pub own: Box<[OwnCost]>,
+    /// The calls and heap allocations, in text order.
+    pub calls: Box<[Call]>,
+    /// The integer arguments of the calls that give a pointer, in text order.
+    pub sizes: Box<[SizeArgument]>,
+    pub flows: Flows,
+    pub ending: Ending,
+    pub prototype: Prototype,
+    pub header: Range<u32>,
+    pub entry_count: Option<u64>,
+}
+
+irdb_ir::footprint!(Digest: own, calls, sizes, flows);
+
+#[derive(Debug)]
+pub struct OwnCost {
+    pub inst: InstId,
+    pub kind: SiteKind,
+    pub bytes: Option<u64>,
+    pub frequency: f64,
+    /// The statement whose source line it has. For a stack slot, that is one which names or uses it.
+    pub statement: Range<u32>,
+    /// Whether it is a stack slot that is used only on the way to a panic, a throw or an abort.
+    pub serves_failure: bool,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub inst: InstId,
+    pub block: BlockId,
+    pub target: Target,
+    pub frequency: f64,
+    pub statement: Range<u32>,
+    /// If the instruction is itself an allocation, its place in [`Digest::own`].
+    pub own: Option<u32>,
+    /// Whether every path from it panics, throws or aborts, or no path leads to it.
+    pub is_doomed: bool,
+    /// Whether the function cannot end well without making it.
+    pub is_certain: bool,
+    /// Whether the function may return its result.
+    pub is_returned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Named(SymbolKey),
+    Pointer(PointerId, Prototype),
+    /// An indirect call with no clue to its target, or an allocation that is no call.
+    Unknown,
+}
+
+/// The types that a function takes and gives, as far as telling candidates apart needs them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Prototype {
+    pub params: u16,
+    pub types_hash: u32,
+}
+
+impl Prototype {
+    fn of(body: &Body, params: impl Iterator<Item = ValueId>, result: Option<ValueId>) -> Self {
+        let mut hasher = FxHasher::default();
+        let mut add = |value| match body.type_of(value) {
+            Type::Pointer(_) => 0.hash(&mut hasher),
+            other => other.size().hash(&mut hasher),
+        };
+        let mut count = 0u16;
+        for param in params {
+            add(param);
+            count = count.saturating_add(1);
+        }
+        if let Some(result) = result {
+            add(result);
+        }
+        Prototype { params: count, types_hash: hasher.finish() as u32 }
+    }
+}
+
+/// What only the dialect can tell.
+pub trait Clues {
+    fn is_exit(&self, function: SymbolKey) -> bool;
+    fn access_notes(&self, statement: Range<u32>) -> AccessNotes;
+}
+
+/// The body must have a control-flow graph.
+pub fn digest(placed: &Placed, clues: &dyn Clues) -> Digest {
+    let body = &placed.body;
+    let cfg = Cfg::new(body);
+    let frequencies = frequencies(body, &cfg);
+    let sites = costs::sites(body, &frequencies);
+    let endings = Endings::new(body, &cfg, clues);
+    let slots = Slots::new(body);
+    let returned = sizes::returned_pointers(body, &slots);
+    let mut tracer = Tracer::new(placed, &slots, clues);
+
+    let mut calls = Vec::new();
+    let mut sizes = Vec::new();
+    let mut allocations =
+        sites.iter().zip(0..).filter(|(site, _)| site.kind == SiteKind::Heap).peekable();
+    let mut result = None;
+    for (id, inst) in body.insts.iter() {
+        let own = allocations.next_if(|(site, _)| site.inst == id).map(|(_, nth)| nth);
+        let operands = body.operands_of(id);
+        let (target, arguments) = match inst.op {
+            Op::Call(call) => {
+                let arguments = &operands[..usize::from(call.arguments).min(operands.len())];
+                match call.callee {
+                    Some(name) => (Target::Named(name), arguments),
+                    None => (tracer.callee(id, arguments), arguments),
+                }
+            }
+            Op::Alloc(_) if own.is_some() => match operands.split_last() {
+                Some((callee, arguments)) if let Some(at) = address_of(placed, callee.value) => {
+                    (Target::Named(at.global), arguments)
+                }
+                _ => (Target::Unknown, &[][..]),
+            },
+            _ if own.is_some() => (Target::Unknown, &[][..]),
+            other => {
+                if other == Op::Return {
+                    result = operands.first().map(|operand| operand.value);
+                }
+                tracer.note_other(id);
+                continue;
+            }
+        };
+        let nth = calls.len() as u32;
+        tracer.note_arguments(nth, arguments);
+        if body.result(id).is_some_and(|result| body.type_of(result).is_pointer()) {
+            sizes::note_arguments(body, &slots, nth, arguments, &mut sizes);
+        }
+        calls.push(Call {
+            inst: id,
+            block: inst.block,
+            target,
+            frequency: frequencies[inst.block],
+            statement: placed.statements[id].clone(),
+            own,
+            is_doomed: endings.is_doomed[inst.block],
+            is_certain: endings.is_certain[inst.block],
+            is_returned: returned.contains(&id),
+        });
+    }
+    Digest {
+        own: own_costs(placed, &sites, &endings),
+        calls: calls.into(),
+        sizes: sizes.into(),
+        flows: tracer.finish(),
+        ending: endings.ending,
+        prototype: Prototype::of(body, body.params.iter().map(|param| param.value), result),
+        header: placed.header.clone(),
+        entry_count: placed.entry_count,
+    }
+}
+
+impl Digest {
+    /// What the nth argument of a call amounts to, if it is an integer and the call gives a pointer.
+    pub fn amount(&self, call: u32, nth: u16) -> Option<Amount> {
+        let found = self.sizes.binary_search_by_key(&(call, nth), |size| (size.call, size.nth));
+        Some(self.sizes[found.ok()?].amount)
+    }
+}
+
+fn frequencies(body: &Body, cfg: &Cfg) -> Frequencies {
+    if body.edges.is_empty() && body.blocks.len() == 1 {
+        return vec![1.0].into();
+    }
+    let loops = Loops::new(body, cfg);
+    control::frequencies(body, cfg, &loops, &control::probabilities(body, cfg, &loops))
+}
+
+fn address_of(placed: &Placed, value: ValueId) -> Option<Address> {
+    let nth = placed.addresses.binary_search_by_key(&value, |&(value, _)| value).ok()?;
+    Some(placed.addresses[nth].1)
+}
+
+fn own_costs(placed: &Placed, sites: &[Site], endings: &Endings) -> Box<[OwnCost]> {
+    let serves_failure = slots_serving_failure(&placed.body, endings);
+    let witnesses = slot_witnesses(&placed.body);
+    let own_cost = |site: &Site| {
+        let witness = witnesses.get(&site.inst).filter(|_| site.kind == SiteKind::Stack);
+        OwnCost {
+            inst: site.inst,
+            kind: site.kind,
+            bytes: site.bytes,
+            frequency: site.frequency,
+            statement: placed.statements[*witness.unwrap_or(&site.inst)].clone(),
+            serves_failure: serves_failure.get(&site.inst) == Some(&true),
+        }
+    };
+    sites.iter().map(own_cost).collect()
+}
+
+/// For each slot that is used, whether all its uses are in blocks from which every path fails.
+fn slots_serving_failure(body: &Body, endings: &Endings) -> FxHashMap<InstId, bool> {
+    let mut verdicts = FxHashMap::default();
+    // A function that never returns does all its work in such blocks.
+    if matches!(endings.ending, Ending::Doomed | Ending::RunsOn) {
+        return verdicts;
+    }
+    for (id, inst) in body.insts.iter().filter(|(_, inst)| !matches!(inst.op, Op::Debug(_))) {
+        for operand in body.operands_of(id) {
+            if let Def::Inst(slot) = body[operand.value].def
+                && slots::is_slot(body, operand.value)
+            {
+                *verdicts.entry(slot).or_insert(true) &= endings.is_doomed[inst.block];
+            }
+        }
+    }
+    verdicts
+}
+
+/// A stack slot has no source line. It takes that of its first debug record, or else of its first use.
+fn slot_witnesses(body: &Body) -> FxHashMap<InstId, InstId> {
+    let is_record = |inst: InstId| matches!(body[inst].op, Op::Debug(_));
+    let mut witnesses = FxHashMap::default();
+    for id in body.inst_ids() {
+        for operand in body.operands_of(id) {
+            if let Def::Inst(slot) = body[operand.value].def
+                && matches!(body[slot].op, Op::Alloc(allocation) if !allocation.is_named)
+            {
+                let witness = witnesses.entry(slot).or_insert(id);
+                if is_record(id) && !is_record(*witness) {
+                    *witness = id;
+                }
+            }
+        }
+    }
+    witnesses
+}

@@ -1,0 +1,121 @@
+//! What costs across a program need of the text, beyond a [`Body`].
+//!
+//! Unlike a body, these hold byte offsets and the numbers of nodes, so they last only as long as the text.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::{Body, InstId, NodeId, SourceFrame, SymbolKey, Table, Type, ValueId};
+
+/// The bytes of each instruction in its function's text.
+pub type Statements = Table<InstId, Range<u32>>;
+
+/// A body, with where its parts are in the function's text.
+#[derive(Debug, Default)]
+pub struct Placed {
+    pub body: Body,
+    pub header: Range<u32>,
+    pub statements: Statements,
+    /// The values that are the address of a function, or of a global that may hold one. Sorted.
+    pub addresses: Vec<(ValueId, Address)>,
+    /// How often a profile saw the function called.
+    pub entry_count: Option<u64>,
+}
+
+/// A place in a global, or a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Address {
+    pub global: SymbolKey,
+    pub offset: i32,
+    /// Whether the compiler made the global as a table of virtual methods.
+    pub is_vtable: bool,
+}
+
+/// One field, in every object of a struct type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FieldName {
+    pub layout: SymbolKey,
+    pub offset: i32,
+}
+
+/// What the attachments of a load or store say about its memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AccessNotes {
+    /// The node that [`crate::Reader::tagged_field`] reads.
+    pub tag: Option<NodeId>,
+    /// Whether the memory never changes.
+    pub is_invariant: bool,
+}
+
+/// The definition of a global variable.
+#[derive(Clone, Debug, Default)]
+pub struct Variable {
+    pub is_exported: bool,
+    pub ty: Type,
+    /// The addresses in its first value, by offset.
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    pub offset: i32,
+    /// The innermost named struct that it is a field of.
+    pub field: Option<FieldName>,
+    pub value: Address,
+}
+
+/// What a function without IR is known to do, going by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KnownFunction {
+    /// It may allocate.
+    Allocates,
+    /// It returns new memory, whose size is the product of these arguments.
+    Allocator { size: [Option<u8>; 2] },
+    /// It calls the function that an argument points to.
+    Calls { argument: u8 },
+    /// It calls the method at this offset in the vtable that an argument points to. Without an
+    /// argument, the vtable is passed in memory.
+    CallsMethod { argument: Option<u8>, offset: i32, name: &'static str },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourceFile {
+    pub name: String,
+    /// The directory that a relative name starts from.
+    pub directory: Option<String>,
+}
+
+/// A [`SourceFrame`] that shares its strings.
+#[derive(Clone, Debug)]
+pub struct Spot {
+    pub file: Arc<SourceFile>,
+    pub line: u32,
+    pub column: u32,
+    pub function: Option<Arc<str>>,
+}
+
+impl From<SourceFrame> for Spot {
+    fn from(SourceFrame { file, line, column, function, directory }: SourceFrame) -> Spot {
+        let file = Arc::new(SourceFile { name: file, directory });
+        Spot { file, line, column, function: function.map(Into::into) }
+    }
+}
+
+/// How much of a [`Spot`] is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// The function's name may be left out, which spares a walk up the scopes.
+    Lines,
+    Names,
+}
+
+/// Finds the source of many statements of one module, and remembers what they share.
+pub trait Locator {
+    /// Where a statement or header was written, followed by the calls that it was inlined at.
+    fn spots(&mut self, function: &[u8], statement: Range<usize>) -> Vec<Spot>;
+
+    /// The spots of all a function's statements, in any order, if they can be found without parsing it.
+    fn all_spots(&mut self, _function: &[u8]) -> Option<Vec<Spot>> {
+        None
+    }
+}

@@ -1,0 +1,56 @@
+//! The parts of libstdc++ and libc++ that are compiled into the libraries.
+
+use irdb_ir::KnownFunction;
+
+use super::{allocates_if, is_among, sized, without_generics};
+
+const STRING_METHODS: &str = "_M_create _M_append _M_assign _M_mutate _M_replace _M_replace_aux
+    _M_construct _M_construct_aux _M_construct_aux_2 _S_create _S_construct _M_clone _M_leak_hard
+    __grow_by __grow_by_and_replace __grow_by_without_replace __init __init_copy_ctor_external
+    __assign_external __assign_no_alias append assign insert replace push_back reserve resize
+    shrink_to_fit substr operator+= operator=";
+
+const STRING_STREAMS: &str = "basic_stringbuf basic_stringstream basic_ostringstream
+    basic_istringstream";
+
+const FILE_STREAMS: &str = "basic_filebuf basic_fstream basic_ifstream basic_ofstream";
+
+const PATH_METHODS: &str = "_M_split_cmpts _M_append _M_concat operator/= operator+= parent_path
+    relative_path replace_filename replace_extension lexically_normal lexically_relative
+    lexically_proximate";
+
+/// They copy their message.
+const ERRORS: &str = "runtime_error logic_error invalid_argument out_of_range length_error
+    domain_error range_error overflow_error underflow_error system_error";
+
+const FUNCTIONS: &str = "to_string to_wstring getline operator+ _M_start_thread _M_split_cmpts
+    current_path absolute canonical temp_directory_path";
+
+pub fn known(symbol: &str) -> Option<KnownFunction> {
+    if let [b'_', b'Z', b'n', b'w' | b'a', _, rest @ ..] = symbol.as_bytes() {
+        let is_placement = rest == b"Pv";
+        return if is_placement { None } else { sized(0) };
+    }
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    let full = cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()?;
+    let plain = without_generics(&full).replace("[abi:cxx11]", "");
+    let (path, parameters) = plain.strip_prefix("std::")?.split_once('(')?;
+    let mut parts = path.rsplit("::");
+    let method = parts.next()?.trim();
+    let class = parts.next().unwrap_or("");
+
+    let is_constructor = method == class;
+    let only_moves = parameters.contains("&&");
+    let takes_text = parameters.contains("char") || parameters.contains("string");
+    allocates_if(match class {
+        "basic_string" | "string" if is_constructor => takes_text && !only_moves,
+        "basic_string" | "string" => is_among(method, STRING_METHODS) && !only_moves,
+        _ if is_among(class, STRING_STREAMS) => {
+            is_among(method, "str overflow") || is_constructor && takes_text && !only_moves
+        }
+        _ if is_among(class, FILE_STREAMS) => method == "open" || is_constructor && takes_text,
+        _ if is_among(class, ERRORS) => is_constructor && takes_text,
+        "path" => is_among(method, PATH_METHODS),
+        _ => is_among(method, FUNCTIONS) || method == "operator>>" && parameters.contains("string"),
+    })
+}

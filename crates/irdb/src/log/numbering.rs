@@ -1,0 +1,42 @@
+//! Which dumps in an LLVM log the metadata belongs to.
+//!
+//! LLVM numbers metadata and attribute groups afresh each time that it prints, and defines them only
+//! when it prints the whole module. The index keeps the last such definitions. In any other dump,
+//! `!dbg !42` may be another line, or a line of another function.
+
+use std::sync::Arc;
+
+use irdb_ir::Framing;
+
+use crate::store::{File, Segment};
+use crate::{Language, Result};
+
+impl File {
+    /// Whether the file's metadata is what a function means by its numbers. In an LLVM log, the
+    /// function must read exactly as it does in the last dump of the module.
+    pub(crate) fn has_metadata_of(&self, function: &Segment) -> Result<bool> {
+        if self.framing != Framing::Log || self.language != Language::Llvm {
+            return Ok(true);
+        }
+        let Some(copy) = self.copy_above_metadata(function.function_name()) else {
+            return Ok(false);
+        };
+        Ok(copy.index == function.index || code_of(copy)? == code_of(function)?)
+    }
+
+    fn copy_above_metadata(&self, name: &str) -> Option<&Segment> {
+        let metadata = &self.segments[self.symbols.first_node_segment()?];
+        let above = self.order[..metadata.index].iter().rev().map(|&key| &self.segments[key]);
+        let mut functions = above.filter(|segment| segment.piece.function.is_some()).peekable();
+        let banner_of = |segment: &Segment| segment.banner.as_ref().map(Arc::as_ptr);
+        let banner = banner_of(functions.peek()?);
+        let mut in_module = functions.take_while(|function| banner_of(function) == banner);
+        in_module.find(|function| function.function_name() == name)
+    }
+}
+
+/// Without the banner and comments above it.
+fn code_of(function: &Segment) -> Result<Vec<u8>> {
+    let start = function.piece.function.as_ref().map_or(0, |head| head.start as usize);
+    Ok(function.read()?[start..].trim_ascii_end().to_vec())
+}

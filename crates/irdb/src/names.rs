@@ -1,0 +1,95 @@
+//! Demangled names, cut down for comparing and for reading.
+
+/// A name without its generic arguments, its parameters and its result type. Rust's `<T as Trait>::f`
+/// becomes `T::f`.
+pub(crate) fn without_parameters(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "").replace("[abi:cxx11]", "");
+    let mut plain = String::new();
+    // For each open `<`, whether what follows it is kept.
+    let mut open: Vec<bool> = Vec::new();
+    let mut rest = name.as_str();
+    while let Some(character) = rest.chars().next() {
+        let is_kept = open.last().is_none_or(|&is_kept| is_kept);
+        let mut len = character.len_utf8();
+        match character {
+            _ if rest.starts_with("->") && !plain.ends_with("operator") => len = 2,
+            _ if open.is_empty() && plain.ends_with("operator") && !character.is_alphanumeric() => {
+                len = rest[len..].find('(').map_or(rest.len(), |at| at + len);
+                plain += &rest[..len];
+            }
+            '<' => open.push(is_kept && plain.is_empty()),
+            '>' => _ = open.pop(),
+            '(' if open.is_empty() && !plain.is_empty() => break,
+            ' ' if rest.starts_with(" as ") && !open.is_empty() => {
+                open.pop();
+                open.push(false);
+            }
+            // What came before was the type of the result.
+            ' ' if open.is_empty() && name.contains('(') && name.contains("::") => plain.clear(),
+            _ if is_kept => plain.push(character),
+            _ => {}
+        }
+        rest = &rest[len..];
+    }
+    plain.replace("::::", "::").trim_end_matches("::").into()
+}
+
+/// The function's own name, as debug information has it: `push` for `alloc::vec::Vec<T>::push`.
+pub(crate) fn last_name(name: &str) -> String {
+    let plain = without_parameters(name);
+    plain.rsplit("::").next().unwrap_or_default().into()
+}
+
+/// The function's own name with that of its type or module: `Vec::push`.
+pub(crate) fn short_name(name: &str) -> String {
+    if let Some(mangled) = name.strip_prefix("$s") {
+        return swift_words(mangled);
+    }
+    let plain = without_parameters(name);
+    let start = plain.rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2);
+    plain[start..].trim_start_matches("__rustc::").into()
+}
+
+/// LLVM IR has only Swift's mangled names. Their first words are spelled out, behind their lengths.
+fn swift_words(mangled: &str) -> String {
+    const TYPES: [(&str, &str); 4] =
+        [("Sa", "Array"), ("SS", "String"), ("SD", "Dictionary"), ("Sh", "Set")];
+    let standard = TYPES.iter().find(|(code, _)| mangled.starts_with(code));
+    let mut words = Vec::from_iter(standard.map(|&(_, name)| name));
+    let wanted = if mangled.starts_with(['S', 's']) { 2 } else { 3 };
+    let mut rest = mangled;
+    while words.len() < wanted
+        && let Some(start) = rest.find(|character: char| character.is_ascii_digit())
+    {
+        // A leading 0 marks a name that reuses earlier words, of which the new part is still readable.
+        let number = &rest[start..];
+        rest = number.trim_start_matches(|character: char| character.is_ascii_digit());
+        let len = number[..number.len() - rest.len()].parse().unwrap_or(0);
+        if let Some((word, later)) = rest.split_at_checked(len).filter(|_| len > 0) {
+            words.push(word);
+            rest = later;
+        }
+    }
+    if words.is_empty() { "a Swift function".into() } else { words.join(".") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::short_name;
+
+    #[test]
+    fn keeps_the_type_and_the_method() {
+        for (name, short) in [
+            ("malloc", "malloc"),
+            ("alloc::vec::Vec<T,A>::push", "Vec::push"),
+            ("<alloc::string::String as core::clone::Clone>::clone", "String::clone"),
+            ("<alloc::vec::Vec<fn() -> u8>>::reserve::<u8>", "Vec::reserve"),
+            ("void std::vector<int>::_M_insert<int const&>(int const&)", "vector::_M_insert"),
+            ("operator new(unsigned long)", "operator new"),
+            ("std::map<int, int>::operator[](int const&)", "map::operator[]"),
+            ("$sSa6appendyyxnF", "Array.append"),
+        ] {
+            assert_eq!(short_name(name), short);
+        }
+    }
+}

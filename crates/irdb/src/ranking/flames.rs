@@ -1,0 +1,263 @@
+//! Allocations and stack depth down the call graph, in the form that a flame graph is drawn from.
+//!
+//! The tree of all call chains is exponential, so it stays folded: each function is one node, whose
+//! branches say how its weight divides among its callees. Whoever draws it unfolds what is in view:
+//!
+//! ```text
+//! main ─3→ parse ─2→ malloc        main    [██████████]
+//!   └──1→ strdup   └─1→ strdup             [parse ][sd]
+//!                                          [mal][sd]
+//! ```
+
+use std::collections::BTreeMap;
+
+use irdb_ir::{Id, Table};
+use rustc_hash::FxHashMap;
+
+use super::{ProgramCosts, RunsBasis};
+use crate::program::heap::{Callee, Vertex};
+use crate::queries::{Db, Lifetime};
+use crate::{Error, FunctionId, Result, Snapshot};
+
+/// Those that are the fewest calls from a root are kept.
+const MAX_NODES: usize = 20_000;
+/// Depths do not add up, so every further callee would only narrow the deepest.
+const MAX_STACK_BRANCHES: usize = 6;
+const MAX_STACK_ROOTS: usize = 200;
+/// This many functions share a salsa database, which is dropped with all its results.
+const PASSING_FUNCTIONS: usize = 32;
+
+/// A call graph with weights. It may have cycles.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Flames {
+    /// The functions that the roots lead to.
+    pub nodes: Vec<FlameNode>,
+    /// Where the chains start, the heaviest first.
+    pub roots: Vec<Branch>,
+    /// How many callees are missing because the graph had grown too large.
+    pub left_out: usize,
+}
+
+/// One function in [`Flames`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FlameNode {
+    /// `None` for an allocator without IR.
+    pub function: Option<FunctionId>,
+    /// Its demangled name.
+    pub name: String,
+    /// Its allocations in the whole program, or the bytes of its deepest chain.
+    pub total: f64,
+    /// The part of `total` that is in no callee: what its own instructions allocate, or its frame.
+    pub own: f64,
+    /// Its callees, the heaviest first.
+    pub branches: Vec<Branch>,
+}
+
+/// The way to a [`FlameNode`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Branch {
+    /// Its place in [`Flames::nodes`].
+    pub node: usize,
+    /// The allocations that are made this way, or the bytes of the deepest chain from there.
+    pub weight: f64,
+}
+
+/// A node whose callees have no places yet.
+#[derive(Default)]
+struct Split {
+    total: f64,
+    own: f64,
+    callees: Vec<(Callee, f64)>,
+}
+
+impl ProgramCosts {
+    /// The allocations below some functions, or else below the program's entry points.
+    ///
+    /// Only [`Scope::Everywhere`](super::Scope::Everywhere) passes every allocation up to its callers.
+    pub fn allocation_flames(
+        &self,
+        snapshot: &Snapshot,
+        from: Option<&[FunctionId]>,
+    ) -> Result<Flames> {
+        let graph = self.graph();
+        let mut calls = Vec::new();
+        if let Some(functions) = from {
+            for &function in functions {
+                let vertex = self.vertex(function)?;
+                calls.push((vertex, self.runs.entries[vertex]));
+            }
+        } else if self.basis() == RunsBasis::Profile {
+            // The calls that were counted and that no edge explains, as through an unknown pointer.
+            for vertex in graph.functions.ids() {
+                let explained: f64 =
+                    graph.incoming[vertex].iter().map(|&link| self.runs.calls[link]).sum();
+                calls.push((vertex, (self.runs.entries[vertex] - explained).round()));
+            }
+        } else {
+            let mut callees = Table::filled(graph.functions.len(), Vec::new());
+            for edge in graph.edges.values() {
+                if let Callee::Defined(callee) = edge.callee {
+                    callees[edge.caller].push(callee);
+                }
+            }
+            calls.extend(entry_points(&callees).into_iter().map(|it| (it, self.runs.entries[it])));
+        }
+        let weigh = |(vertex, calls)| (Callee::Defined(vertex), calls * self.runs.rates[vertex]);
+        let roots = heaviest_first(calls.into_iter().map(weigh));
+        self.flames(snapshot, roots, |vertex| self.split_allocations(vertex))
+    }
+
+    fn split_allocations(&self, function: Vertex) -> Split {
+        let (graph, heap) = (self.graph(), &self.heap);
+        let mut split = Split::default();
+        let mut by_callee = BTreeMap::<Callee, f64>::new();
+        for link in graph.outgoing[function].iter().filter(|&link| heap.passes_up(link)) {
+            let allocations = self.runs.calls[link] * self.runs.rate(graph, heap, link);
+            split.total += allocations;
+            match graph.edges[link].callee {
+                Callee::None => split.own += allocations,
+                callee => *by_callee.entry(callee).or_default() += allocations,
+            }
+        }
+        split.callees = heaviest_first(by_callee);
+        split
+    }
+
+    /// The depth of the stack below some functions, or else below the 200 deepest that no direct
+    /// call reaches. Each function has its six deepest callees. Depths are [`Snapshot::frame`]'s.
+    ///
+    /// Like [`Snapshot::program_costs`], this works on rayon's current pool.
+    pub fn stack_flames(&self, snapshot: &Snapshot, from: Option<&[FunctionId]>) -> Result<Flames> {
+        let graph = self.graph();
+        let world = &snapshot.db.world;
+        let batches: Vec<_> = graph.functions.values().chunks(PASSING_FUNCTIONS).collect();
+        let frames = snapshot.with_workers(|workers| {
+            workers.map(&batches, |batch| {
+                let snapshot = Snapshot::new(Db::new(world.clone(), Lifetime::Passing));
+                batch.iter().map(|&it| snapshot.frame_calls(it)).collect::<Result<Vec<_>>>()
+            })
+        })?;
+
+        let mut bytes = Table::<Vertex, u64>::default();
+        let mut callees = Table::<Vertex, Vec<Vertex>>::default();
+        for frame in frames.into_iter().flatten() {
+            bytes.push(frame.bytes);
+            let known = frame.callees.iter().filter_map(|callee| graph.vertices.get(callee));
+            callees.push(known.copied().collect());
+        }
+        let mut depths = Table::<Vertex, u64>::default();
+        for &function in graph.functions.values() {
+            depths.push(match snapshot.stack_depth(function) {
+                Err(Error::Broken) => 0,
+                depth => depth?,
+            });
+        }
+
+        let deepest = |functions: &[Vertex], most: usize| {
+            let weighed = functions.iter().map(|&it| (Callee::Defined(it), depths[it] as f64));
+            let mut sorted = heaviest_first(weighed);
+            sorted.truncate(most);
+            sorted
+        };
+        let roots = match from {
+            Some(from) => from.iter().map(|&it| self.vertex(it)).collect::<Result<_>>()?,
+            None => entry_points(&callees),
+        };
+        self.flames(snapshot, deepest(&roots, MAX_STACK_ROOTS), |vertex| Split {
+            total: depths[vertex] as f64,
+            own: bytes[vertex] as f64,
+            callees: deepest(&callees[vertex], MAX_STACK_BRANCHES),
+        })
+    }
+
+    /// Numbers the nodes breadth first.
+    fn flames(
+        &self,
+        snapshot: &Snapshot,
+        roots: Vec<(Callee, f64)>,
+        split: impl Fn(Vertex) -> Split,
+    ) -> Result<Flames> {
+        let graph = self.graph();
+        let mut numbering = Numbering::default();
+        let mut flames = Flames { roots: numbering.branches(roots), ..Flames::default() };
+        while let Some(&callee) = numbering.order.get(flames.nodes.len()) {
+            let (function, split) = match callee {
+                Callee::Defined(vertex) => (Some(graph.functions[vertex]), split(vertex)),
+                _ => (None, Split::default()),
+            };
+            flames.nodes.push(FlameNode {
+                function,
+                name: graph.readable(&snapshot.db.world.store, callee)?,
+                total: split.total,
+                own: split.own,
+                branches: numbering.branches(split.callees),
+            });
+        }
+        flames.left_out = numbering.places.len() - numbering.order.len();
+        Ok(flames)
+    }
+}
+
+#[derive(Default)]
+struct Numbering {
+    order: Vec<Callee>,
+    /// `None` for those that found no room.
+    places: FxHashMap<Callee, Option<usize>>,
+}
+
+impl Numbering {
+    fn branches(&mut self, callees: Vec<(Callee, f64)>) -> Vec<Branch> {
+        let mut branches = Vec::new();
+        for (callee, weight) in callees {
+            let place = *self.places.entry(callee).or_insert_with(|| {
+                if self.order.len() == MAX_NODES {
+                    return None;
+                }
+                self.order.push(callee);
+                Some(self.order.len() - 1)
+            });
+            if let Some(node) = place {
+                branches.push(Branch { node, weight });
+            }
+        }
+        branches
+    }
+}
+
+/// Without those that weigh nothing.
+fn heaviest_first(callees: impl IntoIterator<Item = (Callee, f64)>) -> Vec<(Callee, f64)> {
+    let mut callees: Vec<_> = callees.into_iter().filter(|&(_, weight)| weight > 0.0).collect();
+    callees.sort_by(|one, other| other.1.total_cmp(&one.1));
+    callees
+}
+
+/// The functions that no other calls, and then the first of whatever those do not lead to.
+fn entry_points(callees: &Table<Vertex, Vec<Vertex>>) -> Vec<Vertex> {
+    let mut is_called = vec![false; callees.len()];
+    for (caller, own) in callees.iter() {
+        for callee in own.iter().filter(|&&callee| callee != caller) {
+            is_called[callee.index()] = true;
+        }
+    }
+    let mut candidates: Vec<_> = callees.ids().collect();
+    candidates.sort_by_key(|function| is_called[function.index()]);
+
+    let mut is_reached = vec![false; callees.len()];
+    let mut entries = Vec::new();
+    for candidate in candidates {
+        if is_reached[candidate.index()] {
+            continue;
+        }
+        entries.push(candidate);
+        let mut pending = vec![candidate];
+        while let Some(function) = pending.pop() {
+            if !std::mem::replace(&mut is_reached[function.index()], true) {
+                pending.extend(&callees[function]);
+            }
+        }
+    }
+    entries
+}

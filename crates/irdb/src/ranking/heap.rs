@@ -1,0 +1,183 @@
+//! Which calls are heap costs in a scope.
+//!
+//! An allocation is charged to the innermost line in the scope on its way, and so is no cost of any
+//! call above that line. Only an allocator passes it on to its callers as well:
+//!
+//! ```text
+//! main → sort (library) → compare → strdup      `compare` pays, and `main` does not
+//! main → xmalloc → malloc                       both pay
+//! ```
+
+use irdb_ir::{Detail, Table};
+use rustc_hash::FxHashSet;
+
+use super::places::with_places;
+use super::scope::{Owner, Scope};
+use crate::names::{last_name, without_parameters};
+use crate::program::heap::{
+    Allocators, Callee, Graph, Link, Reach, Role, Solution, Vertex, Workers,
+};
+use crate::queries::World;
+use crate::{Error, Result};
+
+pub(super) struct Heap {
+    /// What each call does about allocations that no line below it pays for.
+    pub roles: Table<Link, Role>,
+    /// Whether a line in the scope pays for the call.
+    pub is_paid: Table<Link, bool>,
+    /// The chains of such allocations.
+    pub reach: Reach,
+    /// The chains of all allocations, which go on inside an allocator.
+    whole: Reach,
+    /// The size of all that each call allocates, where that is one constant.
+    pub bytes: Table<Link, Option<u64>>,
+    /// The allocators by the names that their inlined copies have.
+    pub allocator_names: FxHashSet<String>,
+}
+
+impl Heap {
+    pub fn new(
+        world: &World,
+        solution: &Solution,
+        owner: &Owner,
+        names: &[String],
+        workers: Workers<'_>,
+    ) -> Result<Heap> {
+        let graph = &solution.graph;
+        let with_named;
+        let mut allocators = &solution.allocators;
+        if !names.is_empty() {
+            with_named = Allocators::new(graph, find_named(world, graph, names, workers)?);
+            allocators = &with_named;
+        }
+        let mut roles: Table<Link, Role> =
+            Vec::from_iter(graph.edges.ids().map(|link| allocators.role(graph, link))).into();
+        let whole = Reach::new(graph, |link| roles[link]);
+
+        let mut is_paid = Table::filled(graph.edges.len(), false);
+        let mut allocator_names = FxHashSet::default();
+        if owner.scope != Scope::Everywhere {
+            let allocates = |link| whole.distance(roles[link]).is_some();
+            let mut functions = whole.order.clone();
+            functions.retain(|&function| owner.may_own_code_in(graph.functions[function].file));
+            functions.sort_unstable();
+            let paid = with_places(world, graph, &functions, Detail::Lines, workers, |places| {
+                let mut links: Vec<_> = graph.outgoing[places.function].iter().collect();
+                links.retain(|&link| {
+                    allocates(link) && places.charge(owner, &graph.call(link).statement).is_some()
+                });
+                Ok(links)
+            })?;
+            for link in paid.into_iter().flatten() {
+                is_paid[link] = true;
+            }
+            for function in functions {
+                let is_own = graph.outgoing[function].iter().any(|link| is_paid[link]);
+                if !is_own || !allocators.is_allocator(function) {
+                    continue;
+                }
+                for &link in &graph.incoming[function] {
+                    if roles[link] == Role::Enters(function) {
+                        roles[link] = Role::Allocates;
+                    }
+                }
+                let name = graph.readable(&world.store, Callee::Defined(function))?;
+                allocator_names.insert(last_name(&name));
+            }
+            allocator_names.extend(names.iter().map(|name| last_name(name)));
+        }
+        let reach = Reach::new(graph, |link| if is_paid[link] { Role::None } else { roles[link] });
+        let bytes = Table::filled(graph.edges.len(), None);
+        let mut heap = Heap { roles, is_paid, reach, whole, bytes, allocator_names };
+        heap.find_bytes(graph, allocators);
+        Ok(heap)
+    }
+
+    /// How many calls lie between this one and an allocation that it must answer for.
+    pub fn distance(&self, link: Link) -> Option<u32> {
+        self.reach.distance(self.roles[link])
+    }
+
+    /// Whether the call's allocations are left for the callers of its function.
+    pub fn passes_up(&self, link: Link) -> bool {
+        !self.is_paid[link] && self.distance(link).is_some()
+    }
+
+    /// The calls from this one down to the allocator. A long chain skips to its last call, and then
+    /// `is_cut` is set.
+    pub fn chain(&self, graph: &Graph, first: Link) -> Chain {
+        const MAX_LINKS: usize = 32;
+        let mut links = vec![first];
+        let mut reach = &self.reach;
+        let mut link = first;
+        while let Callee::Defined(callee) = graph.edges[link].callee
+            && graph.call(link).own.is_none()
+        {
+            if self.roles[link] == Role::Allocates {
+                reach = &self.whole;
+            }
+            let Some(step) = reach.steps[callee] else { break };
+            if links.len() == MAX_LINKS {
+                links.push(step.last);
+                return Chain { links, is_cut: step.length > 1 };
+            }
+            link = step.link;
+            links.push(link);
+        }
+        Chain { links, is_cut: false }
+    }
+
+    /// A function whose allocations all have one size gives it to its callers.
+    fn find_bytes(&mut self, graph: &Graph, allocators: &Allocators) {
+        let mut of_function = Table::<Vertex, Option<u64>>::filled(graph.functions.len(), None);
+        let of_link = |link, of_function: &Table<Vertex, _>| match self.roles[link] {
+            Role::None => None,
+            Role::Allocates => allocators.bytes(graph, link),
+            Role::Enters(callee) => allocators.bytes(graph, link).or(of_function[callee]),
+        };
+        for &function in &self.reach.order {
+            let links = graph.outgoing[function].iter().filter(|&link| self.passes_up(link));
+            let mut sizes = links.map(|link| of_link(link, &of_function));
+            let first = sizes.next().flatten();
+            if sizes.all(|size| size == first) {
+                of_function[function] = first;
+            }
+        }
+        self.bytes =
+            Vec::from_iter(graph.edges.ids().map(|link| of_link(link, &of_function))).into();
+    }
+}
+
+pub(super) struct Chain {
+    pub links: Vec<Link>,
+    pub is_cut: bool,
+}
+
+fn find_named(
+    world: &World,
+    graph: &Graph,
+    names: &[String],
+    workers: Workers<'_>,
+) -> Result<FxHashSet<Callee>> {
+    let callees = graph.callees();
+    let matches = workers.map(&callees, |&callee| {
+        let symbol = graph.symbol(&world.store, callee)?;
+        let readable = graph.readable(&world.store, callee)?;
+        let plain = without_parameters(&readable);
+        let is_meant = |name: &&String| {
+            *name == symbol
+                || **name == readable
+                || **name == plain
+                || plain.ends_with(&format!("::{name}"))
+        };
+        Ok(Vec::from_iter(names.iter().filter(is_meant)))
+    })?;
+    if let Some(name) = names.iter().find(|name| !matches.iter().any(|found| found.contains(name)))
+    {
+        let message =
+            format!("no function named `{name}` is defined or called, so it is no allocator");
+        return Err(Error::Unsupported(message));
+    }
+    let found = callees.into_iter().zip(&matches).filter(|(_, names)| !names.is_empty());
+    Ok(found.map(|(callee, _)| callee).collect())
+}

@@ -1,0 +1,200 @@
+//! The costs of a whole program: with the calls that lead to an allocation, charged to the user's own
+//! lines, and weighed by how often they run.
+//!
+//! ```
+//! use irdb::ranking::{CostOptions, Selection};
+//!
+//! let mut db = irdb::Database::new();
+//! let text = "
+//!     declare ptr @strdup(ptr)
+//!     define ptr @copy(ptr %s) { %p = call ptr @strdup(ptr %s) ret ptr %p }
+//!     define void @twice(ptr %s) { call ptr @copy(ptr %s) call ptr @copy(ptr %s) ret void }";
+//! let file = db.add_text("example.ll", text)?;
+//! let reader = db.read();
+//! let costs = reader.program_costs(&[file], &CostOptions::default())?;
+//!
+//! let twice = reader.functions(file)?[1];
+//! assert_eq!(costs.charges(&reader, twice)?[0].via, ["copy", "strdup"]);
+//!
+//! let top = costs.top(&reader, &Selection::default())?;
+//! assert_eq!((top.rows[0].function.as_str(), top.rows[0].runs), ("copy", 2.0));
+//! # Ok::<(), irdb::Error>(())
+//! ```
+
+mod charges;
+mod flames;
+mod heap;
+mod matching;
+mod measured;
+mod places;
+mod profile;
+mod routines;
+mod rows;
+mod runs;
+pub(crate) mod scope;
+mod top;
+mod wording;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use salsa::Database as _;
+
+pub use self::charges::Charge;
+pub use self::flames::{Branch, FlameNode, Flames};
+use self::heap::Heap;
+pub use self::profile::Profile;
+pub use self::rows::CostRow;
+use self::runs::Runs;
+pub use self::runs::RunsBasis;
+use self::scope::Owner;
+pub use self::scope::Scope;
+pub use self::top::{Measure, Selection, Top};
+use crate::budget::Kept;
+use crate::error::catch;
+use crate::program::heap::{Callee, Graph, Solution, Vertex, Workers, is_edited, solve, summary};
+use crate::queries::{Db, World};
+use crate::{Error, FileId, FunctionId, Result, Snapshot};
+
+/// What [`Snapshot::program_costs`] is told.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CostOptions {
+    /// Whose lines the costs are charged to.
+    pub scope: Scope,
+    /// Functions that allocate, though irdb cannot see how. Each is a symbol, or a demangled name
+    /// without its parameters.
+    pub allocators: Vec<String>,
+    /// Where runs come from. Without it they come from the IR's entry counts, or are estimated.
+    pub profile: Option<Profile>,
+}
+
+/// The costs of some files as they were when it was made. After an edit, make a new one.
+pub struct ProgramCosts {
+    solution: Arc<Kept<Solution>>,
+    owner: Owner,
+    heap: Heap,
+    runs: Runs,
+}
+
+impl fmt::Debug for ProgramCosts {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("ProgramCosts").field("basis", &self.basis()).finish_non_exhaustive()
+    }
+}
+
+impl Snapshot {
+    /// Follows the calls among some files, which are usually one [program](crate::Database::link).
+    ///
+    /// This lowers each function that has changed since the last time, on rayon's current pool. So
+    /// do not call it from a job of a sweep, or from within [`Snapshot::inspect`].
+    pub fn program_costs(&self, files: &[FileId], options: &CostOptions) -> Result<ProgramCosts> {
+        let world = &self.db.world;
+        self.with_workers(|workers| {
+            let solution = solve(world, files, workers)?;
+            let owner = Owner::new(&options.scope, &world.store, files, workers)?;
+            let heap = Heap::new(world, &solution, &owner, &options.allocators, workers)?;
+            let runs = Runs::new(world, &solution.graph, &heap, options.profile.as_ref(), workers)?;
+            Ok(ProgramCosts { solution, owner, heap, runs })
+        })
+    }
+
+    /// Does one function's share of [`Snapshot::program_costs`] ahead of time, as a job of a sweep can.
+    pub fn prepare_costs(&self, function: FunctionId) -> Result<()> {
+        catch(|| summary(&self.db.world, function).map(drop))
+    }
+
+    /// Runs work outside salsa, on all threads. It still ends if this snapshot is cancelled.
+    pub(crate) fn with_workers<T>(&self, work: impl FnOnce(Workers<'_>) -> Result<T>) -> Result<T> {
+        let token = self.db.cancellation_token();
+        let watcher = Mutex::new(self.db.clone());
+        let is_cancelled = || token.is_cancelled() || is_edited(&watcher);
+        let result = catch(|| work(Workers { is_parallel: true, is_cancelled: &is_cancelled }));
+        // This uses up the request to cancel, as the end of any question does.
+        catch(|| self.db.attach(check_cancelled))?;
+        result
+    }
+}
+
+/// Unwinds if the question was cancelled.
+fn check_cancelled(db: &Db) -> Result<()> {
+    db.unwind_if_revision_cancelled();
+    Ok(())
+}
+
+/// The calls from one function to another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CallCount {
+    /// The function that is called, directly or through a pointer.
+    pub callee: FunctionId,
+    /// How often, in the whole program.
+    pub runs: f64,
+}
+
+impl ProgramCosts {
+    /// Where the numbers of runs come from.
+    pub fn basis(&self) -> RunsBasis {
+        self.runs.basis
+    }
+
+    /// The functions, by the name of their file and then in text order. A log gives the last dump of each.
+    pub fn functions(&self) -> &[FunctionId] {
+        self.graph().functions.values()
+    }
+
+    /// How often a function is called in the whole program.
+    pub fn runs(&self, function: FunctionId) -> Result<f64> {
+        Ok(self.runs.entries[self.vertex(function)?])
+    }
+
+    /// The allocations for each call of a function, with those of its callees. Those that are
+    /// charged to a line in the [`Scope`] are left out.
+    pub fn allocations_per_call(&self, function: FunctionId) -> Result<f64> {
+        Ok(self.runs.rates[self.vertex(function)?])
+    }
+
+    /// The functions of the program that one calls, each once, in the order of [`ProgramCosts::functions`].
+    pub fn callees(&self, function: FunctionId) -> Result<Vec<CallCount>> {
+        let graph = self.graph();
+        let mut runs = BTreeMap::<Vertex, f64>::new();
+        for link in graph.outgoing[self.vertex(function)?].iter() {
+            if let Callee::Defined(callee) = graph.edges[link].callee {
+                *runs.entry(callee).or_default() += self.runs.calls[link];
+            }
+        }
+        let count = |(callee, runs)| CallCount { callee: graph.functions[callee], runs };
+        Ok(runs.into_iter().map(count).collect())
+    }
+
+    /// Whether a source file is the user's: under the folder of the [`Scope`] or, if it has none, no
+    /// part of a toolchain.
+    pub fn is_own_source(&self, path: &Path) -> bool {
+        match &self.owner.scope {
+            Scope::Under(folder) => scope::resolved(path).starts_with(folder),
+            _ => !scope::is_toolchain(path),
+        }
+    }
+
+    fn graph(&self) -> &Graph {
+        &self.solution.graph
+    }
+
+    fn vertex(&self, function: FunctionId) -> Result<Vertex> {
+        self.graph().vertices.get(&function).copied().ok_or(Error::Stale)
+    }
+
+    /// The same, if the function's text is still what it was.
+    fn current_vertex(&self, world: &World, function: FunctionId) -> Result<Vertex> {
+        let vertex = self.vertex(function)?;
+        let now = summary(world, function)?;
+        if Arc::ptr_eq(&now, &self.graph().summaries[vertex]) {
+            Ok(vertex)
+        } else {
+            Err(Error::Stale)
+        }
+    }
+}

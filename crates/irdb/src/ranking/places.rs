@@ -1,0 +1,132 @@
+//! The source lines of statements, read in bulk, and the line that each is charged to.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use irdb_ir::{Detail, Locator, Spot};
+
+use super::scope::{Owner, Scope};
+use crate::Result;
+use crate::program::heap::{Graph, Vertex, Workers};
+use crate::queries::World;
+
+/// Neighbours in a file share their scopes and source files, which a locator remembers.
+const BATCH_FUNCTIONS: usize = 256;
+
+/// The places in one function.
+pub(super) struct Places<'a> {
+    pub function: Vertex,
+    pub text: Cow<'a, [u8]>,
+    graph: &'a Graph,
+    /// `None` if the file's metadata is not this function's.
+    locator: Option<&'a mut dyn Locator>,
+    home: Option<Option<Spot>>,
+}
+
+/// A line in the scope.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Line {
+    pub path: Arc<Path>,
+    pub number: u32,
+}
+
+/// A statement that is in the scope.
+#[derive(Clone, Default)]
+pub(super) struct Charged {
+    /// Innermost first.
+    pub spots: Vec<Spot>,
+    /// Which of them pays, unless there is no debug information.
+    pub payer: Option<(usize, Line)>,
+}
+
+/// Runs `job` on each function, and returns its results in order.
+pub(super) fn with_places<T: Send>(
+    world: &World,
+    graph: &Graph,
+    functions: &[Vertex],
+    detail: Detail,
+    workers: Workers<'_>,
+    job: impl Fn(&mut Places<'_>) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let file_of = |&vertex: &Vertex| graph.functions[vertex].file;
+    let files = functions.chunk_by(|one, next| file_of(one) == file_of(next));
+    let batches: Vec<_> = files.flat_map(|same| same.chunks(BATCH_FUNCTIONS)).collect();
+    let results = workers.map(&batches, |batch| {
+        let file = world.store.file(file_of(&batch[0]))?;
+        let module = file.module();
+        let mut locator = file.symbols.reader.locator(&module, detail);
+        let mut results = Vec::with_capacity(batch.len());
+        for &function in *batch {
+            let (_, segment) = world.store.function(graph.functions[function])?;
+            let text = segment.read()?;
+            let locator: Option<&mut dyn Locator> =
+                if file.has_metadata_of(segment)? { Some(&mut *locator) } else { None };
+            results.push(job(&mut Places { function, text, graph, locator, home: None })?);
+        }
+        Ok(results)
+    })?;
+    Ok(results.into_iter().flatten().collect())
+}
+
+impl Places<'_> {
+    /// Where a statement was written, followed by the calls that it was inlined at.
+    pub fn spots(&mut self, statement: &Range<u32>) -> Vec<Spot> {
+        let Some(locator) = &mut self.locator else { return Vec::new() };
+        locator.spots(&self.text, statement.start as usize..statement.end as usize)
+    }
+
+    /// The function's own first line or, if its header gives none, the first that it is seen to have.
+    fn home(&mut self) -> Option<Spot> {
+        if self.home.is_none() {
+            let digest = self.graph.digest(self.function);
+            let own = digest.own.iter().map(|own| &own.statement);
+            let calls = digest.calls.iter().map(|call| &call.statement);
+            let mut statements = [&digest.header].into_iter().chain(own).chain(calls);
+            self.home = Some(statements.find_map(|statement| self.spots(statement).pop()));
+        }
+        self.home.clone().flatten()
+    }
+
+    /// `None` if no line in the scope pays for the statement.
+    ///
+    /// Code that the compiler merged or made up has no line, and is charged to its function's first.
+    pub fn charge(&mut self, owner: &Owner, statement: &Range<u32>) -> Option<Charged> {
+        let mut spots = self.spots(statement);
+        if spots.last().is_none_or(|outermost| outermost.line == 0) {
+            match self.home() {
+                Some(home) => {
+                    spots.pop();
+                    spots.push(home);
+                }
+                None if !matches!(owner.scope, Scope::Under(_)) => return Some(Charged::default()),
+                None => {}
+            }
+        }
+        let first = if owner.scope == Scope::Everywhere { spots.len() - 1 } else { 0 };
+        let payer = payer(owner, &spots, first);
+        if payer.is_none() && owner.scope != Scope::Everywhere {
+            return None;
+        }
+        Some(Charged { spots, payer })
+    }
+}
+
+/// The innermost line in the scope, from the frame `first` outwards.
+pub(super) fn payer(owner: &Owner, spots: &[Spot], first: usize) -> Option<(usize, Line)> {
+    let outermost = spots.last()?;
+    for (nth, spot) in spots.iter().enumerate().skip(first) {
+        // Julia names the files of its own library without a folder.
+        let is_julia_base = spot.file.name.ends_with(".jl")
+            && Path::new(&spot.file.name).is_relative()
+            && spot.file != outermost.file;
+        if spot.line > 0
+            && !is_julia_base
+            && let Some(path) = owner.own_path(&spot.file)
+        {
+            return Some((nth, Line { path, number: spot.line }));
+        }
+    }
+    None
+}

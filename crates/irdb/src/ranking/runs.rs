@@ -1,0 +1,213 @@
+//! How often each function and call runs, and how many allocations a call stands for.
+//!
+//! Without measurements, each root runs once, and a call hands its frequency down to its callee. In
+//! a cycle of calls, runs move only away from where the cycle is entered, and are then multiplied:
+//!
+//! ```text
+//! main → a (×10), a → b (×1), b → a (×0.5)      a and b each run 10 × RECURSION times
+//! ```
+
+use irdb_ir::{Id, Table};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::heap::Heap;
+use super::measured::{Measured, measure};
+use super::profile::Profile;
+use crate::Result;
+use crate::program::heap::{Callee, Graph, Link, Role, Vertex, Workers};
+use crate::queries::World;
+use crate::words::spelled_as_in_json;
+
+/// How often a cycle of calls is taken to go round.
+const RECURSION: f64 = 4.0;
+/// Keeps sums and products finite.
+const MAX_RUNS: f64 = 1e100;
+/// Measured counts around a cycle settle, and this many sweeps come close enough.
+pub(super) const SWEEPS: usize = 64;
+
+/// Where the numbers of runs come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RunsBasis {
+    /// The calls that a profile counted.
+    Profile,
+    /// The functions' entry counts in the IR, times the frequencies of blocks.
+    EntryCounts,
+    /// The frequencies of blocks, carried down from the functions that nothing calls.
+    Estimate,
+}
+
+spelled_as_in_json!(RunsBasis);
+
+pub(super) struct Runs {
+    pub basis: RunsBasis,
+    pub entries: Table<Vertex, f64>,
+    pub calls: Table<Link, f64>,
+    /// The allocations for each call of a function, without those that a line in the scope pays for.
+    pub rates: Table<Vertex, f64>,
+    /// The same for callees that are not looked into, where a profile tells. Otherwise it is one.
+    leaf_rates: FxHashMap<Callee, f64>,
+}
+
+impl Runs {
+    pub fn new(
+        world: &World,
+        graph: &Graph,
+        heap: &Heap,
+        profile: Option<&Profile>,
+        workers: Workers<'_>,
+    ) -> Result<Runs> {
+        let components = Components::new(graph);
+        let rates = Table::filled(graph.functions.len(), 0.0);
+        let mut runs = match profile {
+            Some(profile) => {
+                let Measured { entries, calls, leaf_rates } =
+                    measure(world, graph, heap, profile, workers)?;
+                Runs { basis: RunsBasis::Profile, entries, calls, rates, leaf_rates }
+            }
+            None => {
+                let entries = carry_down(graph, &components);
+                let of_call =
+                    |link: Link| entries[graph.edges[link].caller] * frequency(graph, link);
+                let calls = Vec::from_iter(graph.edges.ids().map(of_call)).into();
+                let has_counts =
+                    graph.functions.ids().any(|it| graph.digest(it).entry_count.is_some());
+                let basis = if has_counts { RunsBasis::EntryCounts } else { RunsBasis::Estimate };
+                Runs { basis, entries, calls, rates, leaf_rates: FxHashMap::default() }
+            }
+        };
+        runs.carry_up(graph, heap, &components);
+        Ok(runs)
+    }
+
+    /// The allocations for each time that a call is made.
+    pub fn rate(&self, graph: &Graph, heap: &Heap, link: Link) -> f64 {
+        match heap.roles[link] {
+            Role::None => 0.0,
+            Role::Enters(callee) => self.rates[callee],
+            Role::Allocates if graph.call(link).own.is_some() => 1.0,
+            Role::Allocates => self.leaf_rates.get(&graph.edges[link].callee).map_or(1.0, |&it| it),
+        }
+    }
+
+    /// An estimate follows a cycle only towards the allocation, since its sum may have no limit.
+    fn carry_up(&mut self, graph: &Graph, heap: &Heap, components: &Components) {
+        let is_measured = self.basis == RunsBasis::Profile;
+        let length = |function: Vertex| heap.reach.steps[function].map(|step| step.length);
+        for members in &components.callees_first {
+            let mut members = members.clone();
+            members.retain(|&member| length(member).is_some());
+            members.sort_by_key(|&member| length(member));
+            let sweeps =
+                if is_measured && components.is_cycle(graph, &members) { SWEEPS } else { 1 };
+            for &function in members.iter().cycle().take(sweeps * members.len()) {
+                let mut rate = 0.0;
+                for link in graph.outgoing[function].iter().filter(|&link| heap.passes_up(link)) {
+                    let leads_away =
+                        components.is_inner(graph, link) && heap.distance(link) >= length(function);
+                    let per_entry = match is_measured {
+                        true if self.calls[link] > 0.0 => self.calls[link] / self.entries[function],
+                        false if !leads_away => frequency(graph, link),
+                        _ => 0.0,
+                    };
+                    rate += per_entry * self.rate(graph, heap, link);
+                }
+                self.rates[function] = rate.min(MAX_RUNS);
+            }
+        }
+    }
+}
+
+/// How often a call goes to this target, for each call of its function.
+pub(super) fn frequency(graph: &Graph, link: Link) -> f64 {
+    graph.call(link).frequency.min(MAX_RUNS) * f64::from(graph.edges[link].share)
+}
+
+/// The strongly connected components.
+struct Components {
+    /// The members of each are sorted.
+    callees_first: Vec<Vec<Vertex>>,
+    numbers: Table<Vertex, usize>,
+}
+
+impl Components {
+    fn new(graph: &Graph) -> Components {
+        let mut calls = DiGraph::<(), ()>::with_capacity(graph.functions.len(), graph.edges.len());
+        for _ in graph.functions.ids() {
+            calls.add_node(());
+        }
+        for edge in graph.edges.values() {
+            if let Callee::Defined(callee) = edge.callee {
+                let [from, to] = [edge.caller, callee].map(|it| NodeIndex::new(it.index()));
+                calls.add_edge(from, to, ());
+            }
+        }
+        let mut numbers = Table::filled(graph.functions.len(), 0);
+        let mut callees_first = Vec::new();
+        for nodes in kosaraju_scc(&calls) {
+            let mut members: Vec<_> = nodes.iter().map(|node| Vertex::at(node.index())).collect();
+            members.sort_unstable();
+            for &member in &members {
+                numbers[member] = callees_first.len();
+            }
+            callees_first.push(members);
+        }
+        Components { callees_first, numbers }
+    }
+
+    fn is_inner(&self, graph: &Graph, link: Link) -> bool {
+        let edge = &graph.edges[link];
+        matches!(edge.callee, Callee::Defined(it) if self.numbers[it] == self.numbers[edge.caller])
+    }
+
+    fn is_cycle(&self, graph: &Graph, members: &[Vertex]) -> bool {
+        let mut links = members.iter().flat_map(|&member| &graph.incoming[member]);
+        links.any(|&link| self.is_inner(graph, link))
+    }
+}
+
+fn carry_down(graph: &Graph, components: &Components) -> Table<Vertex, f64> {
+    let mut entries = Table::<Vertex, f64>::filled(graph.functions.len(), 0.0);
+    // For each member of a component, how many calls away from an entrance it is.
+    let mut depths = Table::<Vertex, Option<u32>>::filled(graph.functions.len(), None);
+    for members in components.callees_first.iter().rev() {
+        let is_entrance = |&member: &Vertex| {
+            graph.incoming[member].iter().any(|&link| !components.is_inner(graph, link))
+        };
+        let mut order: Vec<_> = members.iter().copied().filter(is_entrance).collect();
+        if order.is_empty() {
+            order.push(members[0]);
+            entries[members[0]] = 1.0;
+        }
+        let rounds = if components.is_cycle(graph, members) { RECURSION } else { 1.0 };
+        for &entrance in &order {
+            depths[entrance] = Some(0);
+            entries[entrance] *= rounds;
+        }
+        let mut next = 0;
+        while let Some(&caller) = order.get(next) {
+            next += 1;
+            let counted = graph.digest(caller).entry_count.map(|count| count as f64);
+            entries[caller] = counted.unwrap_or(entries[caller].min(MAX_RUNS));
+            let deeper = depths[caller].map(|depth| depth + 1);
+            for link in graph.outgoing[caller].iter() {
+                let Callee::Defined(callee) = graph.edges[link].callee else { continue };
+                if components.is_inner(graph, link) {
+                    if depths[callee].is_none() {
+                        depths[callee] = deeper;
+                        order.push(callee);
+                    }
+                    if depths[callee] != deeper {
+                        continue;
+                    }
+                }
+                entries[callee] += entries[caller] * frequency(graph, link);
+            }
+        }
+    }
+    entries
+}

@@ -1,0 +1,144 @@
+//! Which source files are the user's own.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use irdb_ir::SourceFile;
+use parking_lot::RwLock;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::program::heap::Workers;
+use crate::store::{File, Store};
+use crate::{FileId, Result};
+
+/// Whose lines costs are charged to.
+///
+/// In any scope but the first, a cost goes to the innermost line that is in it, and is dropped if
+/// there is none. A call is a cost only for what is allocated outside the scope, or by an allocator.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// Every cost counts where it stands, and so does every call above an allocation.
+    #[default]
+    Everywhere,
+    /// The source files under a folder, which need not exist on this machine.
+    Under(PathBuf),
+    /// All but the toolchain's own sources: standard libraries and system headers. A function
+    /// without debug information is in this scope.
+    OwnSources,
+}
+
+/// Folders that only a toolchain or a system has, anywhere in a path.
+const TOOLCHAIN_FOLDERS: [&str; 12] = [
+    "/lib/rustlib/",
+    "/include/c++/",
+    "/lib/clang/",
+    "/lib/gcc/",
+    "/usr/include/",
+    "/lib/swift/",
+    "/stdlib/public/",
+    "/share/julia/",
+    ".sdk/",
+    ".xctoolchain/",
+    "/Microsoft Visual Studio/",
+    "/Windows Kits/",
+];
+
+/// What rustc renames its own sources to.
+const TOOLCHAIN_ROOTS: [&str; 2] = ["/rustc/", "/rust/deps/"];
+
+pub(super) fn path_of(file: &SourceFile) -> PathBuf {
+    Path::new(file.directory.as_deref().unwrap_or("")).join(&file.name)
+}
+
+pub(crate) fn is_toolchain(path: &Path) -> bool {
+    let path = path.to_string_lossy().replace('\\', "/");
+    TOOLCHAIN_ROOTS.iter().any(|root| path.starts_with(root))
+        || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
+        || path.ends_with(".swiftinterface")
+}
+
+/// Answers for a [`Scope`], and remembers each file.
+pub(super) struct Owner {
+    /// A folder is resolved here.
+    pub scope: Scope,
+    /// The IR files whose debug information names only sources outside the scope.
+    foreign: FxHashSet<FileId>,
+    paths: RwLock<FxHashMap<Arc<SourceFile>, Option<Arc<Path>>>>,
+}
+
+impl Owner {
+    pub fn new(
+        scope: &Scope,
+        store: &Store,
+        files: &[FileId],
+        workers: Workers<'_>,
+    ) -> Result<Owner> {
+        let scope = match scope {
+            Scope::Under(folder) => Scope::Under(resolved(folder)),
+            other => other.clone(),
+        };
+        let mut owner = Owner { scope, foreign: FxHashSet::default(), paths: RwLock::default() };
+        if matches!(owner.scope, Scope::Under(_)) {
+            let verdicts = workers.map(files, |&file| owner.is_foreign(store.file(file)?))?;
+            let foreign = files.iter().zip(verdicts).filter(|&(_, is_foreign)| is_foreign);
+            owner.foreign = foreign.map(|(&file, _)| file).collect();
+        }
+        Ok(owner)
+    }
+
+    /// Whether it is worth reading the lines of an IR file. Most of a program is its dependencies.
+    pub fn may_own_code_in(&self, file: FileId) -> bool {
+        !self.foreign.contains(&file)
+    }
+
+    fn is_foreign(&self, file: &File) -> Result<bool> {
+        let mut has_sources = false;
+        for (_, segment) in file.in_order().filter(|(_, segment)| !segment.piece.nodes.is_empty()) {
+            for source in file.dialect().listed_sources(&segment.read()?) {
+                if self.own_path(&Arc::new(source.file)).is_some() {
+                    return Ok(false);
+                }
+                has_sources = true;
+            }
+        }
+        Ok(has_sources)
+    }
+
+    /// The one path for all spellings of a file, if it is in the scope.
+    pub fn own_path(&self, file: &Arc<SourceFile>) -> Option<Arc<Path>> {
+        if let Some(known) = self.paths.read().get(file) {
+            return known.clone();
+        }
+        let path = resolved(&path_of(file));
+        let is_own = match &self.scope {
+            // Such as `<unknown>` and `<compiler-generated>`.
+            _ if file.name.starts_with('<') && file.name != "<stdin>" || file.name.is_empty() => {
+                false
+            }
+            Scope::Everywhere => true,
+            Scope::Under(folder) => path.starts_with(folder),
+            Scope::OwnSources => !is_toolchain(&path),
+        };
+        let own = if is_own { Some(path.into()) } else { None };
+        self.paths.write().insert(Arc::clone(file), own.clone());
+        own
+    }
+}
+
+/// An absolute path without `..`, and without links as far as it exists.
+pub(super) fn resolved(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(Path::new(".").join(path)).unwrap_or(path.into());
+    for existing in absolute.ancestors() {
+        let Ok(mut resolved) = existing.canonicalize() else { continue };
+        for part in absolute.components().skip(existing.components().count()) {
+            if part == Component::ParentDir {
+                resolved.pop();
+            } else {
+                resolved.push(part);
+            }
+        }
+        return resolved;
+    }
+    absolute
+}

@@ -1,0 +1,320 @@
+//! Conditions that rule a path out, each beside one that only looks as if it did.
+
+use expect_test::expect;
+
+use super::faults::check;
+
+/// A function that writes `%x` if `first` gives true, and reads it if `second` does.
+fn guarded(name: &str, params: &str, first: &str, second: &str) -> String {
+    format!(
+        "define void @{name}({params}) {{
+  %x = alloca i32
+  {first}
+  br i1 %one, label %write, label %between
+write:
+  store i32 1, ptr %x
+  br label %between
+between:
+  {second}
+  br i1 %two, label %read, label %done
+read:
+  %{name} = load i32, ptr %x
+  call void @use(i32 %{name})
+  br label %done
+done:
+  ret void
+}}
+"
+    )
+}
+
+#[test]
+fn a_repeated_comparison_of_floats() {
+    let first = "%one = fcmp ogt double %d, 5.0e-01";
+    let same = guarded("same", "double %d", first, "%two = fcmp ogt double %d, 5.0e-01");
+    let wider = guarded("wider", "double %d", first, "%two = fcmp ogt double %d, 2.5e-01");
+    check(
+        &(same + &wider),
+        expect![[r#"
+        29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          19: allocated here
+          21: the path goes to `%between`
+          27: the path goes to `%read`
+    "#]],
+    );
+}
+
+#[test]
+fn a_repeated_comparison_of_strings() {
+    let first = "%a = call i32 @strcmp(ptr %s, ptr @.str) %one = icmp eq i32 %a, 0";
+    let second = "%b = call i32 @strcmp(ptr %s, ptr @.str) %two = icmp eq i32 %b, 0";
+    let text = [
+        guarded("same", "ptr %s", first, second),
+        guarded("other", "ptr %s", first, &second.replace("@.str", "@.str.1")),
+        guarded("rewritten", "ptr %s", first, &format!("store i8 0, ptr %s {second}")),
+        "@.str = constant [2 x i8] c\"a\\00\"\n@.str.1 = constant [2 x i8] c\"b\\00\"\n".into(),
+        "declare i32 @strcmp(ptr, ptr)\n".into(),
+    ];
+    check(
+        &text.concat(),
+        expect![[r#"
+        29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          19: allocated here
+          21: the path goes to `%between`
+          27: the path goes to `%read`
+        46:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          36: allocated here
+          38: the path goes to `%between`
+          44: the path goes to `%read`
+    "#]],
+    );
+}
+
+#[test]
+fn a_flag_bit_that_is_set_beside_the_write() {
+    check(
+        "
+        define void @f(i32 %given, i1 %c) {
+          %x = alloca i32
+          %flags = alloca i32
+          %cleared = and i32 %given, -3
+          store i32 %cleared, ptr %flags
+          br i1 %c, label %write, label %test
+        write:
+          store i32 1, ptr %x
+          %set = or i32 %cleared, 2
+          store i32 %set, ptr %flags
+          br label %test
+        test:
+          %now = load i32, ptr %flags
+          %bit = and i32 %now, 2
+          %is_set = icmp ne i32 %bit, 0
+          br i1 %is_set, label %read, label %done
+        read:
+          %v = load i32, ptr %x
+          call void @use(i32 %v)
+          br label %done
+        done:
+          ret void
+        }
+        ",
+        expect![""],
+    );
+}
+
+#[test]
+fn a_counter_stops_at_its_bound() {
+    let search = |name: &str, test: &str| {
+        format!(
+            "define void @{name}(ptr %a, i32 %n) {{
+entry:
+  %x = alloca i32
+  br label %head
+head:
+  %i = phi i32 [ 0, %entry ], [ %next, %again ]
+  %more = icmp slt i32 %i, %n
+  br i1 %more, label %body, label %after
+body:
+  %hit = load volatile i1, ptr %a
+  br i1 %hit, label %found, label %again
+again:
+  %next = add i32 %i, 1
+  br label %head
+found:
+  store i32 1, ptr %x
+  br label %after
+after:
+  %missed = icmp {test} i32 %i, %n
+  br i1 %missed, label %done, label %read
+read:
+  %v = load i32, ptr %x
+  call void @use(i32 %v)
+  br label %done
+done:
+  ret void
+}}
+"
+        )
+    };
+    check(
+        &(search("right", "eq") + &search("off_by_one", "sgt")),
+        expect![[r#"
+        49:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          30: allocated here
+          35: the path goes to `%after`
+    "#]],
+    );
+}
+
+#[test]
+fn a_switch_over_an_enum_gives_no_warning_for_its_missing_default() {
+    let switch = |name: &str, second: i32| {
+        format!(
+            "define void @{name}(i32 %k) {{
+  %x = alloca i32
+  switch i32 %k, label %read [ i32 0, label %write i32 {second}, label %write ]
+write:
+  store i32 1, ptr %x
+  br label %read
+read:
+  %v = load i32, ptr %x
+  call void @use(i32 %v)
+  ret void
+}}
+"
+        )
+    };
+    check(
+        &(switch("dense", 1) + &switch("sparse", 7)),
+        expect![[r#"
+        19:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          13: allocated here
+          14: the path goes to `%read`
+    "#]],
+    );
+}
+
+#[test]
+fn a_predicate_tells_its_caller_about_the_status() {
+    check(
+        "
+        define i1 @is_error(i64 %code) {
+          %failed = icmp ugt i64 %code, -120
+          ret i1 %failed
+        }
+        define i64 @get(i1 %c, ptr %out) {
+          br i1 %c, label %fail, label %fine
+        fail:
+          ret i64 -1
+        fine:
+          store i32 1, ptr %out
+          ret i64 4
+        }
+        define void @f(i1 %c) {
+          %x = alloca i32
+          %code = call i64 @get(i1 %c, ptr %x)
+          %failed = call i1 @is_error(i64 %code)
+          br i1 %failed, label %done, label %read
+        read:
+          %v = load i32, ptr %x
+          call void @use(i32 %v)
+          br label %done
+        done:
+          ret void
+        }
+        ",
+        expect![""],
+    );
+}
+
+#[test]
+fn a_constant_flag_says_whether_a_callee_frees() {
+    check(
+        "
+        define void @finish(ptr %p, i1 %owns) {
+          br i1 %owns, label %release, label %done
+        release:
+          call void @free(ptr %p)
+          br label %done
+        done:
+          ret void
+        }
+        define void @twice() {
+          %p = call ptr @malloc(i64 4)
+          call void @finish(ptr %p, i1 true)
+          call void @free(ptr %p)
+          ret void
+        }
+        define void @once() {
+          %p = call ptr @malloc(i64 4)
+          call void @finish(ptr %p, i1 false)
+          call void @free(ptr %p)
+          ret void
+        }
+        define void @unknown(i1 %owns) {
+          %p = call ptr @malloc(i64 4)
+          call void @finish(ptr %p, i1 %owns)
+          ret void
+        }
+        ",
+        expect![[r#"
+            12:3 Warning double-free: this frees the memory from `malloc` a second time
+              10: allocated here
+              11: first freed here
+        "#]],
+    );
+}
+
+#[test]
+fn a_count_that_goes_down_in_place_gives_silence() {
+    check(
+        "
+        define void @f() {
+          %p = call ptr @malloc(i64 4)
+          %start = load volatile i32, ptr @count
+          store i32 %start, ptr %p
+          %left = add i32 %start, -1
+          store i32 %left, ptr %p
+          %is_last = icmp eq i32 %left, 0
+          br i1 %is_last, label %release, label %on
+        release:
+          call void @free(ptr %p)
+          br label %on
+        on:
+          %v = load i32, ptr %p
+          call void @use(i32 %v)
+          ret void
+        }
+        @count = external global i32
+        ",
+        expect![""],
+    );
+}
+
+#[test]
+fn asprintf_hands_out_an_object_unless_it_fails() {
+    let caller = |name: &str, ending: &str| {
+        format!(
+            "define void @{name}(ptr %format) {{
+  %out = alloca ptr
+  %n = call i32 (ptr, ptr, ...) @asprintf(ptr %out, ptr %format)
+  %failed = icmp slt i32 %n, 0
+  br i1 %failed, label %done, label %made
+made:
+  %text = load ptr, ptr %out
+  {ending}
+  br label %done
+done:
+  ret void
+}}
+"
+        )
+    };
+    let text = caller("frees", "call void @free(ptr %text)")
+        + &caller("leaks", "call i64 @strlen(ptr %text)")
+        + "declare i32 @asprintf(ptr, ptr, ...)\n";
+    check(
+        &text,
+        expect![[r#"
+        15:3 Warning memory-leak: on some path the memory from `asprintf` is never freed
+          23: the function returns here, with no pointer to it left
+    "#]],
+    );
+}
+
+#[test]
+fn returning_a_test_of_a_pointer_does_not_hand_it_on() {
+    check(
+        "
+        define i1 @f() {
+          %p = call ptr @malloc(i64 4)
+          %has_worked = icmp ne ptr %p, null
+          ret i1 %has_worked
+        }
+        ",
+        expect![[r#"
+            2:3 Warning memory-leak: on some path the memory from `malloc` is never freed
+              4: the function returns here, with no pointer to it left
+        "#]],
+    );
+}

@@ -1,0 +1,79 @@
+//! Functions that free a struct, and what they owe its fields.
+
+use expect_test::expect;
+
+use super::faults::check;
+
+/// A struct with two owning fields, and a link by which it is put in a list.
+const NODE: &str = "%struct.node = type { ptr, ptr, ptr }
+@list = global ptr null
+define void @fill(ptr %n) {
+  %name = getelementptr %struct.node, ptr %n, i32 0, i32 0
+  %new_name = call ptr @malloc(i64 8)
+  store ptr %new_name, ptr %name
+  %data = getelementptr %struct.node, ptr %n, i32 0, i32 1
+  %new_data = call ptr @malloc(i64 8)
+  store ptr %new_data, ptr %data
+  ret void
+}
+";
+
+fn free_field(nth: usize) -> String {
+    format!(
+        "%at{nth} = getelementptr %struct.node, ptr %n, i32 0, i32 {nth}
+  %held{nth} = load ptr, ptr %at{nth}
+  call void @free(ptr %held{nth})"
+    )
+}
+
+fn function(name: &str, steps: &[&str]) -> String {
+    format!("define void @{name}(ptr %n) {{\n  {}\n  ret void\n}}\n", steps.join("\n  "))
+}
+
+const UNLINK: &str =
+    "%link = getelementptr %struct.node, ptr %n, i32 0, i32 2\n  call void @keep(ptr %link)";
+const CALL_BACK: &str = "%hook = load ptr, ptr @list\n  call void %hook(ptr %n)";
+const FREE: &str = "call void @free(ptr %n)";
+
+#[test]
+fn a_struct_that_escapes_still_owes_a_field_that_nothing_frees() {
+    check(
+        &(NODE.to_owned() + &function("drop", &[UNLINK, &free_field(0), FREE])),
+        expect![[r#"
+        18:3 Warning memory-leak: this frees a struct whose field at byte 8 still owns what it points to
+          9: `fill` treats the field as an owner here
+    "#]],
+    );
+}
+
+#[test]
+fn a_callback_may_be_the_function_that_frees_the_field() {
+    let drop = function("drop", &[CALL_BACK, &free_field(0), FREE]);
+    check(&(NODE.to_owned() + &drop + &function("hook", &[&free_field(1)])), expect![""]);
+}
+
+#[test]
+fn another_destructor_is_no_such_callback() {
+    let drop = function("drop", &[CALL_BACK, &free_field(0), FREE]);
+    let whole = function("drop_whole", &[&free_field(0), &free_field(1), FREE]);
+    check(
+        &(NODE.to_owned() + &drop + &whole),
+        expect![[r#"
+        18:3 Warning memory-leak: this frees a struct whose field at byte 8 still owns what it points to
+          9: `fill` treats the field as an owner here
+    "#]],
+    );
+}
+
+#[test]
+fn a_function_outside_the_program_may_free_any_field() {
+    let drop = function("drop", &["call void @keep(ptr %n)", &free_field(0), FREE]);
+    check(&(NODE.to_owned() + &drop), expect![""]);
+}
+
+#[test]
+fn a_destructor_may_leave_the_shell_to_a_helper() {
+    let shell = function("shell", &[&free_field(0), FREE]);
+    let outer = function("drop", &[&free_field(1), "call void @shell(ptr %n)"]);
+    check(&(NODE.to_owned() + &shell + &outer), expect![""]);
+}
