@@ -4,21 +4,23 @@ use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::PathBuf;
 
-use irdb::render::{Format, Rendered, Renderer, Writer};
+use irdb::render::{Format, Rendered, Renderer, SourceTexts, Writer};
 use irdb::{Code, FileId, Finding, FunctionId, Language, Severity, Snapshot};
 
 use crate::args::{CheckArgs, Deny, Options};
 use crate::dumps::{Changes, NewFaults};
 use crate::failure::{Failure, Outcome};
-use crate::inputs::expand;
+use crate::inputs::{check_build_flags, check_source_root, repository_of};
+use crate::project::Mode;
 use crate::run::Run;
 use crate::terminal::{complain, stdout_wants_colour};
 use crate::words::{KEEP_OWNERSHIP, counted};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);
-    let mut report = Report::new(args);
-    let paths = expand(&args.program.paths)?;
+    check_flags(args)?;
+    let paths = run.gather(&args.program.paths, &args.program.build, Mode::Unoptimized)?;
+    let mut report = Report::new(args, &run);
     if args.program.separate {
         check_each(&mut run, &mut report, &paths)?;
     } else {
@@ -32,6 +34,11 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     let outcome = report.finish(&mut run);
     run.leak();
     outcome
+}
+
+pub fn check_flags(args: &CheckArgs) -> Result<(), Failure> {
+    check_build_flags(&args.program.paths, &args.program.build)?;
+    check_source_root(args.source_root.as_deref(), args.format)
 }
 
 /// Has one file open at a time.
@@ -114,8 +121,12 @@ struct Checked {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(args: &'a CheckArgs) -> Self {
-        let writer = Writer::new(Vec::new(), args.format).with_colour(stdout_wants_colour());
+    pub fn new(args: &'a CheckArgs, run: &Run) -> Self {
+        let mut writer = Writer::new(Vec::new(), args.format).with_colour(stdout_wants_colour());
+        if let Some(root) = args.source_root.as_deref().or(run.project_folder().map(repository_of))
+        {
+            writer = writer.with_source_root(root);
+        }
         Report { args, writer, tally: Tally::default(), complaints: HashSet::new() }
     }
 
@@ -142,13 +153,19 @@ impl<'a> Report<'a> {
         let least = if self.args.all { Severity::Note } else { Severity::Warning };
         let renderer = self.writer.renderer();
         let Plan { files, functions, outside } = self.plan(&run.db.read(), files)?;
+        let sources = SourceTexts::default();
 
         let check = |snapshot: &Snapshot, function: FunctionId| -> irdb::Result<Checked> {
             let file = &files[&function.file()];
             let findings = snapshot.findings(function, least)?;
             Ok(Checked {
                 lacks_ownership: file.is_sil && lacks_ownership(snapshot, function, &findings)?,
-                findings: renderer.render(snapshot, file.changes.subject(function), &findings)?,
+                findings: renderer.render_with(
+                    snapshot,
+                    &sources,
+                    file.changes.subject(function),
+                    &findings,
+                )?,
             })
         };
         let job = |snapshot: &Snapshot, function| Ok(check(snapshot, function));

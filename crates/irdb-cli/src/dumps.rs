@@ -1,19 +1,75 @@
 //! Pass logs, which print each function many times: which dumps matter, and which faults are new.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::str::FromStr;
 
 use irdb::render::{Rendered, Subject};
 use irdb::{Code, Dump, FileId, FunctionId, Snapshot};
+
+/// How to make a log in which loop passes print the whole function.
+pub const SHOW_LOOP_PASSES: &str = "to see what each loop pass did, add -print-loop-func-scope \
+    (after -mllvm for clang, in -C llvm-args= for rustc)";
+
+/// A pass as `--at` names it: `sroa` for all its runs, or `sroa#2` for the second.
+#[derive(Clone)]
+pub struct PassChoice {
+    name: String,
+    run: Option<u32>,
+}
+
+impl PassChoice {
+    pub fn matches(&self, dump: &Dump) -> bool {
+        dump.is_after(&self.name) && self.run.is_none_or(|run| run == dump.run)
+    }
+
+    /// Why it matches none of these dumps.
+    pub fn explain_absence(&self, dumps: &[Dump]) -> String {
+        let of_pass = dumps.iter().filter(|dump| dump.is_after(&self.name));
+        let last_run = of_pass.map(|dump| dump.runs).max();
+        let reason = if let Some(last_run) = last_run {
+            format!("the last is `{}#{last_run}`", self.name)
+        } else if dumps.iter().any(|dump| dump.hides(&self.name)) {
+            format!("it printed no whole function; {SHOW_LOOP_PASSES}")
+        } else {
+            "`irdb history` lists the passes".to_owned()
+        };
+        format!("no dump after `{self}`; {reason}")
+    }
+}
+
+impl FromStr for PassChoice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let Some((name, run)) = text.rsplit_once('#') else {
+            return Ok(PassChoice { name: text.into(), run: None });
+        };
+        match run.parse() {
+            Ok(run @ 1..) => Ok(PassChoice { name: name.into(), run: Some(run) }),
+            _ => Err("expected a pass and the number of its run, from 1, such as sroa#2"),
+        }
+    }
+}
+
+impl fmt::Display for PassChoice {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.run {
+            Some(run) => write!(out, "{}#{run}", self.name),
+            None => out.write_str(&self.name),
+        }
+    }
+}
 
 /// Each function's last dump, or its last after the given pass.
 pub fn last_dumps(
     snapshot: &Snapshot,
     dumps: &[Dump],
-    after: Option<&str>,
+    after: Option<&PassChoice>,
 ) -> irdb::Result<HashSet<FunctionId>> {
     let mut last_by_name = HashMap::new();
     for dump in dumps {
-        if after.is_none_or(|pass| dump.is_after(pass)) {
+        if after.is_none_or(|pass| pass.matches(dump)) {
             last_by_name.insert(snapshot.function_info(dump.function)?.name, dump.function);
         }
     }
@@ -30,6 +86,7 @@ struct Change {
     /// What the dumps of one function share.
     symbol: String,
     pass: Option<String>,
+    unseen: Vec<String>,
 }
 
 impl Changes {
@@ -39,7 +96,8 @@ impl Changes {
         for dump in dumps.iter().flatten() {
             if dump.is_change {
                 let symbol = snapshot.function_info(dump.function)?.name;
-                changes.insert(dump.function, Change { symbol, pass: dump.pass() });
+                let change = Change { symbol, pass: dump.pass(), unseen: dump.unseen.clone() };
+                changes.insert(dump.function, change);
             }
         }
         Ok(Changes { is_log: dumps.is_some(), changes })
@@ -56,15 +114,13 @@ impl Changes {
         }
     }
 
-    /// The pass that made a dump what it is.
-    pub fn pass(&self, dump: FunctionId) -> Option<String> {
-        self.changes.get(&dump)?.pass.clone()
-    }
-
     /// What findings in a function are to name.
     pub fn subject(&self, function: FunctionId) -> Subject {
         let mut subject = Subject::from(function);
-        subject.pass = self.pass(function);
+        if let Some(change) = self.changes.get(&function) {
+            subject.pass = change.pass.clone();
+            subject.unseen = change.unseen.clone();
+        }
         subject
     }
 }

@@ -18,6 +18,19 @@ pub enum Failure {
     Irdb(#[from] irdb::Error),
     #[error("{0}")]
     Usage(String),
+    /// The answer has been given for the rest.
+    #[error("the answer leaves out what did not compile")]
+    PartlyBuilt,
+    /// The same, and each path has been named.
+    #[error("the answer leaves out what could not be read")]
+    PartlyRead,
+}
+
+impl Failure {
+    pub fn is_closed_pipe(&self) -> bool {
+        let Failure::Irdb(irdb::Error::Write(error)) = self else { return false };
+        error.kind() == io::ErrorKind::BrokenPipe
+    }
 }
 
 /// The library does all the reading, so an error of the binary's own is one of writing.

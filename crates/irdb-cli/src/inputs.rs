@@ -1,49 +1,131 @@
 //! Which files and functions a command works on.
 
+use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use irdb::render::Format;
 use irdb::{FileId, FunctionId, Snapshot};
 
-use crate::args::Selection;
-use crate::dumps::last_dumps;
+use crate::args::{BuildArgs, CargoArgs, Selection};
+use crate::dumps::{PassChoice, last_dumps};
 use crate::failure::Failure;
+use crate::project::{Built, Kind, Project, Settings};
 
 pub fn is_ir_file(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| ["ll", "sil", "bc"].iter().any(|known| extension == *known))
 }
 
-/// Replaces each folder with the IR files under it. All are put in name order, each once, so that
-/// the order in which they were given changes nothing.
-pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-    let mut files = Vec::new();
-    for path in paths {
-        if path.is_dir() {
-            files.extend(files_under(path)?);
-        } else {
-            files.push(path.clone());
-        }
-    }
-    files.sort();
-    files.dedup();
-    Ok(files)
+/// The IR that some paths stand for.
+#[derive(Default)]
+pub struct Inputs {
+    /// In name order, each once, so that the order in which they were given changes nothing.
+    pub files: Vec<PathBuf>,
+    /// The folder that holds the sources of all the projects, if any was named.
+    pub project_folder: Option<PathBuf>,
+    /// Whether some part of a project did not compile.
+    pub is_partly_built: bool,
+    /// One for each folder that could not be listed.
+    pub unreadable: Vec<Failure>,
 }
 
-fn files_under(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
-        let path = entry.map_err(|error| Failure::Usage(error.to_string()))?.into_path();
-        let has_text_beside = path.extension().is_some_and(|extension| extension == "bc")
-            && path.with_extension("ll").is_file();
-        if is_ir_file(&path) && path.is_file() && !has_text_beside {
-            files.push(path);
+impl Inputs {
+    /// Replaces each folder with the IR files under it, and each project with those of its build.
+    pub fn gather(paths: &[PathBuf], settings: &Settings<'_>) -> Result<Inputs, Failure> {
+        let mut inputs = Inputs::default();
+        for path in paths {
+            if path.is_dir() {
+                inputs.add_folder(path)?;
+            } else if let Some(project) = Project::at(path)? {
+                inputs.add_project(project.build(settings)?);
+            } else {
+                inputs.files.push(path.clone());
+            }
         }
+        inputs.files.sort();
+        inputs.files.dedup();
+        Ok(inputs)
     }
-    if files.is_empty() {
-        let folder = folder.display();
-        return Err(Failure::Usage(format!("{folder}: no .ll, .sil or .bc files in this folder")));
+
+    fn add_folder(&mut self, folder: &Path) -> Result<(), Failure> {
+        let found_before = self.files.len() + self.unreadable.len();
+        for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
+            match entry {
+                Ok(entry) if is_input(entry.path()) => self.files.push(entry.into_path()),
+                Ok(_) => {}
+                Err(error) => {
+                    let place = error.path().unwrap_or(folder).display();
+                    let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
+                    self.unreadable.push(Failure::Usage(format!("{place}: {cause}")));
+                }
+            }
+        }
+        if self.files.len() + self.unreadable.len() == found_before {
+            return Err(without_ir(folder));
+        }
+        Ok(())
     }
-    Ok(files)
+
+    fn add_project(&mut self, built: Built) {
+        self.files.extend(built.files);
+        self.is_partly_built |= !built.is_complete;
+        let shared = self.project_folder.get_or_insert_with(|| built.folder.clone());
+        while !built.folder.starts_with(&shared) && shared.pop() {}
+    }
+}
+
+/// Refuses the flags of a kind of project that no path names.
+pub fn check_build_flags(paths: &[PathBuf], args: &BuildArgs) -> Result<(), Failure> {
+    let names = |kind| paths.iter().any(|path| Kind::of(path) == Some(kind));
+    if args.cargo != CargoArgs::default() && !names(Kind::Cargo) {
+        return Err(Failure::Usage("Cargo's flags need a Cargo.toml among the paths".into()));
+    }
+    if args.clang.is_some() && !names(Kind::CompileCommands) {
+        return Err(Failure::Usage("--clang needs a compile_commands.json among the paths".into()));
+    }
+    Ok(())
+}
+
+pub fn check_source_root(root: Option<&Path>, format: Format) -> Result<(), Failure> {
+    let Some(root) = root else { return Ok(()) };
+    if format != Format::Sarif {
+        return Err(Failure::Usage("--source-root needs --format sarif".into()));
+    }
+    if !root.is_dir() {
+        return Err(Failure::Usage(format!("--source-root: {} is no folder", root.display())));
+    }
+    Ok(())
+}
+
+/// The root of the Git repository that holds a folder, or else the folder.
+pub fn repository_of(folder: &Path) -> &Path {
+    folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
+}
+
+/// Whether to read something that was found in a folder.
+fn is_input(path: &Path) -> bool {
+    if !is_ir_file(path) {
+        return false;
+    }
+    let is_bitcode = path.extension().is_some_and(|extension| extension == "bc");
+    if is_bitcode && path.with_extension("ll").is_file() {
+        return false;
+    }
+    match path.metadata() {
+        Ok(metadata) => metadata.is_file(),
+        // Opening it will say what is wrong. A dangling link, such as an editor's lock, holds nothing.
+        Err(error) => error.kind() != ErrorKind::NotFound,
+    }
+}
+
+fn without_ir(folder: &Path) -> Failure {
+    let mut message = format!("{}: no .ll, .sil or .bc files in this folder", folder.display());
+    let manifests = ["Cargo.toml", "compile_commands.json"].map(|name| folder.join(name));
+    if let Some(manifest) = manifests.iter().find(|manifest| manifest.is_file()) {
+        message += &format!("; to build the project, name {}", manifest.display());
+    }
+    Failure::Usage(message)
 }
 
 /// The functions that `--function` picks, or else all.
@@ -85,7 +167,7 @@ pub fn selected(
         let (own, later) = rest.split_at(rest.partition_point(|function| function.file() == file));
         rest = later;
         if !own.is_empty() || files.len() == 1 {
-            selected.extend(one_dump_each(snapshot, file, own.to_vec(), selection.at.as_deref())?);
+            selected.extend(one_dump_each(snapshot, file, own.to_vec(), selection.at.as_ref())?);
         }
     }
     Ok(selected)
@@ -118,10 +200,10 @@ pub fn one_dump_each(
     snapshot: &Snapshot,
     file: FileId,
     mut functions: Vec<FunctionId>,
-    at: Option<&str>,
+    at: Option<&PassChoice>,
 ) -> Result<Vec<FunctionId>, Failure> {
     let name = snapshot.file_name(file)?;
-    let Some(dumps) = snapshot.dumps(file)? else {
+    let Some(mut dumps) = snapshot.dumps(file)? else {
         if at.is_some() {
             return Err(Failure::Usage(format!(
                 "{name}: --at needs a pass log, and this is a module"
@@ -129,14 +211,14 @@ pub fn one_dump_each(
         }
         return Ok(functions);
     };
+    let wanted: HashSet<_> = functions.iter().copied().collect();
+    dumps.retain(|dump| wanted.contains(&dump.function));
     let last = last_dumps(snapshot, &dumps, at)?;
     functions.retain(|function| last.contains(function));
     if let Some(pass) = at
         && functions.is_empty()
     {
-        return Err(Failure::Usage(format!(
-            "{name}: no dump after `{pass}`; `irdb history` lists the passes"
-        )));
+        return Err(Failure::Usage(format!("{name}: {}", pass.explain_absence(&dumps))));
     }
     Ok(functions)
 }

@@ -1,7 +1,9 @@
 //! The `irdb` command. It analyses nothing itself: every answer comes from the `irdb` crate.
 
+mod allocator;
 mod args;
 mod check;
+mod diff;
 mod dumps;
 mod errors;
 mod failure;
@@ -9,15 +11,19 @@ mod history;
 mod inputs;
 mod lsp;
 mod opt;
+mod project;
+mod report;
 mod run;
 mod show;
+mod stdout;
 mod table;
 mod terminal;
 mod top;
 mod watch;
+mod watcher;
 mod words;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -35,10 +41,8 @@ fn main() -> ExitCode {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,
         Ok(Outcome::InputHasErrors) => ExitCode::from(1),
         Ok(Outcome::Incomplete) => ExitCode::from(2),
-        // Whoever was reading has all that they wanted.
-        Err(Failure::Irdb(irdb::Error::Write(error))) if error.kind() == ErrorKind::BrokenPipe => {
-            ExitCode::SUCCESS
-        }
+        // A command whose status could be another goes on instead: see `stdout`.
+        Err(failure) if failure.is_closed_pipe() => ExitCode::SUCCESS,
         Err(failure) => {
             terminal::complain(&failure);
             ExitCode::from(2)
@@ -59,6 +63,8 @@ fn execute(cli: Cli) -> Result<Outcome, Failure> {
         Command::Show(args) => show::run(&args, &cli.options),
         Command::Opt(args) => opt::run(&args, &cli.options),
         Command::Top(args) => top::run(&args, &cli.options),
+        Command::Diff(args) => diff::run(&args, &cli.options),
+        Command::Report(args) => report::run(&args, &cli.options),
         Command::History(args) => history::run(&args, &cli.options),
         Command::Completions { shell } => print_completions(shell),
         Command::Lsp { .. } => lsp::run(&cli.options),

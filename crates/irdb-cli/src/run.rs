@@ -1,26 +1,33 @@
 //! What every command shares: the database, standard output and the statistics.
 
 use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use irdb::{Database, FileId, FunctionId, Retention, Snapshot, Statistics};
 use serde::Serialize;
 
-use crate::args::{Options, ProgramArgs};
+use crate::args::{BuildArgs, Options, ProgramArgs};
 use crate::failure::Failure;
-use crate::inputs::expand;
-use crate::terminal::{Progress, Screen, say};
+use crate::inputs::{Inputs, check_build_flags};
+use crate::project::{Mode, Settings};
+use crate::stdout::{self, Stdout};
+use crate::terminal::{Progress, Screen, complain, say};
 
 /// One run of a command.
 pub struct Run {
     pub db: Database,
-    pub out: BufWriter<io::Stdout>,
+    pub out: BufWriter<Stdout>,
     pub retention: Retention,
     prints_statistics: bool,
     started: Instant,
     /// The database counts only the functions of open files.
     closed_functions: usize,
+    jobs: Option<NonZeroUsize>,
+    project_folder: Option<PathBuf>,
+    is_partly_built: bool,
+    is_partly_read: bool,
 }
 
 #[derive(Serialize)]
@@ -36,11 +43,15 @@ impl Run {
         db.set_budget(options.memory);
         Run {
             db,
-            out: BufWriter::with_capacity(64 << 10, io::stdout()),
+            out: BufWriter::with_capacity(64 << 10, Stdout),
             retention: Retention::Discard,
             prints_statistics: options.stats,
             started: Instant::now(),
             closed_functions: 0,
+            jobs: options.jobs,
+            project_folder: None,
+            is_partly_built: false,
+            is_partly_read: false,
         }
     }
 
@@ -48,6 +59,42 @@ impl Run {
     pub fn restart(&mut self) {
         self.db.reset_statistics();
         self.started = Instant::now();
+        self.is_partly_built = false;
+        self.is_partly_read = false;
+    }
+
+    /// The files of IR that the paths stand for. Projects among them are built.
+    pub fn gather(
+        &mut self,
+        paths: &[PathBuf],
+        args: &BuildArgs,
+        mode: Mode,
+    ) -> Result<Vec<PathBuf>, Failure> {
+        let inputs = Inputs::gather(paths, &Settings { args, mode, jobs: self.jobs })?;
+        self.project_folder = inputs.project_folder;
+        self.is_partly_built = inputs.is_partly_built;
+        self.go_on_without(inputs.unreadable, inputs.files.len())?;
+        Ok(inputs.files)
+    }
+
+    /// Names what could not be read. The run fails now if no file is left, and otherwise at its end.
+    fn go_on_without(&mut self, mut unreadable: Vec<Failure>, files: usize) -> Result<(), Failure> {
+        let fatal = if files == 0 { unreadable.pop() } else { None };
+        for failure in &unreadable {
+            complain(failure);
+            self.is_partly_read = true;
+        }
+        fatal.map_or(Ok(()), Err)
+    }
+
+    /// Whether some file or folder had to be left out.
+    pub fn is_partly_read(&self) -> bool {
+        self.is_partly_read
+    }
+
+    /// Where the sources are, if the program that was opened is a project.
+    pub fn project_folder(&self) -> Option<&Path> {
+        self.project_folder.as_deref()
     }
 
     pub fn open(&mut self, path: &Path) -> irdb::Result<FileId> {
@@ -66,11 +113,20 @@ impl Run {
         files
     }
 
-    /// Opens all the files, and links them unless they are to stay separate.
+    /// Opens all the files that can be read, and links them unless they are to stay separate.
     pub fn open_program(&mut self, args: &ProgramArgs) -> Result<Vec<FileId>, Failure> {
         self.db.set_following_calls(!args.separate);
-        let files = self.open_all(&expand(&args.paths)?);
-        let files = files.into_iter().collect::<irdb::Result<Vec<_>>>()?;
+        check_build_flags(&args.paths, &args.build)?;
+        let paths = self.gather(&args.paths, &args.build, Mode::Release)?;
+        let mut files = Vec::new();
+        let mut unreadable = Vec::new();
+        for opened in self.open_all(&paths) {
+            match opened {
+                Ok(file) => files.push(file),
+                Err(error) => unreadable.push(error.into()),
+            }
+        }
+        self.go_on_without(unreadable, files.len())?;
         if !args.separate {
             self.db.link(&files)?;
         }
@@ -136,10 +192,12 @@ impl Run {
         Ok(results)
     }
 
-    /// Ends a run: the output, then the summary, then the statistics.
+    /// Ends a run: the output, then the summary, then the statistics. It fails after them if
+    /// part of the input did not compile, or could not be read.
     pub fn finish(&mut self, summary: Option<String>) -> Result<(), Failure> {
         self.out.flush()?;
-        if let Some(summary) = summary {
+        // It would count what nobody saw.
+        if let Some(summary) = summary.filter(|_| !stdout::is_closed()) {
             say(&summary);
         }
         if self.prints_statistics {
@@ -147,6 +205,12 @@ impl Run {
             statistics.functions += self.closed_functions;
             let seconds = self.started.elapsed().as_secs_f64();
             say(&serde_json::to_string(&StatisticsLine { statistics, seconds })?);
+        }
+        if self.is_partly_built {
+            return Err(Failure::PartlyBuilt);
+        }
+        if self.is_partly_read {
+            return Err(Failure::PartlyRead);
         }
         Ok(())
     }

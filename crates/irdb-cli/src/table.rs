@@ -11,30 +11,39 @@ pub fn heading(titles: &[&str]) -> Row {
     titles.iter().map(|&title| title.to_owned()).collect()
 }
 
-/// One line for each row. A column that is empty in all of them takes no room.
+/// One line for each row.
 pub fn table(rows: &[Row], indent: &str) -> String {
-    let widths = column_widths(rows);
-    let mut text = String::new();
+    let mut columns = Columns::default();
     for row in rows {
-        let mut line = String::new();
-        for (cell, &width) in row.iter().zip(&widths) {
-            if width > 0 {
-                line += &format!("{:width$}  ", plain(cell));
-            }
-        }
-        text.extend([indent, line.trim_end(), "\n"]);
+        columns.fit(row);
     }
-    text
+    rows.iter().map(|row| columns.line(row, indent)).collect()
 }
 
-fn column_widths(rows: &[Row]) -> Vec<usize> {
-    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let mut widths = vec![0; columns];
-    for row in rows {
-        for (cell, width) in row.iter().zip(&mut widths) {
-            let wanted = plain(cell).chars().count().min(MAX_WIDTH);
-            *width = wanted.max(*width);
+/// The layout of a table. A column that is empty in all rows takes no room.
+#[derive(Default)]
+pub struct Columns {
+    widths: Vec<usize>,
+}
+
+impl Columns {
+    /// Makes room for a row. Every row must be fitted before the first line is made.
+    pub fn fit(&mut self, row: &Row) {
+        self.widths.resize(self.widths.len().max(row.len()), 0);
+        for (cell, width) in row.iter().zip(&mut self.widths) {
+            if *width < MAX_WIDTH {
+                *width = plain(cell).chars().take(MAX_WIDTH).count().max(*width);
+            }
         }
     }
-    widths
+
+    pub fn line(&self, row: &Row, indent: &str) -> String {
+        let mut cells = String::new();
+        for (cell, &width) in row.iter().zip(&self.widths) {
+            if width > 0 {
+                cells += &format!("{:width$}  ", plain(cell));
+            }
+        }
+        [indent, cells.trim_end(), "\n"].concat()
+    }
 }

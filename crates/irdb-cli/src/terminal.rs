@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use irdb::render::plain;
 
 use crate::failure::Failure;
+use crate::stdout::Stdout;
 
 /// Writes a line to standard error, which drops any colours if it is no terminal. There is nowhere
 /// to report a failure to do so.
@@ -31,10 +32,14 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(functions: usize, started: Instant) -> Self {
+        Progress::counting(functions, "functions", started)
+    }
+
+    pub fn counting(total: usize, things: &str, started: Instant) -> Self {
         const DELAY: Duration = Duration::from_millis(300);
-        let bar =
-            ProgressBar::with_draw_target(Some(functions as u64), ProgressDrawTarget::hidden());
-        if let Ok(style) = ProgressStyle::with_template("{bar:40} {pos}/{len} functions") {
+        let bar = ProgressBar::with_draw_target(Some(total as u64), ProgressDrawTarget::hidden());
+        let template = format!("{{bar:40}} {{pos}}/{{len}} {things}");
+        if let Ok(style) = ProgressStyle::with_template(&template) {
             bar.set_style(style);
         }
         let appears_at = if io::stderr().is_terminal() { Some(started + DELAY) } else { None };
@@ -58,13 +63,13 @@ impl Drop for Progress {
 
 /// Standard output, kept from tearing the progress bar.
 pub struct Screen<'a> {
-    pub out: &'a mut BufWriter<io::Stdout>,
+    pub out: &'a mut BufWriter<Stdout>,
     pub progress: Progress,
 }
 
 impl Write for Screen<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.progress.bar.is_hidden() || !self.out.get_ref().is_terminal() {
+        if self.progress.bar.is_hidden() || !io::stdout().is_terminal() {
             return self.out.write(bytes);
         }
         self.progress.bar.suspend(|| {

@@ -41,6 +41,18 @@ impl Watcher {
         let line = lines.find(|line| line.contains("checked ")).unwrap();
         assert!(line.contains(summary), "{line}");
     }
+
+    /// Some later report must have this summary, and none before it may have an error.
+    #[track_caller]
+    fn reach(&self, summary: &str) {
+        loop {
+            let line = self.lines.recv_timeout(Duration::from_secs(60)).unwrap();
+            assert!(!line.contains("checked ") || line.contains(" 0 errors"), "{line}");
+            if line.contains(summary) {
+                return;
+            }
+        }
+    }
 }
 
 impl Drop for Watcher {
@@ -84,4 +96,57 @@ fn half_written_file_is_not_reported() {
     file.write_all(tail).unwrap();
     drop(file);
     watcher.expect("4 functions in 2 files: 0 errors");
+}
+
+fn fill(folder: &Path, count: usize) {
+    fs::create_dir_all(folder).unwrap();
+    fs::write(folder.join("a.ll"), functions(count)).unwrap();
+}
+
+#[test]
+fn folders_come_and_go() {
+    let top = tempfile::tempdir().unwrap();
+    let (build, spare) = (top.path().join("build"), top.path().join("spare"));
+    let (ir, sub) = (build.join("ir"), build.join("ir/sub"));
+    fill(&ir, 1);
+    let watcher = Watcher::start(top.path(), "build/ir");
+    watcher.expect("1 function in 1 file");
+
+    fs::remove_dir_all(&build).unwrap();
+    watcher.reach("0 functions");
+    fill(&ir, 2);
+    watcher.reach("2 functions in 1 file");
+
+    fill(&spare, 3);
+    fs::rename(&spare, &sub).unwrap();
+    watcher.reach("5 functions in 2 files");
+
+    fill(&spare, 4);
+    fs::rename(&sub, top.path().join("old")).unwrap();
+    fs::rename(&spare, &sub).unwrap();
+    watcher.reach("6 functions in 2 files");
+
+    fill(&sub, 5);
+    watcher.reach("7 functions in 2 files");
+    fs::remove_file(ir.join("a.ll")).unwrap();
+    watcher.reach("5 functions in 1 file");
+}
+
+/// No event tells of this writer, since it began before the folder was watched.
+#[test]
+fn half_written_file_in_a_new_folder_is_not_reported() {
+    let top = tempfile::tempdir().unwrap();
+    let (ir, spare) = (top.path().join("ir"), top.path().join("spare"));
+    fill(&ir, 1);
+    let watcher = Watcher::start(top.path(), "ir");
+    watcher.expect("1 function in 1 file");
+
+    fs::create_dir(&spare).unwrap();
+    let mut file = File::create(spare.join("b.ll")).unwrap();
+    file.write_all(b"define void @g() {\n  re").unwrap();
+    fs::rename(&spare, ir.join("sub")).unwrap();
+    std::thread::sleep(Duration::from_millis(700));
+    file.write_all(b"t void\n}\n").unwrap();
+    drop(file);
+    watcher.expect("2 functions in 2 files: 0 errors");
 }

@@ -6,19 +6,15 @@ use lsp_types::{
     CallHierarchyOutgoingCall, CallHierarchyOutgoingCallsParams, CallHierarchyPrepareParams, Range,
     Uri,
 };
+use serde::Serialize;
 
 use super::context::{Answer, Context};
+use super::json::List;
 
 struct Call {
     span: Span,
     /// The caller or the callee, whichever was not asked about.
     other: FunctionId,
-}
-
-/// All the calls from or to one function.
-struct Group {
-    item: CallHierarchyItem,
-    ranges: Vec<Range>,
 }
 
 impl Context {
@@ -44,11 +40,12 @@ impl Context {
     pub fn callers(
         &self,
         params: CallHierarchyIncomingCallsParams,
-    ) -> Answer<Vec<CallHierarchyIncomingCall>> {
+    ) -> irdb::Result<List<CallHierarchyIncomingCall>> {
         let converter = self.converter(&params.item.uri)?;
         let name = converter.position(params.item.selection_range.start)?;
         let mut calls = Vec::new();
         for mention in self.snapshot.references(converter.file, name, Reach::File)? {
+            self.stop.check()?;
             if !mention.is_definition
                 && let Some(caller) =
                     self.snapshot.function_at(converter.file, mention.span.start)?
@@ -56,46 +53,49 @@ impl Context {
                 calls.push(Call { span: mention.span, other: caller });
             }
         }
-        let mut callers = Vec::new();
-        for group in self.grouped(&params.item.uri, calls)? {
-            callers.push(CallHierarchyIncomingCall { from: group.item, from_ranges: group.ranges });
-        }
-        Ok(Some(callers))
+        self.grouped(&params.item.uri, calls, |from, from_ranges| CallHierarchyIncomingCall {
+            from,
+            from_ranges,
+        })
     }
 
     pub fn callees(
         &self,
         params: CallHierarchyOutgoingCallsParams,
-    ) -> Answer<Vec<CallHierarchyOutgoingCall>> {
+    ) -> irdb::Result<List<CallHierarchyOutgoingCall>> {
         let converter = self.converter(&params.item.uri)?;
         let name = converter.position(params.item.selection_range.start)?;
         let Some(function) = self.snapshot.function_at(converter.file, name)? else {
-            return Ok(None);
+            return Ok(List::new());
         };
         let mut calls = Vec::new();
         for (span, callee) in self.snapshot.callees(function)? {
             calls.push(Call { span, other: callee });
         }
-        let mut callees = Vec::new();
-        for group in self.grouped(&params.item.uri, calls)? {
-            callees.push(CallHierarchyOutgoingCall { to: group.item, from_ranges: group.ranges });
-        }
-        Ok(Some(callees))
+        self.grouped(&params.item.uri, calls, |to, from_ranges| CallHierarchyOutgoingCall {
+            to,
+            from_ranges,
+        })
     }
 
     /// One group for each function, in the order of their first calls.
-    fn grouped(&self, uri: &Uri, mut calls: Vec<Call>) -> irdb::Result<Vec<Group>> {
+    fn grouped<T: Serialize>(
+        &self,
+        uri: &Uri,
+        mut calls: Vec<Call>,
+        group: fn(CallHierarchyItem, Vec<Range>) -> T,
+    ) -> irdb::Result<List<T>> {
         let converter = self.converter(uri)?;
         calls.sort_by_key(|call| (call.other, call.span));
         let mut runs: Vec<_> = calls.chunk_by(|a, b| a.other == b.other).collect();
         runs.sort_by_key(|run| run[0].span);
-        let mut groups = Vec::new();
+        let mut groups = List::new();
         for run in runs {
             let mut ranges = Vec::new();
             for call in run {
                 ranges.push(converter.range(call.span)?);
             }
-            groups.push(Group { item: self.item(uri, run[0].other)?, ranges });
+            groups.push(&group(self.item(uri, run[0].other)?, ranges));
         }
         Ok(groups)
     }

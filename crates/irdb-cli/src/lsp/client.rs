@@ -1,16 +1,64 @@
 //! What the client asked for and can do.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use super::convert::Encoding;
+use super::uri::file_path;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Client {
     pub encoding: Encoding,
     pub shows_progress: bool,
-    /// Whether it asks for a code action's edit only once the action is chosen.
-    pub resolves_edits: bool,
+    pub actions: ActionForm,
+    pub hovers: Markup,
+    /// Whether a document's symbols may come as a tree, with two ranges each.
+    pub nests_symbols: bool,
+    /// Whether an edit may say which version of a document it is for.
+    pub versions_edits: bool,
     pub wants_notes: bool,
+    pub refreshes_hints: bool,
+    pub shows_documents: bool,
+}
+
+/// How code actions are offered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ActionForm {
+    /// The client asks for an action's edit once it is chosen.
+    ToResolve,
+    WithEdit,
+    /// The client runs a command, and is then asked to apply its edit.
+    Command,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Markup {
+    Markdown,
+    Plain,
+}
+
+/// The option `ir`: the files and folders whose source files are served.
+pub struct IrPaths {
+    pub paths: Vec<PathBuf>,
+    /// Whether the option holds anything but a list of strings.
+    pub is_malformed: bool,
+    /// Where relative paths start.
+    pub workspace: PathBuf,
+}
+
+impl IrPaths {
+    pub fn new(params: &Value) -> Option<IrPaths> {
+        let option = params.pointer("/initializationOptions/ir").filter(|ir| !ir.is_null())?;
+        let paths: Option<Vec<PathBuf>> = serde_json::from_value(option.clone()).ok();
+        let folder = |pointer| file_path(&params.pointer(pointer)?.as_str()?.parse().ok()?);
+        let workspace = folder("/workspaceFolders/0/uri").or_else(|| folder("/rootUri"));
+        Some(IrPaths {
+            is_malformed: paths.is_none(),
+            paths: paths.unwrap_or_default(),
+            workspace: workspace.unwrap_or(".".into()),
+        })
+    }
 }
 
 impl Client {
@@ -18,14 +66,36 @@ impl Client {
     /// server.
     pub fn new(params: &Value) -> Client {
         let encodings = strings(params, "/capabilities/general/positionEncodings");
-        let resolved =
-            strings(params, "/capabilities/textDocument/codeAction/resolveSupport/properties");
+        let formats = strings(params, "/capabilities/textDocument/hover/contentFormat");
+        let preferred = formats.into_iter().find(|&name| name == "markdown" || name == "plaintext");
+        let nesting = "/capabilities/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport";
         Client {
             encoding: encodings.into_iter().find_map(Encoding::named).unwrap_or(Encoding::Utf16),
             shows_progress: is_set(params, "/capabilities/window/workDoneProgress"),
-            resolves_edits: resolved.contains(&"edit"),
+            actions: action_form(params),
+            hovers: if preferred == Some("markdown") { Markup::Markdown } else { Markup::Plain },
+            nests_symbols: is_set(params, nesting),
+            versions_edits: is_set(params, "/capabilities/workspace/workspaceEdit/documentChanges"),
             wants_notes: is_set(params, "/initializationOptions/notes"),
+            refreshes_hints: is_set(params, "/capabilities/workspace/inlayHint/refreshSupport"),
+            shows_documents: is_set(params, "/capabilities/window/showDocument/support"),
         }
+    }
+}
+
+fn action_form(params: &Value) -> ActionForm {
+    let resolved =
+        strings(params, "/capabilities/textDocument/codeAction/resolveSupport/properties");
+    let literals = params.pointer("/capabilities/textDocument/codeAction/codeActionLiteralSupport");
+    if resolved.contains(&"edit") {
+        ActionForm::ToResolve
+    } else if literals.is_none_or(Value::is_null)
+        && is_set(params, "/capabilities/workspace/applyEdit")
+    {
+        ActionForm::Command
+    } else {
+        // A command could do nothing for a client that cannot be asked to apply an edit.
+        ActionForm::WithEdit
     }
 }
 
@@ -36,6 +106,6 @@ fn strings<'a>(params: &'a Value, path: &str) -> Vec<&'a str> {
     }
 }
 
-fn is_set(params: &Value, path: &str) -> bool {
+pub fn is_set(params: &Value, path: &str) -> bool {
     params.pointer(path) == Some(&Value::Bool(true))
 }

@@ -1,16 +1,23 @@
 //! What a request is answered from.
 
 use irdb::{FileId, Position, Snapshot};
-use lsp_types::{TextDocumentPositionParams, Uri, WorkspaceEdit};
+use lsp_types::{
+    DocumentChanges, OneOf, OptionalVersionedTextDocumentIdentifier, TextDocumentEdit,
+    TextDocumentPositionParams, Uri, WorkspaceEdit,
+};
 
 use super::client::Client;
 use super::convert::Converter;
+use super::guard::Stop;
+use super::uri::spelling;
 
 /// Most requests may be answered with `null`.
 pub type Answer<T> = irdb::Result<Option<T>>;
 
 pub struct Context {
     pub snapshot: Snapshot,
+    /// A loop that converts no position must check this itself.
+    pub stop: Stop,
     pub client: Client,
     pub files: Vec<OpenFile>,
 }
@@ -22,13 +29,14 @@ pub struct OpenFile {
 }
 
 impl Context {
-    pub fn open_file(&self, uri: &Uri) -> Option<&OpenFile> {
-        self.files.iter().find(|open| open.uri == *uri)
+    pub fn open_file(&self, uri: &Uri) -> irdb::Result<&OpenFile> {
+        let open = self.files.iter().find(|open| open.uri == *uri);
+        open.ok_or_else(|| irdb::Error::Unsupported(format!("{} is not open", spelling(uri))))
     }
 
     pub fn converter(&self, uri: &Uri) -> irdb::Result<Converter<'_>> {
-        let open = self.open_file(uri).ok_or(irdb::Error::Stale)?;
-        Ok(Converter::new(&self.snapshot, open.file, self.client.encoding))
+        let file = self.open_file(uri)?.file;
+        Ok(Converter::new(&self.snapshot, file, self.client.encoding).until(&self.stop))
     }
 
     /// The file and the position that a request is about.
@@ -37,7 +45,8 @@ impl Context {
         place: &TextDocumentPositionParams,
     ) -> irdb::Result<(Converter<'_>, Position)> {
         let converter = self.converter(&place.text_document.uri)?;
-        Ok((converter, converter.position(place.position)?))
+        let position = converter.position(place.position)?;
+        Ok((converter, position))
     }
 
     pub fn workspace_edit(
@@ -46,6 +55,15 @@ impl Context {
         edits: Vec<irdb::TextEdit>,
     ) -> irdb::Result<WorkspaceEdit> {
         let edits = self.converter(uri)?.edits(edits)?;
-        Ok(WorkspaceEdit::new([(uri.clone(), edits)].into()))
+        if !self.client.versions_edits {
+            return Ok(WorkspaceEdit::new([(uri.clone(), edits)].into()));
+        }
+        let version = self.open_file(uri)?.version;
+        let change = TextDocumentEdit {
+            text_document: OptionalVersionedTextDocumentIdentifier::new(uri.clone(), version),
+            edits: edits.into_iter().map(OneOf::Left).collect(),
+        };
+        let document_changes = Some(DocumentChanges::Edits(vec![change]));
+        Ok(WorkspaceEdit { document_changes, ..WorkspaceEdit::default() })
     }
 }

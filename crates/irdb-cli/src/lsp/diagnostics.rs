@@ -1,16 +1,17 @@
 //! Checks a batch of functions, off the main thread, and turns their findings into diagnostics.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
 use irdb::{FileId, Finding, FunctionId, Severity, Snapshot};
 use lsp_types::{
-    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, NumberOrString, Range,
-    Uri,
+    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, NumberOrString,
+    Position, Range, Uri,
 };
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::client::Client;
 use super::convert::Converter;
+use super::guard::{Stop, catch_panic};
 
 pub struct Job {
     pub uri: Uri,
@@ -18,6 +19,7 @@ pub struct Job {
     pub epoch: u64,
     pub client: Client,
     pub functions: Vec<FunctionId>,
+    pub stop: Stop,
 }
 
 /// A job that has ended.
@@ -63,40 +65,84 @@ impl Checked {
     }
 }
 
+/// How some checking ended, unless it was cancelled.
+enum Attempt<T> {
+    Done(T),
+    /// With the reason.
+    Failed(String),
+}
+
+/// `None` if it was cancelled.
+fn attempt<T>(work: impl FnOnce() -> irdb::Result<T>) -> Option<Attempt<T>> {
+    match catch_panic(work) {
+        Ok(Ok(result)) => Some(Attempt::Done(result)),
+        Ok(Err(irdb::Error::Cancelled)) => None,
+        Ok(Err(error)) => Some(Attempt::Failed(error.to_string())),
+        Err(panic) => Some(Attempt::Failed(panic.to_string())),
+    }
+}
+
 impl Job {
     pub fn run(self, snapshot: Snapshot) -> Batch {
-        let outside = self.check_outside(&snapshot).unwrap_or_default();
+        let started = Instant::now();
+        let results = self.results(snapshot);
+        tracing::debug!(
+            functions = self.functions.len(),
+            is_cancelled = results.is_none(),
+            took = ?started.elapsed(),
+            "checked"
+        );
+        Batch { file: self.file, epoch: self.epoch, results }
+    }
+
+    fn results(&self, snapshot: Snapshot) -> Option<Results> {
+        let check_outside = || self.diagnostics(&snapshot, snapshot.file_findings(self.file)?);
+        let outside = match attempt(check_outside)? {
+            Attempt::Done(diagnostics) => diagnostics,
+            Attempt::Failed(why) => {
+                vec![not_checked("the text outside functions", &why, Range::default())]
+            }
+        };
         let functions: Option<Vec<_>> = self
             .functions
             .par_iter()
             .map_with(snapshot, |snapshot, &function| self.check_guarded(snapshot, function))
             .collect();
-        let results = functions.map(|functions| Results { outside, functions });
-        Batch { file: self.file, epoch: self.epoch, results }
+        Some(Results { outside, functions: functions? })
     }
 
-    fn check_outside(&self, snapshot: &Snapshot) -> irdb::Result<Vec<Diagnostic>> {
-        self.diagnostics(snapshot, snapshot.file_findings(self.file)?)
-    }
-
-    /// `None` if it was cancelled.
+    /// `None` if it was cancelled. A fault in one function costs that function's findings, and no more.
     fn check_guarded(&self, snapshot: &Snapshot, function: FunctionId) -> Option<Checked> {
-        match catch_unwind(AssertUnwindSafe(|| self.check(snapshot, function))) {
-            Ok(Ok(checked)) => Some(checked),
-            Ok(Err(irdb::Error::Cancelled)) => None,
-            // A fault in one function costs that function's diagnostics, and no more.
-            _ => Some(Checked {
-                function,
-                start_line: 0,
-                diagnostics: Vec::new(),
-                points_elsewhere: false,
-            }),
-        }
+        let mut unchecked =
+            Checked { function, start_line: 0, diagnostics: Vec::new(), points_elsewhere: false };
+        // It may have been edited away since it was queued.
+        let Ok(start) = snapshot.function_start(function) else { return Some(unchecked) };
+        let why = match attempt(|| self.check(snapshot, function, start.line))? {
+            Attempt::Done(checked) => return Some(checked),
+            Attempt::Failed(why) => why,
+        };
+        let name = || self.converter(snapshot).range(snapshot.function_spans(function)?.name);
+        let first_line = Position::new(start.line - 1, 0);
+        let range = match attempt(name)? {
+            Attempt::Done(range) => range,
+            Attempt::Failed(_) => Range::new(first_line, first_line),
+        };
+        unchecked.start_line = start.line;
+        unchecked.diagnostics.push(not_checked("this function", &why, range));
+        Some(unchecked)
     }
 
-    fn check(&self, snapshot: &Snapshot, function: FunctionId) -> irdb::Result<Checked> {
+    fn converter<'a>(&'a self, snapshot: &'a Snapshot) -> Converter<'a> {
+        Converter::new(snapshot, self.file, self.client.encoding).until(&self.stop)
+    }
+
+    fn check(
+        &self,
+        snapshot: &Snapshot,
+        function: FunctionId,
+        start_line: u32,
+    ) -> irdb::Result<Checked> {
         let least = if self.client.wants_notes { Severity::Note } else { Severity::Warning };
-        let start_line = snapshot.function_start(function)?.line;
         let findings = snapshot.findings(function, least)?;
         let mut points_elsewhere = false;
         for related in findings.iter().flat_map(|finding| &finding.related) {
@@ -112,22 +158,46 @@ impl Job {
         snapshot: &Snapshot,
         findings: Vec<Finding>,
     ) -> irdb::Result<Vec<Diagnostic>> {
-        let converter = Converter::new(snapshot, self.file, self.client.encoding);
-        findings.into_iter().map(|finding| diagnostic(converter, &self.uri, finding)).collect()
+        let converter = self.converter(snapshot);
+        findings.into_iter().map(|finding| diagnostic(&converter, &self.uri, finding)).collect()
     }
 }
 
-fn diagnostic(converter: Converter<'_>, uri: &Uri, finding: Finding) -> irdb::Result<Diagnostic> {
+/// Stands where findings are missing, so that their absence is not taken for good news.
+pub fn not_checked(what: &str, why: &str, range: Range) -> Diagnostic {
+    Diagnostic {
+        range,
+        severity: Some(DiagnosticSeverity::ERROR),
+        code: Some(NumberOrString::String("not-checked".into())),
+        source: Some("irdb".into()),
+        message: format!("{what} is not checked: {why}"),
+        ..Diagnostic::default()
+    }
+}
+
+/// A finding's severity, code and message, at some place.
+pub fn bare_diagnostic(finding: &Finding, range: Range) -> Diagnostic {
     let severity = match finding.severity {
         Severity::Error => DiagnosticSeverity::ERROR,
         Severity::Warning => DiagnosticSeverity::WARNING,
         _ => DiagnosticSeverity::INFORMATION,
     };
-    let mut message = finding.message;
-    if let Some(source) = &finding.source {
-        message += &format!(" ({source})");
+    Diagnostic {
+        range,
+        severity: Some(severity),
+        code: Some(NumberOrString::String(finding.code.name().into())),
+        source: Some("irdb".into()),
+        message: finding.message.clone(),
+        ..Diagnostic::default()
     }
-    let mut related_information = Vec::new();
+}
+
+fn diagnostic(converter: &Converter<'_>, uri: &Uri, finding: Finding) -> irdb::Result<Diagnostic> {
+    let mut diagnostic = bare_diagnostic(&finding, converter.range(finding.span)?);
+    if let Some(source) = &finding.source {
+        diagnostic.message += &format!(" ({source})");
+    }
+    let related_information = diagnostic.related_information.insert(Vec::new());
     for related in finding.related {
         let location = match &related.file {
             Some(name) => converter.location_in(name, related.span)?,
@@ -136,13 +206,52 @@ fn diagnostic(converter: Converter<'_>, uri: &Uri, finding: Finding) -> irdb::Re
         related_information
             .push(DiagnosticRelatedInformation { location, message: related.message });
     }
-    Ok(Diagnostic {
-        range: converter.range(finding.span)?,
-        severity: Some(severity),
-        code: Some(NumberOrString::String(finding.code.name().into())),
-        source: Some("irdb".into()),
-        message,
-        related_information: Some(related_information),
-        ..Diagnostic::default()
-    })
+    Ok(diagnostic)
+}
+
+#[cfg(test)]
+mod tests {
+    use irdb::{Code, Database, Function, Lint, Report, Severity};
+
+    use super::{Client, Job, Stop};
+
+    struct PanicsOnG;
+
+    impl Lint for PanicsOnG {
+        fn code(&self) -> Code {
+            Code::lint("panics", Severity::Warning, "Panics.")
+        }
+
+        fn check(&self, function: Function<'_>, _: &mut Report) {
+            assert!(function.name() != "g", "out of order");
+        }
+    }
+
+    #[test]
+    fn a_panic_is_shown_on_its_function_alone() {
+        let mut db = Database::new();
+        db.add_lint(PanicsOnG);
+        let text = "define void @f() { ret void }\ndefine void @g() { ret void }\n\
+                    define i8 @h() { ret i8 %gone }\n";
+        let file = db.add_text("a.ll", text).unwrap();
+        let job = Job {
+            uri: "file:///a.ll".parse().unwrap(),
+            file,
+            epoch: 0,
+            client: Client::new(&serde_json::Value::Null),
+            functions: db.read().functions(file).unwrap(),
+            stop: Stop::default(),
+        };
+        let mut shown = String::new();
+        for checked in job.run(db.snapshot()).results.unwrap().functions {
+            for found in checked.diagnostics {
+                let start = found.range.start;
+                shown += &format!("{}:{} {}\n", start.line, start.character, found.message);
+            }
+        }
+        expect_test::expect![[r#"
+            1:12 this function is not checked: irdb failed, which is a bug; please report it: out of order
+            2:24 no value named `%gone` in this function
+        "#]].assert_eq(&shown);
+    }
 }

@@ -3,13 +3,12 @@
 //! Diagnostics are kept by function, so that an edit redoes only the functions that it changed. A
 //! function leaves its queue when its results arrive, so a cancelled job loses nothing.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use irdb::{Change, FileId, FunctionId, Snapshot};
-use lsp_server::{Message, Notification, Request};
-use lsp_types::notification::{Notification as _, Progress, PublishDiagnostics};
-use lsp_types::request::{Request as _, WorkDoneProgressCreate};
+use lsp_types::notification::{Progress, PublishDiagnostics};
+use lsp_types::request::WorkDoneProgressCreate;
 use lsp_types::{
     Diagnostic, ProgressParams, ProgressParamsValue, ProgressToken, PublishDiagnosticsParams, Uri,
     WorkDoneProgress, WorkDoneProgressBegin, WorkDoneProgressCreateParams, WorkDoneProgressEnd,
@@ -18,6 +17,10 @@ use lsp_types::{
 
 use super::client::Client;
 use super::diagnostics::{Batch, Checked, Job};
+use super::guard::Stop;
+use super::line_ends::LineEnds;
+use super::queue::Queue;
+use super::transport::Outbox;
 
 const BATCH_FUNCTIONS: usize = 64;
 /// With more functions than this to go, a progress bar appears at once.
@@ -29,10 +32,12 @@ pub struct Document {
     pub uri: Uri,
     pub file: FileId,
     pub version: i32,
+    pub line_ends: LineEnds,
+    out: Outbox,
     /// Functions whose text changed. They are checked first.
-    edited: VecDeque<FunctionId>,
+    edited: Queue,
     /// The other functions that are yet to be checked.
-    waiting: VecDeque<FunctionId>,
+    waiting: Queue,
     /// How many were waiting at the start.
     total: usize,
     /// Only the functions that have diagnostics.
@@ -48,14 +53,16 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(uri: Uri, file: FileId, version: i32, functions: Vec<FunctionId>) -> Self {
+    pub fn new(uri: Uri, file: FileId, version: i32, line_ends: LineEnds, out: Outbox) -> Self {
         Document {
             uri,
             file,
             version,
-            edited: VecDeque::new(),
-            total: functions.len(),
-            waiting: functions.into(),
+            line_ends,
+            out,
+            edited: Queue::default(),
+            waiting: Queue::default(),
+            total: 0,
             found: HashMap::new(),
             outside: Vec::new(),
             published_version: None,
@@ -66,7 +73,8 @@ impl Document {
     }
 
     pub fn recheck_all(&mut self, snapshot: &Snapshot) -> irdb::Result<()> {
-        self.waiting = snapshot.functions(self.file)?.into();
+        self.waiting = Queue::default();
+        self.waiting.extend(snapshot.functions(self.file)?);
         self.total = self.waiting.len();
         Ok(())
     }
@@ -77,25 +85,25 @@ impl Document {
             self.recheck_all(snapshot)?;
         }
         let callers = change.callers.iter().filter(|caller| caller.file() == self.file);
-        enqueue(&mut self.waiting, callers.copied().collect());
+        self.waiting.extend(callers.copied());
         // A place in another function may have moved by itself.
         let reaching = self.found.values().filter(|checked| checked.points_elsewhere);
-        let reaching = reaching.map(|checked| checked.function).collect();
+        let reaching = reaching.map(|checked| checked.function);
         if file != self.file {
-            enqueue(&mut self.waiting, reaching);
+            self.waiting.extend(reaching);
             return Ok(());
         }
-        enqueue(&mut self.edited, reaching);
+        self.edited.extend(reaching);
 
         for function in change.removed.iter().chain(&change.changed) {
             self.found.remove(function);
         }
         self.published_version = None;
         if change.changed.len() <= BATCH_FUNCTIONS {
-            enqueue(&mut self.edited, change.changed.clone());
+            self.edited.extend(change.changed.iter().copied());
         } else if !change.declarations_changed {
             // A whole new text is worked through like a new file.
-            enqueue(&mut self.waiting, change.changed.clone());
+            self.waiting.extend(change.changed.iter().copied());
         }
         Ok(())
     }
@@ -111,36 +119,41 @@ impl Document {
 
     pub fn next_job(&self, epoch: u64, client: Client) -> Job {
         let queue = if self.edited.is_empty() { &self.waiting } else { &self.edited };
-        let functions = queue.iter().take(BATCH_FUNCTIONS).copied().collect();
-        Job { uri: self.uri.clone(), file: self.file, epoch, client, functions }
+        let functions = queue.first(BATCH_FUNCTIONS);
+        Job {
+            uri: self.uri.clone(),
+            file: self.file,
+            epoch,
+            client,
+            functions,
+            stop: Stop::default(),
+        }
     }
 
-    /// Takes in the results of [`Document::next_job`], and returns what to tell the client.
-    pub fn accept(&mut self, batch: Batch, snapshot: &Snapshot, client: Client) -> Vec<Message> {
-        let Some(results) = batch.results else { return Vec::new() };
+    /// Takes in the results of [`Document::next_job`], and tells the client.
+    pub fn accept(&mut self, batch: Batch, snapshot: &Snapshot, client: Client) {
+        let Some(results) = batch.results else { return };
         let queue = if self.edited.is_empty() { &mut self.waiting } else { &mut self.edited };
-        queue.drain(..results.functions.len());
+        queue.remove_first(results.functions.len());
         self.outside = results.outside;
         for checked in results.functions {
             self.record(checked);
         }
 
-        let mut messages = Vec::new();
         let is_due = self.waiting.is_empty() || self.reported_at.elapsed() > REPORT_INTERVAL;
         // Until the edited functions are checked, their diagnostics would seem to have gone.
         if self.edited.is_empty() && (self.is_urgent() || (self.has_news && is_due)) {
             self.published_version = Some(self.version);
             self.has_news = false;
-            messages.push(self.publication(self.diagnostics(snapshot)));
+            self.publish(self.diagnostics(snapshot));
         }
         if is_due {
             self.reported_at = Instant::now();
         }
         let starts_long_work = self.progress.is_none() && self.waiting.len() > MANY_FUNCTIONS;
         if client.shows_progress && (is_due || starts_long_work) {
-            messages.extend(self.report_progress(batch.epoch));
+            self.report_progress(batch.epoch);
         }
-        messages
     }
 
     fn record(&mut self, checked: Checked) {
@@ -165,57 +178,46 @@ impl Document {
         all
     }
 
-    fn publication(&self, diagnostics: Vec<Diagnostic>) -> Message {
+    fn publish(&self, diagnostics: Vec<Diagnostic>) {
         let params =
             PublishDiagnosticsParams::new(self.uri.clone(), diagnostics, Some(self.version));
-        Notification::new(PublishDiagnostics::METHOD.into(), params).into()
+        self.out.notify::<PublishDiagnostics>(&params);
     }
 
     /// Begins, advances or ends the progress bar.
-    fn report_progress(&mut self, epoch: u64) -> Vec<Message> {
+    fn report_progress(&mut self, epoch: u64) {
         if self.waiting.is_empty() {
-            return Vec::from_iter(self.end_progress());
+            return self.end_progress();
         }
         let done = self.total.saturating_sub(self.waiting.len());
         let percentage = Some((100 * done / self.total.max(1)) as u32);
         if let Some(token) = &self.progress {
             let report = WorkDoneProgressReport { percentage, ..Default::default() };
-            return vec![progress(token.clone(), WorkDoneProgress::Report(report))];
+            return self.send_progress(token.clone(), WorkDoneProgress::Report(report));
         }
-        let name = format!("irdb/{epoch}/{}", self.uri.as_str());
-        let token = ProgressToken::String(name.clone());
+        let token = ProgressToken::String(format!("irdb/{epoch}/{}", self.uri.as_str()));
         self.progress = Some(token.clone());
         let params = WorkDoneProgressCreateParams { token: token.clone() };
-        let create = Request::new(name.into(), WorkDoneProgressCreate::METHOD.into(), params);
+        self.out.ask::<WorkDoneProgressCreate>(&params);
         let title = "Checking functions".into();
         let begin = WorkDoneProgressBegin { title, percentage, ..Default::default() };
-        vec![create.into(), progress(token, WorkDoneProgress::Begin(begin))]
+        self.send_progress(token, WorkDoneProgress::Begin(begin));
     }
 
-    fn end_progress(&mut self) -> Option<Message> {
-        let token = self.progress.take()?;
-        Some(progress(token, WorkDoneProgress::End(WorkDoneProgressEnd::default())))
+    fn end_progress(&mut self) {
+        if let Some(token) = self.progress.take() {
+            self.send_progress(token, WorkDoneProgress::End(WorkDoneProgressEnd::default()));
+        }
     }
 
-    /// What clears the document's diagnostics and progress bar from the client.
-    pub fn close(mut self) -> Vec<Message> {
-        let mut messages = vec![self.publication(Vec::new())];
-        messages.extend(self.end_progress());
-        messages
+    fn send_progress(&self, token: ProgressToken, step: WorkDoneProgress) {
+        let params = ProgressParams { token, value: ProgressParamsValue::WorkDone(step) };
+        self.out.notify::<Progress>(&params);
     }
-}
 
-/// Adds those that are not in the queue already.
-fn enqueue(queue: &mut VecDeque<FunctionId>, mut functions: Vec<FunctionId>) {
-    if functions.is_empty() {
-        return;
+    /// Clears the document's diagnostics and progress bar from the client.
+    pub fn close(mut self) {
+        self.publish(Vec::new());
+        self.end_progress();
     }
-    let queued: HashSet<_> = queue.iter().collect();
-    functions.retain(|function| !queued.contains(function));
-    queue.extend(functions);
-}
-
-fn progress(token: ProgressToken, step: WorkDoneProgress) -> Message {
-    let params = ProgressParams { token, value: ProgressParamsValue::WorkDone(step) };
-    Notification::new(Progress::METHOD.into(), params).into()
 }

@@ -7,7 +7,8 @@ use lsp_types::{
     TextDocumentPositionParams,
 };
 
-use super::context::{Answer, Context};
+use super::context::Context;
+use super::json::List;
 use crate::failure::unless_broken;
 use crate::words::{COST_KINDS, short_number, word};
 
@@ -22,15 +23,16 @@ struct Hint {
 
 impl Context {
     /// A lens is only a place until it comes into view, so that a large file lowers nothing for it.
-    pub fn lenses(&self, params: CodeLensParams) -> Answer<Vec<CodeLens>> {
+    pub fn lenses(&self, params: CodeLensParams) -> irdb::Result<List<CodeLens>> {
         let converter = self.converter(&params.text_document.uri)?;
-        let document = serde_json::to_value(&params.text_document).ok();
-        let mut lenses = Vec::new();
+        let data = serde_json::to_value(&params.text_document).ok();
+        let mut lens = CodeLens { range: Range::default(), command: None, data };
+        let mut lenses = List::new();
         for function in self.snapshot.functions(converter.file)? {
-            let range = converter.range(self.snapshot.function_spans(function)?.name)?;
-            lenses.push(CodeLens { range, command: None, data: document.clone() });
+            lens.range = converter.range(self.snapshot.function_spans(function)?.name)?;
+            lenses.push(&lens);
         }
-        Ok(Some(lenses))
+        Ok(lenses)
     }
 
     pub fn resolve_lens(&self, lens: CodeLens) -> irdb::Result<CodeLens> {
@@ -49,32 +51,21 @@ impl Context {
         Ok(CodeLens { command: Some(Command::new(title, String::new(), None)), ..lens })
     }
 
-    pub fn inlay_hints(&self, params: InlayHintParams) -> Answer<Vec<InlayHint>> {
+    pub fn inlay_hints(&self, params: InlayHintParams) -> irdb::Result<List<InlayHint>> {
         let converter = self.converter(&params.text_document.uri)?;
         let functions = self.functions_within(converter.file, params.range)?;
-        let mut hints = Vec::new();
-        for function in functions.into_iter().take(MAX_FUNCTIONS_WITH_HINTS) {
-            hints.extend(self.hints_in(function)?);
-        }
-        hints.sort();
-
         let wanted_lines = params.range.start.line..=params.range.end.line;
-        let mut inlay_hints = Vec::new();
-        for hint in hints {
-            if wanted_lines.contains(&(hint.position.line - 1)) {
-                inlay_hints.push(InlayHint {
-                    position: converter.place(hint.position)?,
-                    label: hint.label.into(),
-                    kind: None,
-                    text_edits: None,
-                    tooltip: None,
-                    padding_left: Some(true),
-                    padding_right: None,
-                    data: None,
-                });
+        let mut inlay_hints = List::new();
+        for function in functions.into_iter().take(MAX_FUNCTIONS_WITH_HINTS) {
+            self.stop.check()?;
+            let mut hints = self.hints_in(function)?;
+            hints.retain(|hint| wanted_lines.contains(&(hint.position.line - 1)));
+            hints.sort();
+            for hint in hints {
+                inlay_hints.push(&inlay_hint(converter.place(hint.position)?, hint.label));
             }
         }
-        Ok(Some(inlay_hints))
+        Ok(inlay_hints)
     }
 
     /// The functions that some lines touch.
@@ -98,16 +89,31 @@ impl Context {
         let frequencies = self.snapshot.frequencies(function)?;
         // The entry block runs once.
         for ((_, span), (_, &runs)) in blocks.iter().zip(frequencies.iter()).skip(1) {
+            self.stop.check()?;
             let line_end = Position::new(span.start.line, u32::MAX);
             hints.push(Hint { position: line_end, label: format!("×{}", short_number(runs)) });
         }
         let Some(ownership) = self.snapshot.ownership(function)? else { return Ok(hints) };
         for value in ownership.values {
+            self.stop.check()?;
             if !matches!(value.kind, OwnershipKind::None | OwnershipKind::Unknown) {
                 hints.push(Hint { position: value.span.end, label: word(&value.kind) });
             }
         }
         Ok(hints)
+    }
+}
+
+pub fn inlay_hint(position: lsp_types::Position, label: String) -> InlayHint {
+    InlayHint {
+        position,
+        label: label.into(),
+        kind: None,
+        text_edits: None,
+        tooltip: None,
+        padding_left: Some(true),
+        padding_right: None,
+        data: None,
     }
 }
 

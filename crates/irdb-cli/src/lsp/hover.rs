@@ -2,8 +2,9 @@
 
 use irdb::render::plain;
 use irdb::{Explanation, FileId, NameKind, Span};
-use lsp_types::{Hover, HoverContents, HoverParams, MarkupContent, MarkupKind};
+use lsp_types::{Hover, HoverContents, HoverParams, MarkupContent, MarkupKind, Range};
 
+use super::client::Markup;
 use super::context::{Answer, Context};
 use crate::failure::unless_broken;
 use crate::words::{
@@ -13,15 +14,43 @@ use crate::words::{
 /// How many characters of a definition are quoted.
 const MAX_DEFINITION: usize = 400;
 
-/// Paragraphs of Markdown, each under a label.
-#[derive(Default)]
-struct Card {
+/// Paragraphs, each under a label.
+pub struct Card {
+    markup: Markup,
     paragraphs: Vec<String>,
 }
 
 impl Card {
-    fn add(&mut self, label: &str, text: &str) {
-        self.paragraphs.push(format!("**{label}:** {}", literal(text)));
+    pub fn new(markup: Markup) -> Card {
+        Card { markup, paragraphs: Vec::new() }
+    }
+
+    pub fn add(&mut self, label: &str, text: &str) {
+        self.paragraphs.push(match self.markup {
+            Markup::Markdown => format!("**{label}:** {}", literal(text)),
+            Markup::Plain => format!("{label}: {}", plain(text)),
+        });
+    }
+
+    /// A line of its own in the last paragraph.
+    pub fn add_remark(&mut self, text: &str) {
+        let Some(last) = self.paragraphs.last_mut() else { return };
+        *last += &match self.markup {
+            Markup::Markdown => format!("  \n{}", literal(text)),
+            Markup::Plain => format!("\n{}", plain(text)),
+        };
+    }
+
+    pub fn into_hover(self, range: Option<Range>) -> Option<Hover> {
+        if self.paragraphs.is_empty() {
+            return None;
+        }
+        let kind = match self.markup {
+            Markup::Markdown => MarkupKind::Markdown,
+            Markup::Plain => MarkupKind::PlainText,
+        };
+        let content = MarkupContent { kind, value: self.paragraphs.join("\n\n") };
+        Some(Hover { contents: HoverContents::Markup(content), range })
     }
 
     fn add_facts(&mut self, facts: &Explanation) {
@@ -68,26 +97,20 @@ impl Context {
         let (converter, position) = self.at(&params.text_document_position_params)?;
         let file = converter.file;
         let name = self.snapshot.name_at(file, position)?;
-        let mut card = Card::default();
+        let mut card = Card::new(self.client.hovers);
         // A value or block is defined close by, so only other definitions are worth quoting.
         if name.is_some_and(|name| !matches!(name.kind, NameKind::Value | NameKind::Block))
             && let Some(definition) = self.snapshot.definition(file, position)?
         {
             self.add_definition(&mut card, file, definition)?;
         }
+        self.stop.check()?;
         if let Some(function) = self.snapshot.function_at(file, position)?
             && let Some(facts) = unless_broken(self.snapshot.explain(function, position))?
         {
             card.add_facts(&facts);
         }
-        if card.paragraphs.is_empty() {
-            return Ok(None);
-        }
-        let value = card.paragraphs.join("\n\n");
-        Ok(Some(Hover {
-            contents: HoverContents::Markup(MarkupContent { kind: MarkupKind::Markdown, value }),
-            range: name.map(|name| converter.range(name.span)).transpose()?,
-        }))
+        Ok(card.into_hover(name.map(|name| converter.range(name.span)).transpose()?))
     }
 
     fn add_definition(&self, card: &mut Card, file: FileId, definition: Span) -> irdb::Result<()> {

@@ -8,7 +8,8 @@ use lsp_types::{
 };
 
 use super::context::{Answer, Context};
-use super::convert::source_location;
+use super::json::List;
+use super::uri::source_location;
 
 impl Context {
     pub fn definition(&self, params: GotoDefinitionParams) -> Answer<GotoDefinitionResponse> {
@@ -40,22 +41,25 @@ impl Context {
         Ok(Some(locations.into()))
     }
 
-    pub fn references(&self, params: ReferenceParams) -> Answer<Vec<Location>> {
+    pub fn references(&self, params: ReferenceParams) -> irdb::Result<List<Location>> {
         let place = params.text_document_position;
         let (converter, position) = self.at(&place)?;
-        let mut locations = Vec::new();
+        let mut locations = List::new();
         for mention in self.snapshot.references(converter.file, position, Reach::File)? {
             if params.context.include_declaration || !mention.is_definition {
                 let range = converter.range(mention.span)?;
-                locations.push(Location::new(place.text_document.uri.clone(), range));
+                locations.push(&Location::new(place.text_document.uri.clone(), range));
             }
         }
-        Ok(Some(locations))
+        Ok(locations)
     }
 
-    pub fn highlights(&self, params: DocumentHighlightParams) -> Answer<Vec<DocumentHighlight>> {
+    pub fn highlights(
+        &self,
+        params: DocumentHighlightParams,
+    ) -> irdb::Result<List<DocumentHighlight>> {
         let (converter, position) = self.at(&params.text_document_position_params)?;
-        let mut highlights = Vec::new();
+        let mut highlights = List::new();
         for mention in self.snapshot.references(converter.file, position, Reach::Nearby)? {
             let kind = if mention.is_definition {
                 DocumentHighlightKind::WRITE
@@ -63,9 +67,9 @@ impl Context {
                 DocumentHighlightKind::READ
             };
             let range = converter.range(mention.span)?;
-            highlights.push(DocumentHighlight { range, kind: Some(kind) });
+            highlights.push(&DocumentHighlight { range, kind: Some(kind) });
         }
-        Ok(Some(highlights))
+        Ok(highlights)
     }
 
     pub fn prepare_rename(

@@ -2,12 +2,13 @@
 
 use irdb::FunctionId;
 use lsp_types::{
-    CallHierarchyItem, DocumentSymbol, DocumentSymbolParams, DocumentSymbolResponse, FoldingRange,
-    FoldingRangeParams, Location, OneOf, SymbolKind, Uri, WorkspaceSymbol, WorkspaceSymbolParams,
-    WorkspaceSymbolResponse,
+    CallHierarchyItem, DocumentSymbol, DocumentSymbolParams, FoldingRange, FoldingRangeParams,
+    Location, SymbolInformation, SymbolKind, Uri, WorkspaceSymbolParams,
 };
+use serde::Serialize;
 
-use super::context::{Answer, Context};
+use super::context::Context;
+use super::json::{Json, List, Reply};
 use crate::failure::unless_broken;
 
 const MAX_SYMBOLS_PER_FILE: usize = 256;
@@ -36,70 +37,91 @@ impl Context {
         })
     }
 
-    #[expect(deprecated, reason = "the struct has no other way to be built")]
-    pub fn symbols(&self, params: DocumentSymbolParams) -> Answer<DocumentSymbolResponse> {
+    pub fn symbols(&self, params: DocumentSymbolParams) -> irdb::Result<Json> {
         let uri = &params.text_document.uri;
-        let mut symbols = Vec::new();
-        for function in self.snapshot.functions(self.converter(uri)?.file)? {
-            let item = self.item(uri, function)?;
-            symbols.push(DocumentSymbol {
-                name: item.name,
-                detail: item.detail,
-                kind: item.kind,
-                range: item.range,
-                selection_range: item.selection_range,
-                tags: None,
-                deprecated: None,
-                children: None,
-            });
+        if self.client.nests_symbols {
+            Ok(self.all_symbols(uri, nested_symbol)?.into_json())
+        } else {
+            Ok(self.all_symbols(uri, flat_symbol)?.into_json())
         }
-        Ok(Some(DocumentSymbolResponse::Nested(symbols)))
+    }
+
+    fn all_symbols<T: Serialize>(
+        &self,
+        uri: &Uri,
+        symbol: fn(CallHierarchyItem) -> T,
+    ) -> irdb::Result<List<T>> {
+        let mut symbols = List::new();
+        for function in self.snapshot.functions(self.open_file(uri)?.file)? {
+            symbols.push(&symbol(self.item(uri, function)?));
+        }
+        Ok(symbols)
     }
 
     pub fn workspace_symbols(
         &self,
         params: WorkspaceSymbolParams,
-    ) -> Answer<WorkspaceSymbolResponse> {
-        let mut symbols = Vec::new();
+    ) -> irdb::Result<List<SymbolInformation>> {
+        let mut symbols = List::new();
         for open in &self.files {
             let functions = self.snapshot.find_functions(open.file, &params.query)?;
             for function in functions.into_iter().take(MAX_SYMBOLS_PER_FILE) {
                 let item = self.item(&open.uri, function)?;
-                symbols.push(WorkspaceSymbol {
-                    name: item.name,
-                    kind: item.kind,
-                    location: OneOf::Left(Location::new(item.uri, item.selection_range)),
-                    tags: None,
-                    container_name: None,
-                    data: None,
-                });
+                symbols
+                    .push(&flat_symbol(CallHierarchyItem { range: item.selection_range, ..item }));
             }
         }
-        Ok(Some(WorkspaceSymbolResponse::Nested(symbols)))
+        Ok(symbols)
     }
 
-    pub fn folds(&self, params: FoldingRangeParams) -> Answer<Vec<FoldingRange>> {
-        let file = self.converter(&params.text_document.uri)?.file;
+    pub fn folds(&self, params: FoldingRangeParams) -> irdb::Result<List<FoldingRange>> {
+        let file = self.open_file(&params.text_document.uri)?.file;
         let functions = self.snapshot.functions(file)?;
-        let mut spans = Vec::new();
+        let mut folds = List::new();
         for &function in &functions {
-            spans.push(self.snapshot.function_spans(function)?.whole);
+            let mut spans = vec![self.snapshot.function_spans(function)?.whole];
             if functions.len() <= MAX_FUNCTIONS_WITH_BLOCKS
                 && let Some(blocks) = unless_broken(self.snapshot.blocks(function))?
             {
                 spans.extend(blocks.iter().map(|(_, span)| *span));
             }
-        }
-        let mut folds = Vec::new();
-        for span in spans {
-            if span.end.line > span.start.line {
-                folds.push(FoldingRange {
-                    start_line: span.start.line - 1,
-                    end_line: span.end.line - 1,
-                    ..Default::default()
-                });
+            for span in spans {
+                self.stop.check()?;
+                if span.end.line > span.start.line {
+                    folds.push(&FoldingRange {
+                        start_line: span.start.line - 1,
+                        end_line: span.end.line - 1,
+                        ..Default::default()
+                    });
+                }
             }
         }
-        Ok(Some(folds))
+        Ok(folds)
+    }
+}
+
+#[expect(deprecated, reason = "the struct has no other way to be built")]
+fn nested_symbol(item: CallHierarchyItem) -> DocumentSymbol {
+    DocumentSymbol {
+        name: item.name,
+        detail: item.detail,
+        kind: item.kind,
+        range: item.range,
+        selection_range: item.selection_range,
+        tags: None,
+        deprecated: None,
+        children: None,
+    }
+}
+
+#[expect(deprecated, reason = "the struct has no other way to be built")]
+fn flat_symbol(item: CallHierarchyItem) -> SymbolInformation {
+    SymbolInformation {
+        name: item.name,
+        kind: item.kind,
+        location: Location::new(item.uri, item.range),
+        tags: None,
+        deprecated: None,
+        container_name: None,
     }
 }

@@ -1,52 +1,156 @@
-//! Standard input and output. `Connection::stdio` would end at the first message that is not JSON-RPC.
+//! Standard input and output, each on a thread of its own, so that a client which is slow to read
+//! holds up no edit.
 
-use std::io;
+use std::io::{self, BufRead, BufWriter, Read, Write};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{JoinHandle, spawn};
 
 use crossbeam_channel::{Receiver, Sender};
-use lsp_server::{Connection, Message};
+use irdb::render::plain;
+use lsp_server::{ErrorCode, Message, RequestId};
+use lsp_types::notification::{Notification, ShowMessage};
+use lsp_types::request::Request;
+use lsp_types::{MessageType, ShowMessageParams};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::terminal::say;
+use super::incoming;
+use super::json::Json;
 
-/// How many characters of a complaint about a message are printed. It quotes the whole message.
-const MAX_QUOTED: usize = 200;
+const LENGTH_HEADER: &str = "content-length:";
 
-/// The thread is the writer, which ends once the connection is dropped and all is sent.
-pub fn connect() -> (Connection, JoinHandle<io::Result<()>>) {
-    let (sender, outgoing) = crossbeam_channel::bounded(0);
-    let (incoming, receiver) = crossbeam_channel::bounded(0);
-    spawn(move || read_all(incoming));
-    let writer = spawn(move || write_all(outgoing));
-    (Connection { sender, receiver }, writer)
+pub struct Connection {
+    pub messages: Receiver<Message>,
+    pub out: Outbox,
+    /// It ends once the outbox is closed and all is sent.
+    pub writer: JoinHandle<io::Result<()>>,
 }
 
-fn read_all(incoming: Sender<Message>) {
+pub fn connect() -> Connection {
+    let (frames, outgoing) = crossbeam_channel::unbounded();
+    let (incoming, messages) = crossbeam_channel::bounded(0);
+    let out = Outbox(frames);
+    let complaints = out.clone();
+    spawn(move || read_all(&incoming, &complaints));
+    Connection { messages, out, writer: spawn(move || write_all(&outgoing)) }
+}
+
+fn read_all(messages: &Sender<Message>, out: &Outbox) {
     let mut input = io::stdin().lock();
-    while let Some(message) = next_message(&mut input) {
-        if incoming.send(message).is_err() {
+    while let Ok(Some(body)) = read_body(&mut input, out) {
+        if let Some(message) = incoming::decode(body, out)
+            && messages.send(message).is_err()
+        {
             return;
         }
     }
 }
 
-fn write_all(outgoing: Receiver<Message>) -> io::Result<()> {
-    for message in outgoing {
-        message.write(&mut io::stdout().lock())?;
+/// `None` at the end of the input.
+fn read_body(input: &mut impl BufRead, out: &Outbox) -> io::Result<Option<Vec<u8>>> {
+    let mut length = None;
+    let mut has_headers = false;
+    loop {
+        let mut line = Vec::new();
+        if input.read_until(b'\n', &mut line)? == 0 {
+            return Ok(None);
+        }
+        let line = String::from_utf8_lossy(line.trim_ascii()).to_ascii_lowercase();
+        if !line.is_empty() {
+            has_headers = true;
+            // After a message of unknown length, the next header follows it on the same line.
+            if let Some((_, number)) = line.rsplit_once(LENGTH_HEADER) {
+                length = number.trim().parse::<u64>().ok();
+            }
+        } else if let Some(length) = length {
+            let mut body = Vec::new();
+            let read = input.take(length).read_to_end(&mut body)?;
+            return Ok((read as u64 == length).then_some(body));
+        } else if std::mem::take(&mut has_headers) {
+            out.refuse(&Value::Null, ErrorCode::ParseError, "a header has no valid Content-Length");
+        }
+    }
+}
+
+enum Outgoing {
+    /// `payload` is the last field of an object that `opening` starts. It may be too large to copy.
+    Message {
+        opening: String,
+        payload: Vec<u8>,
+    },
+    End,
+}
+
+fn write_all(outgoing: &Receiver<Outgoing>) -> io::Result<()> {
+    let mut output = BufWriter::new(io::stdout().lock());
+    while let Ok(Outgoing::Message { opening, payload }) = outgoing.recv() {
+        write!(output, "Content-Length: {}\r\n\r\n{opening}", opening.len() + payload.len() + 1)?;
+        output.write_all(&payload)?;
+        output.write_all(b"}")?;
+        output.flush()?;
     }
     Ok(())
 }
 
-fn next_message(input: &mut impl io::BufRead) -> Option<Message> {
-    loop {
-        let why = match Message::read(input) {
-            Ok(message) => return message,
-            Err(error) => error.to_string(),
-        };
-        let quoted: String = why.chars().take(MAX_QUOTED).collect();
-        say(&format!("irdb: language server: {quoted}"));
-        // After a bad header there is no telling where the next message starts.
-        if !why.starts_with("malformed LSP payload") {
-            return None;
+/// Sends messages without waiting. If the client is gone, the main loop ends on its next turn.
+#[derive(Clone)]
+pub struct Outbox(Sender<Outgoing>);
+
+impl Outbox {
+    /// `fields` ends with the key of `payload`.
+    fn send(&self, fields: std::fmt::Arguments<'_>, payload: Json) {
+        let opening = format!(r#"{{"jsonrpc":"2.0",{fields}:"#);
+        let payload = payload.into_bytes();
+        tracing::trace!(%opening, bytes = payload.len(), "sending");
+        _ = self.0.send(Outgoing::Message { opening, payload });
+    }
+
+    pub fn answer(&self, id: &RequestId, result: Json) {
+        self.send(format_args!(r#""id":{},"result""#, json!(id)), result);
+    }
+
+    /// `id` is null for a message whose own cannot be read.
+    pub fn refuse(&self, id: &impl Serialize, code: ErrorCode, why: &str) {
+        let error = json!({"code": code as i32, "message": why});
+        tracing::debug!(id = %json!(id), ?code, why, "refused");
+        self.send(format_args!(r#""id":{},"error""#, json!(id)), Json::of(&error));
+    }
+
+    pub fn notify<N: Notification>(&self, params: &N::Params) {
+        self.send(format_args!(r#""method":"{}","params""#, N::METHOD), Json::of(params));
+    }
+
+    /// Sends a request whose answer does not matter.
+    pub fn ask<R: Request>(&self, params: &R::Params) {
+        self.ask_with::<R>(Json::of(params));
+    }
+
+    pub fn ask_with<R: Request>(&self, params: Json) {
+        static SENT: AtomicU64 = AtomicU64::new(0);
+        let id = format!("irdb/{}", SENT.fetch_add(1, Relaxed));
+        let method = R::METHOD;
+        // JSON-RPC has no null parameters: they are left out.
+        if params.is_null() {
+            self.send(format_args!(r#""id":"{id}","method""#), Json::of(&method));
+        } else {
+            self.send(format_args!(r#""id":"{id}","method":"{method}","params""#), params);
         }
+    }
+
+    /// Puts a message before the user.
+    pub fn show(&self, typ: MessageType, text: &str) {
+        let message = format!("irdb: {}", plain(text));
+        self.notify::<ShowMessage>(&ShowMessageParams { typ, message });
+    }
+
+    pub fn warn(&self, text: &str) {
+        tracing::warn!("{}", plain(text));
+        self.show(MessageType::WARNING, text);
+    }
+
+    /// Nothing that is sent after this goes out.
+    pub fn close(self) {
+        _ = self.0.send(Outgoing::End);
     }
 }

@@ -1,16 +1,16 @@
 //! `irdb opt`.
 
 mod diff;
-mod staged;
 
 use std::io::{BufWriter, Write};
 use std::time::Instant;
 
 use irdb::render::plain;
-use irdb::{Database, FileId, FunctionId, Refusal, RewriteOptions, RewrittenPart, Snapshot};
+use irdb::{
+    Database, FileId, FunctionId, Refusal, RewriteOptions, RewrittenPart, Snapshot, StagedFile,
+};
 
 use self::diff::Diff;
-use self::staged::Staged;
 use crate::args::{OptArgs, Options};
 use crate::errors::{function_errors, report_file_errors};
 use crate::failure::{Failure, Outcome};
@@ -22,15 +22,18 @@ pub fn run(args: &OptArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);
     let started = Instant::now();
     let file = run.open(&args.path)?;
-    let staged = Staged::new(args.output.as_deref().filter(|&path| path != "-"))?;
-    let tally = rewrite(&run.db, file, args, &staged, started)?;
+    let mut staged = match &args.output {
+        Some(path) if path != "-" => StagedFile::create(path)?,
+        _ => StagedFile::stdout()?,
+    };
+    let tally = rewrite(&run.db, file, args, &mut staged, started)?;
 
     let has_errors = report_errors(&run.db.read(), file, &tally.broken)?;
     if has_errors {
         run.finish(Some("nothing was written, because the input has errors".into()))?;
         return Ok(Outcome::InputHasErrors);
     }
-    staged.publish()?;
+    staged.commit()?;
     run.finish(Some(tally.summary()))?;
     run.leak();
     Ok(Outcome::Clean)
@@ -41,14 +44,14 @@ fn rewrite(
     db: &Database,
     file: FileId,
     args: &OptArgs,
-    staged: &Staged,
+    staged: &mut StagedFile,
     started: Instant,
 ) -> Result<Tally, Failure> {
     let mut options = RewriteOptions::new(args.passes.iter().copied());
     options.ignore_optnone = args.ignore_optnone;
     options.keep_closures = args.keep_closures;
 
-    let mut out = BufWriter::with_capacity(256 << 10, staged.file());
+    let mut out = BufWriter::with_capacity(256 << 10, staged);
     let mut diff = if args.diff { Some(Diff::new(db.read().file_name(file)?)) } else { None };
     let mut progress = Progress::new(db.read().functions(file)?.len(), started);
     let mut tally = Tally::default();

@@ -1,27 +1,25 @@
 //! One fact about one function, whatever its type, ready to be printed as JSON or as rows.
 
-use irdb::facts::PerBlock;
-use serde::Serialize;
+use std::io::{self, Write};
 
+use irdb::facts::PerBlock;
+use irdb::{Block, Error, Function};
+use serde::{Serialize, Serializer};
+
+use super::facts::Question;
 use crate::table::Row;
 
+pub type RowVisitor<'a> = &'a mut dyn FnMut(Row) -> io::Result<()>;
+
 pub trait Answer {
-    fn write_json(&self, out: &mut Vec<u8>) -> serde_json::Result<()>;
-    fn rows(&self) -> Vec<Row>;
-}
+    fn write_json(&self, of: &Question<'_>, out: &mut dyn Write) -> irdb::Result<()>;
 
-struct WithRows<T, F> {
-    value: T,
-    rows: F,
-}
+    /// Stops at the visitor's first error.
+    fn visit_rows(&self, of: &Question<'_>, visit: RowVisitor<'_>) -> irdb::Result<()>;
 
-impl<T: Serialize, F: Fn(&T) -> Vec<Row>> Answer for WithRows<T, F> {
-    fn write_json(&self, out: &mut Vec<u8>) -> serde_json::Result<()> {
-        serde_json::to_writer(out, &self.value)
-    }
-
-    fn rows(&self) -> Vec<Row> {
-        (self.rows)(&self.value)
+    /// Whether it is made while it is printed, because it can be far larger than its function.
+    fn is_streamed(&self) -> bool {
+        true
     }
 }
 
@@ -30,7 +28,7 @@ pub fn whole<T: Serialize + 'static>(
     value: T,
     rows: impl Fn(&T) -> Vec<Row> + 'static,
 ) -> Box<dyn Answer> {
-    Box::new(WithRows { value, rows })
+    Box::new(Whole { value, rows })
 }
 
 /// An answer with a row for each item.
@@ -47,12 +45,96 @@ pub fn per_block<T: Serialize + 'static>(
     cells: impl Fn(&T) -> Row + 'static,
 ) -> Box<dyn Answer> {
     whole(blocks, move |blocks| {
-        let mut rows = Vec::new();
-        for (name, entry) in blocks.iter() {
-            let mut row = vec![name.to_owned()];
-            row.extend(cells(entry));
-            rows.push(row);
-        }
-        rows
+        blocks.iter().map(|(name, entry)| block_row(name.into(), cells(entry))).collect()
     })
+}
+
+/// As [`per_item`], but with one item in memory at a time.
+pub fn streamed_items<T: Serialize + 'static>(
+    items: Items<T>,
+    row: fn(&T) -> Row,
+) -> Box<dyn Answer> {
+    Box::new(StreamedItems { items, row })
+}
+
+/// As [`per_block`], but with one block's entry in memory at a time.
+pub fn streamed_blocks<T: Serialize + 'static>(
+    entry: fn(Block<'_>) -> T,
+    cells: fn(&T) -> Row,
+) -> Box<dyn Answer> {
+    Box::new(StreamedBlocks { entry, cells })
+}
+
+struct Whole<T, F> {
+    value: T,
+    rows: F,
+}
+
+impl<T: Serialize, F: Fn(&T) -> Vec<Row>> Answer for Whole<T, F> {
+    fn write_json(&self, _: &Question<'_>, out: &mut dyn Write) -> irdb::Result<()> {
+        serde_json::to_writer(out, &self.value).map_err(|error| Error::Write(error.into()))
+    }
+
+    fn visit_rows(&self, _: &Question<'_>, visit: RowVisitor<'_>) -> irdb::Result<()> {
+        (self.rows)(&self.value).into_iter().try_for_each(visit).map_err(Error::Write)
+    }
+
+    fn is_streamed(&self) -> bool {
+        false
+    }
+}
+
+type Items<T> = for<'db> fn(Function<'db>) -> Box<dyn Iterator<Item = T> + 'db>;
+
+struct StreamedItems<T> {
+    items: Items<T>,
+    row: fn(&T) -> Row,
+}
+
+impl<T: Serialize> Answer for StreamedItems<T> {
+    fn write_json(&self, of: &Question<'_>, out: &mut dyn Write) -> irdb::Result<()> {
+        let mut json = serde_json::Serializer::new(out);
+        walk(of, |function| Ok(json.collect_seq((self.items)(function))?))
+    }
+
+    fn visit_rows(&self, of: &Question<'_>, visit: RowVisitor<'_>) -> irdb::Result<()> {
+        walk(of, |function| (self.items)(function).try_for_each(|item| visit((self.row)(&item))))
+    }
+}
+
+struct StreamedBlocks<T> {
+    entry: fn(Block<'_>) -> T,
+    cells: fn(&T) -> Row,
+}
+
+impl<T: Serialize> Answer for StreamedBlocks<T> {
+    fn write_json(&self, of: &Question<'_>, out: &mut dyn Write) -> irdb::Result<()> {
+        let mut json = serde_json::Serializer::new(out);
+        walk(of, |function| {
+            let entries = function.blocks().map(|block| (block.name(), (self.entry)(block)));
+            Ok(json.collect_map(entries)?)
+        })
+    }
+
+    fn visit_rows(&self, of: &Question<'_>, visit: RowVisitor<'_>) -> irdb::Result<()> {
+        walk(of, |function| {
+            for block in function.blocks() {
+                visit(block_row(block.name(), (self.cells)(&(self.entry)(block))))?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Writes from a handle on the function that is asked about.
+pub fn walk(
+    of: &Question<'_>,
+    write: impl FnOnce(Function<'_>) -> io::Result<()>,
+) -> irdb::Result<()> {
+    of.snapshot.inspect(of.function, write)?.map_err(Error::Write)
+}
+
+fn block_row(name: String, mut cells: Row) -> Row {
+    cells.insert(0, name);
+    cells
 }

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use irdb::facts::PerBlock;
-use irdb::render::plain;
-use irdb::{FunctionId, Snapshot};
+use irdb::render::{SourceTexts, plain};
+use irdb::{Block, FileId, Frame, Function, FunctionId, InstructionKind, Snapshot};
 
+use super::edges::Exit;
 use crate::words::{percent, short_number};
 
 const STYLE: &str = concat!(
@@ -32,12 +33,13 @@ impl Graph {
     pub fn draw(
         self,
         snapshot: &Snapshot,
+        sources: &SourceTexts,
         function: FunctionId,
         title: &str,
     ) -> irdb::Result<String> {
         let statements = match self {
             Graph::Tree(parents) => tree(&parents(snapshot, function)?),
-            Graph::Flow | Graph::FlowWithCode => self.flow(snapshot, function)?,
+            Graph::Flow | Graph::FlowWithCode => self.flow(snapshot, sources, function)?,
         };
         let mut text = format!("digraph {{\n  label=\"{}\"; {STYLE};\n", label(title));
         for statement in statements {
@@ -47,47 +49,65 @@ impl Graph {
         Ok(text)
     }
 
-    fn flow(self, snapshot: &Snapshot, function: FunctionId) -> irdb::Result<Vec<String>> {
+    fn flow(
+        self,
+        snapshot: &Snapshot,
+        sources: &SourceTexts,
+        function: FunctionId,
+    ) -> irdb::Result<Vec<String>> {
         let cfg = snapshot.cfg(function)?;
         let spans: Vec<_> = snapshot.blocks(function)?.iter().map(|(_, &span)| span).collect();
         let runs: Vec<_> = snapshot.frequencies(function)?.iter().map(|(_, &runs)| runs).collect();
         let branches = snapshot.branch_probabilities(function)?;
         let branches: HashMap<_, _> = branches.iter().collect();
         let numbers = numbering(&cfg);
+        let exits = snapshot.inspect(function, |it| Vec::from_iter(it.blocks().map(Exit::of)))?;
+        let places = snapshot.inspect(function, |it| Vec::from_iter(it.blocks().map(places_of)))?;
         let hottest = runs.iter().copied().fold(1.0, f64::max);
 
-        let loops = snapshot.loops(function)?;
-        let mut depth_by_header = HashMap::new();
-        // An edge from a block of a loop to its header closes the loop.
-        let mut closing_edges = HashSet::new();
-        for found in &loops {
-            depth_by_header.insert(found.header.as_str(), found.depth);
-            for block in &found.blocks {
-                closing_edges.insert((block.as_str(), found.header.as_str()));
-            }
-        }
+        let depth_by_header: HashMap<_, _> = snapshot.inspect(function, |function| {
+            function.loops().map(|found| (found.header, found.depth)).collect()
+        })?;
+        let back_edges = snapshot.inspect(function, back_edges)?;
 
         let mut statements = Vec::new();
         for (nth, (name, successors)) in cfg.iter().enumerate() {
             let mut lines = vec![heading(name, runs[nth], depth_by_header.get(name).copied())];
+            lines.extend(source_lines(snapshot, sources, function.file(), &places[nth])?);
             if matches!(self, Graph::FlowWithCode) {
                 let code = snapshot.text(function.file(), spans[nth].start..spans[nth].end)?;
                 lines.extend(excerpt(&code));
             }
             statements.push(shaded_node(nth, &lines, runs[nth], hottest));
 
+            let conditions = exits[nth].conditions(snapshot, function)?;
             for (edge, to) in successors.iter().enumerate() {
                 let odds = match branches.get(name) {
                     Some(branch) => percent(branch.edges[edge].probability),
                     None => String::new(),
                 };
-                let width = if closing_edges.contains(&(name, to)) { 2 } else { 1 };
+                let when = conditions.get(edge).map_or(String::new(), |when| label(when) + " ");
+                let width = if back_edges.contains(&(nth, edge)) { 2 } else { 1 };
                 let to = numbers[to.as_str()];
-                statements.push(format!("b{nth} -> b{to} [label=\" {odds}\", penwidth={width}]"));
+                statements
+                    .push(format!("b{nth} -> b{to} [label=\" {when}{odds}\", penwidth={width}]"));
             }
         }
         Ok(statements)
     }
+}
+
+/// The edges that close loops, each as its block's place in the text and its own among the successors.
+fn back_edges(function: Function<'_>) -> HashSet<(usize, usize)> {
+    let mut edges = HashSet::new();
+    for (nth, block) in function.blocks().enumerate() {
+        for (edge, to) in block.successors().enumerate() {
+            if to.dominates(block) {
+                edges.insert((nth, edge));
+            }
+        }
+    }
+    edges
 }
 
 /// Text as the inside of a quoted label, where a backslash or an ampersand would start an escape.
@@ -127,6 +147,44 @@ fn shaded_node(nth: usize, lines: &[String], runs: f64, hottest: f64) -> String 
     format!("b{nth} [label=\"{text}\", style=filled, fillcolor=\"0.07 {saturation:.2} 1\"]")
 }
 
+/// The source lines that a block's code comes from, each once.
+fn places_of(block: Block<'_>) -> Vec<Frame> {
+    let mut seen = HashSet::new();
+    let mut places = Vec::new();
+    for instruction in block.instructions().filter(|it| it.kind() != InstructionKind::Annotation) {
+        if let Some(frame) = instruction.source().and_then(|source| source.frame)
+            && frame.line > 0
+            && seen.insert((frame.path(), frame.line))
+        {
+            places.push(frame);
+        }
+    }
+    places
+}
+
+/// The first few places, each with its text if that is at hand.
+fn source_lines(
+    snapshot: &Snapshot,
+    sources: &SourceTexts,
+    file: FileId,
+    places: &[Frame],
+) -> irdb::Result<Vec<String>> {
+    const MAX_PLACES: usize = 6;
+    let mut lines = Vec::new();
+    for place in places.iter().take(MAX_PLACES) {
+        let name = place.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        let mut line = format!("{name}:{}", place.line);
+        if let Some(text) = sources.line(snapshot, file, place)? {
+            line += &indented_and_cut(&text.trim().replace('\t', " "));
+        }
+        lines.push(line);
+    }
+    if places.len() > MAX_PLACES {
+        lines.push(format!("… {} more", places.len() - MAX_PLACES));
+    }
+    Ok(lines)
+}
+
 /// A block's first and last instructions, cut to a size that a drawing can hold.
 fn excerpt(block: &str) -> Vec<String> {
     const MAX_LINES: usize = 12;
@@ -152,14 +210,17 @@ fn is_code(line: &str) -> bool {
 
 /// An instruction without its metadata, debug location and comment.
 fn shortened(line: &str) -> String {
-    const MAX_WIDTH: usize = 64;
     let mut code = line;
     for tail in [", !", ", loc ", " // "] {
         if let Some((before, _)) = code.split_once(tail) {
             code = before;
         }
     }
-    let code = code.trim_end();
+    indented_and_cut(code.trim_end())
+}
+
+fn indented_and_cut(code: &str) -> String {
+    const MAX_WIDTH: usize = 64;
     match code.char_indices().nth(MAX_WIDTH) {
         Some((end, _)) => format!("  {}…", &code[..end]),
         None => format!("  {code}"),

@@ -23,6 +23,9 @@ pub fn rows(outcomes: &Option<Vec<Outcome>>) -> Vec<Row> {
             rows.push(vec![std::mem::take(&mut heading), name, deeds(pointer).join("; ")]);
         }
     }
+    if outcomes.iter().any(|outcome| outcome.may_allocate) {
+        rows.push(vec!["may allocate".into()]);
+    }
     rows
 }
 

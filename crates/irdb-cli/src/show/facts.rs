@@ -6,11 +6,12 @@
 use irdb::facts::{
     Branch, Call, CallTarget, Cost, Escape, Live, Loop, MemoryAccess, SroaCandidate, ValueUses,
 };
+use irdb::render::SourceTexts;
 use irdb::{FunctionId, Snapshot, Source, Span};
 
-use super::answer::{Answer, per_block, per_item, whole};
+use super::answer::{Answer, per_block, per_item, streamed_blocks, streamed_items, whole};
 use super::dot::Graph;
-use super::{effects, ownership};
+use super::{effects, frame, ownership};
 use crate::table::Row;
 use crate::words::{
     accessed_place, chain, cost_figures, cost_place, escape_verdict, on_lines, percent,
@@ -29,6 +30,7 @@ pub struct Fact {
 /// What a fact is asked of.
 pub struct Question<'a> {
     pub snapshot: &'a Snapshot,
+    pub sources: &'a SourceTexts,
     pub function: FunctionId,
     /// From `--source`.
     pub source: Option<&'a SourceLine>,
@@ -71,7 +73,7 @@ pub const FACTS: &[Fact] = &[
     Fact {
         name: "loops",
         help: "Natural loops",
-        ask: |of| Ok(per_item(of.snapshot.loops(of.function)?, loop_row)),
+        ask: |_| Ok(streamed_items(|function| Box::new(function.loops()), loop_row)),
         graph: Some(Graph::Flow),
     },
     Fact {
@@ -95,13 +97,13 @@ pub const FACTS: &[Fact] = &[
     Fact {
         name: "mem-def-use",
         help: "The stores that reach each load, and the loads that read each store",
-        ask: |of| Ok(per_item(of.snapshot.memory_def_use(of.function)?, access_row)),
+        ask: |_| Ok(streamed_items(|function| Box::new(function.memory_def_use()), access_row)),
         graph: None,
     },
     Fact {
         name: "liveness",
         help: "The values live into and out of each block",
-        ask: |of| Ok(per_block(of.snapshot.liveness(of.function)?, live_cells)),
+        ask: |_| Ok(streamed_blocks(|block| block.live(), live_cells)),
         graph: None,
     },
     Fact {
@@ -132,6 +134,12 @@ pub const FACTS: &[Fact] = &[
         name: "calls",
         help: "Each call's callee and its file, and how often it runs",
         ask: |of| Ok(per_item(of.snapshot.calls(of.function)?, call_row)),
+        graph: None,
+    },
+    Fact {
+        name: "frame",
+        help: "The bytes of the stack frame, the deepest chain of calls, and what leaves it unbounded",
+        ask: |of| Ok(whole(of.snapshot.frame(of.function)?, frame::rows)),
         graph: None,
     },
     Fact {
@@ -235,7 +243,8 @@ fn cost_row(cost: &Cost) -> Row {
 fn call_row(call: &Call) -> Row {
     let place = match (call.target, &call.file) {
         (_, Some(file)) => format!("in {file}"),
-        (CallTarget::Indirect, _) => "indirect".into(),
+        (CallTarget::Indirect, _) if call.targets.is_empty() => "indirect".into(),
+        (CallTarget::Indirect, _) => format!("indirect, to @{}", call.targets.join(", @")),
         _ => "outside the program".into(),
     };
     vec![
@@ -243,6 +252,7 @@ fn call_row(call: &Call) -> Row {
         format!("{} per call", short_number(call.freq)),
         call.callee.as_ref().map_or(String::new(), |callee| format!("@{callee}")),
         place,
+        if call.allocates { "may allocate".into() } else { String::new() },
         source_cell(call.source.as_ref()),
     ]
 }

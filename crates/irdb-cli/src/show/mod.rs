@@ -2,28 +2,34 @@
 
 mod answer;
 mod dot;
+mod edges;
 mod effects;
 pub mod facts;
+mod frame;
 mod ownership;
+mod page;
 
-use irdb::render::plain;
-use irdb::{FunctionId, FunctionInfo, Snapshot};
+use std::collections::HashSet;
 
-use self::facts::{FACTS, Fact, Question, SourceLine};
+use irdb::render::SourceTexts;
+use irdb::{FunctionId, Snapshot};
+
+use self::facts::{FACTS, Fact, SourceLine};
+use self::page::{Asking, Page};
 use crate::args::{FactChoice, Options, ShowArgs, ShowFormat};
 use crate::errors::{function_errors, report_file_errors};
 use crate::failure::{Failure, Outcome, unless_broken};
 use crate::inputs::selected;
 use crate::run::Run;
-use crate::table::table;
+use crate::stdout;
 use crate::terminal::say;
 use crate::words::counted;
 
 /// What a job makes of one function.
 struct Shown {
     errors: Option<String>,
-    /// `None` if the errors leave no facts.
-    output: Option<Vec<u8>>,
+    /// `None` if the errors leave no facts, or nobody would read them.
+    page: Option<Page>,
 }
 
 pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
@@ -42,16 +48,19 @@ pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
         functions = compiled_from(&mut run, &functions, source)?;
     }
 
+    let asking = Asking {
+        facts,
+        format: args.format,
+        source: args.source.as_ref(),
+        sources: SourceTexts::default(),
+        has_many_files: files.len() > 1,
+    };
     let job = |snapshot: &Snapshot, function| {
         let errors = function_errors(snapshot, function)?;
-        let question = Question {
-            snapshot,
-            function,
-            source: args.source.as_ref(),
-            has_many_files: files.len() > 1,
-        };
-        let output = unless_broken(describe(&question, &facts, args.format))?;
-        Ok(Shown { errors, output })
+        if stdout::is_closed() {
+            return Ok(Shown { errors, page: None });
+        }
+        Ok(Shown { errors, page: unless_broken(Page::new(&asking, snapshot, function))? })
     };
     let mut skipped = 0;
     run.sweep(&functions, job, |out, _, shown| {
@@ -59,8 +68,8 @@ pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
             has_errors = true;
             say(&errors);
         }
-        match shown.output {
-            Some(output) => out.write_all(&output)?,
+        match shown.page {
+            Some(page) => page.write(&asking, out)?,
             None => skipped += 1,
         }
         Ok(())
@@ -81,12 +90,13 @@ fn compiled_from(
     source: &SourceLine,
 ) -> Result<Vec<FunctionId>, Failure> {
     let SourceLine { file, line } = source;
+    let candidates = indexed_at(&run.db.read(), functions, source)?;
     let job = |snapshot: &Snapshot, function| {
         let spans = unless_broken(snapshot.compiled_from(function, file, *line))?;
         Ok(spans.is_some_and(|spans| !spans.is_empty()))
     };
     let mut found = Vec::new();
-    run.sweep(functions, job, |_, function, is_match| {
+    run.sweep(&candidates, job, |_, function, is_match| {
         if is_match {
             found.push(function);
         }
@@ -98,6 +108,25 @@ fn compiled_from(
         )));
     }
     Ok(found)
+}
+
+/// Those of `functions` that the index has at or around a source line.
+fn indexed_at(
+    snapshot: &Snapshot,
+    functions: &[FunctionId],
+    source: &SourceLine,
+) -> irdb::Result<Vec<FunctionId>> {
+    let mut indexed = HashSet::new();
+    for same_file in functions.chunk_by(|one, next| one.file() == next.file()) {
+        let file = same_file[0].file();
+        for listed in snapshot.source_files(file)? {
+            if listed.path.ends_with(source.file.trim_start_matches("./")) {
+                let lines = source.line..=source.line;
+                indexed.extend(snapshot.functions_from(file, &listed.path, lines)?);
+            }
+        }
+    }
+    Ok(functions.iter().copied().filter(|function| indexed.contains(function)).collect())
 }
 
 /// Each once, in the order asked for. With `--format dot`, `all` means all the graphs.
@@ -128,62 +157,4 @@ fn not_a_graph(fact: &Fact) -> Failure {
         fact.name,
         names.join(", ")
     ))
-}
-
-fn describe(question: &Question<'_>, facts: &[&Fact], format: ShowFormat) -> irdb::Result<Vec<u8>> {
-    let info = question.snapshot.function_info(question.function)?;
-    match format {
-        ShowFormat::Text => Ok(as_text(question, &info, facts)?.into_bytes()),
-        ShowFormat::Json => as_json(question, &info, facts),
-        ShowFormat::Dot => Ok(as_graphs(question, &info, facts)?.into_bytes()),
-    }
-}
-
-fn as_text(question: &Question<'_>, info: &FunctionInfo, facts: &[&Fact]) -> irdb::Result<String> {
-    let mut text = format!("function {}", plain(&info.demangled));
-    if question.has_many_files {
-        text += &format!(" in {}", plain(question.file_name()?));
-    }
-    text.push('\n');
-    for fact in facts {
-        let rows = (fact.ask)(question)?.rows();
-        if rows.is_empty() {
-            text += &format!("  {}: none\n", fact.name);
-        } else {
-            text += &format!("  {}:\n{}", fact.name, table(&rows, "    "));
-        }
-    }
-    text.push('\n');
-    Ok(text)
-}
-
-/// One object on one line, with the facts in the order asked for.
-fn as_json(question: &Question<'_>, info: &FunctionInfo, facts: &[&Fact]) -> irdb::Result<Vec<u8>> {
-    let symbol = serde_json::Value::from(info.name.as_str());
-    let demangled = serde_json::Value::from(info.demangled.as_str());
-    let file = serde_json::Value::from(question.file_name()?);
-    let mut line =
-        format!(r#"{{"file":{file},"function":{symbol},"demangled":{demangled}"#).into_bytes();
-    for fact in facts {
-        let answer = (fact.ask)(question)?;
-        line.extend(format!(r#","{}":"#, fact.name).bytes());
-        answer.write_json(&mut line).map_err(|error| irdb::Error::Write(error.into()))?;
-    }
-    line.extend(b"}\n");
-    Ok(line)
-}
-
-fn as_graphs(
-    question: &Question<'_>,
-    info: &FunctionInfo,
-    facts: &[&Fact],
-) -> irdb::Result<String> {
-    let mut text = String::new();
-    for fact in facts {
-        if let Some(graph) = fact.graph {
-            let title = format!("{}: {}", fact.name, info.demangled);
-            text += &graph.draw(question.snapshot, question.function, &title)?;
-        }
-    }
-    Ok(text)
 }

@@ -1,10 +1,12 @@
 //! `show ownership`: of values in SIL, and of heap objects in LLVM IR.
 
+use std::io::Write;
+
 use irdb::Language;
 use irdb::facts::{HeapFate, HeapObject, Initialization, Ownership, OwnershipKind};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::answer::{Answer, whole};
+use super::answer::{Answer, RowVisitor, walk, whole};
 use super::facts::{Question, line_cell, source_cell};
 use crate::table::Row;
 use crate::words::{lifetime, word};
@@ -25,7 +27,34 @@ pub fn ask(of: &Question<'_>) -> irdb::Result<Box<dyn Answer>> {
             return Ok(whole(ownership, |it| it.heap.iter().map(heap_row).collect()));
         }
     }
-    Ok(whole(of.snapshot.ownership(of.function)?, ownership_rows))
+    Ok(Box::new(SilOwnership))
+}
+
+/// An [`Ownership`], or nothing for a function without any.
+struct SilOwnership;
+
+impl Answer for SilOwnership {
+    fn write_json(&self, of: &Question<'_>, out: &mut dyn Write) -> irdb::Result<()> {
+        walk(of, |function| {
+            let Some(values) = function.value_ownership() else { return write!(out, "null") };
+            write!(out, r#"{{"values":"#)?;
+            serde_json::Serializer::new(&mut *out).collect_seq(values)?;
+            write!(out, r#","memory":"#)?;
+            serde_json::to_writer(&mut *out, &function.initializations())?;
+            write!(out, "}}")
+        })
+    }
+
+    fn visit_rows(&self, of: &Question<'_>, visit: RowVisitor<'_>) -> irdb::Result<()> {
+        walk(of, |function| {
+            for value in function.value_ownership().into_iter().flatten() {
+                if value.kind != OwnershipKind::None {
+                    visit(vec![format!("%{}", value.value), word(&value.kind), lifetime(&value)])?;
+                }
+            }
+            function.initializations().iter().map(initialization_row).try_for_each(visit)
+        })
+    }
 }
 
 fn heap_row(object: &HeapObject) -> Row {
@@ -39,18 +68,6 @@ fn heap_row(object: &HeapObject) -> Row {
         ends.push(format!("{how} on line {}", end.line));
     }
     vec![line_cell(object.span), source_cell(object.source.as_ref()), ends.join("; ")]
-}
-
-fn ownership_rows(ownership: &Option<Ownership>) -> Vec<Row> {
-    let Some(ownership) = ownership else { return Vec::new() };
-    let mut rows = Vec::new();
-    for value in &ownership.values {
-        if value.kind != OwnershipKind::None {
-            rows.push(vec![format!("%{}", value.value), word(&value.kind), lifetime(value)]);
-        }
-    }
-    rows.extend(ownership.memory.iter().map(initialization_row));
-    rows
 }
 
 fn initialization_row(memory: &Initialization) -> Row {

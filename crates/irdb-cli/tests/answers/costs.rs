@@ -45,8 +45,8 @@ fn llvm_reasons() {
         [
             "nothing needs it in memory: SROA would remove it",
             "the callee takes this argument by value, in memory",
-            "it escapes: returned by `ret ptr %cell` on line 15",
-            "the next use is `ret ptr %object` on line 20; without ownership, whether that needs the reference is not known",
+            "it escapes: returned on line 15 of the IR",
+            "the next use is the return on line 20 of the IR; without ownership, whether that needs the reference is not known",
             "both its source and its destination are memory from outside the function",
         ]
     );
@@ -64,7 +64,7 @@ fn sil_figures() {
 fn a_copying_load_names_its_user() {
     assert_eq!(
         show("costs.sil --function read", "why"),
-        ["the memory keeps its value, and `return %1` on line 11 is given one of its own"]
+        ["the memory keeps its value, and the return on line 11 of the IR is given one of its own"]
     );
 }
 
@@ -72,10 +72,8 @@ fn a_copying_load_names_its_user() {
 fn a_retain_forces_an_array_copy_unless_it_is_released_first() {
     assert_eq!(
         show("costs.sil --function mutate", "why"),
-        [
-            "this second reference forces a copy of the whole buffer, because `(%1, %2) = begin_cow_mutation %0` \
-          on line 24 finds it shared"
-        ]
+        ["this second reference forces a copy of the whole buffer, because the mutation \
+          on line 24 of the IR finds it shared"]
     );
     assert!(!show("costs.sil --function balanced", "why")[0].contains("buffer"));
 }
@@ -85,9 +83,9 @@ fn a_box_names_the_closure_that_takes_it_away() {
     assert_eq!(
         show("costs.sil --function counter", "source/variable source/line why"),
         [
-            "count 4 the closure made by `%4 = partial_apply [callee_guaranteed] %3(%1)` on line 44 (app.swift:5) \
-             captures it, and it escapes: returned by `return %4` on line 45",
-            "- 5 the closure needs a context for its captures, and it escapes: returned by `return %4` on line 45",
+            "count 4 the closure at app.swift:5 \
+             captures it, and it escapes: returned on line 45 of the IR",
+            "- 5 the closure needs a context for its captures, and it escapes: returned on line 45 of the IR",
         ]
     );
 }
@@ -127,7 +125,7 @@ fn source_picks_functions_and_costs() {
 fn top_ranks_by_weight_or_bytes() {
     assert_eq!(
         top("costs.ll --limit 3", "function weight"),
-        ["spin 320.0", "by_value 64.0", "make 24.0"]
+        ["spin 320.0", "spin 256.0", "by_value 64.0"]
     );
     assert_eq!(top("costs.ll --by bytes --kind copy", "bytes"), ["64", "32", "16", "16", "null"]);
     assert_eq!(top("costs.ll --kind heap", "function"), ["make"]);
@@ -150,7 +148,7 @@ fn top_as_a_table() {
 WEIGHT  KIND  BYTES  FREQ  IR          WHAT
 4104    heap  4104   1     <stdin>:14  %cell
     in make
-    it escapes: returned by `ret ptr %cell` on line 15
+    it escapes: returned on line 15 of the IR
 ";
     assert_eq!(output.stdout, table);
     assert_eq!(output.stderr, "showed 1 of 9 costs in 5 functions (--limit shows more)\n");

@@ -128,6 +128,21 @@ fn bitcode_goes_through_llvm_dis() {
         .assert_refused("bitcode: Invalid record");
 }
 
+#[cfg(unix)]
+#[test]
+fn bitcode_goes_to_a_numbered_llvm_dis_that_reads_it() {
+    let folder = Folder::new()
+        .with("app.bc", BITCODE)
+        .with("refuses", "#!/bin/sh\nread -r magic; exit 1\n")
+        .with("reads", "#!/bin/sh\nread -r magic; case $magic in BC*) echo 'define void @f() { ret void }';; esac\n");
+    let install =
+        "cp refuses llvm-dis; cp reads llvm-dis-21; cp refuses llvm-dis-22; chmod +x llvm-*";
+    let status =
+        std::process::Command::new("sh").args(["-c", install]).current_dir(&folder.0).status();
+    assert!(status.unwrap().success());
+    assert_eq!(folder.run("show cfg --format json app.bc").rows("function"), ["f"]);
+}
+
 #[test]
 fn demangled_llvm_gets_one_message() {
     for name in ["f(int)", "P::get(int) const", "app::run::h0123456789abcdef"] {

@@ -3,7 +3,12 @@
 mod costs;
 mod input;
 mod logs;
+mod on_source;
+#[cfg(unix)]
+mod outputs;
 mod programs;
+mod ranking;
+mod report;
 
 use std::fs;
 use std::io::Write;

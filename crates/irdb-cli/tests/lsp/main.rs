@@ -1,7 +1,11 @@
 //! `irdb lsp`, as an editor sees it.
 
+mod load;
+mod protocol;
+mod sources;
+
 use std::collections::VecDeque;
-use std::io::{BufReader, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
@@ -51,37 +55,44 @@ struct Editor {
 
 impl Editor {
     fn start(params: Value) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_irdb"));
-        let mut server =
-            command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, (sender, incoming)) =
-            (BufReader::new(server.stdout.take().unwrap()), channel());
-        std::thread::spawn(move || {
-            while let Ok(Some(message)) = lsp_server::Message::read(&mut output) {
-                _ = sender.send(json!(message));
-            }
-        });
-        let (skipped, capabilities) = (VecDeque::new(), Value::Null);
-        let mut editor =
-            Editor { server, incoming, skipped, capabilities, uri: URI, version: 0, requests: 0 };
+        let mut editor = Editor::spawn(&mut Command::new(env!("CARGO_BIN_EXE_irdb")));
         editor.capabilities = editor.ask("initialize", params)["capabilities"].take();
         editor.notify("initialized", json!({}));
         editor
     }
 
+    fn spawn(command: &mut Command) -> Self {
+        let mut server =
+            command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut output, (sender, incoming)) =
+            (BufReader::new(server.stdout.take().unwrap()), channel());
+        std::thread::spawn(move || {
+            while let Some(message) = read_message(&mut output) {
+                _ = sender.send(message);
+            }
+        });
+        let (skipped, capabilities) = (VecDeque::new(), Value::Null);
+        Editor { server, incoming, skipped, capabilities, uri: URI, version: 0, requests: 0 }
+    }
+
     fn with(text: &str) -> Self {
-        let mut editor = Editor::start(json!({"capabilities": {}}));
+        let mut editor = Editor::start(json!({"capabilities": usual_capabilities()}));
         editor.open(text);
         editor
     }
 
-    fn send(&mut self, body: &str) {
-        write!(self.server.stdin.as_mut().unwrap(), "Content-Length: {}\r\n\r\n{body}", body.len())
-            .unwrap();
+    fn send(&mut self, body: impl AsRef<[u8]>) {
+        let body = body.as_ref();
+        self.write(format!("Content-Length: {}\r\n\r\n", body.len()).as_bytes());
+        self.write(body);
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.server.stdin.as_mut().unwrap().write_all(bytes).unwrap();
     }
 
     fn notify(&mut self, method: &str, params: Value) {
-        self.send(&json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string());
+        self.send(json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string());
     }
 
     fn wait(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
@@ -96,12 +107,18 @@ impl Editor {
         }
     }
 
-    fn response(&mut self, method: &str, params: Value) -> Value {
+    /// Returns its id.
+    fn request(&mut self, method: &str, params: Value) -> i32 {
         self.requests += 1;
         let id = self.requests;
         self.send(
-            &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
+            json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
         );
+        id
+    }
+
+    fn response(&mut self, method: &str, params: Value) -> Value {
+        let id = self.request(method, params);
         self.wait(|message| message["id"] == id)
     }
 
@@ -169,6 +186,25 @@ impl Drop for Editor {
     }
 }
 
+fn read_message(output: &mut impl BufRead) -> Option<Value> {
+    let mut header = String::new();
+    output.read_line(&mut header).ok()?;
+    output.read_line(&mut header).ok()?;
+    let length = header.strip_prefix("Content-Length: ")?.strip_suffix("\r\n\r\n")?;
+    let mut body = vec![0; length.parse().unwrap()];
+    output.read_exact(&mut body).ok()?;
+    let message: Value = serde_json::from_slice(&body).unwrap();
+    assert_eq!(message["jsonrpc"], "2.0");
+    Some(message)
+}
+
+fn usual_capabilities() -> Value {
+    json!({"textDocument": {
+        "hover": {"contentFormat": ["markdown", "plaintext"]},
+        "documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
+    }})
+}
+
 fn range(line: u32, character: u32, end_line: u32, end: u32) -> Value {
     json!({"start": {"line": line, "character": character}, "end": {"line": end_line, "character": end}})
 }
@@ -192,7 +228,7 @@ fn open_documents_are_one_program() {
     editor.open("define void @peek(ptr %p) {\n  store ptr %p, ptr @kept\n  ret void\n}\n");
     editor.uri = URI;
     let card = hover(&mut editor);
-    assert!(card.contains("which stores it"), "{card}");
+    assert!(card.contains("which puts it"), "{card}");
 }
 
 #[test]
@@ -238,6 +274,14 @@ fn positions_are_in_the_negotiated_encoding() {
             json!([range(1, 16 + width, 1, 21 + width)])
         );
     }
+}
+
+#[test]
+fn mentions_on_one_line_count_the_wide_characters_between_them() {
+    let mut editor =
+        Editor::with("@\"😀\" = global [3 x ptr] [ptr @\"😀\", ptr @\"é\", ptr @\"😀\"]\n");
+    let ranges = column(&editor.at("documentHighlight", 0, 1), "/range");
+    assert_eq!(ranges, json!([range(0, 0, 0, 5), range(0, 30, 0, 35), range(0, 51, 0, 56)]));
 }
 
 #[test]
@@ -392,7 +436,7 @@ fn hints_and_lenses() {
 
 #[test]
 fn ownership_in_sil() {
-    let mut editor = Editor::start(json!({"capabilities": {}}));
+    let mut editor = Editor::start(json!({"capabilities": usual_capabilities()}));
     editor.uri = "file:///project/a.sil";
     editor.open(
         "class C {}\nsil [ossa] @f : $@convention(thin) (@owned C) -> @owned C {\nbb0(%0 : @owned $C):\n  \

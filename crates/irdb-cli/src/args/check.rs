@@ -1,0 +1,40 @@
+//! The arguments of `irdb check`.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use irdb::render::Format;
+
+use super::ProgramArgs;
+
+#[derive(Args)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    pub program: ProgramArgs,
+    /// Also report the notes: dead stores, and reads that could not be shown to be set
+    #[arg(long)]
+    pub all: bool,
+    /// Run again whenever a file is rewritten or replaced; for a project, one of its sources
+    #[arg(long)]
+    pub watch: bool,
+    /// Fail on these too
+    #[arg(long, value_name = "WHAT")]
+    pub deny: Option<Deny>,
+    #[arg(long, default_value = "text", value_parser = format_parser())]
+    pub format: Format,
+    /// In SARIF, place results on the source, with paths from this folder [default for a project:
+    /// its repository]
+    #[arg(long, value_name = "DIR")]
+    pub source_root: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Deny {
+    Warnings,
+}
+
+pub fn format_parser() -> impl TypedValueParser<Value = Format> {
+    let names = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()));
+    names.try_map(|name| name.parse::<Format>())
+}

@@ -1,0 +1,143 @@
+//! The command line.
+
+mod build;
+mod check;
+mod diff;
+mod history;
+mod opt;
+mod program;
+mod report;
+mod show;
+pub mod top;
+
+use std::num::NonZeroUsize;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+pub use build::{BuildArgs, CargoArgs};
+pub use check::{CheckArgs, Deny};
+pub use diff::DiffArgs;
+pub use history::HistoryArgs;
+pub use opt::OptArgs;
+pub use program::ProgramArgs;
+pub use report::ReportArgs;
+pub use show::{FactChoice, Selection, ShowArgs, ShowFormat};
+use top::TopArgs;
+
+/// Checks, explains and rewrites LLVM IR and Swift SIL.
+#[derive(Parser)]
+#[command(
+    name = "irdb",
+    version,
+    after_help = "\
+Examples:
+  irdb top Cargo.toml
+  irdb check compile_commands.json
+  irdb check --all build/
+  irdb show escape,sroa app.ll --function parse_header
+  irdb opt --passes sroa,dse app.ll -o app.opt.ll
+  irdb top --kind copy --by bytes app.ll
+
+Exit status: 0 no errors; 1 the input has errors; 2 irdb could not run."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Resources")]
+pub struct Options {
+    /// Threads to use [default: all cores]
+    #[arg(long, short, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Budget for cached results, such as 64M or 2G
+    #[arg(long, global = true, value_name = "SIZE", default_value = "256M")]
+    #[arg(value_parser = parse_size)]
+    pub memory: usize,
+    /// After each run, print one line of JSON statistics on standard error
+    #[arg(long, global = true)]
+    pub stats: bool,
+}
+
+fn parse_size(text: &str) -> Result<usize, String> {
+    let bytes = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .map_err(|_| "expected a size such as 64M or 2G")?;
+    Ok(bytes.try_into().unwrap_or(usize::MAX))
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Report invalid IR, uses of unset or freed memory, and leaks
+    #[command(after_help = "\
+Examples:
+  irdb check app.ll
+  irdb check build/compile_commands.json
+  irdb check --all --format sarif build/ > irdb.sarif
+  clang -S -emit-llvm -g -o - app.c | irdb check -")]
+    Check(CheckArgs),
+    /// Print facts about functions
+    #[command(after_help = "\
+Examples:
+  irdb show escape,sroa app.ll --function parse_header
+  irdb show calls build/ --function main
+  irdb show all app.ll --format json
+  irdb show cfg app.ll --function main --format dot | dot -Tsvg > main.svg")]
+    Show(ShowArgs),
+    /// Rewrite a file, and keep all other text as it is
+    #[command(after_help = "\
+Examples:
+  irdb opt --passes sroa,dse app.ll -o app.opt.ll
+  irdb opt --passes sroa --ignore-optnone --diff app.ll")]
+    Opt(OptArgs),
+    /// Rank stack slots, heap allocations, copies and retains, and say why each remains
+    #[command(after_help = "\
+Examples:
+  irdb top --kind copy --by bytes Cargo.toml
+  irdb top --under src --profile callgrind.out build/
+  irdb top --kind heap --limit 5 app.sil")]
+    Top(TopArgs),
+    /// List the costs that were added, removed or resized between two builds
+    #[command(after_help = "\
+Examples:
+  irdb diff before/ after/
+  irdb diff --deny heap,copy:1K --format sarif ../base/Cargo.toml Cargo.toml > irdb.sarif
+
+Exit status: 0 nothing is denied; 1 something is, or the input has errors; 2 irdb could not run.")]
+    Diff(DiffArgs),
+    /// Write static pages: findings, costs, heat maps of the source, IR, flame graphs and passes
+    #[command(after_help = "\
+Examples:
+  irdb report Cargo.toml -o report
+  irdb report --under src --profile callgrind.out build/ -o report
+  irdb report passes.log -o report")]
+    Report(ReportArgs),
+    /// Show what each pass in a compiler's pass log changed
+    #[command(after_help = "\
+Examples:
+  clang -O2 -c -mllvm -print-after-all app.c 2> passes.log
+  irdb history passes.log --function parse_header
+  irdb show costs passes.log --function parse_header --at SROAPass")]
+    History(HistoryArgs),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  irdb completions bash > ~/.local/share/bash-completion/completions/irdb"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Run a language server on standard input and output
+    Lsp {
+        /// Some editors pass this. There is no other transport.
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum TableFormat {
+    Text,
+    Json,
+}

@@ -1,0 +1,53 @@
+//! `irdb history`. [`gather`] finds what each pass did, and [`text`] prints it.
+
+pub mod diff;
+pub mod gather;
+mod text;
+
+use std::io::Write;
+
+use self::gather::{History, Request};
+use crate::args::{HistoryArgs, Options, TableFormat};
+use crate::dumps::SHOW_LOOP_PASSES;
+use crate::failure::{Failure, Outcome};
+use crate::run::Run;
+use crate::words::counted;
+
+pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
+    let mut run = Run::new(options);
+    let file = run.open(&args.log)?;
+    let request =
+        Request { function: args.function.as_deref(), at: args.at.as_ref(), diffs: args.diff };
+    let Some(history) = History::gather(&mut run, file, &request)? else {
+        return Err(Failure::Usage(format!(
+            "{}: not a pass log; make one with -mllvm -print-after-all or \
+             -Xllvm -sil-print-function=NAME",
+            args.log.display()
+        )));
+    };
+    match args.format {
+        TableFormat::Json => {
+            run.write_json(&history.entries)?;
+            run.finish(None)?;
+        }
+        TableFormat::Text => {
+            for entries in history.by_function() {
+                run.out.write_all(text::function(&entries).as_bytes())?;
+            }
+            run.finish(Some(summary(&history)))?;
+        }
+    }
+    let has_errors = history.entries.iter().any(|entry| entry.errors > 0);
+    Ok(if has_errors { Outcome::InputHasErrors } else { Outcome::Clean })
+}
+
+fn summary(history: &History) -> String {
+    let shown = history.entries.len();
+    let total = counted(history.dumps, "dump");
+    let mut summary = format!("showed {shown} of {total}; the others changed nothing");
+    let mut entries = history.entries.iter();
+    if entries.any(|entry| !entry.unseen.is_empty() || !entry.unseen_later.is_empty()) {
+        summary += &format!("\nunseen passes printed no whole function; {SHOW_LOOP_PASSES}");
+    }
+    summary
+}

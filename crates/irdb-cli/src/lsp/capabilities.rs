@@ -1,0 +1,90 @@
+//! What the server offers, and on which documents.
+//!
+//! Capabilities in the answer to `initialize` hold for every document. On source files they would
+//! compete with clangd's or rust-analyzer's. So, where source files are served and the client allows
+//! it, each feature for IR is registered afterwards, for IR alone.
+
+use lsp_types::Registration;
+use serde_json::{Value, json};
+
+use super::actions::REWRITE;
+use super::client::{ActionForm, Client, is_set};
+use super::source::GO_TO_IR;
+
+/// A feature that only IR has.
+struct Feature {
+    /// Its name among the server's capabilities, and among the client's.
+    provider: &'static str,
+    client_name: &'static str,
+    /// The request that it is registered under, after `textDocument/`.
+    method: &'static str,
+    options: Option<Value>,
+}
+
+fn ir_features(params: &Value, client: Client) -> Vec<Feature> {
+    let feature =
+        |provider, name, options| Feature { provider, client_name: name, method: name, options };
+    let actions = json!({"codeActionKinds": ["refactor.rewrite"], "resolveProvider": true});
+    let actions = (client.actions != ActionForm::Command).then_some(actions);
+    let prepares = is_set(params, "/capabilities/textDocument/rename/prepareSupport");
+    vec![
+        feature("definitionProvider", "definition", None),
+        feature("declarationProvider", "declaration", None),
+        feature("referencesProvider", "references", None),
+        feature("documentHighlightProvider", "documentHighlight", None),
+        feature("renameProvider", "rename", prepares.then(|| json!({"prepareProvider": true}))),
+        feature("documentSymbolProvider", "documentSymbol", None),
+        feature("foldingRangeProvider", "foldingRange", None),
+        feature("codeLensProvider", "codeLens", Some(json!({"resolveProvider": true}))),
+        feature("codeActionProvider", "codeAction", actions),
+        Feature {
+            method: "prepareCallHierarchy",
+            ..feature("callHierarchyProvider", "callHierarchy", None)
+        },
+    ]
+}
+
+pub struct Offer {
+    pub capabilities: Value,
+    /// To send once the client is initialized.
+    pub registrations: Vec<Registration>,
+}
+
+/// `params` are those of `initialize`.
+pub fn offer(params: &Value, client: Client, serves_sources: bool) -> Offer {
+    let mut capabilities = json!({
+        "positionEncoding": client.encoding.kind(),
+        "textDocumentSync": {"openClose": true, "change": lsp_types::TextDocumentSyncKind::INCREMENTAL},
+        "workspaceSymbolProvider": true,
+        "hoverProvider": true,
+        "inlayHintProvider": true,
+    });
+    let mut commands = Vec::new();
+    if serves_sources {
+        capabilities["textDocumentSync"]["save"] = true.into();
+        commands.push(GO_TO_IR);
+    }
+    if client.actions == ActionForm::Command {
+        commands.push(REWRITE);
+    }
+    if !commands.is_empty() {
+        capabilities["executeCommandProvider"] = json!({"commands": commands});
+    }
+    let mut registrations = Vec::new();
+    for Feature { provider, client_name, method, options } in ir_features(params, client) {
+        let is_dynamic = format!("/capabilities/textDocument/{client_name}/dynamicRegistration");
+        if !serves_sources || !is_set(params, &is_dynamic) {
+            capabilities[provider] = options.unwrap_or(true.into());
+            continue;
+        }
+        let mut options = options.unwrap_or(json!({}));
+        options["documentSelector"] =
+            json!([{"pattern": "**/*.{ll,sil}"}, {"language": "llvm"}, {"language": "sil"}]);
+        registrations.push(Registration {
+            id: provider.into(),
+            method: format!("textDocument/{method}"),
+            register_options: Some(options),
+        });
+    }
+    Offer { capabilities, registrations }
+}

@@ -1,0 +1,86 @@
+//! From the bytes of a message to a request, a notification or a response.
+
+use lsp_server::{ErrorCode, Message, Notification, Request, RequestId};
+use lsp_types::notification::{DidChangeTextDocument, Notification as _};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::transport::Outbox;
+use super::uri;
+
+/// `None` for a response, since none matters, and for what is no message. That gets its error here.
+pub fn decode(body: Vec<u8>, out: &Outbox) -> Option<Message> {
+    // An editor may hold bytes that are no UTF-8, or half of a surrogate pair, and sends them as they are.
+    let text = match String::from_utf8(body) {
+        Ok(text) => text,
+        Err(error) => String::from_utf8_lossy(error.as_bytes()).into_owned(),
+    };
+    let parsed = serde_json::from_str(&text)
+        .or_else(|_| serde_json::from_str(&without_lone_surrogates(&text)));
+    match parsed {
+        Ok(Value::Object(fields)) => return from_fields(fields, out),
+        Ok(_) => out.refuse(&Value::Null, ErrorCode::InvalidRequest, "a message must be an object"),
+        Err(error) => out.refuse(&Value::Null, ErrorCode::ParseError, &error.to_string()),
+    }
+    // No editor shows an error that belongs to no request.
+    if text.contains(DidChangeTextDocument::METHOD) {
+        out.warn("a change could not be read; close the document and open it again");
+    }
+    None
+}
+
+fn from_fields(mut fields: Map<String, Value>, out: &Outbox) -> Option<Message> {
+    let id = fields.remove("id");
+    let refuse = |why| {
+        let id = id.as_ref().filter(|id| id.is_number() || id.is_string());
+        out.refuse(&id, ErrorCode::InvalidRequest, why);
+        None
+    };
+    let method = match fields.remove("method") {
+        Some(Value::String(method)) => method,
+        None if fields.contains_key("result") || fields.contains_key("error") => {
+            tracing::debug!(?id, error = ?fields.get("error"), "the client answered");
+            return None;
+        }
+        _ => return refuse("a request needs a `method`, as a string"),
+    };
+    let mut params = fields.remove("params").unwrap_or_default();
+    uri::wrap_all(&mut params);
+    // Some clients write a notification's missing id as null.
+    let Some(id) = id.as_ref().filter(|id| !id.is_null()) else {
+        return Some(Notification { method, params }.into());
+    };
+    match RequestId::deserialize(id) {
+        Ok(id) => Some(Request { id, method, params }.into()),
+        Err(_) => refuse("an `id` must be a string or a 32-bit integer"),
+    }
+}
+
+/// Puts U+FFFD, which is as wide, for each escape that is half of a surrogate pair.
+fn without_lone_surrogates(json: &str) -> String {
+    const ESCAPE_LEN: usize = r"\u0000".len();
+    let unit_at = |at: usize| {
+        let digits = json.get(at..at + ESCAPE_LEN)?.strip_prefix(r"\u")?;
+        u16::from_str_radix(digits, 16).ok()
+    };
+    let mut mended = String::with_capacity(json.len());
+    let mut copied = 0;
+    let mut at = 0;
+    while at < json.len() {
+        if json.as_bytes()[at] != b'\\' {
+            at += 1;
+            continue;
+        }
+        match (unit_at(at), unit_at(at + ESCAPE_LEN)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => at += 2 * ESCAPE_LEN,
+            (Some(0xD800..=0xDFFF), _) => {
+                mended.extend([&json[copied..at], "\u{fffd}"]);
+                at += ESCAPE_LEN;
+                copied = at;
+            }
+            // The escaped character may be a backslash itself.
+            _ => at += 2,
+        }
+    }
+    mended + &json[copied..]
+}

@@ -1,0 +1,161 @@
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::compile_commands::write_database;
+use crate::{Output, Project, row};
+
+/// Compiles one version after the other from the same path, so that the old source is gone.
+fn builds(old: &str, new: &str) -> Project {
+    let project = Project::new();
+    for (name, source) in [("old", old), ("new", new)] {
+        project.write("src/app.rs", source);
+        fs::create_dir(project.root().join(name)).unwrap();
+        let mut rustc = Command::new("rustc");
+        rustc.args([
+            "--edition=2021",
+            "-O",
+            "-g",
+            "--crate-type=lib",
+            "--emit=llvm-ir",
+            "src/app.rs",
+        ]);
+        // Each build gets other symbol hashes.
+        rustc.args(["--out-dir", name, &format!("-Cmetadata={name}"), "-Awarnings"]);
+        assert!(rustc.current_dir(project.root()).status().unwrap().success());
+    }
+    project
+}
+
+fn heap_diff(old: &str, new: &str) -> Output {
+    builds(old, new).run("diff old new --kind heap --deny heap --format json")
+}
+
+/// The first of the lines is line 2.
+fn function(name: &str, lines: &[&str]) -> String {
+    let header = format!("pub fn {name}(a: &String, b: &String, send: fn(&String)) {{");
+    format!("#[inline(never)] {header}\n{}\n}}\n", lines.join("\n"))
+}
+
+const KEY: &str = "let key = a.clone(); send(&key);";
+const TAG: &str = "let tag = b.clone(); send(&tag);";
+const TEXT: &str = "let text = format!(\"{a}!\"); send(&text);";
+
+#[test]
+fn code_that_only_moved_is_no_change() {
+    let old = function("one", &[KEY, TEXT]) + &function("two", &[TAG, "send(a);"]);
+    let indented = format!("    {KEY}");
+    let new = "\n\n".to_owned()
+        + &function("renamed", &[TAG, "send(a);"])
+        + &function("one", &[TEXT, "if a.len() > 1 {", &indented, "}"]);
+    let output = heap_diff(&old, &new);
+    assert_eq!((output.status, output.stdout.as_str()), (0, ""));
+}
+
+#[test]
+fn the_new_line_is_named_among_lines_like_it() {
+    let cases: [(&[&str], &str); 3] = [
+        (&[TAG, KEY, "send(b);"], "added 2"),
+        (&[KEY, TAG, "send(b);"], "added 3"),
+        (&["", "", KEY, "send(b);", TAG], "added 6"),
+    ];
+    for (lines, expected) in cases {
+        let output = heap_diff(&function("f", &[KEY, "send(b);"]), &function("f", lines));
+        assert_eq!(output.rows("change source/line"), [expected]);
+        assert_eq!(output.status, 1);
+    }
+}
+
+#[test]
+fn a_cost_that_went_does_not_excuse_another_that_came() {
+    let old = function("f", &[KEY]) + &function("g", &["send(a);"]);
+    let new = function("f", &["send(b);"]) + &function("g", &["send(a);", "", TEXT]);
+    let output = heap_diff(&old, &new);
+    assert_eq!(output.rows("change source/line denied"), ["added 7 true", "removed 2 false"]);
+}
+
+#[test]
+fn a_second_allocation_on_a_line_is_growth() {
+    let (once, twice) = (function("f", &[KEY]), function("f", &[&format!("{KEY} {TAG}")]));
+    assert_eq!(heap_diff(&once, &twice).rows("change grew denied"), ["changed true true"]);
+    assert_eq!(heap_diff(&twice, &once).rows("change grew denied"), ["changed false false"]);
+}
+
+#[test]
+fn only_growth_of_the_denied_kind_and_size_fails() {
+    let boxing =
+        |bytes| format!("#[inline(never)] pub fn f() -> Box<[u8]> {{\nBox::new([1; {bytes}])\n}}");
+    let project = builds(&boxing(100), &boxing(2048));
+    let status = |arguments| project.run(&format!("diff {arguments}")).status;
+    assert_eq!(status("old new"), 0);
+    assert_eq!(status("old new --deny copy,heap:2K"), 1);
+    assert_eq!(status("old new --deny heap:2049,retain"), 0);
+    assert_eq!(status("new old --deny heap"), 0);
+    assert_eq!(status("old new --deny heap --under elsewhere"), 0);
+    assert_eq!(status("old new --deny heap --function app::f"), 1);
+    assert_eq!(status("old new --function missing"), 2);
+    assert_eq!(status("old new --deny heaps"), 2);
+    assert!(project.run("diff old new").stdout.contains("grew    heap  100 -> 2048"));
+
+    let log = project.run("diff old new --deny heap --format sarif").stdout;
+    let result = &serde_json::from_str::<Value>(&log).unwrap()["runs"][0]["results"][0];
+    assert_eq!(row(result, "ruleId level"), "more-heap error");
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(row(place, "artifactLocation/uri region/startLine"), "src/app.rs 2");
+}
+
+#[test]
+fn without_debug_information_functions_are_compared() {
+    let module = |body: &str| {
+        format!(
+            "declare ptr @malloc(i64)\ndeclare void @keep(ptr)\ndefine void @f() {{\n{body}\nret void\n}}"
+        )
+    };
+    let allocation = |value, bytes| {
+        format!("%{value} = call ptr @malloc(i64 {bytes})\ncall void @keep(ptr %{value})\n")
+    };
+    let project = Project::new();
+    project.write("old.ll", module(&allocation(1, 8)));
+    project.write("new.ll", module(&(allocation(1, 24) + &allocation(2, 8))));
+    assert_eq!(project.run("diff old.ll new.ll --format json").rows("change bytes"), ["added 24"]);
+}
+
+#[test]
+fn a_cost_whose_line_one_compiler_lost_is_no_change() {
+    let module = |places: &[&str]| {
+        let mut text = "declare ptr @malloc(i64)\ndefine void @f() !dbg !1 {\n".to_owned();
+        for place in places {
+            text += &format!("call ptr @malloc(i64 8){place}\n");
+        }
+        text + "ret void\n}\n!0 = !DIFile(filename: \"a.c\", directory: \"/p\")\n\
+                !1 = distinct !DISubprogram(name: \"f\", file: !0, line: 1)\n\
+                !2 = !DILocation(line: 30, column: 5, scope: !1)\n"
+    };
+    let project = Project::new();
+    project.write("kept.ll", module(&[", !dbg !2", ", !dbg !2"]));
+    project.write("lost.ll", module(&[", !dbg !2", ""]));
+    project.write("more.ll", module(&[", !dbg !2", ", !dbg !2", ""]));
+    let changes = |builds| project.run(&format!("diff {builds} --format json")).rows("change");
+    assert_eq!(changes("kept.ll lost.ll"), [""; 0]);
+    assert_eq!(changes("lost.ll kept.ll"), [""; 0]);
+    assert_eq!(changes("kept.ll more.ll"), ["added"]);
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn two_checkouts_of_a_project_are_compared() {
+    let project = Project::new();
+    let start = "#include <string.h>\nvoid keep(char *);\nvoid f(char *s) {\n";
+    let rest = "  char *b = strdup(s);\n  keep(b);\n}\n";
+    let added = "  char *a = strdup(s);\n  keep(a);\n  char big[900];\n  keep(big);\n";
+    project.write("base/a.c", [start, rest].concat());
+    project.write("head/a.c", [start, added, rest].concat());
+    for checkout in ["base", "head"] {
+        write_database(&project, &format!("{checkout}/compile_commands.json"), &["cc a.c"]);
+    }
+    let both = "base/compile_commands.json head/compile_commands.json";
+    let output = project.run(&format!("diff {both} --kind heap --deny frame:512 --format json"));
+    let expected = ["added frame 3 true", "added heap 4 false"];
+    assert_eq!(output.rows("change kind source/line denied"), expected, "{output:?}");
+}

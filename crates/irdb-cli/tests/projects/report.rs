@@ -1,0 +1,23 @@
+use std::fs;
+
+use crate::Project;
+use crate::compile_commands::write_database;
+
+#[test]
+#[ignore = "needs clang"]
+fn findings_come_from_the_unoptimized_build_and_costs_from_the_release_build() {
+    let project = Project::new();
+    project.write(
+        "a.c",
+        "void *malloc(unsigned long);\nint unset(void) { int x; return x; }\n\
+         void *make(void) { return malloc(9); }",
+    );
+    write_database(&project, "compile_commands.json", &["cc -O2 -c a.c"]);
+    let output = project.run("report compile_commands.json -o out");
+    assert_eq!(output.status, 0, "{output:?}");
+
+    let index = fs::read_to_string(project.root().join("out/index.html")).unwrap();
+    assert!(index.contains("uninit-read"), "{index}");
+    assert!(index.contains("data-kind=\"heap\""), "{index}");
+    assert!(!index.contains("data-kind=\"stack\""), "{index}");
+}
