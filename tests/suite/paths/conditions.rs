@@ -318,3 +318,133 @@ fn returning_a_test_of_a_pointer_does_not_hand_it_on() {
         "#]],
     );
 }
+
+#[test]
+fn a_predicate_tells_a_band_of_error_codes() {
+    let predicate = |name: &str, least: i32| {
+        format!(
+            "define i32 @{name}(i64 %code) {{
+  %is = icmp uge i64 %code, {least}
+  %wide = zext i1 %is to i32
+  ret i32 %wide
+}}
+"
+        )
+    };
+    let user = |name: &str| {
+        format!(
+            "define void @with_{name}(i1 %can) {{
+  %x = alloca i32
+  %code = call i64 @get(i1 %can, ptr %x)
+  %verdict = call i32 @{name}(i64 %code)
+  %failed = icmp ne i32 %verdict, 0
+  br i1 %failed, label %done, label %read
+read:
+  %value = load i32, ptr %x
+  call void @use(i32 %value)
+  br label %done
+done:
+  ret void
+}}
+"
+        )
+    };
+    let helpers = "define i64 @get(i1 %can, ptr %out) {
+  br i1 %can, label %set, label %error
+set:
+  store i32 1, ptr %out
+  ret i64 4
+error:
+  ret i64 -22
+}
+define i32 @wrapper(i64 %code) {
+  %verdict = call i32 @is_error(i64 %code)
+  ret i32 %verdict
+}
+";
+    let predicates = predicate("is_error", -120) + &predicate("too_narrow", -10);
+    let users = user("is_error") + &user("wrapper") + &user("too_narrow");
+    check(
+        &format!("{helpers}{predicates}{users}"),
+        expect![[r#"
+        56:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          50: allocated here
+          51: `get` returns -22
+    "#]],
+    );
+}
+
+#[test]
+fn a_loop_constructs_the_elements_of_an_array() {
+    let array = |name: &str, each: &str| {
+        format!(
+            "define void @{name}(i64 %count) {{
+entry:
+  %first = alloca i32, i64 %count
+  %empty = icmp eq i64 %count, 0
+  br i1 %empty, label %done, label %start
+start:
+  %end = getelementptr i32, ptr %first, i64 %count
+  br label %loop
+loop:
+  %element = phi ptr [ %first, %start ], [ %next, %loop ]
+  call void @{each}(ptr %element)
+  %next = getelementptr i32, ptr %element, i64 1
+  %finished = icmp eq ptr %next, %end
+  br i1 %finished, label %done, label %loop
+done:
+  %value = load i32, ptr %first
+  call void @use(i32 %value)
+  ret void
+}}
+"
+        )
+    };
+    let helpers = "define void @construct(ptr %this) {
+  store i32 0, ptr %this
+  ret void
+}
+define void @idle(ptr %this) {
+  ret void
+}
+";
+    let arrays = array("known", "construct") + &array("outside", "keep") + &array("unset", "idle");
+    check(
+        &format!("{helpers}{arrays}"),
+        expect![[r#"
+        61:3 Warning uninit-read: this reads bytes 0..4 of `%first` before anything is written there
+          48: allocated here
+          50: the path goes to `%done`
+    "#]],
+    );
+}
+
+#[test]
+fn a_copy_is_skipped_only_for_a_length_of_zero() {
+    let copier = |name: &str, tested: &str| {
+        format!(
+            "define void @{name}(ptr %text, i64 %len, i64 %other) {{
+  %buffer = alloca [16 x i8]
+  %size = add i64 %len, 1
+  %none = icmp eq i64 {tested}, 0
+  br i1 %none, label %done, label %copy
+copy:
+  call void @llvm.memcpy.p0.p0.i64(ptr %buffer, ptr %text, i64 %size, i1 false)
+  br label %done
+done:
+  %again = call i64 @strlen(ptr %buffer)
+  ret void
+}}
+"
+        )
+    };
+    let copy = "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)\n";
+    check(
+        &(copier("by_size", "%size") + &copier("by_other", "%other") + copy),
+        expect![[r#"
+        22:3 Warning maybe-uninit-read: on some paths `strlen` reads `%buffer` before anything is written there
+          14: allocated here
+          17: the path goes to `%done`
+    "#]],
+    );
+}

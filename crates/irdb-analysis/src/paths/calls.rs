@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use irdb_ir::{Access, Call, SymbolKey, Traits, Type};
+use irdb_ir::{Access, Body, Call, Op, SymbolKey, Traits, Type};
 use smallvec::SmallVec;
 
 use super::explore::Mode;
@@ -56,6 +56,9 @@ impl Machine<'_> {
             }
             let mut value = self.operand(state, nth);
             self.inspect_passed(state, value, self.operand_type(nth));
+            if let Value::Symbol(array, None) = value {
+                self.note_some_element(state, array);
+            }
             let copied = &self.body.copied_arguments;
             if copied.binary_search_by_key(&operand, |entry| entry.0).is_ok() {
                 self.apply_access(state, value, Access::READ);
@@ -207,11 +210,10 @@ impl Machine<'_> {
     }
 
     fn returning_call(&mut self, state: &mut State, binding: &Binding<'_>) -> Stepped {
+        let range_of = |nth: u8| state.range_of(binding.arguments[usize::from(nth)]);
         let is_possible = |outcome: &&Outcome| {
-            let fits = |&(nth, range): &(u8, Range)| {
-                state.range_of(binding.arguments[usize::from(nth)]).intersect(range).is_some()
-            };
-            outcome.given.iter().all(fits)
+            outcome.given.iter().all(|&(nth, range)| range_of(nth).intersect(range).is_some())
+                && outcome.passed.iter().all(|&(nth, test)| range_of(nth).passing(test).is_some())
         };
         let outcomes: SmallVec<[_; 6]> =
             binding.effects.outcomes.iter().filter(is_possible).collect();
@@ -263,12 +265,31 @@ impl Machine<'_> {
         }
         // A parameter that decides the result ties it to the caller's own conditions.
         let is_decided = outcomes.iter().any(|outcome| outcome.given != outcomes[0].given);
-        is_decided && self.mode == Mode::Search
+        is_decided && (self.mode == Mode::Search || self.is_only_wrapped())
             || binding.effects.facts_in(somewhere.without(everywhere)).any(|fact| {
                 let object = binding.pointer(fact.path).and_then(Value::symbol);
                 fact.action == Action::Free
                     || object.is_some_and(|it| state.symbols[it].status == Status::Private)
             })
+    }
+
+    /// Whether the function has no branch, and returns what the running call does. Its own callers
+    /// then need the outcomes apart, as those of `is_error(code)` do.
+    fn is_only_wrapped(&self) -> bool {
+        let body = self.body;
+        let last = body.terminator(Body::ENTRY);
+        if body[last].op != Op::Return {
+            return false;
+        }
+        let Some(mut returned) = body.operands_of(last).first().map(|it| it.value) else {
+            return false;
+        };
+        while let Some((inst, Op::Resize(_) | Op::Compare(..))) = body.defining_op(returned)
+            && inst > self.site.inst
+        {
+            returned = body.operand(inst, 0);
+        }
+        body.defining_inst(returned) == Some(self.site.inst)
     }
 
     /// Applies what any of several outcomes may do.
@@ -300,6 +321,9 @@ impl Machine<'_> {
     ) -> Stepped {
         for &(nth, range) in &outcome.given {
             self.narrow(state, binding.arguments[usize::from(nth)], range)?;
+        }
+        for &(nth, test) in &outcome.passed {
+            self.assume(state, binding.arguments[usize::from(nth)], test)?;
         }
         self.apply_facts(state, binding, outcome.must, outcome.may);
         for store in &outcome.stores {

@@ -96,6 +96,18 @@ impl State {
         [true, false].into_iter().find(|&holds| is_known(if holds { test } else { test.negated() }))
     }
 
+    /// The tests that a value is remembered to have passed.
+    pub fn passed_tests(&self, value: Value) -> impl Iterator<Item = Test> {
+        self.derived.iter().filter_map(move |known| match *known {
+            Derived {
+                operation: Operation::Compare { relation, is_unsigned },
+                operands: [subject, Value::Int(against)],
+                result: Value::Int(1),
+            } if subject == value => Some(Test { relation, is_unsigned, against }),
+            _ => None,
+        })
+    }
+
     pub fn remember(&mut self, derived: Derived) {
         for symbol in derived.operands.into_iter().filter_map(Value::symbol) {
             self.symbols[symbol].is_operand = true;
@@ -189,6 +201,9 @@ impl Machine<'_> {
         let is_unsigned = !is_equality && domain != Domain::Signed;
         let comparison = Comparison { relation, is_unsigned, operands: [left, right] };
         if let Some(holds) = self.loop_test(state, comparison) {
+            return Value::Int(holds.into());
+        }
+        if let Some(holds) = self.copy_guard(state, comparison) {
             return Value::Int(holds.into());
         }
         if let (Some(one), Some(other)) = (left.symbol(), right.symbol())

@@ -3,6 +3,7 @@
 use irdb_ir::{Footprint, StructName, SymbolKey};
 
 use super::Range;
+use super::range::Test;
 
 /// What a function does to the memory that its caller can see. It has no positions, so an edit that
 /// leaves the behaviour alone leaves it equal.
@@ -23,8 +24,11 @@ pub struct Effects {
 
 impl Footprint for Effects {
     fn heap_bytes(&self) -> usize {
-        let inner =
-            |outcome: &Outcome| size_of_val(&*outcome.given) + size_of_val(&*outcome.stores);
+        let inner = |outcome: &Outcome| {
+            size_of_val(&*outcome.given)
+                + size_of_val(&*outcome.passed)
+                + size_of_val(&*outcome.stores)
+        };
         let outcomes: usize = self.outcomes.iter().map(inner).sum();
         size_of_val(&*self.facts)
             + size_of_val(&*self.layouts)
@@ -50,6 +54,8 @@ pub struct Outcome {
     pub may: FactSet,
     /// What some parameters must be for this to happen.
     pub given: Box<[(u8, Range)]>,
+    /// The tests that they must pass besides, which no range can say, such as "not from -100 to -1".
+    pub passed: Box<[(u8, Test)]>,
     /// What it is known to leave in memory.
     pub stores: Box<[Store]>,
 }

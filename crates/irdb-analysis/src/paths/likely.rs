@@ -4,12 +4,12 @@
 //! its bound. A search leaves them out, so that no warning rests on one. A survey keeps them,
 //! because a summary must cover every path.
 
-use irdb_ir::{BlockId, EdgeId, Relation};
+use irdb_ir::{BlockId, EdgeId, Op, Relation};
 
 use super::conditions::Comparison;
 use super::explore::Mode;
 use super::machine::Machine;
-use super::state::{State, Value};
+use super::state::{State, SymbolId, Value};
 
 impl Machine<'_> {
     /// Whether a switch has no default of its own, and cases as an enum's are: two or more
@@ -23,6 +23,39 @@ impl Machine<'_> {
             return false;
         };
         high - low == cases.len() as i64 - 1
+    }
+
+    /// Notes that an element of an array, it is not known which, is stored to or handed to a call.
+    /// In a loop that is how the array is filled, or how its elements are constructed.
+    pub fn note_some_element(&mut self, state: &State, array: SymbolId) {
+        if self.variables.is_in_loop[self.body[self.site.inst].block] {
+            self.findings.filled_in_loops.extend(state.symbols[array].allocation());
+        }
+    }
+
+    /// What a test of a length against zero is taken to give, if all that it guards is the copy of
+    /// that many bytes. An optimizer leaves one wherever a `std::string` is copied, with its
+    /// terminator in the length. A copy without the guard counts as a write, and so does this.
+    pub fn copy_guard(&mut self, state: &State, comparison: Comparison) -> Option<bool> {
+        let Comparison { relation, operands: [len, bound], .. } = comparison;
+        let is_open = bound == Value::Int(0) && state.range_of(len).single().is_none();
+        if self.mode != Mode::Search || !is_open {
+            return None;
+        }
+        let body = self.body;
+        let tested = body.operand(self.site.inst, 0);
+        let copies = |block: BlockId| {
+            body[block]
+                .insts
+                .iter()
+                .any(|inst| matches!(body[inst].op, Op::Copy(_)) && body.operand(inst, 2) == tested)
+        };
+        let is_equality = matches!(relation, Relation::Equal | Relation::NotEqual);
+        if !is_equality || !body.successors(body[self.site.inst].block).any(copies) {
+            return None;
+        }
+        self.has_skipped = true;
+        Some(relation == Relation::NotEqual)
     }
 
     /// What a loop's own test is taken to give, if that is settled. A counter does not pass its

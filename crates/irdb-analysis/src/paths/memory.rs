@@ -227,10 +227,8 @@ impl Machine<'_> {
             self.writes_elsewhere = true;
             return Ok(NOTHING);
         };
-        if location.bytes == Bytes::ALL
-            && self.variables.is_in_loop[self.body[self.site.inst].block]
-        {
-            self.findings.filled_in_loops.extend(state.symbols[location.object].allocation());
+        if location.bytes == Bytes::ALL {
+            self.note_some_element(state, location.object);
         }
         if value.symbol().is_some() && self.counts_down() {
             // The references that are left are not followed.

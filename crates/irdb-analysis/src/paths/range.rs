@@ -181,7 +181,7 @@ impl Range {
 
 /// A comparison with a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Test {
+pub struct Test {
     pub relation: Relation,
     pub is_unsigned: bool,
     pub against: i64,

@@ -9,6 +9,7 @@ use irdb_ir::Id;
 use super::explore::Mode;
 use super::facts::{Deeds, MAX_PARAMS};
 use super::machine::{Machine, NOTHING};
+use super::range::Test;
 use super::report::End;
 use super::state::{Cell, Home, State, Value};
 use super::{
@@ -30,6 +31,7 @@ struct Exit {
     result: Yield,
     deeds: Deeds,
     params: Vec<Range>,
+    passed: Vec<(u8, Test)>,
     stores: Vec<Store>,
 }
 
@@ -122,6 +124,10 @@ impl Machine<'_> {
             }
         }
         let params = state.variables.iter().map(|entry| state.range_of(entry.1)).collect();
+        let mut passed = Vec::new();
+        for (nth, &(_, param)) in (0..).zip(&state.variables) {
+            passed.extend(state.passed_tests(param).map(|test| (nth, test)));
+        }
         let mut described = describe(state, result, result);
         // A helper that reports an error often returns the code that it was given.
         let given = state.variables.iter().position(|entry| entry.1 == result);
@@ -131,7 +137,7 @@ impl Machine<'_> {
             described.origin =
                 Origin::Input { path: Path { param: nth as u8, field: None }, offset: Some(0) };
         }
-        Exit { result: described, deeds: state.deeds, params, stores }
+        Exit { result: described, deeds: state.deeds, params, passed, stores }
     }
 
     fn merge_exits(&mut self, one: Exit, other: Exit) -> Exit {
@@ -152,7 +158,9 @@ impl Machine<'_> {
             }
         }
         let params = one.params.iter().zip(other.params).map(|(one, other)| one.hull(other));
-        Exit { result, deeds, params: params.collect(), stores }
+        let mut passed = one.passed;
+        passed.retain(|test| other.passed.contains(test));
+        Exit { result, deeds, params: params.collect(), passed, stores }
     }
 
     pub fn summary(&mut self) -> Effects {
@@ -222,6 +230,7 @@ impl Machine<'_> {
                 must: renumbered(exit.deeds.must),
                 may: renumbered(exit.deeds.may),
                 given: given.collect(),
+                passed: exit.passed.into(),
                 stores: stores.into(),
             }
         };
