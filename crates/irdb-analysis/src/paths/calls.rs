@@ -241,7 +241,7 @@ impl Machine<'_> {
         }
         let call = self.site.inst;
         for outcome in others {
-            let mut other = state.clone();
+            let mut other = self.spares.copy(state);
             self.note_step(&mut other, Step::Returns { call, result: outcome.result.range });
             if let Ok(result) = self.apply_outcome(&mut other, binding, outcome) {
                 self.fork(other, result);

@@ -292,7 +292,7 @@ impl Machine<'_> {
             self.escape(state, if_false);
             return Ok(state.unknown(state.range_of(if_true).hull(state.range_of(if_false))));
         }
-        let mut other = state.clone();
+        let mut other = self.spares.copy(state);
         if self.assume(&mut other, condition, Test::equals(0)).is_ok() {
             self.fork(other, if_false);
         }

@@ -47,7 +47,7 @@ pub(super) struct Exploration {
 
 /// A state at the start of a block.
 struct Entry {
-    state: State,
+    state: Box<State>,
     is_pending: bool,
     likeness: u64,
 }
@@ -112,19 +112,20 @@ impl Explorer<'_, '_> {
         }
     }
 
-    fn take_pending(&mut self, block: BlockId, states: &mut Vec<State>) {
+    #[expect(clippy::vec_box, reason = "the states stay in their boxes")]
+    fn take_pending(&mut self, block: BlockId, states: &mut Vec<Box<State>>) {
         self.is_queued[block] = false;
         if !self.remembers(block) {
             return states.extend(self.entries[block].drain(..).map(|entry| entry.state));
         }
         for entry in &mut self.entries[block] {
             if std::mem::take(&mut entry.is_pending) {
-                states.push(entry.state.clone());
+                states.push(self.machine.spares.copy(&entry.state));
             }
         }
     }
 
-    fn arrive(&mut self, block: BlockId, mut state: State) {
+    fn arrive(&mut self, block: BlockId, mut state: Box<State>) {
         if !self.is_wanted[block] {
             return;
         }
@@ -161,7 +162,7 @@ impl Explorer<'_, '_> {
     }
 
     /// Returns whether the block has something new to run.
-    fn merge(&mut self, block: BlockId, mut state: State) -> bool {
+    fn merge(&mut self, block: BlockId, mut state: Box<State>) -> bool {
         let widens = self.machine.variables.is_header[block];
         let room = self.room();
         let entries = &mut self.entries[block];
@@ -188,28 +189,28 @@ impl Explorer<'_, '_> {
             entries.push(Entry { state, is_pending: true, likeness: 0 });
             return true;
         };
-        if widens && joined == entries[nth].state {
+        let spares = &mut self.machine.spares;
+        spares.give_back(state);
+        let entry = &mut entries[nth];
+        if widens && joined == entry.state {
+            spares.give_back(joined);
             return false;
         }
-        entries[nth] = Entry { state: joined, is_pending: true, likeness: 0 };
+        spares.give_back(std::mem::replace(&mut entry.state, joined));
+        entry.is_pending = true;
         true
     }
 
     /// Returns whether the state is to be followed.
-    fn sample(&mut self, block: BlockId, state: State) -> bool {
+    fn sample(&mut self, block: BlockId, state: Box<State>) -> bool {
         let state = self.machine.tidy(state);
         let likeness = likeness(&state);
         let entries = &mut self.entries[block];
         let mut alike = 0;
         for entry in entries.iter().filter(|entry| entry.likeness == likeness) {
             // A state that knows no less than one already followed can find nothing new.
-            let merge = Merge { widens: false, is_forced: false };
-            if may_cover(&entry.state, &state)
-                && self
-                    .machine
-                    .join(&entry.state, &state, merge)
-                    .is_some_and(|it| it == entry.state)
-            {
+            if may_cover(&entry.state, &state) && self.machine.covers(&entry.state, &state) {
+                self.machine.spares.give_back(state);
                 return false;
             }
             alike += 1;
@@ -217,6 +218,7 @@ impl Explorer<'_, '_> {
         let is_crowded = alike > 0 && entries.len() >= MAX_FOLLOWED / 2;
         if alike >= MAX_ALIKE || is_crowded || entries.len() >= MAX_FOLLOWED {
             self.machine.has_skipped = true;
+            self.machine.spares.give_back(state);
             return false;
         }
         entries.push(Entry { state, is_pending: true, likeness });

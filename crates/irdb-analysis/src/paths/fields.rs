@@ -10,7 +10,7 @@
 
 use std::collections::BTreeSet;
 
-use irdb_ir::{Id, InstId, StructName, id_type};
+use irdb_ir::{InstId, StructName};
 
 use super::explore::{Mode, explore};
 use super::facts::ParamSet;
@@ -20,8 +20,14 @@ use super::state::{Cell, Home, State, Symbol, SymbolId, Value};
 use super::{Action, Bytes, Effects, Origin, Path};
 use crate::control::Cfg;
 
-id_type! {
-    pub(super) LayoutId
+/// A place in [`Fields::layouts`]. It is short so that a symbol fits in 64 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct LayoutId(u16);
+
+impl LayoutId {
+    fn index(self) -> usize {
+        self.0.into()
+    }
 }
 
 /// An instruction that treats a field as the owner of what it points to.
@@ -94,7 +100,9 @@ impl Machine<'_> {
             layouts.push(layout);
             layouts.len() - 1
         });
-        state.symbols[object].layout.get_or_insert(LayoutId::at(nth));
+        if let Ok(nth) = u16::try_from(nth) {
+            state.symbols[object].layout.get_or_insert(LayoutId(nth));
+        }
     }
 
     /// Notes what a store to a field shows. Of two fields that get one object, such as a list's head

@@ -90,16 +90,27 @@ impl Scratch {
 struct Joiner<'s> {
     sides: Both<&'s State>,
     merge: Merge,
-    out: State,
+    out: &'s mut State,
     scratch: &'s mut Scratch,
 }
 
 impl Machine<'_> {
     /// Drops what nothing reaches, and numbers the rest as a merge would.
-    pub fn tidy(&mut self, mut state: State) -> State {
+    pub fn tidy(&mut self, mut state: Box<State>) -> Box<State> {
         state.note_lost(None);
         let merge = Merge { widens: false, is_forced: true };
-        self.join(&state, &state, merge).unwrap_or(state)
+        let Some(tidied) = self.join(&state, &state, merge) else { return state };
+        self.spares.give_back(state);
+        tidied
+    }
+
+    /// Whether merging `later` into a tidy state would leave that as it is.
+    pub fn covers(&mut self, earlier: &State, later: &State) -> bool {
+        let merge = Merge { widens: false, is_forced: false };
+        let Some(joined) = self.join(earlier, later, merge) else { return false };
+        let is_unchanged = *joined == *earlier;
+        self.spares.give_back(joined);
+        is_unchanged
     }
 
     /// The common conflicts, which are quick to see.
@@ -134,24 +145,27 @@ impl Machine<'_> {
     }
 
     /// `None` if they conflict.
-    pub fn join(&mut self, one: &State, other: &State, merge: Merge) -> Option<State> {
+    pub fn join(&mut self, one: &State, other: &State, merge: Merge) -> Option<Box<State>> {
         if !merge.is_forced && self.plainly_conflict(one, other) {
             return None;
         }
-        let mut escaped: Option<Both<State>> = None;
+        let mut escaped: Option<Both<Box<State>>> = None;
         loop {
             let sides = escaped.as_ref().map_or([one, other], |[one, other]| [one, other]);
-            let mut joiner = Joiner::new(sides, merge, &mut self.scratch);
+            let mut out = self.spares.empty();
+            self.scratch.prepare(sides);
+            let mut joiner = Joiner { sides, merge, out: &mut out, scratch: &mut self.scratch };
             let outcome = joiner.run(self.variables);
-            let mut out = joiner.out;
             self.steps += out.size();
-            outcome.ok()?;
-            if self.scratch.untraceable.iter().all(Vec::is_empty) {
+            if outcome.is_ok() && self.scratch.untraceable.iter().all(Vec::is_empty) {
                 out.deeds = self.facts.merge(sides[0].deeds, sides[1].deeds);
                 return Some(out);
             }
+            self.spares.give_back(out);
+            outcome.ok()?;
             let untraceable = std::mem::take(&mut self.scratch.untraceable);
-            let states = escaped.get_or_insert_with(|| [one.clone(), other.clone()]);
+            let states =
+                escaped.get_or_insert_with(|| [self.spares.copy(one), self.spares.copy(other)]);
             for (state, symbols) in states.iter_mut().zip(untraceable) {
                 for symbol in symbols {
                     self.escape_as(state, symbol, End::Unknown);
@@ -162,11 +176,6 @@ impl Machine<'_> {
 }
 
 impl<'s> Joiner<'s> {
-    fn new(sides: Both<&'s State>, merge: Merge, scratch: &'s mut Scratch) -> Self {
-        scratch.prepare(sides);
-        Joiner { sides, merge, out: sides[0].room_for_more(), scratch }
-    }
-
     fn cells_of(&self, side: usize, object: SymbolId) -> &'s [Cell] {
         let Old { cells_end, cell_count, .. } = self.scratch.olds[side][object];
         &self.sides[side].cells[(cells_end - cell_count) as usize..cells_end as usize]
@@ -190,7 +199,7 @@ impl<'s> Joiner<'s> {
         }
         self.derived();
         if !one.lost.is_empty() || !other.lost.is_empty() {
-            self.out.lost = one.lost.iter().chain(&other.lost).copied().collect();
+            self.out.lost.extend(one.lost.iter().chain(&other.lost));
             self.out.lost.sort_unstable();
             self.out.lost.dedup();
         }

@@ -96,7 +96,7 @@ impl Machine<'_> {
         let (Some(place), true) = (place, self.can_fork()) else {
             return self.unknown_result(state);
         };
-        let mut failed = state.clone();
+        let mut failed = self.spares.copy(state);
         self.note_step(&mut failed, Step::Returns { call: self.site.inst, result: failure });
         let status = failed.unknown(failure);
         self.fork(failed, status);
@@ -110,7 +110,7 @@ impl Machine<'_> {
             self.escape(state, old);
             return self.unknown_result(state);
         }
-        let mut failed = state.clone();
+        let mut failed = self.spares.copy(state);
         self.note_step(&mut failed, Step::Returns { call: self.site.inst, result: Range::ZERO });
         self.fork(failed, Value::Int(0));
         if let Some(contents) = Location::new(old, Bytes::ALL) {

@@ -14,6 +14,7 @@ use super::fields::Fields;
 use super::join::Scratch;
 use super::range::Test;
 use super::report::{Ending, Fault, FaultKind, Findings, Site, Step};
+use super::spares::Spares;
 use super::state::{Home, State, Symbol, Value};
 use super::summarize::Exits;
 use super::variables::{VariableId, Variables};
@@ -43,6 +44,7 @@ pub(super) struct Machine<'a> {
     fork_count: usize,
 
     pub scratch: Scratch,
+    pub spares: Spares,
 
     pub facts: FactTable,
     pub findings: Findings,
@@ -53,7 +55,7 @@ pub(super) struct Machine<'a> {
 }
 
 struct Fork {
-    state: State,
+    state: Box<State>,
     after: InstId,
     result: Value,
 }
@@ -67,7 +69,7 @@ pub(super) type Stepped<T = Value> = Result<T, DeadEnd>;
 pub(super) const NOTHING: Value = Value::Int(0);
 
 /// The states that leave a block, each with the block that it goes to.
-type Departures = Vec<(BlockId, State)>;
+type Departures = Vec<(BlockId, Box<State>)>;
 
 impl<'a> Machine<'a> {
     pub fn new(body: &'a Body, variables: &'a Variables, callees: Callees<'a>, mode: Mode) -> Self {
@@ -86,6 +88,7 @@ impl<'a> Machine<'a> {
             forks: Vec::new(),
             fork_count: 0,
             scratch: Scratch::default(),
+            spares: Spares::default(),
             facts: FactTable::new(body),
             findings: Findings::new(body.insts.len()),
             endings: Vec::new(),
@@ -95,8 +98,8 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub fn initial_state(&self) -> State {
-        let mut state = State::default().room_for_more();
+    pub fn initial_state(&mut self) -> Box<State> {
+        let mut state = self.spares.empty();
         for (nth, param) in self.body.params.iter().enumerate() {
             let symbol = if param.is_pointer && nth < MAX_PARAMS {
                 Symbol::private(Home::Input(Path { param: nth as u8, field: None }), Range::ANY)
@@ -109,7 +112,7 @@ impl<'a> Machine<'a> {
         state
     }
 
-    pub fn run_block(&mut self, block: BlockId, state: State, departures: &mut Departures) {
+    pub fn run_block(&mut self, block: BlockId, state: Box<State>, departures: &mut Departures) {
         self.fork_count = 0;
         self.run_from(self.body[block].insts.range().start, block, state, departures);
         // The latest fork goes first, so the temporaries from before it are still its own.
@@ -119,7 +122,13 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn run_from(&mut self, first: usize, block: BlockId, mut state: State, out: &mut Departures) {
+    fn run_from(
+        &mut self,
+        first: usize,
+        block: BlockId,
+        mut state: Box<State>,
+        out: &mut Departures,
+    ) {
         let end = self.body[block].insts.range().end;
         irdb_ir::cancellation::poll();
         self.steps += (end - first) * (1 + state.size() / 128);
@@ -245,7 +254,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Has another state go on after the running instruction, with this as its result.
-    pub fn fork(&mut self, state: State, result: Value) {
+    pub fn fork(&mut self, state: Box<State>, result: Value) {
         self.fork_count += 1;
         self.forks.push(Fork { state, after: self.site.inst, result });
     }
@@ -296,20 +305,20 @@ impl<'a> Machine<'a> {
     fn unwind(&mut self, state: &State, block: BlockId, out: &mut Departures) {
         let Op::Call(call) = self.body[self.site.inst].op else { return };
         for edge in self.body[block].edges.iter().skip(1) {
-            let mut thrown = state.clone();
+            let mut thrown = self.spares.copy(state);
             if self.call_that_unwinds(&mut thrown, call).is_ok() {
                 self.take_edge(thrown, block, edge, out);
             }
         }
     }
 
-    fn leave(&mut self, mut state: State, block: BlockId, out: &mut Departures) {
+    fn leave(&mut self, mut state: Box<State>, block: BlockId, out: &mut Departures) {
         let edges = self.body[block].edges;
         let Some(first) = edges.first() else {
             if self.body[self.site.inst].op == Op::Return {
-                self.finish(state);
+                self.finish(&mut state);
             }
-            return;
+            return self.spares.give_back(state);
         };
         let cases = &self.body.switch_cases;
         let cases = &cases[cases.partition_point(|case| case.0 < first)..];
@@ -327,7 +336,8 @@ impl<'a> Machine<'a> {
             }
             Op::Other => {
                 for edge in edges.iter().skip(1) {
-                    self.take_edge(state.clone(), block, edge, out);
+                    let taken = self.spares.copy(&state);
+                    self.take_edge(taken, block, edge, out);
                 }
                 self.take_edge(state, block, first, out);
             }
@@ -338,7 +348,7 @@ impl<'a> Machine<'a> {
     /// Takes each edge whose number the chooser may be, and the default if it may be none of them.
     fn choose(
         &mut self,
-        mut state: State,
+        mut state: Box<State>,
         chooser: Value,
         cases: &[(EdgeId, i64)],
         default: EdgeId,
@@ -354,7 +364,7 @@ impl<'a> Machine<'a> {
                 return self.take_edge(state, block, edge, out);
             }
             if range.contains(number) {
-                let mut taken = state.clone();
+                let mut taken = self.spares.copy(&state);
                 if self.assume(&mut taken, chooser, Test::equals(number)).is_ok() {
                     self.note_branch(&mut taken, edge);
                     self.take_edge(taken, block, edge, out);
@@ -382,7 +392,13 @@ impl<'a> Machine<'a> {
         self.note_step(state, Step::Goes { branch: self.site.inst, to });
     }
 
-    fn take_edge(&mut self, mut state: State, from: BlockId, edge: EdgeId, out: &mut Departures) {
+    fn take_edge(
+        &mut self,
+        mut state: Box<State>,
+        from: BlockId,
+        edge: EdgeId,
+        out: &mut Departures,
+    ) {
         let body = self.body;
         let to = body.edges[edge].target;
         // All phis read before any writes.

@@ -36,6 +36,7 @@ mod memory;
 mod range;
 mod report;
 mod screen;
+mod spares;
 mod state;
 mod summarize;
 mod variables;

@@ -179,8 +179,9 @@ impl Range {
     }
 }
 
-/// A comparison with a constant.
+/// A comparison with a constant. Packed, it lets every value in a state take 16 bytes and not 24.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(2))]
 pub struct Test {
     pub relation: Relation,
     pub is_unsigned: bool,
@@ -196,10 +197,11 @@ impl Test {
     }
 
     pub fn holds_of(self, number: i64) -> bool {
+        let against = self.against;
         let order = if self.is_unsigned {
-            number.cast_unsigned().cmp(&self.against.cast_unsigned())
+            number.cast_unsigned().cmp(&against.cast_unsigned())
         } else {
-            number.cmp(&self.against)
+            number.cmp(&against)
         };
         match self.relation {
             Relation::Equal => order.is_eq(),

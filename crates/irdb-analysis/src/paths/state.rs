@@ -190,12 +190,12 @@ pub(super) struct State {
     pub variables: Vec<(VariableId, Value)>,
     pub symbols: Table<SymbolId, Symbol>,
     /// The symbols that are the addresses of globals, sorted.
-    pub globals: SmallVec<[(SymbolKey, SymbolId); 2]>,
+    pub globals: Vec<(SymbolKey, SymbolId)>,
     /// Sorted, and none overlap.
     pub cells: Vec<Cell>,
     pub derived: Vec<Derived>,
     /// The allocations whose last pointer is gone, sorted.
-    pub lost: SmallVec<[InstId; 2]>,
+    pub lost: Vec<InstId>,
     pub deeds: Deeds,
     /// The last step that led here.
     pub trail: Option<TrailId>,
@@ -213,30 +213,26 @@ impl PartialEq for State {
     }
 }
 
-impl Clone for State {
-    fn clone(&self) -> State {
-        let mut copy = self.room_for_more();
-        copy.variables.extend_from_slice(&self.variables);
-        copy.symbols.extend_from(&self.symbols);
-        copy.cells.extend_from_slice(&self.cells);
-        copy.derived.extend_from_slice(&self.derived);
-        copy.globals = SmallVec::from_slice(&self.globals);
-        copy.lost = SmallVec::from_slice(&self.lost);
-        copy.deeds = self.deeds;
-        copy.trail = self.trail;
-        copy
-    }
-}
-
 impl State {
-    /// An empty state that can hold this one and what a block usually adds, without moving.
-    pub fn room_for_more(&self) -> State {
+    /// An empty state that most functions' states fit in.
+    pub fn with_room() -> State {
         State {
-            variables: Vec::with_capacity(self.variables.len() + 6),
-            symbols: Vec::with_capacity(self.symbols.len() + 12).into(),
-            cells: Vec::with_capacity(self.cells.len() + 6),
+            variables: Vec::with_capacity(16),
+            symbols: Vec::with_capacity(32).into(),
+            cells: Vec::with_capacity(16),
             ..State::default()
         }
+    }
+
+    pub fn clear(&mut self) {
+        self.variables.clear();
+        self.symbols.truncate(0);
+        self.globals.clear();
+        self.cells.clear();
+        self.derived.clear();
+        self.lost.clear();
+        self.deeds = Deeds::default();
+        self.trail = None;
     }
 
     pub fn add_symbol(&mut self, symbol: Symbol) -> SymbolId {

@@ -36,24 +36,24 @@ struct Exit {
 }
 
 impl Machine<'_> {
-    pub fn finish(&mut self, mut state: State) {
+    pub fn finish(&mut self, state: &mut State) {
         let mut result = NOTHING;
         if !self.body[self.site.inst].operands.is_empty() {
-            result = self.operand(&mut state, 0);
-            self.inspect_passed(&mut state, result, self.operand_type(0));
+            result = self.operand(state, 0);
+            self.inspect_passed(state, result, self.operand_type(0));
         }
         let params = self.body.params.len().min(MAX_PARAMS);
         state.variables.retain(|entry| entry.0.index() < params);
-        self.check_return(&mut state, result);
+        self.check_return(state, result);
         if self.mode == Mode::Search {
             return;
         }
         // A predicate such as `return code < 0` tells its caller about its parameters.
         if let Value::Test(..) = result {
             for number in [0, 1] {
-                let mut state = state.clone();
+                let mut state = self.spares.copy(state);
                 if self.narrow(&mut state, result, Range::exactly(number)).is_ok() {
-                    self.add_exits(state, Value::Int(number));
+                    self.add_exits(&mut state, Value::Int(number));
                 }
             }
         } else {
@@ -61,8 +61,8 @@ impl Machine<'_> {
         }
     }
 
-    fn add_exits(&mut self, mut state: State, result: Value) {
-        let exit = self.exit(&mut state, result);
+    fn add_exits(&mut self, state: &mut State, result: Value) {
+        let exit = self.exit(state, result);
         for (nth, sign) in SIGNS.into_iter().enumerate() {
             let Some(range) = exit.result.range.intersect(sign) else { continue };
             let mut exit = exit.clone();
