@@ -1,19 +1,17 @@
 //! The source files that the IR names, and whether each is at hand as it was compiled.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::ops::{Index, IndexMut};
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
 use irdb::ranking::{ProgramCosts, Scope};
-use irdb::render::{plain, source_lines};
+use irdb::render::{plain, read_source, source_lines};
 use irdb::{Checksum, FileId, Snapshot, SourceFile};
 use serde::Serialize;
 
 use super::Build;
 use super::notes::Place;
-
-const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct SourceId(usize);
@@ -143,11 +141,7 @@ impl IndexMut<SourceId> for Sources {
 fn look_for(candidates: [&Path; 2], checksum: Option<&Checksum>) -> Found {
     let mut found = Found { path: candidates[1].into(), state: State::Missing, bytes: Vec::new() };
     for candidate in candidates {
-        // Reading a pipe or a device might never end.
-        if !fs::metadata(candidate).is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES) {
-            continue;
-        }
-        let (Ok(path), Ok(bytes)) = (candidate.canonicalize(), fs::read(candidate)) else {
+        let (Ok(path), Some(bytes)) = (candidate.canonicalize(), read_source(candidate)) else {
             continue;
         };
         match checksum {

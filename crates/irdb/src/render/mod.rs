@@ -46,7 +46,7 @@ use std::path::Path;
 pub use format::Format;
 use on_source::OnSource;
 pub use source_step::SourceStep;
-pub use source_texts::{SourceTexts, source_lines};
+pub use source_texts::{SourceTexts, read_source, source_lines};
 
 use crate::{Code, Error, FileId, Finding, FunctionId, FunctionInfo, Result, Severity, Snapshot};
 

@@ -103,13 +103,7 @@ pub(super) struct SourceText {
 
 impl SourceText {
     fn read(wanted: &Wanted) -> Option<SourceText> {
-        // Merely opening a FIFO would wait for a writer, and a device may never end.
-        let metadata = fs::metadata(&wanted.path).ok()?;
-        if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
-            return None;
-        }
-        let mut bytes = Vec::new();
-        File::open(&wanted.path).ok()?.take(metadata.len()).read_to_end(&mut bytes).ok()?;
+        let mut bytes = read_source(&wanted.path)?;
         if wanted.checksum.as_ref().is_some_and(|checksum| !checksum.matches(&bytes)) {
             return None;
         }
@@ -140,6 +134,19 @@ impl SourceText {
         };
         String::from_utf8_lossy(&line[..bytes.min(line.len())]).chars().count()
     }
+}
+
+/// The bytes of a source file that debug information names. `None` unless it is a plain file of at
+/// most 64 MiB that can be read.
+pub fn read_source(path: &Path) -> Option<Vec<u8>> {
+    // Merely opening a FIFO would wait for a writer, and a device may never end.
+    let metadata = fs::metadata(path).ok()?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(metadata.len()).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }
 
 /// The lines of the source file at a path, as its compiler counts them, without their endings or a

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use irdb::Checksum;
+use irdb::render::read_source;
 
 use super::text::line_hashes;
 use crate::watcher::Stamp;
@@ -53,7 +54,7 @@ impl Versions {
     pub fn remember(&mut self, path: &Path, text: String) -> bool {
         let texts = self.texts.entry(path.into()).or_default();
         // The editor may have converted what is on disk.
-        for text in [text.into_bytes()].into_iter().chain(std::fs::read(path)) {
+        for text in [text.into_bytes()].into_iter().chain(read_source(path)) {
             if !texts.contains(&text) {
                 texts.push_front(text);
             }
@@ -115,9 +116,28 @@ impl Versions {
     }
 }
 
-/// `None` if it is no plain file, or was written meanwhile.
+/// `None` if it is no plain file, is too large, or was written meanwhile.
 fn read_whole(path: &Path) -> Option<(Vec<u8>, Stamp)> {
     let stamp = Stamp::of(path)?;
-    let text = std::fs::read(path).ok()?;
+    let text = read_source(path)?;
     (Stamp::of(path) == Some(stamp)).then_some((text, stamp))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::time::{Duration, SystemTime};
+
+    use super::{Evidence, Versions};
+
+    #[test]
+    fn a_source_past_the_limit_is_not_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let built = Evidence::BuiltAt(SystemTime::now() + Duration::from_secs(3600));
+        for (len, is_found) in [(16, true), ((64 << 20) + 1, false)] {
+            let path = folder.path().join(format!("{len}.c"));
+            File::create(&path).unwrap().set_len(len).unwrap();
+            assert_eq!(Versions::default().find(&path, &built).is_some(), is_found);
+        }
+    }
 }
