@@ -350,10 +350,17 @@ done:
         )
     };
     let helpers = "define i64 @get(i1 %can, ptr %out) {
-  br i1 %can, label %set, label %error
+  br i1 %can, label %ask, label %error
+ask:
+  %len = call i64 @strlen(ptr @.str)
+  %verdict = call i32 @is_error(i64 %len)
+  %failed = icmp ne i32 %verdict, 0
+  br i1 %failed, label %pass_on, label %set
 set:
   store i32 1, ptr %out
   ret i64 4
+pass_on:
+  ret i64 %len
 error:
   ret i64 -22
 }
@@ -367,10 +374,11 @@ define i32 @wrapper(i64 %code) {
     check(
         &format!("{helpers}{predicates}{users}"),
         expect![[r#"
-        56:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          50: allocated here
-          51: `get` returns -22
-    "#]],
+            63:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              57: allocated here
+              58: `get` returns a negative number
+              59: `too_narrow` returns 0
+        "#]],
     );
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use irdb_ir::{Access, Body, Call, Op, SymbolKey, Traits, Type};
+use irdb_ir::{Access, Call, SymbolKey, Traits, Type};
 use smallvec::SmallVec;
 
 use super::explore::Mode;
@@ -265,31 +265,12 @@ impl Machine<'_> {
         }
         // A parameter that decides the result ties it to the caller's own conditions.
         let is_decided = outcomes.iter().any(|outcome| outcome.given != outcomes[0].given);
-        is_decided && (self.mode == Mode::Search || self.is_only_wrapped())
+        is_decided && (self.mode == Mode::Search || binding.effects.is_predicate())
             || binding.effects.facts_in(somewhere.without(everywhere)).any(|fact| {
                 let object = binding.pointer(fact.path).and_then(Value::symbol);
                 fact.action == Action::Free
                     || object.is_some_and(|it| state.symbols[it].status == Status::Private)
             })
-    }
-
-    /// Whether the function has no branch, and returns what the running call does. Its own callers
-    /// then need the outcomes apart, as those of `is_error(code)` do.
-    fn is_only_wrapped(&self) -> bool {
-        let body = self.body;
-        let last = body.terminator(Body::ENTRY);
-        if body[last].op != Op::Return {
-            return false;
-        }
-        let Some(mut returned) = body.operands_of(last).first().map(|it| it.value) else {
-            return false;
-        };
-        while let Some((inst, Op::Resize(_) | Op::Compare(..))) = body.defining_op(returned)
-            && inst > self.site.inst
-        {
-            returned = body.operand(inst, 0);
-        }
-        body.defining_inst(returned) == Some(self.site.inst)
     }
 
     /// Applies what any of several outcomes may do.

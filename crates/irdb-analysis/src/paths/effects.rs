@@ -42,6 +42,11 @@ impl Effects {
     pub fn facts_in(&self, set: FactSet) -> impl Iterator<Item = Fact> {
         set.members().map(|nth| self.facts[nth])
     }
+
+    /// Whether it only sorts its arguments into a few constant results, as `is_error(code)` does.
+    pub(super) fn is_predicate(&self) -> bool {
+        self.facts.is_empty() && self.outcomes.iter().all(|it| it.result.range.single().is_some())
+    }
 }
 
 /// One way of returning.
