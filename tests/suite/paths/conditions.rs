@@ -456,3 +456,97 @@ done:
     "#]],
     );
 }
+
+#[test]
+fn a_loop_fills_an_array_through_a_moving_pointer() {
+    let filler = |name: &str, step: u32| {
+        format!(
+            "define void @{name}() {{
+entry:
+  %array = alloca [4 x i32]
+  br label %loop
+loop:
+  %nth = phi i32 [ 0, %entry ], [ %later, %loop ]
+  %element = phi ptr [ %array, %entry ], [ %next, %loop ]
+  store i32 1, ptr %element
+  %next = getelementptr i32, ptr %element, i64 {step}
+  %later = add i32 %nth, 1
+  %more = icmp slt i32 %later, 4
+  br i1 %more, label %loop, label %done
+done:
+  %last = getelementptr i32, ptr %array, i64 3
+  %value = load i32, ptr %last
+  call void @use(i32 %value)
+  ret void
+}}
+"
+        )
+    };
+    check(&(filler("moves", 1) + &filler("stays", 0)), expect![[r#"
+        33:3 Warning uninit-read: this reads bytes 12..16 of `%array` before anything is written there
+          21: allocated here
+          30: the path goes to `%done`
+    "#]]);
+}
+
+#[test]
+fn a_callee_switches_over_a_whole_enum() {
+    let pair = |name: &str, second: u32| {
+        format!(
+            "define void @{name}(i32 %kind, ptr %out) {{
+  switch i32 %kind, label %done [ i32 0, label %one  i32 {second}, label %other ]
+one:
+  store i32 1, ptr %out
+  br label %done
+other:
+  store i32 2, ptr %out
+  br label %done
+done:
+  ret void
+}}
+define void @with_{name}(i32 %kind) {{
+  %x = alloca i32
+  call void @{name}(i32 %kind, ptr %x)
+  %value = load i32, ptr %x
+  call void @use(i32 %value)
+  ret void
+}}
+"
+        )
+    };
+    check(&(pair("whole", 1) + &pair("gap", 5)), expect![[r#"
+        33:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          31: allocated here
+    "#]]);
+}
+
+#[test]
+fn a_number_may_not_fit_a_narrower_type() {
+    check(
+        "
+        define void @spill(i32 %n, ptr %out) {
+          %byte = trunc i32 %n to i8
+          %wide = zext i8 %byte to i32
+          %fits = icmp eq i32 %n, %wide
+          br i1 %fits, label %done, label %set
+        set:
+          store i32 %n, ptr %out
+          br label %done
+        done:
+          ret void
+        }
+        define void @f(i32 %n) {
+          %x = alloca { i32, i32 }
+          %second = getelementptr i8, ptr %x, i64 4
+          call void @spill(i32 %n, ptr %second)
+          %value = load i32, ptr %second
+          call void @use(i32 %value)
+          ret void
+        }
+        ",
+        expect![[r#"
+            16:3 Warning maybe-uninit-read: on some paths this reads bytes 4..8 of `%x` before anything is written there
+              13: allocated here
+        "#]],
+    );
+}

@@ -77,3 +77,36 @@ fn a_destructor_may_leave_the_shell_to_a_helper() {
     let outer = function("drop", &[&free_field(1), "call void @shell(ptr %n)"]);
     check(&(NODE.to_owned() + &shell + &outer), expect![""]);
 }
+
+#[test]
+fn a_field_that_is_null_owns_nothing() {
+    let closer = |name: &str, relation: &str| {
+        format!(
+            "define void @{name}(ptr %cursor) {{
+  %field = getelementptr %struct.cursor, ptr %cursor, i32 0, i32 1
+  %backup = load ptr, ptr %field
+  %test = icmp {relation} ptr %backup, null
+  br i1 %test, label %free, label %done
+free:
+  call void @free(ptr %cursor)
+  br label %done
+done:
+  ret void
+}}
+"
+        )
+    };
+    let filler = "%struct.cursor = type { i64, ptr }
+define void @shadow(ptr %cursor) {
+  %backup = call ptr @malloc(i64 64)
+  %field = getelementptr %struct.cursor, ptr %cursor, i32 0, i32 1
+  store ptr %backup, ptr %field
+  ret void
+}
+";
+    let closers = closer("when_null", "eq") + &closer("when_set", "ne");
+    check(&format!("{filler}{closers}"), expect![[r#"
+        25:3 Warning memory-leak: this frees a struct whose field at byte 8 still owns what it points to
+          5: `shadow` treats the field as an owner here
+    "#]]);
+}

@@ -56,9 +56,7 @@ impl Machine<'_> {
             }
             let mut value = self.operand(state, nth);
             self.inspect_passed(state, value, self.operand_type(nth));
-            if let Value::Symbol(array, None) = value {
-                self.note_some_element(state, array);
-            }
+            self.note_target(state, nth, value);
             let copied = &self.body.copied_arguments;
             if copied.binary_search_by_key(&operand, |entry| entry.0).is_ok() {
                 self.apply_access(state, value, Access::READ);

@@ -1,6 +1,6 @@
 //! Comparisons, and what a branch on one shows.
 
-use irdb_ir::{Domain, Relation};
+use irdb_ir::{Domain, Op, Relation};
 
 use super::machine::{DeadEnd, Machine, Stepped};
 use super::range::Test;
@@ -197,6 +197,9 @@ impl Machine<'_> {
                 Range::BOOLEAN,
             );
         }
+        if left == right && self.compares_widths() && state.range_of(left).single().is_none() {
+            return state.unknown(Range::BOOLEAN);
+        }
         let is_equality = matches!(relation, Relation::Equal | Relation::NotEqual);
         let is_unsigned = !is_equality && domain != Domain::Signed;
         let comparison = Comparison { relation, is_unsigned, operands: [left, right] };
@@ -226,6 +229,16 @@ impl Machine<'_> {
             }
         }
         state.compared(comparison)
+    }
+
+    /// Whether only one side of the running comparison has changed its width, as in `n == (char)n`.
+    /// A symbol is the same in any width, but here the bits that it lost are what is asked about.
+    fn compares_widths(&self) -> bool {
+        let is_resized = |nth| {
+            let operand = self.body.operand(self.site.inst, nth);
+            matches!(self.body.defining_op(operand), Some((_, Op::Resize(_))))
+        };
+        is_resized(0) != is_resized(1)
     }
 
     /// Goes on with the paths on which a value passes a test.

@@ -39,6 +39,8 @@ pub(super) struct Deeds {
     pub may: FactSet,
     /// The `Touch` fact of each pointer that is known to be null.
     pub nulls: FactSet,
+    /// Whether each of its paths has passed a `switch` on an enum without a match.
+    pub is_unlikely: bool,
 }
 
 impl FactTable {
@@ -154,8 +156,11 @@ impl FactTable {
         changes(one) != changes(other)
     }
 
-    /// The out-parameters that a path has left alone, though they are not null.
+    /// The out-parameters that a likely path has left alone, though they are not null.
     pub fn unset_outputs(&self, deeds: Deeds) -> ParamSet {
+        if deeds.is_unlikely {
+            return 0;
+        }
         let mut unset = self.written_scalars & !self.used_otherwise;
         if unset != 0 {
             let settled = deeds.may.intersection(self.significant).union(deeds.nulls);
@@ -176,7 +181,12 @@ impl FactTable {
         let mut must = one.must.intersection(other.must);
         must.add(self.vacuous(one.must.without(must), other.nulls));
         must.add(self.vacuous(other.must.without(must), one.nulls));
-        Deeds { must, may: one.may.union(other.may), nulls: one.nulls.intersection(other.nulls) }
+        Deeds {
+            must,
+            may: one.may.union(other.may),
+            nulls: one.nulls.intersection(other.nulls),
+            is_unlikely: one.is_unlikely && other.is_unlikely,
+        }
     }
 
     /// Those of some facts that are about a null pointer, or one reached through it.

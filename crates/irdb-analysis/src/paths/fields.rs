@@ -17,7 +17,7 @@ use super::facts::ParamSet;
 use super::machine::Machine;
 use super::memory::Location;
 use super::state::{Cell, Home, State, Symbol, SymbolId, Value};
-use super::{Action, Bytes, Effects, Origin, Path};
+use super::{Action, Bytes, Effects, Origin, Path, Range};
 use crate::control::Cfg;
 
 /// A place in [`Fields::layouts`]. It is short so that a symbol fits in 64 bytes.
@@ -47,7 +47,7 @@ pub struct OwningField {
 pub struct Disposal {
     pub inst: InstId,
     pub layout: StructName,
-    /// The fields that some path frees, hands on or overwrites.
+    /// The fields that some path frees, hands on or overwrites, and those that are null by then.
     pub released: Vec<Bytes>,
     /// Whether the struct also goes to code of the program's that is not followed, which may free a field.
     pub is_shared: bool,
@@ -59,14 +59,22 @@ pub(super) struct Fields {
     owners: Vec<OwningField>,
     /// The fields whose new object also goes into another, by struct and offset.
     sharers: BTreeSet<(StructName, i32)>,
-    /// Each parameter that is freed, with the instruction and the struct.
-    freed: Vec<(u8, InstId, StructName)>,
+    freed: Vec<FreedParam>,
     /// The struct of each parameter of which a field is freed.
     pub emptied: Vec<(u8, StructName)>,
     /// The parameters that go whole to a function of which nothing is known.
     given_away: ParamSet,
     /// The parameters that are taken never to escape. See [`Machine::disposals`].
     pub trusted: ParamSet,
+}
+
+/// A parameter that is freed, with the first instruction that does so.
+struct FreedParam {
+    param: u8,
+    inst: InstId,
+    layout: StructName,
+    /// The fields that are null whenever it is, as in `if (!p->data) free(p)`.
+    nulls: Vec<Bytes>,
 }
 
 impl Fields {
@@ -164,10 +172,15 @@ impl Machine<'_> {
                 self.fields.emptied.push(holder);
             }
         }
-        if let Some((param, layout)) = self.struct_parameter(state, object)
-            && !self.fields.freed.iter().any(|known| known.0 == param)
-        {
-            self.fields.freed.push((param, self.site.inst, layout));
+        let Some((param, layout)) = self.struct_parameter(state, object) else { return };
+        let is_null = |cell: &&Cell| state.range_of(cell.value) == Range::ZERO;
+        let nulls: Vec<_> =
+            state.cells_of(object).iter().filter(is_null).map(|cell| cell.bytes).collect();
+        match self.fields.freed.iter_mut().find(|known| known.param == param) {
+            Some(known) => known.nulls.retain(|field| nulls.contains(field)),
+            None => {
+                self.fields.freed.push(FreedParam { param, inst: self.site.inst, layout, nulls })
+            }
         }
     }
 
@@ -198,7 +211,7 @@ impl Machine<'_> {
     /// of the fields is not in the summary, so a second survey takes that struct to stay private.
     pub fn disposals(&self, effects: &Effects, cfg: &Cfg) -> Vec<Disposal> {
         let mut disposals = Vec::new();
-        for &(param, inst, layout) in &self.fields.freed {
+        for &FreedParam { param, inst, layout, ref nulls } in &self.fields.freed {
             let mut released = released_fields(effects, param);
             let is_shared = released.contains(&Bytes::ALL);
             let frees_a_field = self.fields.emptied.iter().any(|known| known.0 == param);
@@ -211,6 +224,7 @@ impl Machine<'_> {
                 }
             }
             if !released.contains(&Bytes::ALL) {
+                released.extend(nulls);
                 disposals.push(Disposal { inst, layout, released, is_shared });
             }
         }

@@ -2,20 +2,20 @@
 //!
 //! The IR has lost what rules them out: that an enum has three values, or that a counter stops at
 //! its bound. A search leaves them out, so that no warning rests on one. A survey keeps them,
-//! because a summary must cover every path.
+//! because a summary must cover every path, but blames no caller for what they leave unset.
 
 use irdb_ir::{BlockId, EdgeId, Op, Relation};
 
 use super::conditions::Comparison;
 use super::explore::Mode;
 use super::machine::Machine;
-use super::state::{State, SymbolId, Value};
+use super::state::{State, Value};
 
 impl Machine<'_> {
     /// Whether a switch has no default of its own, and cases as an enum's are: two or more
     /// numbers in a row, from 0 or 1.
     pub fn lists_an_enum(&self, cases: &[(EdgeId, i64)], default: BlockId) -> bool {
-        if self.mode != Mode::Search || cases.len() < 2 || !self.variables.is_meeting[default] {
+        if cases.len() < 2 || !self.variables.is_meeting[default] {
             return false;
         }
         let numbers = || cases.iter().map(|case| case.1);
@@ -25,11 +25,18 @@ impl Machine<'_> {
         high - low == cases.len() as i64 - 1
     }
 
-    /// Notes that an element of an array, it is not known which, is stored to or handed to a call.
-    /// In a loop that is how the array is filled, or how its elements are constructed.
-    pub fn note_some_element(&mut self, state: &State, array: SymbolId) {
-        if self.variables.is_in_loop[self.body[self.site.inst].block] {
-            self.findings.filled_in_loops.extend(state.symbols[array].allocation());
+    /// Notes a pointer that is stored through, or handed to a call. If it moves from one trip of a
+    /// loop to the next, that is how an array is filled, or how its elements are constructed.
+    pub fn note_target(&mut self, state: &State, nth: usize, pointer: Value) {
+        if let Value::Symbol(object, offset) = pointer
+            && let Some(array) = state.symbols[object].allocation()
+            && self.variables.is_in_loop[self.body[self.site.inst].block]
+        {
+            let targets = &mut self.findings.targets_in_loops;
+            let first = *targets.entry((self.site.inst, nth, array)).or_insert(offset);
+            if offset.is_none() || offset != first {
+                self.findings.filled_in_loops.insert(array);
+            }
         }
     }
 

@@ -378,8 +378,11 @@ impl<'a> Machine<'a> {
             }
         }
         if has_case && self.lists_an_enum(cases, self.body.edges[default].target) {
-            self.has_skipped = true;
-            return;
+            if self.mode == Mode::Search {
+                self.has_skipped = true;
+                return;
+            }
+            state.deeds.is_unlikely = true;
         }
         if range.single().is_none() {
             self.note_branch(&mut state, default);

@@ -227,9 +227,8 @@ impl Machine<'_> {
             self.writes_elsewhere = true;
             return Ok(NOTHING);
         };
-        if location.bytes == Bytes::ALL {
-            self.note_some_element(state, location.object);
-        }
+        let offset = Some(location.bytes.start).filter(|_| location.bytes != Bytes::ALL);
+        self.note_target(state, 1, Value::Symbol(location.object, offset));
         if value.symbol().is_some() && self.counts_down() {
             // The references that are left are not followed.
             state.symbols[location.object].is_counted = true;

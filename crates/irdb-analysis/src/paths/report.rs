@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use irdb_ir::{BlockId, Footprint, InstId, SymbolKey, Table, id_type};
+use rustc_hash::FxHashMap;
 
 use super::{Disposal, Fact, OwningField, Range};
 
@@ -102,8 +103,10 @@ pub(super) struct Findings {
     pub found_written: Table<InstId, bool>,
     /// The loads of a scalar that are suspect for more than a forced merge.
     pub worth_noting: BTreeSet<InstId>,
-    /// The arrays that a loop writes. The path on which it makes no trip is seldom a real one.
+    /// The arrays that a loop writes. The path on which it stops short is seldom a real one.
     pub filled_in_loops: BTreeSet<InstId>,
+    /// For an operand of an instruction in a loop and an object, the first offset that it had there.
+    pub targets_in_loops: FxHashMap<(InstId, usize, InstId), Option<i32>>,
     /// Each step, with the one before it.
     pub trails: Table<TrailId, (Step, Option<TrailId>)>,
 }
@@ -116,6 +119,7 @@ impl Findings {
             found_written,
             worth_noting: BTreeSet::new(),
             filled_in_loops: BTreeSet::new(),
+            targets_in_loops: FxHashMap::default(),
             trails: Table::default(),
         }
     }
