@@ -482,11 +482,14 @@ done:
 "
         )
     };
-    check(&(filler("moves", 1) + &filler("stays", 0)), expect![[r#"
+    check(
+        &(filler("moves", 1) + &filler("stays", 0)),
+        expect![[r#"
         33:3 Warning uninit-read: this reads bytes 12..16 of `%array` before anything is written there
           21: allocated here
           30: the path goes to `%done`
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -514,10 +517,13 @@ define void @with_{name}(i32 %kind) {{
 "
         )
     };
-    check(&(pair("whole", 1) + &pair("gap", 5)), expect![[r#"
+    check(
+        &(pair("whole", 1) + &pair("gap", 5)),
+        expect![[r#"
         33:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
           31: allocated here
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -547,6 +553,41 @@ fn a_number_may_not_fit_a_narrower_type() {
         expect![[r#"
             16:3 Warning maybe-uninit-read: on some paths this reads bytes 4..8 of `%x` before anything is written there
               13: allocated here
+        "#]],
+    );
+}
+
+#[test]
+fn a_getter_is_asked_twice() {
+    let getters = "define i1 @is_ok(ptr %status) {
+  %state = load ptr, ptr %status
+  %ok = icmp eq ptr %state, null
+  ret i1 %ok
+}
+define i32 @count(ptr %list) {
+  %count = load i32, ptr %list
+  ret i32 %count
+}
+define i1 @has_any(ptr %outer) {
+  %list = getelementptr i8, ptr %outer, i64 8
+  %count = call i32 @count(ptr %list)
+  %any = icmp sgt i32 %count, 0
+  ret i1 %any
+}
+";
+    let twice = |name: &str, getter: &str, between: &str| {
+        let second = format!("{between} %two = call i1 @{getter}(ptr %s)");
+        guarded(name, "ptr %s", &format!("%one = call i1 @{getter}(ptr %s)"), &second)
+    };
+    let same = twice("pointer", "is_ok", "") + &twice("nested", "has_any", "");
+    let changed = twice("changed", "is_ok", "call void @keep(ptr %s)");
+    check(
+        &format!("{getters}{same}{changed}"),
+        expect![[r#"
+            61:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              51: allocated here
+              53: the path goes to `%between`
+              59: the path goes to `%read`
         "#]],
     );
 }

@@ -105,8 +105,11 @@ define void @shadow(ptr %cursor) {
 }
 ";
     let closers = closer("when_null", "eq") + &closer("when_set", "ne");
-    check(&format!("{filler}{closers}"), expect![[r#"
+    check(
+        &format!("{filler}{closers}"),
+        expect![[r#"
         25:3 Warning memory-leak: this frees a struct whose field at byte 8 still owns what it points to
           5: `shadow` treats the field as an owner here
-    "#]]);
+    "#]],
+    );
 }

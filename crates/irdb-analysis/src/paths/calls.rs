@@ -177,7 +177,7 @@ impl Machine<'_> {
     }
 
     /// Reads a field for a callee. Whether it was written is told by the callee's own reads.
-    fn peek(&mut self, state: &mut State, location: Location, ty: &Type) -> Value {
+    pub fn peek(&mut self, state: &mut State, location: Location, ty: &Type) -> Value {
         let was_written = self.findings.found_written[self.site.inst];
         let value = self.read(state, location, ty);
         self.findings.found_written[self.site.inst] = was_written;
@@ -337,6 +337,11 @@ impl Machine<'_> {
                 }
                 _ => Ok(state.unknown(value.range)),
             },
+            Origin::Field(field) => {
+                let got = self.get_field(state, binding.arguments[usize::from(field.param)], field);
+                self.narrow(state, got, value.range)?;
+                Ok(got)
+            }
             Origin::Unknown => Ok(state.unknown(value.range)),
         }
     }

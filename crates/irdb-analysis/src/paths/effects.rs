@@ -195,6 +195,18 @@ pub enum Origin {
     },
     /// The only pointer to a new heap object.
     Fresh(Novelty),
+    /// The result of a getter, such as `s.ok()`.
+    Field(Field),
+}
+
+/// What some bytes behind a parameter hold, in a function that changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub(super) param: u8,
+    pub(super) bytes: Bytes,
+    pub(super) is_pointer: bool,
+    /// With one, the value is whether the field passes it.
+    pub(super) test: Option<Test>,
 }
 
 /// What is known of the start of a new heap object.

@@ -27,6 +27,7 @@ mod effects;
 mod explore;
 mod facts;
 mod fields;
+mod getters;
 mod heap;
 mod join;
 mod library;

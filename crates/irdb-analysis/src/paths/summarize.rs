@@ -49,7 +49,7 @@ impl Machine<'_> {
             return;
         }
         // A predicate such as `return code < 0` tells its caller about its parameters.
-        if let Value::Test(..) = result {
+        if matches!(result, Value::Test(..)) && self.returned_field(state, result).is_none() {
             for number in [0, 1] {
                 let mut state = self.spares.copy(state);
                 if self.narrow(&mut state, result, Range::exactly(number)).is_ok() {
@@ -136,6 +136,9 @@ impl Machine<'_> {
         {
             described.origin =
                 Origin::Input { path: Path { param: nth as u8, field: None }, offset: Some(0) };
+        }
+        if let Some(field) = self.returned_field(state, result) {
+            described.origin = Origin::Field(field);
         }
         Exit { result: described, deeds: state.deeds, params, passed, stores }
     }
@@ -344,6 +347,7 @@ fn merge_yields(one: Yield, other: Yield) -> Yield {
         {
             Origin::Input { path, offset: if offset == too { offset } else { None } }
         }
+        (Origin::Field(field), Origin::Field(same)) if field == same => one.origin,
         _ => Origin::Unknown,
     };
     Yield { range: one.range.hull(other.range), origin }
