@@ -591,3 +591,97 @@ define i1 @has_any(ptr %outer) {
         "#]],
     );
 }
+
+#[test]
+fn a_size_is_asked_twice() {
+    let sizes = "@limit = global i64 0
+define i64 @size(ptr %vector) {
+  %start = load ptr, ptr %vector
+  %field = getelementptr i8, ptr %vector, i64 8
+  %end = load ptr, ptr %field
+  %from = ptrtoint ptr %start to i64
+  %to = ptrtoint ptr %end to i64
+  %size = sub i64 %to, %from
+  ret i64 %size
+}
+define i64 @room(ptr %vector) {
+  %size = call i64 @size(ptr %vector)
+  %limit = load i64, ptr @limit
+  %room = sub i64 %limit, %size
+  ret i64 %room
+}
+";
+    let twice = |name: &str, asked: &str, between: &str| {
+        let first = format!("%a = call i64 @{asked}(ptr %v) %one = icmp ugt i64 %a, 2");
+        let second = format!("{between} %b = call i64 @{asked}(ptr %v) %two = icmp ugt i64 %b, 2");
+        guarded(name, "ptr %v", &first, &second)
+    };
+    let same = twice("same", "size", "");
+    let written = twice("written", "size", "store ptr null, ptr %v");
+    let global = twice("global", "room", "store i64 9, ptr @limit");
+    check(
+        &format!("{sizes}{same}{written}{global}"),
+        expect![[r#"
+        45:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          35: allocated here
+          37: the path goes to `%between`
+          43: the path goes to `%read`
+        62:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          52: allocated here
+          54: the path goes to `%between`
+          60: the path goes to `%read`
+    "#]],
+    );
+}
+
+#[test]
+fn a_flag_comes_in_a_register_with_its_struct() {
+    let first = "%pair = alloca { i32, i8, i8 } store i64 %bits, ptr %pair \
+        %flag = getelementptr i8, ptr %pair, i64 4 %a = load i8, ptr %flag %one = trunc i8 %a to i1";
+    let twice = |name: &str, offset: u32| {
+        let second = format!(
+            "%again = getelementptr i8, ptr %pair, i64 {offset} \
+             %b = load i8, ptr %again %two = trunc i8 %b to i1"
+        );
+        guarded(name, "i64 %bits", first, &second)
+    };
+    check(
+        &(twice("same", 4) + &twice("other", 5)),
+        expect![[r#"
+        29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+          19: allocated here
+          21: the path goes to `%between`
+          27: the path goes to `%read`
+    "#]],
+    );
+}
+
+#[test]
+fn a_status_is_returned_in_a_struct() {
+    check(
+        "
+        define { ptr, i32 } @parse(i1 %can, ptr %out) {
+          br i1 %can, label %set, label %error
+        set:
+          store i32 1, ptr %out
+          ret { ptr, i32 } { ptr null, i32 0 }
+        error:
+          ret { ptr, i32 } { ptr null, i32 22 }
+        }
+        define void @f(i1 %can) {
+          %x = alloca i32
+          %result = call { ptr, i32 } @parse(i1 %can, ptr %x)
+          %status = extractvalue { ptr, i32 } %result, 1
+          %failed = icmp ne i32 %status, 0
+          br i1 %failed, label %done, label %read
+        read:
+          %value = load i32, ptr %x
+          call void @use(i32 %value)
+          br label %done
+        done:
+          ret void
+        }
+        ",
+        expect![""],
+    );
+}

@@ -15,10 +15,10 @@ use super::{Action, Bytes, Effects, FactSet, Origin, Outcome, Path, Range, Store
 type Arguments = SmallVec<[Value; 8]>;
 
 /// A call of a function with a summary.
-struct Binding<'e> {
-    callee: SymbolKey,
-    effects: &'e Effects,
-    arguments: Arguments,
+pub(super) struct Binding<'e> {
+    pub callee: SymbolKey,
+    pub effects: &'e Effects,
+    pub arguments: Arguments,
     /// The pointers that the callee finds in fields, as they are before it runs.
     fields: SmallVec<[(Path, Value); 4]>,
 }
@@ -37,7 +37,7 @@ impl Binding<'_> {
 }
 
 impl Machine<'_> {
-    fn summary_of(&mut self, call: Call) -> Option<(SymbolKey, Arc<Effects>)> {
+    pub fn summary_of(&mut self, call: Call) -> Option<(SymbolKey, Arc<Effects>)> {
         let key = call.callee?;
         let effects = self.summaries.entry(key).or_insert_with(|| (self.callees)(key)).clone()?;
         // An old-style declaration can hide a different list of parameters.
@@ -235,7 +235,7 @@ impl Machine<'_> {
             || frees_in_secret(binding, &outcomes)
             || !self.must_tell_apart(state, binding, &outcomes)
         {
-            return Ok(self.apply_all(state, binding, &outcomes, certain));
+            return self.apply_all(state, binding, &outcomes, certain);
         }
         let call = self.site.inst;
         for outcome in others {
@@ -278,7 +278,7 @@ impl Machine<'_> {
         binding: &Binding<'_>,
         outcomes: &[&Outcome],
         must: FactSet,
-    ) -> Value {
+    ) -> Stepped {
         let mut may = FactSet::default();
         let mut range = outcomes[0].result.range;
         for outcome in outcomes {
@@ -289,7 +289,7 @@ impl Machine<'_> {
             }
         }
         self.apply_facts(state, binding, must, may);
-        state.unknown(range)
+        self.answer(state, binding, range)
     }
 
     fn apply_outcome(
@@ -316,6 +316,9 @@ impl Machine<'_> {
                 let value = self.yielded(state, binding, store.value)?;
                 self.write(state, location, value);
             }
+        }
+        if outcome.result.origin == Origin::Unknown {
+            return self.answer(state, binding, outcome.result.range);
         }
         self.yielded(state, binding, outcome.result)
     }

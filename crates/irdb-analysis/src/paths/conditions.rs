@@ -65,11 +65,11 @@ impl State {
         Some(self.range_of(known.result).single()? != 0)
     }
 
-    /// Drops what was found by comparing the string in an object.
-    pub fn forget_text(&mut self, object: SymbolId) {
+    /// Drops what calls have found out about the contents of an object.
+    pub fn forget_answers(&mut self, object: SymbolId) {
         if self.symbols[object].is_operand {
             self.derived.retain(|known| {
-                known.operation != Operation::CompareText
+                !matches!(known.operation, Operation::CompareText | Operation::Call(_))
                     || known.operands.iter().all(|operand| operand.symbol() != Some(object))
             });
         }

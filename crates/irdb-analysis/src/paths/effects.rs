@@ -13,6 +13,8 @@ pub struct Effects {
     pub params: u8,
     /// Whether it may write memory that it does not reach through a parameter.
     pub writes_elsewhere: bool,
+    /// Whether it may depend on more than its arguments, and the bytes that they point to.
+    pub reads_elsewhere: bool,
     pub facts: Box<[Fact]>,
     /// The struct that a parameter points to, where the function frees a field of it.
     pub layouts: Box<[(u8, StructName)]>,

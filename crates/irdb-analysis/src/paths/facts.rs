@@ -39,8 +39,8 @@ pub(super) struct Deeds {
     pub may: FactSet,
     /// The `Touch` fact of each pointer that is known to be null.
     pub nulls: FactSet,
-    /// Whether each of its paths has passed a `switch` on an enum without a match.
-    pub is_unlikely: bool,
+    /// Whether no caller is to be blamed for the out-parameters that its paths leave unset.
+    pub is_excused: bool,
 }
 
 impl FactTable {
@@ -156,9 +156,9 @@ impl FactTable {
         changes(one) != changes(other)
     }
 
-    /// The out-parameters that a likely path has left alone, though they are not null.
+    /// The out-parameters that a path has left alone without excuse, though they are not null.
     pub fn unset_outputs(&self, deeds: Deeds) -> ParamSet {
-        if deeds.is_unlikely {
+        if deeds.is_excused {
             return 0;
         }
         let mut unset = self.written_scalars & !self.used_otherwise;
@@ -185,7 +185,7 @@ impl FactTable {
             must,
             may: one.may.union(other.may),
             nulls: one.nulls.intersection(other.nulls),
-            is_unlikely: one.is_unlikely && other.is_unlikely,
+            is_excused: one.is_excused && other.is_excused,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Functions that only give a field, or a test of one.
+//! Functions that give the same answer when asked again.
 //!
 //! ```cpp
 //! if (s.ok()) read(&block);
@@ -7,14 +7,18 @@
 //!
 //! The summary of `ok` names the field, and each call loads it in the caller's state. So the two
 //! calls agree, unless the field is written between them.
+//!
+//! `v.size()` is no field, but depends on nothing except the bytes of `v`. The result of such a
+//! call is remembered until `v` is written.
 
-use irdb_ir::{Op, Type};
+use irdb_ir::{Access, Arithmetic, Call, Def, Id, InstId, Op, Type};
 
+use super::calls::Binding;
 use super::effects::Field;
-use super::machine::Machine;
+use super::machine::{Machine, NOTHING, Stepped};
 use super::memory::Location;
-use super::state::{Home, State, Value};
-use super::{Action, Fact, Path, Range};
+use super::state::{Home, Operation, State, Value};
+use super::{Action, Effects, Fact, Path, Range};
 
 impl Machine<'_> {
     /// The field that the function returns, if it is a getter.
@@ -57,4 +61,77 @@ impl Machine<'_> {
             None => value,
         }
     }
+
+    /// Whether the running instruction may depend on more than the arguments, and the bytes that
+    /// they point to.
+    pub fn reads_further(&mut self, state: &mut State, op: Op) -> bool {
+        match op {
+            Op::Load(transfer) => transfer.strictness.is_strict() || !self.is_near(state, 0),
+            Op::Copy(bulk) => bulk.strict || !self.is_near(state, 1),
+            Op::Call(call) => self.call_reads_further(state, call),
+            Op::Alloc(allocation) => !allocation.region.is_stack(),
+            Op::Other => {
+                let operands = self.body.operands_of(self.site.inst);
+                operands.iter().any(|it| it.access.intersects(Access::READ | Access::WRITE))
+            }
+            _ => false,
+        }
+    }
+
+    fn call_reads_further(&mut self, state: &mut State, call: Call) -> bool {
+        if self.summary_of(call).is_none_or(|(_, effects)| effects.reads_elsewhere) {
+            return true;
+        }
+        let mut arguments = 0..call.arguments.into();
+        arguments.any(|nth| self.operand_type(nth).is_pointer() && !self.is_near(state, nth))
+    }
+
+    /// Whether the nth operand points into the function's own stack, or is a parameter.
+    fn is_near(&mut self, state: &mut State, nth: usize) -> bool {
+        let address = self.body.operand(self.site.inst, nth);
+        if !matches!(self.body[address].def, Def::Param | Def::Inst(_)) {
+            return false;
+        }
+        if self.variables.is_slot[address] {
+            return true;
+        }
+        let home = self.operand(state, nth).symbol().map(|object| state.symbols[object].home);
+        matches!(home, Some(Home::Stack(_) | Home::Input(Path { field: None, .. })))
+    }
+
+    /// A result of the running call of which the summary has only the range.
+    pub fn answer(&mut self, state: &mut State, binding: &Binding<'_>, range: Range) -> Stepped {
+        let operands = match binding.arguments[..] {
+            [only] => [only, NOTHING],
+            [first, second] => [first, second],
+            _ => return Ok(state.unknown(range)),
+        };
+        if !only_answers(binding.effects) || !self.is_tested_at_once() {
+            return Ok(state.unknown(range));
+        }
+        let answer = state.derive(Operation::Call(binding.callee), operands, range);
+        self.narrow(state, answer, range)?;
+        Ok(answer)
+    }
+
+    /// Other results are not worth one of the few places that a state has for them.
+    fn is_tested_at_once(&self) -> bool {
+        let next = self.site.inst.index() + 1;
+        next < self.body.insts.len()
+            && matches!(
+                self.body[InstId::at(next)].op,
+                Op::Branch | Op::Compare(..) | Op::Resize(_) | Op::Arithmetic(Arithmetic::Xor)
+            )
+    }
+}
+
+/// Whether a function changes nothing, and reads only what its arguments point to.
+fn only_answers(effects: &Effects) -> bool {
+    let changes = |fact: &Fact| match fact.action {
+        Action::Write(_) | Action::Free => true,
+        // It then stands for all else that may happen to the parameter.
+        Action::Escape => fact.path.field.is_none(),
+        Action::Read(_) | Action::Touch | Action::Expose(_) => false,
+    };
+    !effects.reads_elsewhere && !effects.writes_elsewhere && !effects.facts.iter().any(changes)
 }

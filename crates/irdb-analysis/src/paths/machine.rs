@@ -52,6 +52,7 @@ pub(super) struct Machine<'a> {
     pub exits: Exits,
     pub fields: Fields,
     pub writes_elsewhere: bool,
+    pub reads_elsewhere: bool,
 }
 
 struct Fork {
@@ -95,6 +96,7 @@ impl<'a> Machine<'a> {
             exits: Exits::default(),
             fields: Fields::default(),
             writes_elsewhere: false,
+            reads_elsewhere: false,
         }
     }
 
@@ -145,6 +147,9 @@ impl<'a> Machine<'a> {
             self.site = Site { inst, inner: None };
             if inst.index() + 1 == end {
                 self.unwind(&state, block, out);
+            }
+            if !self.reads_elsewhere {
+                self.reads_elsewhere = self.reads_further(&mut state, op);
             }
             match self.step(&mut state, inst, op) {
                 Ok(result) => self.define(&mut state, inst, result),
@@ -382,7 +387,7 @@ impl<'a> Machine<'a> {
                 self.has_skipped = true;
                 return;
             }
-            state.deeds.is_unlikely = true;
+            state.deeds.is_excused = true;
         }
         if range.single().is_none() {
             self.note_branch(&mut state, default);

@@ -8,7 +8,7 @@ use irdb_ir::{Access, Arithmetic, Bulk, Def, Id, InstId, Op, Strictness, Transfe
 use super::machine::{DeadEnd, Machine, NOTHING, Stepped, range_of_type};
 use super::range::Test;
 use super::report::FaultKind;
-use super::state::{Cell, Garbage, Home, State, Status, Symbol, SymbolId, Value};
+use super::state::{Cell, Garbage, Home, Operation, State, Status, Symbol, SymbolId, Value};
 use super::{Action, Bytes, Fact, Path, Range};
 
 /// Some bytes of an object.
@@ -157,6 +157,10 @@ impl Machine<'_> {
                 if cell.bytes == bytes || cell.value.is_uniform() && cell.bytes.covers(bytes) =>
             {
                 Some(cell.value)
+            }
+            &[cell] if cell.bytes.covers(bytes) && state.is_plain_number(cell.value) => {
+                let part = Operation::Part(bytes.shifted(cell.bytes.start.checked_neg()));
+                Some(state.derive(part, [cell.value, NOTHING], range_of_type(ty)))
             }
             _ => None,
         };

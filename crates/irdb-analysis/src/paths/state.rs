@@ -182,6 +182,10 @@ pub(super) enum Operation {
     CompareFloats(Domain, Relation),
     /// As `strcmp` does. The result holds until either string is written.
     CompareText,
+    /// Of a function that only answers. The result holds until what it is given is written.
+    Call(SymbolKey),
+    /// These bytes of a wider value, as of a small struct that came in a register.
+    Part(Bytes),
 }
 
 #[derive(Debug, Default)]
@@ -300,6 +304,12 @@ impl State {
         }
     }
 
+    /// Whether a value is one of which nothing is known but its range, and which has no object to lose.
+    pub fn is_plain_number(&self, value: Value) -> bool {
+        let Value::Symbol(symbol, Some(0)) = value else { return false };
+        self.symbols[symbol].home == Home::Unknown && self.symbols[symbol].read.is_empty()
+    }
+
     /// Where the cells that overlap some bytes of an object are in `cells`.
     pub fn overlapping(&self, object: SymbolId, bytes: Bytes) -> Span<usize> {
         let start = self
@@ -316,7 +326,7 @@ impl State {
 
     /// Removes what is known of some bytes, and returns the cells that they overlapped.
     pub fn cut(&mut self, object: SymbolId, bytes: Bytes) -> SmallVec<[Cell; 2]> {
-        self.forget_text(object);
+        self.forget_answers(object);
         let place = self.overlapping(object, bytes);
         if place.is_empty() {
             return SmallVec::new();

@@ -48,6 +48,9 @@ impl Machine<'_> {
         if self.mode == Mode::Search {
             return;
         }
+        // The caller may test the result, such as a struct with a status, in a way that is not followed.
+        let is_given = state.variables.iter().any(|entry| entry.1 == result);
+        state.deeds.is_excused |= state.range_of(result) == Range::ANY && !is_given;
         // A predicate such as `return code < 0` tells its caller about its parameters.
         if matches!(result, Value::Test(..)) && self.returned_field(state, result).is_none() {
             for number in [0, 1] {
@@ -240,6 +243,7 @@ impl Machine<'_> {
         Effects {
             params: self.body.params.len().min(MAX_PARAMS) as u8,
             writes_elsewhere: self.writes_elsewhere,
+            reads_elsewhere: self.reads_elsewhere,
             layouts: self.fields.emptied.as_slice().into(),
             on_unwinding: renumbered(on_unwinding),
             outcomes: exits.into_iter().map(outcome).collect(),
