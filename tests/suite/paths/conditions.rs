@@ -685,3 +685,93 @@ fn a_status_is_returned_in_a_struct() {
         expect![""],
     );
 }
+
+#[test]
+fn a_summary_does_not_take_a_getter_to_repeat_itself() {
+    let keeper = |name: &str, getter: &str| {
+        format!(
+            "define void @{name}(ptr %queue, ptr %job) {{
+  %before = call i32 @{getter}(ptr %queue)
+  %was_empty = icmp eq i32 %before, 0
+  br i1 %was_empty, label %load, label %abort
+abort:
+  unreachable
+load:
+  call void @use(i32 0)
+  %after = call i32 @{getter}(ptr %queue)
+  %is_empty = icmp eq i32 %after, 0
+  br i1 %is_empty, label %done, label %keep
+keep:
+  call void @keep(ptr %job)
+  br label %done
+done:
+  ret void
+}}
+define void @with_{name}(ptr %queue) {{
+  %job = call ptr @malloc(i64 4)
+  call void @{name}(ptr %queue, ptr %job)
+  ret void
+}}
+"
+        )
+    };
+    let getters = "define i32 @count(ptr %queue) {
+  %count = load i32, ptr %queue
+  ret i32 %count
+}
+define i32 @doubled(ptr %queue) {
+  %count = load i32, ptr %queue
+  %doubled = mul i32 %count, 2
+  ret i32 %doubled
+}
+";
+    check(&(keeper("field", "count") + &keeper("sum", "doubled") + getters), expect![""]);
+}
+
+#[test]
+fn a_number_equals_itself_made_wider() {
+    check(
+        "
+        define void @f(i32 %n) {
+          %block = call ptr @malloc(i64 4)
+          %one = sext i32 %n to i64
+          %slot = alloca i64
+          store i64 %one, ptr %slot
+          %kept = load i64, ptr %slot
+          %other = sext i32 %n to i64
+          %same = icmp eq i64 %kept, %other
+          br i1 %same, label %free, label %done
+        free:
+          call void @free(ptr %block)
+          br label %done
+        done:
+          ret void
+        }
+        ",
+        expect![""],
+    );
+}
+
+#[test]
+fn a_length_of_zero_may_skip_more_than_a_copy() {
+    check(
+        "
+        define ptr @f(ptr %text, i64 %len) {
+          %block = call ptr @malloc(i64 64)
+          %none = icmp eq i64 %len, 0
+          br i1 %none, label %fail, label %copy
+        copy:
+          call void @llvm.memcpy.p0.p0.i64(ptr %block, ptr %text, i64 %len, i1 false)
+          ret ptr %block
+        fail:
+          ret ptr null
+        }
+        declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+        ",
+        expect![[r#"
+            2:3 Warning memory-leak: on some path the memory from `malloc` is never freed
+              4: the path goes to `%fail`
+              9: the function returns here, with no pointer to it left
+        "#]],
+    );
+}

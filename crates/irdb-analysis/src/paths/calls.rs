@@ -56,7 +56,6 @@ impl Machine<'_> {
             }
             let mut value = self.operand(state, nth);
             self.inspect_passed(state, value, self.operand_type(nth));
-            self.note_target(state, nth, value);
             let copied = &self.body.copied_arguments;
             if copied.binary_search_by_key(&operand, |entry| entry.0).is_ok() {
                 self.apply_access(state, value, Access::READ);
@@ -109,7 +108,11 @@ impl Machine<'_> {
     }
 
     fn opaque_call(&mut self, state: &mut State, call: Call, arguments: &[Value]) {
-        for (&argument, operand) in arguments.iter().zip(self.body.operands_of(self.site.inst)) {
+        let operands = self.body.operands_of(self.site.inst);
+        for (nth, (&argument, operand)) in arguments.iter().zip(operands).enumerate() {
+            if operand.access.contains(Access::WRITE) {
+                self.note_target(state, nth, argument);
+            }
             self.apply_access(state, argument, operand.access);
         }
         if !call.traits.contains(Traits::NO_OTHER_WRITES) {
@@ -380,6 +383,9 @@ impl Machine<'_> {
             let how = if is_certain { Certainty::Must } else { Certainty::May };
             self.steps += 1;
             self.site.inner = Some((binding.callee, fact));
+            if matches!(fact.action, Action::Write(_) | Action::Escape) {
+                self.note_target(state, fact.path.param.into(), pointer);
+            }
             match fact.action {
                 Action::Touch if is_certain && !binding.frees(must, fact.path) => {
                     self.touch(state, pointer)

@@ -1,6 +1,6 @@
 //! Comparisons, and what a branch on one shows.
 
-use irdb_ir::{Domain, Op, Relation};
+use irdb_ir::{Domain, Op, Relation, Resize};
 
 use super::machine::{DeadEnd, Machine, Stepped};
 use super::range::Test;
@@ -231,14 +231,18 @@ impl Machine<'_> {
         state.compared(comparison)
     }
 
-    /// Whether only one side of the running comparison has changed its width, as in `n == (char)n`.
+    /// Whether a side of the running comparison is cut short and widened again, as in `n == (char)n`.
     /// A symbol is the same in any width, but here the bits that it lost are what is asked about.
     fn compares_widths(&self) -> bool {
-        let is_resized = |nth| {
-            let operand = self.body.operand(self.site.inst, nth);
-            matches!(self.body.defining_op(operand), Some((_, Op::Resize(_))))
+        let body = self.body;
+        let is_cut = |nth| match body.defining_op(body.operand(self.site.inst, nth)) {
+            Some((widening, Op::Resize(_))) => {
+                let narrow = body.defining_op(body.operand(widening, 0));
+                matches!(narrow, Some((_, Op::Resize(Resize::Truncate))))
+            }
+            _ => false,
         };
-        is_resized(0) != is_resized(1)
+        is_cut(0) != is_cut(1)
     }
 
     /// Goes on with the paths on which a value passes a test.

@@ -10,11 +10,15 @@
 //!
 //! `v.size()` is no field, but depends on nothing except the bytes of `v`. The result of such a
 //! call is remembered until `v` is written.
+//!
+//! Not every write is seen: a call in between may reach the object through a global. So only a
+//! search relies on this, where a mistake loses a finding. In a summary it would cause false ones.
 
 use irdb_ir::{Access, Arithmetic, Call, Def, Id, InstId, Op, Type};
 
 use super::calls::Binding;
 use super::effects::Field;
+use super::explore::Mode;
 use super::machine::{Machine, NOTHING, Stepped};
 use super::memory::Location;
 use super::state::{Home, Operation, State, Value};
@@ -41,21 +45,43 @@ impl Machine<'_> {
         if self.writes_elsewhere || !changes.is_empty() {
             return None;
         }
-        // With branches it would have several outcomes, and split the state of every caller.
-        if self.body.insts.values().any(|inst| inst.op == Op::Branch) {
+        if !self.body.insts.iter().all(|(inst, _)| self.suits_a_getter(inst)) {
             return None;
         }
         Some(Field { param, bytes, is_pointer, test })
     }
 
+    fn suits_a_getter(&self, inst: InstId) -> bool {
+        let body = self.body;
+        let is_boolean = |value| *body.type_of(value) == Type::Int(1);
+        match body[inst].op {
+            // It would have several outcomes, and split the state of every caller.
+            Op::Branch => false,
+            // A symbol does not show that its width has changed, but the caller's constant would.
+            Op::Resize(_) => {
+                is_boolean(body.operand(inst, 0)) || body.result(inst).is_some_and(is_boolean)
+            }
+            _ => true,
+        }
+    }
+
     /// The result of the running call of a getter, which is given `holder`.
     pub fn get_field(&mut self, state: &mut State, holder: Value, field: Field) -> Value {
+        let unknown = if field.test.is_some() { Range::BOOLEAN } else { Range::ANY };
         let Some(location) = Location::new(holder, field.bytes) else {
-            return state.unknown(Range::ANY);
+            return state.unknown(unknown);
         };
+        // A survey loads the field only to learn whether this function is a getter too.
+        let is_survey = self.mode == Mode::Survey;
+        if is_survey && !state.overlapping(location.object, location.bytes).is_empty() {
+            return state.unknown(unknown);
+        }
         let integer = Type::Int(8 * field.bytes.end.abs_diff(field.bytes.start));
         let ty = if field.is_pointer { self.operand_type(field.param.into()) } else { &integer };
         let value = self.peek(state, location, ty);
+        if is_survey {
+            state.cut(location.object, location.bytes);
+        }
         match field.test {
             Some(test) => state.tested(value, test),
             None => value,
@@ -106,7 +132,8 @@ impl Machine<'_> {
             [first, second] => [first, second],
             _ => return Ok(state.unknown(range)),
         };
-        if !only_answers(binding.effects) || !self.is_tested_at_once() {
+        if self.mode == Mode::Survey || !only_answers(binding.effects) || !self.is_tested_at_once()
+        {
             return Ok(state.unknown(range));
         }
         let answer = state.derive(Operation::Call(binding.callee), operands, range);

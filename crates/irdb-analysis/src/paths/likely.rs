@@ -4,7 +4,7 @@
 //! its bound. A search leaves them out, so that no warning rests on one. A survey keeps them,
 //! because a summary must cover every path, but blames no caller for what they leave unset.
 
-use irdb_ir::{BlockId, EdgeId, Op, Relation};
+use irdb_ir::{BlockId, EdgeId, InstId, Op, Relation};
 
 use super::conditions::Comparison;
 use super::explore::Mode;
@@ -25,7 +25,7 @@ impl Machine<'_> {
         high - low == cases.len() as i64 - 1
     }
 
-    /// Notes a pointer that is stored through, or handed to a call. If it moves from one trip of a
+    /// Notes a pointer that is stored through, or that a call may write through. If it moves from one trip of a
     /// loop to the next, that is how an array is filled, or how its elements are constructed.
     pub fn note_target(&mut self, state: &State, nth: usize, pointer: Value) {
         if let Value::Symbol(object, offset) = pointer
@@ -51,14 +51,16 @@ impl Machine<'_> {
         }
         let body = self.body;
         let tested = body.operand(self.site.inst, 0);
-        let copies = |block: BlockId| {
-            body[block]
-                .insts
-                .iter()
-                .any(|inst| matches!(body[inst].op, Op::Copy(_)) && body.operand(inst, 2) == tested)
+        let copies =
+            |inst: InstId| matches!(body[inst].op, Op::Copy(_)) && body.operand(inst, 2) == tested;
+        let branches = || body.successors(body[self.site.inst].block);
+        let is_bypassed_copy = |block: BlockId| {
+            let insts = body[block].insts;
+            let rejoins = body.successors(block).any(|next| branches().any(|other| other == next));
+            rejoins && insts.len() == 2 && insts.iter().any(copies)
         };
         let is_equality = matches!(relation, Relation::Equal | Relation::NotEqual);
-        if !is_equality || !body.successors(body[self.site.inst].block).any(copies) {
+        if !is_equality || !branches().any(is_bypassed_copy) {
             return None;
         }
         self.has_skipped = true;

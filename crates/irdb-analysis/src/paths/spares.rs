@@ -20,14 +20,7 @@ impl Spares {
 
     pub fn copy(&mut self, original: &State) -> Box<State> {
         let mut copy = self.empty();
-        copy.variables.extend_from_slice(&original.variables);
-        copy.symbols.extend_from(&original.symbols);
-        copy.cells.extend_from_slice(&original.cells);
-        copy.derived.extend_from_slice(&original.derived);
-        copy.globals.extend(&original.globals);
-        copy.lost.extend(&original.lost);
-        copy.deeds = original.deeds;
-        copy.trail = original.trail;
+        copy.fill_from(original);
         copy
     }
 

@@ -182,7 +182,7 @@ pub(super) enum Operation {
     CompareFloats(Domain, Relation),
     /// As `strcmp` does. The result holds until either string is written.
     CompareText,
-    /// Of a function that only answers. The result holds until what it is given is written.
+    /// Of a function that only answers. The result is taken to hold until what it is given is written.
     Call(SymbolKey),
     /// These bytes of a wider value, as of a small struct that came in a register.
     Part(Bytes),
@@ -229,14 +229,28 @@ impl State {
     }
 
     pub fn clear(&mut self) {
-        self.variables.clear();
-        self.symbols.truncate(0);
-        self.globals.clear();
-        self.cells.clear();
-        self.derived.clear();
-        self.lost.clear();
-        self.deeds = Deeds::default();
-        self.trail = None;
+        let State { variables, symbols, globals, cells, derived, lost, deeds, trail } = self;
+        variables.clear();
+        symbols.truncate(0);
+        globals.clear();
+        cells.clear();
+        derived.clear();
+        lost.clear();
+        *deeds = Deeds::default();
+        *trail = None;
+    }
+
+    /// Makes an empty state a copy of another.
+    pub fn fill_from(&mut self, original: &State) {
+        let State { variables, symbols, globals, cells, derived, lost, deeds, trail } = original;
+        self.variables.extend(variables);
+        self.symbols.extend_from(symbols);
+        self.globals.extend(globals);
+        self.cells.extend(cells);
+        self.derived.extend(derived);
+        self.lost.extend(lost);
+        self.deeds = *deeds;
+        self.trail = *trail;
     }
 
     pub fn add_symbol(&mut self, symbol: Symbol) -> SymbolId {

@@ -4,7 +4,7 @@
 //! sign of it, which merges every path that may give such a result. Only the paths that leave an
 //! out-parameter unset are kept apart from the others.
 
-use irdb_ir::Id;
+use irdb_ir::{Id, Type};
 
 use super::explore::Mode;
 use super::facts::{Deeds, MAX_PARAMS};
@@ -49,8 +49,11 @@ impl Machine<'_> {
             return;
         }
         // The caller may test the result, such as a struct with a status, in a way that is not followed.
-        let is_given = state.variables.iter().any(|entry| entry.1 == result);
-        state.deeds.is_excused |= state.range_of(result) == Range::ANY && !is_given;
+        if state.range_of(result) == Range::ANY {
+            let is_given = state.variables.iter().any(|entry| entry.1 == result);
+            let may_be_status = !matches!(self.operand_type(0), Type::Pointer(_) | Type::Float(_));
+            state.deeds.is_excused |= may_be_status && !is_given;
+        }
         // A predicate such as `return code < 0` tells its caller about its parameters.
         if matches!(result, Value::Test(..)) && self.returned_field(state, result).is_none() {
             for number in [0, 1] {
