@@ -4,4 +4,7 @@ mod conditions;
 mod destructors;
 mod faults;
 mod generated;
+mod getters;
+mod likely;
+mod outcomes;
 mod summaries;
