@@ -9,6 +9,8 @@ mod outputs;
 mod programs;
 mod ranking;
 mod report;
+#[path = "../support/row.rs"]
+mod row;
 
 use std::fs;
 use std::io::Write;
@@ -16,6 +18,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
+
+use self::row::row;
 
 const IRDB: &str = env!("CARGO_BIN_EXE_irdb");
 const LLVM: &str = include_str!("../../../../tests/samples/costs.ll");
@@ -54,16 +58,6 @@ impl Output {
         assert_eq!((self.status, self.stdout.as_str(), messages), (2, "", 1), "{self:?}");
         assert!(self.stderr.contains(cause), "{self:?}");
     }
-}
-
-/// Some fields of an object on one line. A field may be a path, such as `source/line`.
-fn row(object: &Value, fields: &str) -> String {
-    let cell = |field| match object.pointer(&format!("/{field}")) {
-        Some(Value::String(text)) => text.clone(),
-        Some(value) => value.to_string(),
-        None => "-".into(),
-    };
-    fields.split(' ').map(cell).collect::<Vec<_>>().join(" ")
 }
 
 struct Folder(tempfile::TempDir);

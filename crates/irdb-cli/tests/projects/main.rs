@@ -5,6 +5,8 @@ mod cargo;
 mod compile_commands;
 mod diff;
 mod report;
+#[path = "../support/row.rs"]
+mod row;
 mod sarif;
 
 use std::collections::BTreeMap;
@@ -13,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use serde_json::Value;
+use self::row::row;
 
 /// A project, with a space in its path, and beside it irdb's cache.
 struct Project(tempfile::TempDir);
@@ -33,15 +35,6 @@ impl Output {
         rows.sort();
         rows
     }
-}
-
-fn row(object: &Value, fields: &str) -> String {
-    let cell = |field| match object.pointer(&format!("/{field}")) {
-        Some(Value::String(text)) => text.clone(),
-        Some(value) => value.to_string(),
-        None => "-".into(),
-    };
-    fields.split(' ').map(cell).collect::<Vec<_>>().join(" ")
 }
 
 impl Project {
