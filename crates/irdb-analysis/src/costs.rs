@@ -1,11 +1,12 @@
 //! Where a function allocates, copies and retains.
 
 use irdb_ir::{Body, Holding, Inst, InstId, Op, ValueId};
+use serde::{Deserialize, Serialize};
 
 use crate::control::{Cfg, Frequencies};
 use crate::def_use::DefUse;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SiteKind {
     Stack,
     Heap,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Index;
 
 use la_arena::{Arena, Idx, RawIdx};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Access, Closure, Contract, Holding, Id, LibraryCall, Op, Ownership, Problem, Role, Run,
@@ -82,7 +83,7 @@ pub struct ScaledOffset {
 }
 
 /// A struct type in any file. The size tells apart most unrelated ones that share a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StructName {
     pub key: SymbolKey,
     pub bytes: u64,

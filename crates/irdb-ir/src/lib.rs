@@ -15,6 +15,7 @@ mod ownership;
 mod placed;
 mod plan;
 mod problem;
+pub mod serde_id;
 mod source;
 mod stray;
 mod symbol;
@@ -43,8 +44,8 @@ pub use ownership::{
     Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,
 };
 pub use placed::{
-    AccessNotes, Address, Detail, FieldName, KnownFunction, Locator, Placed, Slot, SourceFile,
-    Spot, Statements, Variable,
+    AccessNotes, Address, CallStatement, Called, Detail, FieldName, KnownFunction, Locator, Placed,
+    Slot, SourceFile, Spot, Statements, Variable,
 };
 pub use plan::{Arg, New, NewId, NewOp, NowBorrowed, OwnOp, Plan, Printed, Redirect};
 pub use problem::{Code, Problem, VariablePart};

@@ -5,6 +5,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Body, InstId, NodeId, SourceFrame, SymbolKey, Table, Type, ValueId};
 
 /// The bytes of each instruction in its function's text.
@@ -16,14 +18,38 @@ pub struct Placed {
     pub body: Body,
     pub header: Range<u32>,
     pub statements: Statements,
+    /// In text order, whatever [`crate::Op`] they were lowered to. Intrinsics are left out.
+    pub calls: Vec<CallStatement>,
     /// The values that are the address of a function, or of a global that may hold one. Sorted.
     pub addresses: Vec<(ValueId, Address)>,
     /// How often a profile saw the function called.
     pub entry_count: Option<u64>,
 }
 
+impl Placed {
+    pub fn address_of(&self, value: ValueId) -> Option<Address> {
+        let nth = self.addresses.binary_search_by_key(&value, |&(value, _)| value).ok()?;
+        Some(self.addresses[nth].1)
+    }
+}
+
+/// A call. Its operands start with its arguments, and end with its callee.
+#[derive(Clone, Copy, Debug)]
+pub struct CallStatement {
+    pub inst: InstId,
+    pub called: Called,
+    pub arguments: u16,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Called {
+    Name(SymbolKey),
+    Value,
+    Assembly,
+}
+
 /// A place in a global, or a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
     pub global: SymbolKey,
     pub offset: i32,
@@ -32,7 +58,7 @@ pub struct Address {
 }
 
 /// One field, in every object of a struct type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FieldName {
     pub layout: SymbolKey,
     pub offset: i32,

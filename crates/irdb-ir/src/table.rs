@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
 use la_arena::{Arena, Idx};
+use serde::{Deserialize, Serialize};
 
 /// A typed index into a dense table.
 pub trait Id: Copy {
@@ -30,6 +31,7 @@ macro_rules! id_type {
     ($(#[$doc:meta])* $visibility:vis $name:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(::serde::Serialize, ::serde::Deserialize)]
         $visibility struct $name(u32);
 
         impl $crate::Id for $name {
@@ -116,9 +118,11 @@ impl<I: Id> Run<I> {
 }
 
 /// One value for every id.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Table<I, T> {
     values: Vec<T>,
+    #[serde(skip)]
     id: PhantomData<fn(I)>,
 }
 

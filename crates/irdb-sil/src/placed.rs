@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use irdb_ir::{
-    Address, Body, Locator, Module, Namespace, Placed, SourceMap, Spot, SymbolKey, Tokens,
+    Address, Body, CallStatement, Called, Locator, Module, Namespace, Op, Placed, SourceMap, Spot,
+    SymbolKey, Tokens,
 };
 
 use crate::comments::as_text;
-use crate::statement::{global_name, symbol_of};
+use crate::statement::{global_name, names_global, symbol_of};
 use crate::text::leading_name;
 use crate::{debug, tokens};
 
@@ -21,20 +22,49 @@ pub fn place(body: Body, function: &[u8]) -> Placed {
     let mut placed = Placed { header: bytes(body.header), ..Placed::default() };
     for (id, inst) in body.insts.iter() {
         placed.statements.push(bytes(inst.tokens));
-        if inst.operands.is_empty()
-            && let Some(result) = body.result(id)
-            && let Some((_, rest)) = text[map.bytes(inst.tokens)].split_once("= function_ref")
-            && let Some(name) = global_name(rest)
+        if let Some(result) = body.result(id)
+            && let Some(global) = named_global(&text[map.bytes(inst.tokens)])
         {
-            let global = SymbolKey::new(Namespace::Global, symbol_of(name).as_bytes());
             placed.addresses.push((result, Address { global, offset: 0, is_vtable: false }));
         }
     }
     placed.addresses.sort_unstable();
+    for (id, inst) in body.insts.iter() {
+        if matches!(inst.op, Op::Call(_))
+            && matches!(
+                opcode(&text[map.bytes(inst.tokens)]).0,
+                "apply" | "try_apply" | "begin_apply"
+            )
+            && let Some((callee, arguments)) = body.operands_of(id).split_last()
+        {
+            let called = match placed.address_of(callee.value) {
+                Some(address) => Called::Name(address.global),
+                None => Called::Value,
+            };
+            let arguments = arguments.len().try_into().unwrap_or(0);
+            placed.calls.push(CallStatement { inst: id, called, arguments });
+        }
+    }
     if let Some((_, count)) = text[map.bytes(body.header)].split_once("!function_entry_count(") {
         placed.entry_count = leading_name(count).parse().ok();
     }
     Placed { body, ..placed }
+}
+
+/// A statement's opcode, and the text after it.
+fn opcode(statement: &str) -> (&str, &str) {
+    let has_results = statement.starts_with(['%', '(']);
+    let rest = statement.split_once('=').filter(|_| has_results).map_or(statement, |(_, it)| it);
+    let rest = rest.trim_ascii_start();
+    rest.split_at(leading_name(rest).len())
+}
+
+fn named_global(statement: &str) -> Option<SymbolKey> {
+    let (opcode, rest) = opcode(statement);
+    if !names_global(opcode) {
+        return None;
+    }
+    Some(SymbolKey::new(Namespace::Global, symbol_of(global_name(rest)?).as_bytes()))
 }
 
 pub struct ScopeLocator<'m>(pub &'m dyn Module);

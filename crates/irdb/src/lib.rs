@@ -69,6 +69,7 @@ mod snapshot;
 mod sources;
 mod staged;
 mod store;
+mod targets;
 mod temporary;
 mod view;
 mod words;

@@ -10,11 +10,12 @@
 //! Cleanup code has loops too. So a block that only an exception reaches must be able to return.
 
 use irdb_ir::{BlockId, Body, Def, Op, Table, Traits};
+use serde::{Deserialize, Serialize};
 
 use super::Clues;
 use crate::control::Cfg;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     #[default]
     Returns,

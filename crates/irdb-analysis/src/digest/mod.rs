@@ -12,9 +12,10 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use irdb_ir::{
-    AccessNotes, Address, BlockId, Body, Def, InstId, Op, Placed, SymbolKey, Type, ValueId,
+    AccessNotes, BlockId, Body, Called, Def, InstId, Op, Placed, SymbolKey, Type, ValueId,
 };
 use rustc_hash::{FxHashMap, FxHasher};
+use serde::{Deserialize, Serialize};
 
 pub use self::endings::Ending;
 use self::endings::Endings;
@@ -24,16 +25,18 @@ pub use self::sizes::{Amount, SizeArgument};
 use self::slots::Slots;
 use crate::control::{self, Cfg, Frequencies, Loops};
 use crate::costs::{self, Site, SiteKind};
+use crate::frame;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Digest {
     /// One for each of [`costs::sites`].
     pub own: Box<[OwnCost]>,
-    /// The calls and heap allocations, in text order.
+    /// The calls and heap allocations, in text order. Intrinsics are left out.
     pub calls: Box<[Call]>,
     /// The integer arguments of the calls that give a pointer, in text order.
     pub sizes: Box<[SizeArgument]>,
     pub flows: Flows,
+    pub frame: frame::Layout,
     pub ending: Ending,
     pub prototype: Prototype,
     pub header: Range<u32>,
@@ -42,8 +45,9 @@ pub struct Digest {
 
 irdb_ir::footprint!(Digest: own, calls, sizes, flows);
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct OwnCost {
+    #[serde(with = "irdb_ir::serde_id")]
     pub inst: InstId,
     pub kind: SiteKind,
     pub bytes: Option<u64>,
@@ -54,15 +58,21 @@ pub struct OwnCost {
     pub serves_failure: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
+    #[serde(with = "irdb_ir::serde_id")]
     pub inst: InstId,
+    #[serde(with = "irdb_ir::serde_id")]
     pub block: BlockId,
     pub target: Target,
     pub frequency: f64,
     pub statement: Range<u32>,
     /// If the instruction is itself an allocation, its place in [`Digest::own`].
     pub own: Option<u32>,
+    /// The bytes that it copies to the stack as `byval` arguments.
+    pub copied: u64,
+    /// Whether any path from the function's entry leads to it.
+    pub is_reachable: bool,
     /// Whether every path from it panics, throws or aborts, or no path leads to it.
     pub is_doomed: bool,
     /// Whether the function cannot end well without making it.
@@ -71,16 +81,25 @@ pub struct Call {
     pub is_returned: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Target {
     Named(SymbolKey),
-    Pointer(PointerId, Prototype),
-    /// An indirect call with no clue to its target, or an allocation that is no call.
-    Unknown,
+    /// A call of a value.
+    Indirect(IndirectCall),
+    Assembly,
+    /// An allocation that is no call.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IndirectCall {
+    /// `None` if there is no clue to where the value comes from.
+    pub pointer: Option<PointerId>,
+    pub prototype: Prototype,
 }
 
 /// The types that a function takes and gives, as far as telling candidates apart needs them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Prototype {
     pub params: u16,
     pub types_hash: u32,
@@ -126,27 +145,24 @@ pub fn digest(placed: &Placed, clues: &dyn Clues) -> Digest {
     let mut sizes = Vec::new();
     let mut allocations =
         sites.iter().zip(0..).filter(|(site, _)| site.kind == SiteKind::Heap).peekable();
+    let mut statements = placed.calls.iter().peekable();
     let mut result = None;
     for (id, inst) in body.insts.iter() {
         let own = allocations.next_if(|(site, _)| site.inst == id).map(|(_, nth)| nth);
         let operands = body.operands_of(id);
-        let (target, arguments) = match inst.op {
-            Op::Call(call) => {
+        let (target, arguments) = match statements.next_if(|call| call.inst == id) {
+            Some(call) => {
                 let arguments = &operands[..usize::from(call.arguments).min(operands.len())];
-                match call.callee {
-                    Some(name) => (Target::Named(name), arguments),
-                    None => (tracer.callee(id, arguments), arguments),
-                }
+                let target = match call.called {
+                    Called::Name(name) => Target::Named(name),
+                    Called::Value => tracer.callee(id, arguments),
+                    Called::Assembly => Target::Assembly,
+                };
+                (target, arguments)
             }
-            Op::Alloc(_) if own.is_some() => match operands.split_last() {
-                Some((callee, arguments)) if let Some(at) = address_of(placed, callee.value) => {
-                    (Target::Named(at.global), arguments)
-                }
-                _ => (Target::Unknown, &[][..]),
-            },
-            _ if own.is_some() => (Target::Unknown, &[][..]),
-            other => {
-                if other == Op::Return {
+            None if own.is_some() => (Target::None, &[][..]),
+            None => {
+                if inst.op == Op::Return {
                     result = operands.first().map(|operand| operand.value);
                 }
                 tracer.note_other(id);
@@ -165,6 +181,8 @@ pub fn digest(placed: &Placed, clues: &dyn Clues) -> Digest {
             frequency: frequencies[inst.block],
             statement: placed.statements[id].clone(),
             own,
+            copied: copied_bytes(body, id),
+            is_reachable: cfg.is_reachable(inst.block),
             is_doomed: endings.is_doomed[inst.block],
             is_certain: endings.is_certain[inst.block],
             is_returned: returned.contains(&id),
@@ -175,6 +193,7 @@ pub fn digest(placed: &Placed, clues: &dyn Clues) -> Digest {
         calls: calls.into(),
         sizes: sizes.into(),
         flows: tracer.finish(),
+        frame: frame::layout(body, &cfg),
         ending: endings.ending,
         prototype: Prototype::of(body, body.params.iter().map(|param| param.value), result),
         header: placed.header.clone(),
@@ -198,9 +217,11 @@ fn frequencies(body: &Body, cfg: &Cfg) -> Frequencies {
     control::frequencies(body, cfg, &loops, &control::probabilities(body, cfg, &loops))
 }
 
-fn address_of(placed: &Placed, value: ValueId) -> Option<Address> {
-    let nth = placed.addresses.binary_search_by_key(&value, |&(value, _)| value).ok()?;
-    Some(placed.addresses[nth].1)
+fn copied_bytes(body: &Body, call: InstId) -> u64 {
+    let operands = body[call].operands;
+    let first = body.copied_arguments.partition_point(|&(id, _)| Some(id) < operands.first());
+    let own = body.copied_arguments[first..].iter().take_while(|&&(id, _)| operands.contains(id));
+    own.filter_map(|&(_, bytes)| bytes).fold(0, u64::saturating_add)
 }
 
 fn own_costs(placed: &Placed, sites: &[Site], endings: &Endings) -> Box<[OwnCost]> {

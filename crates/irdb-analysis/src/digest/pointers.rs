@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! g->frealloc = f;           Store { place: Field(global_State, 0), value: Param(0) }
-//! g->frealloc(ud, p, 0, n);  Target::Pointer(Field(global_State, 0))
+//! g->frealloc(ud, p, 0, n);  Target::Indirect(Field(global_State, 0))
 //! ```
 
 use irdb_ir::{
@@ -13,9 +13,10 @@ use irdb_ir::{
     id_type,
 };
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::slots::{Slots, base_of, is_slot};
-use super::{Clues, Prototype, Target, address_of};
+use super::{Clues, IndirectCall, Prototype, Target};
 
 id_type! {
     /// A place in [`Flows::pointers`].
@@ -25,7 +26,7 @@ id_type! {
 /// Loads are followed through this many pointers, as in `global->table->method`.
 const MAX_LOADS: u32 = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Pointer {
     Address(Address),
     Param(u16),
@@ -46,7 +47,7 @@ pub enum Pointer {
     Either(PointerId, PointerId),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Argument {
     /// Its place in [`super::Digest::calls`].
     pub call: u32,
@@ -54,14 +55,14 @@ pub struct Argument {
     pub value: PointerId,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Store {
     /// What a load of the same memory would be.
     pub place: PointerId,
     pub value: PointerId,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Flows {
     pub pointers: Table<PointerId, Pointer>,
     /// In text order.
@@ -126,15 +127,14 @@ impl<'a> Tracer<'a> {
     /// The target of an indirect call.
     pub fn callee(&mut self, call: InstId, arguments: &[Operand]) -> Target {
         let body = self.body;
-        let Some(callee) = body.operands_of(call).last() else { return Target::Unknown };
-        let pointer = self.method(callee.value, arguments).or_else(|| self.trace(callee.value, 0));
+        let callee = body.operands_of(call).last().map(|callee| callee.value);
+        let pointer =
+            callee.and_then(|it| self.method(it, arguments).or_else(|| self.trace(it, 0)));
         let passed = arguments.iter().map(|argument| argument.value);
-        match pointer {
-            Some(pointer) => {
-                Target::Pointer(pointer, Prototype::of(body, passed, body.result(call)))
-            }
-            None => Target::Unknown,
-        }
+        Target::Indirect(IndirectCall {
+            pointer,
+            prototype: Prototype::of(body, passed, body.result(call)),
+        })
     }
 
     pub fn note_arguments(&mut self, call: u32, arguments: &[Operand]) {
@@ -152,7 +152,7 @@ impl<'a> Tracer<'a> {
         let body = self.body;
         if self.has_vtables {
             let operands = body.operands_of(inst).iter();
-            let addresses = operands.filter_map(|operand| address_of(self.placed, operand.value));
+            let addresses = operands.filter_map(|operand| self.placed.address_of(operand.value));
             self.vtables.extend(addresses.filter(|address| address.is_vtable));
         }
         if let Op::Store(_) = body[inst].op
@@ -245,7 +245,7 @@ impl<'a> Tracer<'a> {
                 let base = self.trace(from.value, loads + 1)?;
                 Some(Pointer::Loaded { base, offset: narrow(from.offset) })
             }
-            _ => address_of(self.placed, value).map(Pointer::Address),
+            _ => self.placed.address_of(value).map(Pointer::Address),
         }
     }
 
@@ -258,7 +258,7 @@ impl<'a> Tracer<'a> {
             return Some(Pointer::Field(field));
         }
         let from = base_of(self.body, address);
-        if let Some(global) = address_of(self.placed, from.value) {
+        if let Some(global) = self.placed.address_of(from.value) {
             let base = self.intern(Pointer::Address(global));
             return Some(Pointer::Loaded { base, offset: narrow(from.offset) });
         }

@@ -2,11 +2,12 @@
 
 use irdb_ir::{Body, Def, InstId, Op, Operand, Type, ValueId};
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use super::slots::{Origins, Slots};
 
 /// What is known of an integer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Amount {
     Constant(u64),
     /// The nth parameter, unchanged.
@@ -15,7 +16,7 @@ pub enum Amount {
     FromParam(u16),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SizeArgument {
     /// Its place in [`super::Digest::calls`].
     pub call: u32,

@@ -4,15 +4,17 @@ mod colouring;
 
 use irdb_ir::{Body, InstId, Namespace, Op, Places, SymbolKey, Traits};
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use crate::control::Cfg;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     /// With the padding between slots, and without the slots whose size is not known.
     pub bytes: u64,
     /// The first slot that leaves the frame without a bound: its size is not known, or a loop
     /// makes it again and again.
+    #[serde(with = "irdb_ir::serde_id")]
     pub unbounded_slot: Option<InstId>,
 }
 

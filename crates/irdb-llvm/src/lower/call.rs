@@ -103,6 +103,12 @@ impl<'t> Lowering<'t> {
         }
         // Metadata arguments are not all operands, so positions would not match the declaration's.
         let positional = if arguments.has_metadata { 0 } else { arguments.count };
+        let positional = u16::try_from(positional).unwrap_or(0);
+        if let Some(places) = &mut self.places
+            && !is_intrinsic(&callee)
+        {
+            places.note_call(InstId::at(self.body.insts.len()), &callee, positional);
+        }
 
         let mut at_call = Signature::default();
         parse_function_attributes(&mut self.lexer, &mut at_call)?;
@@ -119,7 +125,7 @@ impl<'t> Lowering<'t> {
         let mut op = self.call_effects(ParsedCall {
             global: (callee.kind == Kind::Global).then(|| callee.slice()),
             first_operand,
-            arguments: u16::try_from(positional).unwrap_or(0),
+            arguments: positional,
             copied: &arguments.copied,
             at_call: &at_call,
             bundles: &bundles,

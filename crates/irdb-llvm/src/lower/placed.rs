@@ -2,23 +2,37 @@
 
 use std::ops::Range;
 
-use irdb_ir::{Address, Body, Def, Module, Placed, Statements, TokenId};
+use irdb_ir::{
+    Address, Body, CallStatement, Called, Def, InstId, Module, Namespace, Placed, Statements,
+    TokenId,
+};
 
 use super::Lowering;
 use crate::addresses::constant_address;
-use crate::lexer::Lexer;
+use crate::lexer::{Kind, Lexer};
 use crate::link::Definitions;
 use crate::metadata::entry_count;
+use crate::syntax::symbol_key;
 use crate::types::Types;
 
 #[derive(Default)]
 pub(super) struct PlaceNotes {
     pub header: Range<u32>,
+    calls: Vec<CallStatement>,
     /// By the first token of the constant, since not every constant becomes a value.
     addresses: Vec<(TokenId, Address)>,
 }
 
 impl PlaceNotes {
+    pub fn note_call(&mut self, inst: InstId, callee: &Lexer<'_>, arguments: u16) {
+        let called = match callee.kind {
+            Kind::Global => Called::Name(symbol_key(Namespace::Global, callee.slice())),
+            _ if callee.word() == b"asm" => Called::Assembly,
+            _ => Called::Value,
+        };
+        self.calls.push(CallStatement { inst, called, arguments });
+    }
+
     pub fn note_constant(&mut self, constant: &Lexer<'_>, types: &Types) {
         if let Some(address) = constant_address(constant.clone(), types) {
             self.addresses.push((constant.id(), address));
@@ -70,5 +84,5 @@ pub fn lower_placed(text: &[u8], definitions: &Definitions, module: &dyn Module)
     }
     let header = &text[notes.header.start as usize..notes.header.end as usize];
     let entry_count = entry_count(header, module);
-    Placed { body, header: notes.header, statements, addresses, entry_count }
+    Placed { body, header: notes.header, statements, calls: notes.calls, addresses, entry_count }
 }

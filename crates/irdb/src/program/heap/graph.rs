@@ -7,11 +7,11 @@ use irdb_analysis::digest::{Call, Digest, Ending, Target};
 use irdb_ir::{Framing, Id, KnownFunction, Lists, Meaning, Run, SymbolKey, Table, id_type};
 use rustc_hash::FxHashMap;
 
-use super::targets::Resolver;
 use super::{Summary, Workers};
 use crate::budget::Kept;
 use crate::queries::World;
 use crate::store::{File, Store};
+use crate::targets;
 use crate::{FileId, FunctionId, Language, Result};
 
 id_type! {
@@ -116,7 +116,7 @@ impl Graph {
         drop(direct);
 
         if !world.ignores_callees {
-            let indirect = Resolver::new(world, &graph).edges()?;
+            let indirect = graph.indirect_edges(&world.store)?;
             if !indirect.is_empty() {
                 let mut edges = [graph.edges.values(), &indirect].concat();
                 edges.sort_by_key(|edge| (edge.caller, edge.call));
@@ -197,6 +197,41 @@ impl Graph {
             }
         }
         edges
+    }
+
+    fn indirect_edges(&self, store: &Store) -> Result<Vec<Edge>> {
+        let mut programs = FxHashMap::<_, Vec<_>>::default();
+        for (vertex, &id) in self.functions.iter() {
+            programs
+                .entry(store.file(id.file)?.program)
+                .or_default()
+                .push((id, self.digest(vertex)));
+        }
+        let mut edges = Vec::new();
+        for (program, functions) in programs {
+            if !functions.iter().any(|&(id, digest)| targets::has_open_calls(store, id, digest)) {
+                continue;
+            }
+            let mut files = store.programs[&program].files.clone();
+            files.sort_by_key(|file| &store.files[file].name);
+            let solution = targets::solve(store, &files, &functions)?;
+            for (id, digest) in functions {
+                for found in solution.of(id) {
+                    let (caller, call) = (self.vertices[&id], found.call);
+                    let is_named = matches!(digest.calls[call as usize].target, Target::Named(_));
+                    let route = if is_named { Route::Callback } else { Route::Pointer };
+                    let share = 1.0 / found.targets.len() as f32;
+                    for target in found.targets.iter() {
+                        let callee = match *target {
+                            targets::Callee::Defined(id) => Callee::Defined(self.vertices[&id]),
+                            targets::Callee::Outside { name, .. } => Callee::Outside(name),
+                        };
+                        edges.push(Edge { caller, call, callee, share, route, counts: true });
+                    }
+                }
+            }
+        }
+        Ok(edges)
     }
 
     /// The edges must be sorted by their calls.

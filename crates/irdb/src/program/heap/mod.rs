@@ -8,7 +8,6 @@ mod calls;
 mod graph;
 mod reach;
 mod summary;
-mod targets;
 
 use std::sync::Arc;
 

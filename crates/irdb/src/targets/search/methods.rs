@@ -3,10 +3,9 @@
 use irdb_analysis::digest::{Pointer, Prototype};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Global, Located, MAX_TARGETS, MethodName, Resolver};
+use super::{Callee, Global, Located, MAX_TARGETS, MethodName, Resolver, Vertex};
 use crate::Result;
 use crate::names::last_name;
-use crate::program::heap::{Callee, Vertex};
 
 impl Resolver<'_> {
     /// The methods that a call may run when its vtable is not known: those that fit it in any vtable
@@ -26,7 +25,7 @@ impl Resolver<'_> {
             if wanted != self.graph.digest(vertex).prototype {
                 continue;
             }
-            let name = self.graph.readable(&self.world.store, method)?;
+            let name = self.graph.readable(self.store, method)?;
             let method_name = last_name(&name);
             // Several files may have a copy of one method.
             if names.insert(name) {
@@ -57,7 +56,7 @@ impl Resolver<'_> {
             return Ok(own);
         }
         // Nearly every Rust type derives `Debug`, and few are ever written to a string by it.
-        let name = self.graph.readable(&self.world.store, Callee::Defined(caller))?;
+        let name = self.graph.readable(self.store, Callee::Defined(caller))?;
         if name.contains("core::fmt::Debug") {
             return Ok(Vec::new());
         }
@@ -74,7 +73,7 @@ impl Resolver<'_> {
         let mut names = FxHashSet::default();
         for &table in tables {
             for entry in self.entries(table, Some(method.offset))? {
-                let file = &self.world.store.files[&entry.file];
+                let file = &self.store.files[&entry.file];
                 let Some((_, symbol)) = file.symbol(entry.address.global) else { continue };
                 let Some(function) = self.function_at(entry) else { continue };
                 let name = file.readable_name(symbol);
@@ -98,7 +97,7 @@ impl Resolver<'_> {
             let flows = &graph.digest(function).flows;
             let mut held = flows.vtables.to_vec();
             // One that is only passed to a library does not come back.
-            for edge in &graph.edges[graph.outgoing[function]] {
+            for edge in &graph.outgoing[function] {
                 let first = flows.arguments.partition_point(|it| it.call < edge.call);
                 for argument in
                     flows.arguments[first..].iter().take_while(|it| it.call == edge.call)

@@ -43,13 +43,13 @@ impl Resolver<'_> {
             ty = &field.ty;
         }
         let (name, offset) = innermost?;
-        let dialect = self.world.store.files[&file].dialect();
+        let dialect = self.store.files[&file].dialect();
         let layout = dialect.key_of(name.as_bytes(), TokenClass::Local)?;
         Some(FieldName { layout, offset: offset.try_into().ok()? })
     }
 
     pub(super) fn tagged_field(&mut self, file: FileId, tag: NodeId) -> Option<FieldName> {
-        let index = &self.world.store.files[&file];
+        let index = &self.store.files[&file];
         let read = || index.symbols.reader.tagged_field(tag, &index.module());
         *self.tags.entry((file, tag)).or_insert_with(read)
     }
@@ -60,7 +60,7 @@ impl Resolver<'_> {
         if let Some(known) = self.globals.get(&(at.file, name)) {
             return Ok(known.clone());
         }
-        let store = &self.world.store;
+        let store = self.store;
         let others = self
             .files
             .iter()
@@ -112,7 +112,7 @@ impl Resolver<'_> {
     /// Adds what the fields of global structs hold at first.
     pub(super) fn index_variables(&mut self) -> Result<()> {
         for &file in &self.files {
-            let index = &self.world.store.files[&file];
+            let index = &self.store.files[&file];
             for (_, segment) in index.in_order() {
                 let symbols = segment.piece.symbols.iter();
                 let mut variables = symbols.filter(|it| it.meaning == Meaning::Variable).peekable();

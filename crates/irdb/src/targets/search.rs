@@ -15,13 +15,15 @@ mod methods;
 
 use std::rc::Rc;
 
-use irdb_analysis::digest::{Pointer, PointerId, Prototype, Target};
-use irdb_ir::{Address, FieldName, KnownFunction, Meaning, NodeId, SymbolKey, Variable};
+use irdb_analysis::digest::{Digest, IndirectCall, Pointer, PointerId, Prototype, Target};
+use irdb_ir::{
+    Address, FieldName, KnownFunction, Meaning, NodeId, SymbolKey, Table, Variable, id_type,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::graph::{Callee, Edge, Graph, Route, Vertex};
-use crate::queries::World;
-use crate::{FileId, Language, Result};
+use super::{CallTargets, Targets};
+use crate::store::Store;
+use crate::{FileId, FunctionId, Language, Result};
 
 const MAX_TARGETS: usize = 8;
 /// For a call that reads its target straight from constant tables.
@@ -29,6 +31,73 @@ const MAX_TABLE_TARGETS: usize = 256;
 const MAX_STEPS: usize = 1024;
 /// A search may start another for the pointer that it loads through, this deep.
 const MAX_NESTING: u32 = 4;
+
+id_type! {
+    Vertex
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Callee {
+    Defined(Vertex),
+    Outside(SymbolKey, FileId),
+}
+
+#[derive(Clone, Copy)]
+struct Edge {
+    caller: Vertex,
+    call: u32,
+    callee: Callee,
+}
+
+/// The direct calls.
+pub(super) struct Graph<'a> {
+    functions: Table<Vertex, FunctionId>,
+    digests: Table<Vertex, &'a Digest>,
+    vertices: FxHashMap<FunctionId, Vertex>,
+    outgoing: Table<Vertex, Vec<Edge>>,
+    incoming: Table<Vertex, Vec<Edge>>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(store: &Store, all: &[(FunctionId, &'a Digest)]) -> Self {
+        let functions: Table<Vertex, _> = all.iter().map(|&(id, _)| id).collect();
+        let mut graph = Graph {
+            vertices: functions.iter().map(|(vertex, &id)| (id, vertex)).collect(),
+            functions,
+            digests: all.iter().map(|&(_, digest)| digest).collect(),
+            outgoing: Table::filled(all.len(), Vec::new()),
+            incoming: Table::filled(all.len(), Vec::new()),
+        };
+        for caller in graph.functions.ids() {
+            for (site, call) in graph.digest(caller).calls.iter().zip(0..) {
+                let Target::Named(name) = site.target else { continue };
+                let callee = graph.callee(store, graph.functions[caller].file, name);
+                graph.outgoing[caller].push(Edge { caller, call, callee });
+                if let Callee::Defined(vertex) = callee {
+                    graph.incoming[vertex].push(Edge { caller, call, callee });
+                }
+            }
+        }
+        graph
+    }
+
+    fn digest(&self, function: Vertex) -> &'a Digest {
+        self.digests[function]
+    }
+
+    fn callee(&self, store: &Store, file: FileId, name: SymbolKey) -> Callee {
+        match store.resolve(file, name).and_then(|function| self.vertices.get(&function)) {
+            Some(&vertex) => Callee::Defined(vertex),
+            None => Callee::Outside(name, file),
+        }
+    }
+
+    fn readable(&self, store: &Store, callee: Callee) -> Result<String> {
+        let Callee::Defined(vertex) = callee else { return Ok(String::new()) };
+        let (file, segment) = store.function(self.functions[vertex])?;
+        Ok(segment.function().map_or(String::new(), |symbol| file.readable_name(symbol)))
+    }
+}
 
 /// An address, with the file that gives its name a meaning.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -78,8 +147,8 @@ impl Search {
 }
 
 pub(super) struct Resolver<'a> {
-    world: &'a World,
-    graph: &'a Graph,
+    store: &'a Store,
+    graph: &'a Graph<'a>,
     files: Vec<FileId>,
     globals: FxHashMap<(FileId, SymbolKey), Option<Global>>,
     tags: FxHashMap<(FileId, NodeId), Option<FieldName>>,
@@ -100,21 +169,11 @@ struct MethodName {
 }
 
 impl<'a> Resolver<'a> {
-    /// The graph must have its direct edges.
-    pub fn new(world: &'a World, graph: &'a Graph) -> Self {
-        let mut files: Vec<_> = graph.functions.values().iter().map(|id| id.file).collect();
-        files.dedup();
-        // A file may hold nothing but tables.
-        let store = &world.store;
-        let mut programs: Vec<_> = files.iter().map(|file| store.files[file].program).collect();
-        programs.sort_unstable();
-        programs.dedup();
-        files = programs.iter().flat_map(|id| store.programs[id].files.clone()).collect();
-        files.sort_by_key(|file| &store.files[file].name);
+    pub fn new(store: &'a Store, graph: &'a Graph<'a>, files: &[FileId]) -> Self {
         Resolver {
-            world,
+            store,
             graph,
-            files,
+            files: files.to_vec(),
             globals: FxHashMap::default(),
             tags: FxHashMap::default(),
             stored: FxHashMap::default(),
@@ -125,31 +184,35 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn edges(mut self) -> Result<Vec<Edge>> {
+    pub fn targets_of_all(mut self) -> Result<Targets> {
         let graph = self.graph;
         self.index_stores()?;
-        let mut edges = Vec::new();
-        let mut add = |caller, call, route, targets: Vec<Callee>| {
-            let share = 1.0 / targets.len() as f32;
-            let edge = |callee| Edge { caller, call, callee, share, route, counts: true };
-            edges.extend(targets.into_iter().map(edge));
-        };
-        for function in graph.functions.ids() {
-            for (call, nth) in graph.digest(function).calls.iter().zip(0..) {
-                if let Target::Pointer(pointer, prototype) = call.target {
-                    let targets = self.targets(Term { function, pointer }, prototype)?;
-                    add(function, nth, Route::Pointer, targets);
-                }
+        let mut all = Targets::default();
+        for (function, &id) in graph.functions.iter() {
+            for (site, call) in graph.digest(function).calls.iter().zip(0..) {
+                let found = match site.target {
+                    Target::Indirect(IndirectCall { pointer: Some(pointer), prototype }) => {
+                        self.targets(Term { function, pointer }, prototype)?
+                    }
+                    Target::Indirect(_) => Vec::new(),
+                    Target::Named(name)
+                        if let callee @ Callee::Outside(..) =
+                            graph.callee(self.store, id.file, name)
+                            && let Some(known) =
+                                super::callback(self.store.file(id.file)?, name) =>
+                    {
+                        self.callbacks(&Edge { caller: function, call, callee }, known)?
+                    }
+                    _ => continue,
+                };
+                let targets = found.into_iter().map(|callee| match callee {
+                    Callee::Defined(vertex) => super::Callee::Defined(graph.functions[vertex]),
+                    Callee::Outside(name, file) => super::Callee::Outside { file, name },
+                });
+                all.add(id, CallTargets { call, targets: targets.collect(), is_complete: false });
             }
         }
-        for edge in graph.edges.values() {
-            if let Callee::Outside(name) = edge.callee
-                && let Some(known) = graph.outside[&name].known
-            {
-                add(edge.caller, edge.call, Route::Callback, self.callbacks(edge, known)?);
-            }
-        }
-        Ok(edges)
+        Ok(all)
     }
 
     fn targets(&mut self, term: Term, prototype: Prototype) -> Result<Vec<Callee>> {
@@ -162,7 +225,7 @@ impl<'a> Resolver<'a> {
         }
         let mut targets = self.functions(&found, &search);
         // A closure's function also takes what it captured.
-        if self.world.store.file(self.file_of(term))?.language == Language::Llvm {
+        if self.store.file(self.file_of(term))?.language == Language::Llvm {
             targets.retain(|&target| match target {
                 Callee::Defined(it) => self.graph.digest(it).prototype.params <= prototype.params,
                 _ => true,
@@ -206,20 +269,23 @@ impl<'a> Resolver<'a> {
     }
 
     fn function_at(&self, Located { file, address }: Located) -> Option<Callee> {
-        let (_, symbol) = self.world.store.files[&file].symbol(address.global)?;
+        let (_, symbol) = self.store.files[&file].symbol(address.global)?;
         let is_function =
             matches!(symbol.meaning, Meaning::Function { .. } | Meaning::Alias { .. });
         if !is_function || address.offset != 0 {
             return None;
         }
-        Some(self.graph.callee(self.world, file, address.global))
+        Some(self.graph.callee(self.store, file, address.global))
     }
 
     /// The functions among some addresses, or none if there are too many.
     fn functions(&self, found: &[Located], search: &Search) -> Vec<Callee> {
         let mut functions: Vec<_> = found.iter().filter_map(|&at| self.function_at(at)).collect();
         functions.sort_unstable();
-        functions.dedup();
+        functions.dedup_by_key(|callee| match *callee {
+            Callee::Outside(name, _) => Callee::Outside(name, FileId::NONE),
+            defined => defined,
+        });
         let limit = if search.is_constant { MAX_TABLE_TARGETS } else { MAX_TARGETS };
         if functions.len() > limit || search.is_spent() {
             functions.clear();
@@ -277,8 +343,8 @@ impl<'a> Resolver<'a> {
                 return Ok(());
             }
             Pointer::Param(nth) => {
-                for &link in graph.incoming[term.function].iter().take(MAX_STEPS + 1) {
-                    let Edge { caller: function, call, .. } = graph.edges[link];
+                for &edge in graph.incoming[term.function].iter().take(MAX_STEPS + 1) {
+                    let Edge { caller: function, call, .. } = edge;
                     match graph.digest(function).flows.argument(call, nth) {
                         Some(pointer) => sources.push(Source::Term(Term { function, pointer })),
                         None => search.steps += 1,
