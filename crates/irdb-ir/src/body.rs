@@ -7,8 +7,8 @@ use la_arena::{Arena, Idx, RawIdx};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, Closure, Contract, Holding, Id, LibraryCall, Op, Ownership, Problem, Role, Run,
-    SymbolKey, Table, TokenId, Tokens, Traits, Type, footprint,
+    Access, Closure, Contract, Holding, Id, Model, Op, Ownership, Problem, Role, Run, SymbolKey,
+    Table, TokenId, Tokens, Traits, Type, footprint,
 };
 
 pub type BlockId = Idx<Block>;
@@ -68,8 +68,8 @@ pub struct Body {
     pub struct_fields: Vec<(InstId, StructName)>,
     /// The value that takes each edge of a switch, other than its default. In text order.
     pub switch_cases: Vec<(EdgeId, i64)>,
-    /// Calls of the C library's common functions. In text order.
-    pub library_calls: Vec<(InstId, LibraryCall)>,
+    /// The calls whose models findings may use. In text order.
+    pub library_calls: Vec<(InstId, Model)>,
 }
 
 footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, slot_sizes, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases, globals, literals, struct_fields, switch_cases, library_calls);

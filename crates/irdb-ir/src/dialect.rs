@@ -5,10 +5,9 @@ use std::ops::{Range, RangeInclusive};
 use thin_vec::ThinVec;
 
 use crate::{
-    AccessNotes, Banner, Body, Code, Detail, FieldName, KnownFunction, ListedSource, Locator,
-    Namespace, NodeId, Outline, Placed, Plan, Printed, Signature, SourceFrame, SourceMap,
-    SourceVariable, Statements, Symbol, SymbolKey, Syntax, Token, TokenClass, Tokens, Type,
-    Variable, VariablePart,
+    AccessNotes, Banner, Body, Code, Detail, FieldName, ListedSource, Locator, Model, Namespace,
+    NodeId, Outline, Placed, Plan, Printed, Signature, SourceFrame, SourceMap, SourceVariable,
+    Statements, Symbol, SymbolKey, Syntax, Token, TokenClass, Tokens, Type, Variable, VariablePart,
 };
 
 /// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
@@ -156,12 +155,6 @@ pub trait Dialect: Sync {
 
     fn demangle(&self, symbol: &str) -> Option<String>;
 
-    /// What a function of a standard library or runtime does about allocation.
-    fn known_function(&self, symbol: &str) -> Option<KnownFunction>;
-
-    /// Whether a function ends the program with the status that it is given first.
-    fn is_exit(&self, symbol: &str) -> bool;
-
     /// Whether a statement may become machine code, which a debug record does not.
     fn makes_code(&self, _statement: &[u8]) -> bool {
         true
@@ -292,6 +285,10 @@ pub trait Module {
     fn signature(&self, function: SymbolKey) -> Option<&Signature>;
     /// Whether the name is the module's own: a function with a body, an alias or a variable.
     fn defines(&self, function: SymbolKey) -> bool;
+    /// What the user says that a function does.
+    fn stated_model(&self, _function: SymbolKey) -> Option<Model> {
+        None
+    }
     /// The text of a node's definition, after its number.
     fn node(&self, node: NodeId) -> Option<Vec<u8>>;
 }

@@ -8,8 +8,8 @@ mod body;
 pub mod cancellation;
 mod dialect;
 mod editor;
-mod library;
 mod log;
+mod model;
 mod op;
 mod ownership;
 mod placed;
@@ -34,8 +34,10 @@ pub use dialect::{
     Piece, Reader, TextError,
 };
 pub use editor::{TextEditor, line_ending};
-pub use library::{ArgumentUse, LibraryCall, LibraryResult};
 pub use log::Banner;
+pub use model::{
+    Allocator, ArgumentUse, Callback, Control, LibraryResult, Model, Operation, Parameter, Trust,
+};
 pub use op::{
     Access, Allocation, Arithmetic, Bulk, Call, Contents, DebugKind, Domain, Op, Quotient, Region,
     Relation, Resize, Step, Strictness, Traits, Transfer,
@@ -44,8 +46,8 @@ pub use ownership::{
     Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,
 };
 pub use placed::{
-    AccessNotes, Address, CallStatement, Called, Detail, FieldName, KnownFunction, Locator, Placed,
-    Slot, SourceFile, Spot, Statements, Variable,
+    AccessNotes, Address, CallStatement, Called, Detail, FieldName, Locator, Placed, Slot,
+    SourceFile, Spot, Statements, Variable,
 };
 pub use plan::{Arg, New, NewId, NewOp, NowBorrowed, OwnOp, Plan, Printed, Redirect};
 pub use problem::{Code, Problem, VariablePart};

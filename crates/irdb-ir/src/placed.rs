@@ -90,20 +90,6 @@ pub struct Slot {
     pub value: Address,
 }
 
-/// What a function without IR is known to do, going by its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum KnownFunction {
-    /// It may allocate.
-    Allocates,
-    /// It returns new memory, whose size is the product of these arguments.
-    Allocator { size: [Option<u8>; 2] },
-    /// It calls the function that an argument points to.
-    Calls { argument: u8 },
-    /// It calls the method at this offset in the vtable that an argument points to. Without an
-    /// argument, the vtable is passed in memory.
-    CallsMethod { argument: Option<u8>, offset: i32, name: &'static str },
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceFile {
     pub name: String,

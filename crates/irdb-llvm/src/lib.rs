@@ -3,7 +3,6 @@
 //! Reads textual LLVM IR, versions 14 to 22, by tokens and without linking LLVM.
 
 mod addresses;
-mod allocators;
 mod attributes;
 mod compose;
 mod header;
@@ -29,9 +28,9 @@ use std::ops::Range;
 
 use irdb_ir::{
     AccessNotes, Banner, Body, CalleeReference, Detail, Dialect, FieldName, Framing, FunctionText,
-    KnownFunction, Linked, Locator, Module, Namespace, NodeId, Outline, Piece, Placed, Plan,
-    Printed, Reader, SourceFrame, SourceVariable, Statements, SymbolKey, Syntax, Token, TokenClass,
-    Type, Variable, VariablePart,
+    Linked, Locator, Module, Namespace, NodeId, Outline, Piece, Placed, Plan, Printed, Reader,
+    SourceFrame, SourceVariable, Statements, SymbolKey, Syntax, Token, TokenClass, Type, Variable,
+    VariablePart,
 };
 
 use crate::link::{Definitions, hash_of};
@@ -179,14 +178,6 @@ impl Dialect for Llvm {
 
     fn listed_sources(&self, piece: &[u8]) -> Vec<irdb_ir::ListedSource> {
         locator::listed_sources(piece)
-    }
-
-    fn known_function(&self, symbol: &str) -> Option<KnownFunction> {
-        allocators::known_function(symbol)
-    }
-
-    fn is_exit(&self, symbol: &str) -> bool {
-        allocators::is_exit(symbol)
     }
 
     fn makes_code(&self, statement: &[u8]) -> bool {

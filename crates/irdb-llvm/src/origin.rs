@@ -25,9 +25,24 @@ pub fn brief_name(symbol: &str) -> Option<String> {
     if depth == 0 { Some(brief.trim_end().replace("(anonymous namespace)::", "")) } else { None }
 }
 
+/// Whether a symbol is one that rustc, swiftc or Julia makes, or one of their runtimes'.
+pub fn is_of_safe_language(name: &[u8]) -> bool {
+    const PREFIXES: [&[u8]; 9] =
+        [b"$s", b"$S", b"swift_", b"__swift", b"__rust_", b"julia", b"japi", b"jfptr_", b"ijl_"];
+    match name {
+        [b'_', b'R', b'N' | b'I', ..] => true,
+        // Rust's older scheme is C++'s, with a last part of `h` and a hash.
+        [b'_', b'Z', b'N', rest @ ..] => {
+            let end = rest.iter().rposition(|&byte| byte == b'E').unwrap_or(0);
+            end >= 19 && rest[end - 19..].starts_with(b"17h")
+        }
+        _ => PREFIXES.iter().any(|prefix| name.starts_with(prefix)),
+    }
+}
+
 /// Rust's older scheme is C++'s with a hash at the end, so its demangler takes some C++ names too.
 fn rust_name(symbol: &str) -> Option<String> {
-    if !crate::lower::is_of_safe_language(symbol.as_bytes()) {
+    if !is_of_safe_language(symbol.as_bytes()) {
         return None;
     }
     Some(format!("{:#}", rustc_demangle::try_demangle(symbol).ok()?))

@@ -2,7 +2,6 @@
 //!
 //! Reads Swift SIL as Swift 6.0 to 6.3 print it, with or without operand types, ownership and declarations.
 
-mod allocators;
 mod comments;
 mod compose;
 mod debug;
@@ -28,9 +27,9 @@ mod types;
 use std::ops::Range;
 
 use irdb_ir::{
-    Banner, Body, CalleeReference, Detail, Dialect, Framing, FunctionText, KnownFunction, Linked,
-    Locator, Module, Namespace, NodeId, Outline, Piece, Placed, Plan, Printed, Reader, SourceFrame,
-    SourceVariable, SymbolKey, Syntax, Token, TokenClass, Type, VariablePart, cancellation,
+    Banner, Body, CalleeReference, Detail, Dialect, Framing, FunctionText, Linked, Locator, Module,
+    Namespace, NodeId, Outline, Piece, Placed, Plan, Printed, Reader, SourceFrame, SourceVariable,
+    SymbolKey, Syntax, Token, TokenClass, Type, VariablePart, cancellation,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -158,14 +157,6 @@ impl Dialect for Sil {
 
     fn demangle(&self, _: &str) -> Option<String> {
         None
-    }
-
-    fn known_function(&self, symbol: &str) -> Option<KnownFunction> {
-        allocators::known_function(symbol)
-    }
-
-    fn is_exit(&self, symbol: &str) -> bool {
-        symbol == "exit" || symbol.starts_with("$sSo4exit")
     }
 
     fn is_standard(&self, symbol: &str) -> bool {

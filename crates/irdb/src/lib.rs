@@ -27,6 +27,7 @@
 //! | get a whole function's facts as plain data | [`facts`] |
 //! | memoize a fact of your own | [`Query`] |
 //! | add findings of your own | [`Lint`] |
+//! | say what a function does | [`Model`] |
 //! | change the code | [`Edits`], [`Snapshot::rewrite`] |
 //! | learn why something escapes or stays | [`Reason`] |
 //! | make several files one program | [`Database::link`] |
@@ -54,6 +55,7 @@ mod input;
 mod language;
 mod lints;
 mod log;
+mod models;
 mod names;
 mod navigation;
 mod place;
@@ -90,6 +92,7 @@ pub use ids::{FileId, FunctionId};
 pub use language::Language;
 pub use lints::{Lint, Place, Remark, Report};
 pub use log::Dump;
+pub use models::Model;
 pub use navigation::{Explanation, FunctionSpans, Mention, NameKind, Origin, Reach, SourceLine};
 pub use place::{Frame, Position, Source, Span};
 pub use query::Query;

@@ -4,5 +4,6 @@ mod changes;
 mod edits;
 mod handles;
 mod lints;
+mod models;
 pub mod queries;
 mod traits;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use irdb_ir::{Access, Call, SymbolKey, Traits, Type};
+use irdb_ir::{Access, ArgumentUse, Call, Model, SymbolKey, Traits, Trust, Type};
 use smallvec::SmallVec;
 
 use super::explore::Mode;
@@ -37,8 +37,18 @@ impl Binding<'_> {
 }
 
 impl Machine<'_> {
+    /// The model of the running call.
+    fn model(&self) -> Option<Model> {
+        let known = &self.body.library_calls;
+        let nth = known.binary_search_by_key(&self.site.inst, |entry| entry.0).ok()?;
+        Some(known[nth].1)
+    }
+
     pub fn summary_of(&mut self, call: Call) -> Option<(SymbolKey, Arc<Effects>)> {
         let key = call.callee?;
+        if self.model().is_some_and(|model| model.trust == Trust::Stated) {
+            return None;
+        }
         let effects = self.summaries.entry(key).or_insert_with(|| (self.callees)(key)).clone()?;
         // An old-style declaration can hide a different list of parameters.
         if call.arguments < effects.params.into() {
@@ -76,9 +86,19 @@ impl Machine<'_> {
             let binding = self.bind(state, callee, &effects, arguments);
             return self.returning_call(state, &binding);
         }
-        let known = &self.body.library_calls;
-        if let Ok(nth) = known.binary_search_by_key(&self.site.inst, |entry| entry.0) {
-            return self.library_call(state, known[nth].1, &arguments);
+        if let Some(model) = self.model() {
+            if model.arguments.contains(&ArgumentUse::Unknown) {
+                let mut unknown = arguments.clone();
+                for (nth, argument) in unknown.iter_mut().enumerate() {
+                    let is_freed = model.frees.map(usize::from) == Some(nth);
+                    if is_freed || model.argument(nth) != ArgumentUse::Unknown {
+                        *argument = NOTHING;
+                    }
+                }
+                self.note_given_away(state, &unknown);
+                self.opaque_call(state, call, &unknown);
+            }
+            return self.library_call(state, model, &arguments);
         }
         if call.callee.is_some() {
             self.note_given_away(state, &arguments);

@@ -1,6 +1,6 @@
 //! Calls of the C library's functions.
 
-use irdb_ir::{ArgumentUse, Id, LibraryCall, LibraryResult, Op};
+use irdb_ir::{ArgumentUse, Id, LibraryResult, Model, Op};
 
 use super::machine::{Machine, Stepped};
 use super::memory::{Certainty, Location};
@@ -9,23 +9,26 @@ use super::state::{Cell, Operation, State, Symbol, Value};
 use super::{Bytes, Novelty, Range};
 
 impl Machine<'_> {
-    pub fn library_call(
-        &mut self,
-        state: &mut State,
-        call: LibraryCall,
-        arguments: &[Value],
-    ) -> Stepped {
+    pub fn library_call(&mut self, state: &mut State, call: Model, arguments: &[Value]) -> Stepped {
         for (nth, &argument) in arguments.iter().enumerate() {
             let Some(whole) = Location::new(argument, Bytes::ALL) else { continue };
-            let usage = call.arguments[nth.min(call.arguments.len() - 1)];
+            if call.frees.map(usize::from) == Some(nth) {
+                if self.operand_type(nth).is_pointer() {
+                    self.free(state, argument);
+                }
+                continue;
+            }
+            let usage = call.argument(nth);
             let is_freed = state.symbols[whole.object].is_freed();
-            if is_freed && usage != ArgumentUse::Frees && call.result != LibraryResult::Reallocated
+            if is_freed
+                && usage != ArgumentUse::Unknown
+                && call.result != LibraryResult::Reallocated
             {
                 self.touch(state, argument);
             }
             match usage {
                 _ if !self.operand_type(nth).is_pointer() => {}
-                ArgumentUse::Looks => {}
+                ArgumentUse::Looks | ArgumentUse::Unknown => {}
                 ArgumentUse::ReadsText | ArgumentUse::Extends => {
                     self.touch(state, argument);
                     self.depend_on(state, argument, Bytes::first(Some(1)));
@@ -38,13 +41,22 @@ impl Machine<'_> {
                     self.touch(state, argument);
                     self.overwrite(state, whole, Certainty::May);
                 }
-                ArgumentUse::Frees => self.free(state, argument),
             }
         }
         let gives_pointer = self.result_type().is_pointer() || call.result == LibraryResult::First;
         let first = arguments.first().copied().filter(|_| gives_pointer);
         match (call.result, first) {
-            (LibraryResult::Fresh, Some(_)) => {
+            (LibraryResult::SecondOrFresh, Some(_)) => match arguments.get(1) {
+                Some(Value::Int(0)) => Ok(self.receive(state, Range::ANY, Novelty::default())),
+                Some(&buffer @ Value::Symbol(object, _))
+                    if state.symbols[object].allocation().is_some() =>
+                {
+                    let is_found = state.unknown(Range::BOOLEAN);
+                    self.pick(state, is_found, [buffer, Value::Int(0)])
+                }
+                _ => Ok(self.unknown_result(state)),
+            },
+            (LibraryResult::Fresh, _) if gives_pointer => {
                 Ok(self.receive(state, Range::ANY, Novelty::default()))
             }
             (LibraryResult::ErrorNumber, _) => Ok(self.error_number(state)),

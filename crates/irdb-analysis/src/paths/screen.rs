@@ -4,7 +4,7 @@
 //! function itself: the heap, a stack address that is kept somewhere, or a read that some path
 //! reaches without a write. Most functions have none.
 
-use irdb_ir::{ArgumentUse, Body, InstId, LibraryResult, Op};
+use irdb_ir::{Body, InstId, LibraryResult, Op};
 
 use crate::memory::{Effect, Memory, Written, Writtenness};
 
@@ -20,13 +20,14 @@ fn uses_heap(body: &Body) -> bool {
         _ => op == Op::Free,
     };
     let has_heap_call = body.library_calls.iter().any(|(_, call)| {
-        call.arguments.contains(&ArgumentUse::Frees)
+        call.frees.is_some()
             || matches!(
                 call.result,
                 LibraryResult::Fresh
                     | LibraryResult::FreshUnlessNegative
                     | LibraryResult::FreshIfZero
                     | LibraryResult::Reallocated
+                    | LibraryResult::SecondOrFresh
             )
     });
     has_heap_call || body.insts.values().any(|inst| is_heap_op(inst.op))

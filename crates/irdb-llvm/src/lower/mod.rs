@@ -21,7 +21,6 @@ use irdb_ir::{
 };
 
 use self::interner::Interner;
-pub(crate) use self::library::is_of_safe_language;
 use self::operand::ForwardUse;
 use self::placed::PlaceNotes;
 pub use self::placed::{lower_placed, lower_with_statements};
@@ -185,8 +184,9 @@ impl<'t> Lowering<'t> {
         if self.definitions.exports_are_replaceable && !is_bound_here(start, self.lexer.start) {
             signature.traits |= Traits::REPLACEABLE;
         }
-        let is_memory_safe =
-            library::is_of_safe_language(&unquote(self.lexer.slice().get(1..).unwrap_or(b"")));
+        let is_memory_safe = crate::origin::is_of_safe_language(&unquote(
+            self.lexer.slice().get(1..).unwrap_or(b""),
+        ));
         let mut params = Vec::new();
         let rest =
             parse_header_rest(&mut self.lexer, types, &mut signature, |param| params.push(param))?;

@@ -5,6 +5,7 @@ mod edit;
 mod excerpt;
 mod lines;
 mod links;
+mod models;
 mod scan;
 mod segment;
 mod symbols;
@@ -17,7 +18,8 @@ pub(crate) use edit::Update;
 use encoding_rs::Encoding;
 pub(crate) use excerpt::Excerpt;
 use irdb_ir::{
-    Dialect, Framing, Meaning, Module, Namespace, NodeId, Signature, Symbol, SymbolKey, TokenClass,
+    Dialect, Framing, Meaning, Model, Module, Namespace, NodeId, Signature, Symbol, SymbolKey,
+    TokenClass,
 };
 pub(crate) use links::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -27,6 +29,7 @@ use slotmap::SlotMap;
 pub(crate) use symbols::{Clash, SymbolRef};
 
 use self::lines::LineTable;
+use self::models::StatedModels;
 use self::symbols::Symbols;
 use crate::ids::{ProgramId, SegmentKey};
 use crate::{Error, FileId, FunctionId, Language, Position, Result};
@@ -36,11 +39,13 @@ use crate::{Error, FileId, FunctionId, Language, Position, Result};
 pub(crate) struct Store {
     pub files: FxHashMap<FileId, File>,
     pub programs: FxHashMap<ProgramId, Program>,
+    pub models: StatedModels,
 }
 
 impl Store {
     /// Adds a file, as a program of its own.
-    pub fn add(&mut self, file: File) -> FileId {
+    pub fn add(&mut self, mut file: File) -> FileId {
+        file.models = self.models.clone();
         let id = FileId::fresh();
         self.programs.insert(file.program, Program::new(vec![id]));
         self.files.insert(id, file);
@@ -90,6 +95,7 @@ pub(crate) struct File {
     pub symbols: Symbols,
     /// The segments that hold text errors.
     pub faulty: FxHashSet<SegmentKey>,
+    models: StatedModels,
 }
 
 impl File {
@@ -107,6 +113,7 @@ impl File {
             lines: LineTable::default(),
             symbols: Symbols::new(language.dialect(), Framing::Module, std::iter::empty()),
             faulty: Default::default(),
+            models: StatedModels::default(),
         };
         file.replace_all(content)?;
         Ok(file)
@@ -238,6 +245,10 @@ impl Module for ModuleView<'_> {
         let Some((segment, symbol)) = self.file.symbol(function) else { return false };
         matches!(symbol.meaning, Meaning::Variable | Meaning::Alias { .. })
             || self.file.segments[segment].piece.function.is_some()
+    }
+
+    fn stated_model(&self, function: SymbolKey) -> Option<Model> {
+        self.file.stated_model(function)
     }
 
     fn node(&self, node: NodeId) -> Option<Vec<u8>> {

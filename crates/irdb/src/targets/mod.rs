@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use irdb_analysis::digest::{Digest, Target};
-use irdb_ir::{Footprint, KnownFunction, Meaning, SymbolKey};
+use irdb_ir::{Callback, Footprint, Meaning, SymbolKey};
 use rustc_hash::FxHashMap;
 
 use crate::store::{File, Store};
@@ -87,9 +87,7 @@ pub(crate) fn has_open_calls(store: &Store, function: FunctionId, digest: &Diges
 }
 
 /// How a library's function calls back, if it does.
-fn callback(file: &File, name: SymbolKey) -> Option<KnownFunction> {
+fn callback(file: &File, name: SymbolKey) -> Option<Callback> {
     let Meaning::Function { name, .. } = &file.symbol(name)?.1.meaning else { return None };
-    let known = file.dialect().known_function(name)?;
-    matches!(known, KnownFunction::Calls { .. } | KnownFunction::CallsMethod { .. })
-        .then_some(known)
+    file.model(name)?.callback
 }

@@ -16,9 +16,7 @@ mod methods;
 use std::rc::Rc;
 
 use irdb_analysis::digest::{Digest, IndirectCall, Pointer, PointerId, Prototype, Target};
-use irdb_ir::{
-    Address, FieldName, KnownFunction, Meaning, NodeId, SymbolKey, Table, Variable, id_type,
-};
+use irdb_ir::{Address, Callback, FieldName, Meaning, NodeId, SymbolKey, Table, Variable, id_type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CallTargets, Targets};
@@ -196,10 +194,11 @@ impl<'a> Resolver<'a> {
                     }
                     Target::Indirect(_) => Vec::new(),
                     Target::Named(name)
-                        if let callee @ Callee::Outside(..) =
-                            graph.callee(self.store, id.file, name)
-                            && let Some(known) =
-                                super::callback(self.store.file(id.file)?, name) =>
+                        if let file = self.store.file(id.file)?
+                            && let callee = graph.callee(self.store, id.file, name)
+                            && (matches!(callee, Callee::Outside(..))
+                                || file.stated_model(name).is_some())
+                            && let Some(known) = super::callback(file, name) =>
                     {
                         self.callbacks(&Edge { caller: function, call, callee }, known)?
                     }
@@ -234,11 +233,10 @@ impl<'a> Resolver<'a> {
         Ok(targets)
     }
 
-    fn callbacks(&mut self, edge: &Edge, known: KnownFunction) -> Result<Vec<Callee>> {
+    fn callbacks(&mut self, edge: &Edge, known: Callback) -> Result<Vec<Callee>> {
         let argument = match known {
-            KnownFunction::Calls { argument } => Some(argument),
-            KnownFunction::CallsMethod { argument, .. } => argument,
-            _ => return Ok(Vec::new()),
+            Callback::Function { argument } => Some(argument),
+            Callback::Method { argument, .. } => argument,
         };
         let mut search = Search::default();
         let mut found = Vec::new();
@@ -247,7 +245,7 @@ impl<'a> Resolver<'a> {
         if let Some(pointer) = argument.and_then(|nth| flows.argument(edge.call, nth.into())) {
             found = self.addresses(Term { function, pointer }, &mut search, 0)?;
         }
-        if let KnownFunction::CallsMethod { offset, name, .. } = known {
+        if let Callback::Method { offset, name, .. } = known {
             let mut methods = Vec::new();
             for &table in &found {
                 methods.extend(self.entries(table, Some(offset))?);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use irdb_analysis::digest::Amount;
-use irdb_ir::{KnownFunction, Table};
+use irdb_ir::{Allocator, Table};
 use rustc_hash::FxHashSet;
 
 use super::graph::{Callee, Graph, Link, Route, Vertex};
@@ -36,8 +36,15 @@ pub(crate) struct Allocators {
     wrappers: Table<Vertex, Option<Size>>,
 }
 
+/// What a callee's model says that it allocates.
+fn modelled(graph: &Graph, callee: Callee) -> Option<Allocator> {
+    graph.model(callee)?.allocator
+}
+
 impl Allocators {
-    pub fn new(graph: &Graph, named: FxHashSet<Callee>) -> Allocators {
+    pub fn new(graph: &Graph, mut named: FxHashSet<Callee>) -> Allocators {
+        let stated = graph.stated.iter().filter(|(_, model)| model.allocator.is_some());
+        named.extend(stated.map(|(&function, _)| Callee::Defined(function)));
         let wrappers = Table::filled(graph.functions.len(), None);
         let mut allocators = Allocators { named, wrappers };
         let mut pending: VecDeque<_> =
@@ -74,11 +81,8 @@ impl Allocators {
         }
         match edge.callee {
             Callee::Defined(callee) => Role::Enters(callee),
-            Callee::Outside(name) => match graph.outside[&name].known {
-                Some(KnownFunction::Allocates | KnownFunction::Allocator { .. }) => Role::Allocates,
-                _ => Role::None,
-            },
-            Callee::None => Role::None,
+            Callee::Outside(_) if modelled(graph, edge.callee).is_some() => Role::Allocates,
+            Callee::Outside(_) | Callee::None => Role::None,
         }
     }
 
@@ -105,13 +109,13 @@ impl Allocators {
         let edge = &graph.edges[link];
         let known = match edge.callee {
             _ if edge.route == Route::Callback => return None,
+            _ if let Some(Allocator { size: [Some(size), count], .. }) =
+                modelled(graph, edge.callee) =>
+            {
+                Some(Size::Product(size.into(), count.map(Into::into)))
+            }
             Callee::Defined(callee) => self.wrappers[callee],
-            Callee::Outside(name) => match graph.outside[&name].known {
-                Some(KnownFunction::Allocator { size: [Some(size), count] }) => {
-                    Some(Size::Product(size.into(), count.map(Into::into)))
-                }
-                _ => None,
-            },
+            Callee::Outside(_) => None,
             Callee::None => return None,
         };
         let is_allocator = graph.call(link).own.is_some() || self.named.contains(&edge.callee);

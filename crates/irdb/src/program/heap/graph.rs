@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use irdb_analysis::digest::{Call, Digest, Ending, Target};
-use irdb_ir::{Framing, Id, KnownFunction, Lists, Meaning, Run, SymbolKey, Table, id_type};
+use irdb_ir::{Framing, Id, Lists, Meaning, Model, Run, SymbolKey, Table, id_type};
 use rustc_hash::FxHashMap;
 
 use super::{Summary, Workers};
@@ -12,7 +12,7 @@ use crate::budget::Kept;
 use crate::queries::World;
 use crate::store::{File, Store};
 use crate::targets;
-use crate::{FileId, FunctionId, Language, Result};
+use crate::{FileId, FunctionId, Result};
 
 id_type! {
     /// A function's place in the order of the program's text.
@@ -57,7 +57,7 @@ pub(crate) enum Route {
 pub(crate) struct Outside {
     pub symbol: String,
     pub readable: String,
-    pub known: Option<KnownFunction>,
+    pub model: Option<Model>,
 }
 
 #[derive(Default)]
@@ -69,11 +69,13 @@ pub(crate) struct Graph {
     pub outgoing: Table<Vertex, Run<Link>>,
     pub incoming: Lists<Vertex, Link>,
     pub outside: FxHashMap<SymbolKey, Outside>,
+    /// The defined functions that the user has given a model.
+    pub stated: FxHashMap<Vertex, Model>,
     /// The functions that can only panic, throw or abort.
     pub fails: Table<Vertex, bool>,
 }
 
-irdb_ir::footprint!(Graph: functions, vertices, summaries, edges, outgoing, incoming, outside, fails);
+irdb_ir::footprint!(Graph: functions, vertices, summaries, edges, outgoing, incoming, outside, stated, fails);
 
 /// By the name of their file, and then in text order. A log gives the last dump of each.
 pub(super) fn functions_in(store: &Store, files: &[FileId]) -> Result<Vec<FunctionId>> {
@@ -109,6 +111,13 @@ impl Graph {
             summaries: summaries.into(),
             ..Graph::default()
         };
+        if !world.store.models.is_empty() {
+            for (vertex, &function) in graph.functions.iter() {
+                let (file, segment) = world.store.function(function)?;
+                let model = segment.function().and_then(|symbol| file.stated_model(symbol.key));
+                graph.stated.extend(model.map(|model| (vertex, model)));
+            }
+        }
         let vertices: Vec<_> = graph.functions.ids().collect();
         let batches: Vec<_> = vertices.chunks(256).collect();
         let direct = workers.map(&batches, |batch| Ok(graph.direct_edges(world, batch)))?;
@@ -129,6 +138,14 @@ impl Graph {
 
     pub fn digest(&self, function: Vertex) -> &Digest {
         &self.summaries[function].digest
+    }
+
+    pub fn model(&self, callee: Callee) -> Option<&Model> {
+        match callee {
+            Callee::Defined(vertex) => self.stated.get(&vertex),
+            Callee::Outside(name) => self.outside.get(&name)?.model.as_ref(),
+            Callee::None => None,
+        }
     }
 
     pub fn call(&self, link: Link) -> &Call {
@@ -325,9 +342,7 @@ impl Outside {
                 (symbol, file.dialect().demangle(symbol))
             }
         };
-        // Swift's library has the same symbols in LLVM IR as in SIL.
-        let known = file.dialect().known_function(symbol);
-        let known = known.or_else(|| Language::Sil.dialect().known_function(symbol));
-        Outside { symbol: symbol.into(), readable: readable.unwrap_or(symbol.into()), known }
+        let model = file.model(symbol);
+        Outside { symbol: symbol.into(), readable: readable.unwrap_or(symbol.into()), model }
     }
 }

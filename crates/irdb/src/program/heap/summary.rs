@@ -90,7 +90,7 @@ struct TextClues<'a> {
 impl Clues for TextClues<'_> {
     fn is_exit(&self, function: SymbolKey) -> bool {
         match self.file.symbol(function).map(|(_, symbol)| &symbol.meaning) {
-            Some(Meaning::Function { name, .. }) => self.file.dialect().is_exit(name),
+            Some(Meaning::Function { name, .. }) => irdb_models::exits(name),
             _ => false,
         }
     }

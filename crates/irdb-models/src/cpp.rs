@@ -1,8 +1,10 @@
-//! The parts of libstdc++ and libc++ that are compiled into the libraries.
+//! `new` and `delete`, and the parts of libstdc++ and libc++ that are compiled into the libraries.
 
-use irdb_ir::KnownFunction;
+use irdb_ir::Parameter::{Integer, Pointer};
+use irdb_ir::{Allocator, Model, Parameter};
 
-use super::{allocates_if, is_among, sized, without_generics};
+use crate::c::{MALLOC, allocation, deallocation};
+use crate::{allocates_if, is_among, sized, without_generics};
 
 const STRING_METHODS: &str = "_M_create _M_append _M_assign _M_mutate _M_replace _M_replace_aux
     _M_construct _M_construct_aux _M_construct_aux_2 _S_create _S_construct _M_clone _M_leak_hard
@@ -26,10 +28,54 @@ const ERRORS: &str = "runtime_error logic_error invalid_argument out_of_range le
 const FUNCTIONS: &str = "to_string to_wstring getline operator+ _M_start_thread _M_split_cmpts
     current_path absolute canonical temp_directory_path";
 
-pub fn known(symbol: &str) -> Option<KnownFunction> {
+pub fn row(symbol: &[u8]) -> Option<Model> {
+    match symbol {
+        [b'_', b'Z', b'n', b'w' | b'a', b'm' | b'j' | b'y', rest @ ..] => operator_new(rest),
+        [b'_', b'Z', b'd', b'l' | b'a', b'P', b'v', rest @ ..] => operator_delete(rest),
+        // The same operators in Microsoft's mangling.
+        b"??2@YAPEAX_K@Z" | b"??_U@YAPEAX_K@Z" => Some(allocation(MALLOC, &[Integer])),
+        b"??3@YAXPEAX@Z" | b"??_V@YAXPEAX@Z" => Some(deallocation(&[Pointer])),
+        b"??3@YAXPEAX_K@Z" | b"??_V@YAXPEAX_K@Z" => Some(deallocation(&[Pointer, Integer])),
+        _ => None,
+    }
+}
+
+/// The global `operator new` and `new[]`, by their mangled parameters after the size. Placement
+/// forms are not allocators.
+fn operator_new(parameters: &[u8]) -> Option<Model> {
+    const ALIGNED: Allocator = Allocator { alignment: Some(1), ..MALLOC };
+    Some(match parameters {
+        b"" => allocation(MALLOC, &[Integer]),
+        b"RKSt9nothrow_t" => allocation(MALLOC, &[Integer, Pointer]),
+        b"St11align_val_t" => allocation(ALIGNED, &[Integer, Integer]),
+        b"St11align_val_tRKSt9nothrow_t" => allocation(ALIGNED, &[Integer, Integer, Pointer]),
+        _ => return None,
+    })
+}
+
+/// The global `operator delete` and `delete[]`, by their mangled parameters after the pointer.
+fn operator_delete(parameters: &[u8]) -> Option<Model> {
+    let params: &[Parameter] = match parameters {
+        b"" => &[Pointer],
+        [b'm' | b'j' | b'y'] | b"St11align_val_t" => &[Pointer, Integer],
+        [b'm' | b'j' | b'y', rest @ ..] if rest == b"St11align_val_t" => {
+            &[Pointer, Integer, Integer]
+        }
+        b"RKSt9nothrow_t" => &[Pointer, Pointer],
+        b"St11align_val_tRKSt9nothrow_t" => &[Pointer, Integer, Pointer],
+        _ => return None,
+    };
+    Some(deallocation(params))
+}
+
+pub fn rule(symbol: &str) -> Option<Model> {
+    // The forms of `operator new` that have no row.
     if let [b'_', b'Z', b'n', b'w' | b'a', _, rest @ ..] = symbol.as_bytes() {
         let is_placement = rest == b"Pv";
-        return if is_placement { None } else { sized(0) };
+        return if is_placement { None } else { Some(sized(0)) };
+    }
+    if symbol.starts_with("??2@YA") || symbol.starts_with("??_U@YA") {
+        return Some(sized(0));
     }
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
     let full = cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()?;

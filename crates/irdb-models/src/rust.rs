@@ -9,9 +9,9 @@
 //! alloc::str::<impl str>::to_lowercase           str     to_lowercase
 //! ```
 
-use irdb_ir::KnownFunction;
+use irdb_ir::{Callback, Model};
 
-use super::{allocates_if, is_among, sized, without_generics};
+use crate::{ALLOCATES, allocates_if, is_among, sized, without_generics};
 
 /// Where `write_str` is in the vtable of `fmt::Write` on a 64-bit target: after the destructor, the
 /// size and the alignment.
@@ -70,21 +70,24 @@ const BY_OWNER: &[(&str, &str)] = &[
 ];
 
 /// The entry points of the global allocator. Older compilers did not mangle them.
-pub fn allocator(name: &str) -> Option<KnownFunction> {
+pub fn allocator(name: &str) -> Option<Model> {
     match name {
-        "__rust_alloc" | "__rust_alloc_zeroed" | "__rdl_alloc" | "__rdl_alloc_zeroed" => sized(0),
-        "__rust_realloc" | "__rdl_realloc" => sized(3),
+        "__rust_alloc" | "__rust_alloc_zeroed" | "__rdl_alloc" | "__rdl_alloc_zeroed" => {
+            Some(sized(0))
+        }
+        "__rust_realloc" | "__rdl_realloc" => Some(sized(3)),
         _ => None,
     }
 }
 
-pub fn known(demangled: &str) -> Option<KnownFunction> {
+pub fn rule(demangled: &str) -> Option<Model> {
     let Path { owner, method, implemented } = Path::of(demangled)?;
     if let Some(found) = allocator(&method) {
         return Some(found);
     }
     let writes = |argument| {
-        Some(KnownFunction::CallsMethod { argument, offset: FIRST_METHOD, name: "write_str" })
+        let method = Callback::Method { argument, offset: FIRST_METHOD, name: "write_str" };
+        Some(Model { callback: Some(method), ..Model::UNKNOWN })
     };
     if demangled == "core::fmt::write" {
         return writes(Some(1));
@@ -94,7 +97,7 @@ pub fn known(demangled: &str) -> Option<KnownFunction> {
         return writes(None);
     }
     if is_among(&method, ANYWHERE) {
-        return Some(KnownFunction::Allocates);
+        return Some(ALLOCATES);
     }
     let is_standard = !owner.contains("::")
         || ["alloc::", "std::", "hashbrown::"].iter().any(|root| owner.starts_with(root));

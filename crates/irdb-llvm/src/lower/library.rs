@@ -3,18 +3,14 @@
 //! A name stands for the library's function only if the module does not define it, the call has
 //! that function's types, and nothing says `nobuiltin`. Any other call is an ordinary one.
 
-mod libc;
-mod names;
-
 use irdb_ir::{
-    Access, Allocation, Body, Bulk, Call, Contents, DebugKind, Def, Id, Op, Operand, Region,
-    Traits, Type, Value,
+    Access, Allocation, Allocator, Body, Bulk, Call, Contents, Control, DebugKind, Def, Id, Model,
+    Op, Operand, Operation, Parameter, Region, Traits, Trust, Type, Value,
 };
 
-pub(crate) use self::names::is_of_safe_language;
-use self::names::{Allocator, Behaviour, LibraryFunction};
 use super::Lowering;
 use super::effects::{CallSite, MARKS};
+use crate::origin::is_of_safe_language;
 
 const NONE: Access = Access::empty();
 
@@ -24,18 +20,33 @@ const MAX_GRANTED_BYTES: u64 = 1 << 31;
 impl Lowering<'_> {
     /// The most exact [`Op`] for a call, with its operands' accesses set to match.
     pub(super) fn known_call(&mut self, mut site: CallSite<'_>) -> Op {
+        let row = irdb_models::row(site.name);
+        if row.as_ref().is_some_and(|row| row.control == Control::ReturnsTwice) {
+            site.call.traits |= Traits::RETURNS_TWICE;
+        }
+        let stated = site.call.callee.and_then(|key| self.module.stated_model(key));
         let known = match site.name.strip_prefix(b"llvm.") {
             Some(intrinsic) => self.intrinsic(intrinsic, &mut site),
-            None => self.function_call(&mut site),
+            // The user says that it is not what its name or attributes suggest.
+            None if stated.is_some() => None,
+            None => self.function_call(&mut site, row.as_ref()),
         };
         let op = known.unwrap_or(Op::Call(site.call));
-        if is_of_safe_language(site.name) {
+        let is_safe = is_of_safe_language(site.name);
+        if is_safe {
             self.body.traits |= Traits::MEMORY_SAFE;
-        } else if let Op::Call(Call { callee: Some(key), .. }) = op
-            && let Some(behaviour) = libc::behaviour(site.name)
-            && !self.module.defines(key)
-        {
-            self.body.library_calls.push((self.next_inst(), behaviour));
+        }
+        if let Op::Call(Call { callee: Some(key), .. }) = op {
+            if let Some(mut model) = stated {
+                model.frees = model.frees.and_then(|nth| self.first_pointer(&site, nth));
+                self.body.library_calls.push((self.next_inst(), model));
+            } else if let Some(row) = row
+                && row.trust != Trust::Guessed
+                && !is_safe
+                && !self.module.defines(key)
+            {
+                self.body.library_calls.push((self.next_inst(), row));
+            }
         }
 
         if matches!(op, Op::Call(_) | Op::Alloc(_)) {
@@ -70,6 +81,18 @@ impl Lowering<'_> {
         let value = &self.body[operand.value];
         let is_written_here = value.tokens.first() == Some(operand.token);
         if operand.value.index() > 0 || is_written_here { Some(value) } else { None }
+    }
+
+    /// Whether an argument has a parameter's type, or one that is not known yet.
+    fn may_be(&self, argument: &Operand, param: Parameter) -> bool {
+        let ty = self.settled_value(argument).map(|value| &self.body[value.ty]);
+        ty.is_none_or(|ty| *ty == Type::Unknown || param.accepts(ty))
+    }
+
+    /// The first argument that is a pointer, from `start` on.
+    fn first_pointer(&self, site: &CallSite<'_>, start: u8) -> Option<u8> {
+        let mut later = self.arguments(site).iter().zip(0..=u8::MAX).skip(start.into());
+        later.find(|(argument, _)| self.may_be(argument, Parameter::Pointer)).map(|(_, nth)| nth)
     }
 
     fn integer_argument(&self, site: &CallSite<'_>, nth: usize) -> Option<i64> {
@@ -140,34 +163,32 @@ impl Lowering<'_> {
         }
     }
 
-    fn function_call(&mut self, site: &mut CallSite<'_>) -> Option<Op> {
-        if names::returns_twice(site.name) {
-            site.call.traits |= Traits::RETURNS_TWICE;
-        }
+    fn function_call(&mut self, site: &mut CallSite<'_>, row: Option<&Model>) -> Option<Op> {
         if site.call.traits.contains(Traits::RETURNS_TWICE) {
             return None;
         }
-        match names::library_function(site.name) {
-            Some(function) if self.fits(site, function) => self.library_call(site, function),
-            _ => self.attributed_call(site),
+        if let Some(row) = row
+            && let Trust::Certain { operation, params } = row.trust
+            && self.fits(site, operation, params)
+        {
+            return self.library_call(site, operation, row.allocator);
         }
+        self.attributed_call(site)
     }
 
     /// Whether the call, and the declaration, have the library function's types.
-    fn fits(&self, site: &CallSite<'_>, function: LibraryFunction) -> bool {
-        let (arguments, params) = (self.arguments(site), function.params);
-        let is_variadic = matches!(function.behaviour, Behaviour::WriteBarrier);
+    fn fits(&self, site: &CallSite<'_>, operation: Operation, params: &[Parameter]) -> bool {
+        let arguments = self.arguments(site);
+        let is_variadic = operation == Operation::WriteBarrier;
         let has_count =
             arguments.len() == params.len() || is_variadic && arguments.len() > params.len();
-        let has_types = arguments.iter().zip(params).all(|(argument, param)| {
-            let ty = self.settled_value(argument).map(|value| &self.body[value.ty]);
-            ty.is_none_or(|ty| *ty == Type::Unknown || param.accepts(ty))
-        });
-        let has_result = match function.behaviour {
-            Behaviour::Allocates(_) => site.result.is_pointer(),
-            Behaviour::Retains => site.result.is_pointer() || *site.result == Type::Void,
-            Behaviour::ComparesBytes => matches!(site.result, Type::Int(_)),
-            Behaviour::Frees | Behaviour::Releases | Behaviour::WriteBarrier => {
+        let has_types =
+            arguments.iter().zip(params).all(|(argument, &param)| self.may_be(argument, param));
+        let has_result = match operation {
+            Operation::Allocate => site.result.is_pointer(),
+            Operation::Retain => site.result.is_pointer() || *site.result == Type::Void,
+            Operation::CompareBytes => matches!(site.result, Type::Int(_)),
+            Operation::Free | Operation::Release | Operation::WriteBarrier => {
                 *site.result == Type::Void
             }
         };
@@ -183,36 +204,41 @@ impl Lowering<'_> {
         !site.has_opaque_bundle && (traits.contains(Traits::BUILTIN) || !is_denied)
     }
 
-    fn library_call(&mut self, site: &mut CallSite<'_>, function: LibraryFunction) -> Option<Op> {
+    fn library_call(
+        &mut self,
+        site: &mut CallSite<'_>,
+        operation: Operation,
+        allocator: Option<Allocator>,
+    ) -> Option<Op> {
         if site.call.callee.is_some_and(|key| self.module.defines(key)) {
             // A `new` expression makes an object even with a replaced operator, which sees it too.
-            return match function.behaviour {
-                Behaviour::Allocates(allocator) if site.call.traits.contains(Traits::BUILTIN) => {
-                    Some(self.shared_allocation(site, allocator))
+            return match operation {
+                Operation::Allocate if site.call.traits.contains(Traits::BUILTIN) => {
+                    Some(self.shared_allocation(site, allocator?))
                 }
                 _ => self.attributed_call(site),
             };
         }
-        match function.behaviour {
-            Behaviour::Allocates(allocator) => Some(self.allocation(site, allocator)),
+        match operation {
+            Operation::Allocate => Some(self.allocation(site, allocator?)),
             _ if !self.is_builtin(site) => None,
-            Behaviour::Frees => {
+            Operation::Free => {
                 self.set_accesses(site, &[Access::SUBJECT]);
                 Some(Op::Free)
             }
-            Behaviour::WriteBarrier => {
+            Operation::WriteBarrier => {
                 self.set_accesses(site, &[Access::SUBJECT]);
                 Some(Op::Hint)
             }
-            Behaviour::Retains => {
+            Operation::Retain => {
                 self.set_accesses(site, &[Access::FLOW]);
                 Some(Op::Retain)
             }
-            Behaviour::Releases => {
+            Operation::Release => {
                 self.set_accesses(site, &[Access::READ | Access::WRITE]);
                 Some(Op::Release)
             }
-            Behaviour::ComparesBytes => {
+            Operation::CompareBytes => {
                 site.call.traits |= Traits::COMPARES_BYTES;
                 None
             }

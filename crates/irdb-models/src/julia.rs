@@ -1,8 +1,9 @@
 //! Julia's runtime. Since 1.8 its names start with `ijl_`, and a few still with `jl_`.
 
-use irdb_ir::KnownFunction;
+use irdb_ir::Parameter::{Integer, Pointer};
+use irdb_ir::{Allocator, Contents, Model, Operation, Region};
 
-use super::{allocates_if, is_among, sized};
+use crate::{RETURNS_TWICE, allocates_if, is_among, sized};
 
 const ALLOCATING: &str = "new_struct new_structv new_structt new_struct_uninit new_bits new_array
     new_task f_tuple f_svec f_memorynew f__expr array_copy array_grow_end array_grow_beg
@@ -10,10 +11,22 @@ const ALLOCATING: &str = "new_struct new_structv new_structt new_struct_uninit n
     genericmemory_to_string pchar_to_string cstr_to_string string_to_array string_to_genericmemory
     eqtable_put idtable_rehash copy_ast gc_new_weakref_th";
 
-pub fn known(symbol: &str) -> Option<KnownFunction> {
-    if symbol == "julia.gc_alloc_bytes" {
-        return sized(1);
-    }
+/// The compiler's intrinsics. `name` is without its `julia.`.
+pub fn row(name: &[u8]) -> Option<Model> {
+    const OBJECT: Allocator =
+        Allocator { region: Region::Collected, ..Allocator::sized(1).holding(Contents::Unwritten) };
+    Some(match name {
+        b"gc_alloc_obj" => Model::UNKNOWN
+            .allocating(OBJECT)
+            .certain(Operation::Allocate, &[Pointer, Integer, Pointer]),
+        b"gc_alloc_bytes" => sized(1),
+        b"write_barrier" => Model::UNKNOWN.certain(Operation::WriteBarrier, &[Pointer]),
+        b"except_enter" => RETURNS_TWICE,
+        _ => return None,
+    })
+}
+
+pub fn rule(symbol: &str) -> Option<Model> {
     // A call into the runtime library may go through a stub such as `jlplt_ijl_alloc_string_12`.
     let symbol = match symbol.strip_prefix("jlplt_") {
         Some(stub) => stub.trim_end_matches("_got").rsplit_once('_')?.0,
@@ -21,11 +34,11 @@ pub fn known(symbol: &str) -> Option<KnownFunction> {
     };
     let name = symbol.strip_prefix("ijl_").or(symbol.strip_prefix("jl_"))?;
     match name.trim_end_matches("_instrumented") {
-        "gc_small_alloc" | "gc_pool_alloc" => sized(2),
+        "gc_small_alloc" | "gc_pool_alloc" => Some(sized(2)),
         "gc_big_alloc" | "gc_alloc" | "gc_alloc_typed" | "alloc_genericmemory_unchecked" => {
-            sized(1)
+            Some(sized(1))
         }
-        "gc_managed_malloc" | "gc_counted_malloc" => sized(0),
+        "gc_managed_malloc" | "gc_counted_malloc" => Some(sized(0)),
         // Every value of these types has a box already.
         "box_bool" | "box_int8" | "box_uint8" => None,
         _ => allocates_if(

@@ -1,9 +1,13 @@
-//! The functions of Swift's runtime and standard library that allocate, in SIL and in LLVM IR alike.
+//! Swift's runtime and standard library, in SIL and in LLVM IR alike.
 //!
-//! They go by their mangled names, since LLVM IR has no others: `$sSa6appendyyxnF` is `Sa`, which
+//! The library's functions go by their mangled names, since LLVM IR has no others: `$sSa6appendyyxnF` is `Sa`, which
 //! stands for `Array`, and then the name `append` behind its length.
 
-use irdb_ir::KnownFunction;
+use irdb_ir::Operation::{Allocate, Release, Retain};
+use irdb_ir::Parameter::{Integer, Pointer};
+use irdb_ir::{Allocator, Model, Region};
+
+use crate::{ALLOCATES, allocates_if, is_among, sized};
 
 /// How the symbols of the standard library and of Foundation start.
 const LIBRARIES: [&str; 4] = ["$sS", "$ss", "$s10Foundation", "$s20FoundationEssentials"];
@@ -24,24 +28,39 @@ const ALLOCATING: &str = "append insert reserveCapacity replaceSubrange updateVa
 /// These make an array, unless they are a lazy collection's or an optional's.
 const EAGER: &str = "map flatMap compactMap filter";
 
-pub fn known_function(symbol: &str) -> Option<KnownFunction> {
-    let sized = |nth| Some(KnownFunction::Allocator { size: [Some(nth), None] });
-    match symbol {
-        "swift_slowAlloc" | "malloc" => sized(0),
-        "swift_allocObject" | "swift_bufferAllocate" | "realloc" => sized(1),
-        "swift_allocBox"
-        | "swift_makeBoxUnique"
-        | "swift_getKeyPath"
-        | "swift_task_create"
-        | "swift_continuation_init"
-        | "objc_allocWithZone"
-        | "objc_alloc"
-        | "_Block_copy"
-        | "calloc"
-        | "strdup" => Some(KnownFunction::Allocates),
-        _ if allocates(symbol) => Some(KnownFunction::Allocates),
-        _ => None,
-    }
+/// The runtime. `name` is without its `swift_`.
+pub fn row(name: &[u8]) -> Option<Model> {
+    const OBJECT: Allocator = Allocator { region: Region::Observed, ..Allocator::sized(1) };
+    Some(match name {
+        b"allocObject" => {
+            Model::UNKNOWN.allocating(OBJECT).certain(Allocate, &[Pointer, Integer, Integer])
+        }
+        b"retain"
+        | b"nonatomic_retain"
+        | b"bridgeObjectRetain"
+        | b"unknownObjectRetain"
+        | b"errorRetain" => Model::UNKNOWN.certain(Retain, &[Pointer]),
+        b"retain_n" | b"bridgeObjectRetain_n" => {
+            Model::UNKNOWN.certain(Retain, &[Pointer, Integer])
+        }
+        b"release" | b"nonatomic_release" | b"bridgeObjectRelease" | b"unknownObjectRelease" => {
+            Model::UNKNOWN.certain(Release, &[Pointer])
+        }
+        b"release_n" | b"bridgeObjectRelease_n" => {
+            Model::UNKNOWN.certain(Release, &[Pointer, Integer])
+        }
+        b"slowAlloc" => sized(0),
+        b"bufferAllocate" => sized(1),
+        b"allocBox" | b"makeBoxUnique" | b"getKeyPath" | b"task_create" | b"continuation_init" => {
+            ALLOCATES
+        }
+        _ => return None,
+    })
+}
+
+pub fn rule(symbol: &str) -> Option<Model> {
+    let is_objective_c = matches!(symbol, "objc_allocWithZone" | "objc_alloc" | "_Block_copy");
+    allocates_if(is_objective_c || allocates(symbol))
 }
 
 fn allocates(symbol: &str) -> bool {
@@ -71,7 +90,6 @@ fn allocates(symbol: &str) -> bool {
     let is_eager = ["$sST", "$sSl", "$sSm", "$sSD", "$sSh", "$ss14_ArrayProtocol"]
         .iter()
         .any(|start| symbol.starts_with(start));
-    let is_among = |name, list: &str| list.split_ascii_whitespace().any(|entry| entry == name);
     // These two work in place on bits.
     if symbol.contains("OptionSet") || symbol.contains("Hasher") {
         return false;

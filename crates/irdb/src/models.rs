@@ -1,0 +1,64 @@
+//! Users' models of functions.
+
+use std::sync::Arc;
+
+use irdb_ir::{Allocator, LibraryResult, Trust};
+
+use crate::Database;
+
+/// What a function does, where irdb cannot see that for itself. See [`Database::add_model`].
+///
+/// Arguments count from 0, as they stand in the IR. With one that the model does not mention, the
+/// function may do all that its attributes allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Model(irdb_ir::Model);
+
+impl Default for Model {
+    fn default() -> Self {
+        Model::new()
+    }
+}
+
+impl Model {
+    /// A function that neither allocates, frees nor calls back.
+    pub fn new() -> Model {
+        Model(irdb_ir::Model { trust: Trust::Stated, ..irdb_ir::Model::UNKNOWN })
+    }
+
+    /// It allocates. If it returns a pointer, that is null or an object that the caller must free.
+    pub fn allocates(self) -> Model {
+        self.returning(Allocator::ANY)
+    }
+
+    /// It [allocates](Model::allocates) as many bytes as this argument says.
+    pub fn allocates_bytes(self, argument: u8) -> Model {
+        self.returning(Allocator::sized(argument))
+    }
+
+    /// It frees the first pointer from this argument on.
+    pub fn frees(self, argument: u8) -> Model {
+        Model(self.0.freeing(argument))
+    }
+
+    /// It calls the function that this argument points to.
+    pub fn calls_back(self, argument: u8) -> Model {
+        Model(self.0.calling(argument))
+    }
+
+    fn returning(self, allocator: Allocator) -> Model {
+        Model(irdb_ir::Model { result: LibraryResult::Fresh, ..self.0.allocating(allocator) })
+    }
+}
+
+impl Database {
+    /// Says what the function with this symbol does, in every file. This drops every result, so do it first.
+    ///
+    /// Findings and costs take the model's word, even if the program defines the function. It
+    /// replaces a built-in or earlier model of that symbol. Rewrites and escapes never rely on it.
+    pub fn add_model(&mut self, symbol: &str, model: Model) {
+        self.db.store_mut().add_model(symbol, model.0);
+        self.db.world.tables = Arc::default();
+        self.forget_results();
+    }
+}

@@ -1,0 +1,36 @@
+//! Finds a function's model: the user's, or else the built-in one.
+
+use std::sync::Arc;
+
+use irdb_ir::{Model, Namespace, SymbolKey};
+use rustc_hash::FxHashMap;
+
+use super::{File, Store};
+
+/// The users' models. The store shares them with each of its files.
+pub(crate) type StatedModels = Arc<FxHashMap<SymbolKey, Model>>;
+
+fn key_of(symbol: &str) -> SymbolKey {
+    SymbolKey::new(Namespace::Global, symbol.as_bytes())
+}
+
+impl Store {
+    pub fn add_model(&mut self, symbol: &str, model: Model) {
+        Arc::make_mut(&mut self.models).insert(key_of(symbol), model);
+        for file in self.files.values_mut() {
+            file.models = Arc::clone(&self.models);
+        }
+    }
+}
+
+impl File {
+    /// The model of a function that has no body in the program. This may demangle the symbol.
+    pub fn model(&self, symbol: &str) -> Option<Model> {
+        self.stated_model(key_of(symbol)).or_else(|| irdb_models::model(symbol))
+    }
+
+    /// The user's model, which holds for a function with a body too.
+    pub fn stated_model(&self, function: SymbolKey) -> Option<Model> {
+        self.models.get(&function).copied()
+    }
+}
