@@ -40,7 +40,7 @@ pub struct Piece {
     pub numbered_block_refs: ThinVec<SymbolKey>,
     /// Whether splitting can start here without looking at earlier text.
     pub restartable: bool,
-    /// Whether the text ended inside a block comment, which later text may close.
+    /// Whether the text ended inside a block comment or a string of several lines, which later text may close.
     pub ends_in_comment: bool,
 }
 
@@ -291,4 +291,9 @@ pub trait Module {
     }
     /// The text of a node's definition, after its number.
     fn node(&self, node: NodeId) -> Option<Vec<u8>>;
+    /// Whether the file's attribute groups are what a header means by its numbers, as in a log
+    /// they may not be. `None` asks about the function that is being read.
+    fn has_groups_of(&self, _function: Option<SymbolKey>) -> bool {
+        true
+    }
 }

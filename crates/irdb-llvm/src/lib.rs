@@ -268,9 +268,11 @@ impl Reader for Definitions {
         if let Some(node) = key.as_node() {
             hash_of(module.node(node).and_then(|text| metadata::branch_weights(&text)))
         } else if let Some(signature) = module.signature(key) {
-            hash_of((&signature.params, self.with_groups(signature), module.defines(key)))
+            let attributes = self.with_groups(signature, Some(key), module);
+            hash_of((&signature.params, attributes, module.defines(key)))
         } else {
-            hash_of((self.type_hashes.get(&key), self.groups.get(&key), module.defines(key)))
+            let group = self.groups.get(&key).filter(|_| module.has_groups_of(None));
+            hash_of((self.type_hashes.get(&key), group, module.defines(key)))
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use irdb_ir::{MAX_TYPE_DEPTH, Namespace, Shape, Signature, SymbolKey, Traits, Type};
+use irdb_ir::{MAX_TYPE_DEPTH, Module, Namespace, Shape, Signature, SymbolKey, Traits, Type};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use crate::attributes::parse_function_attributes;
@@ -132,16 +132,24 @@ impl Definitions {
         }
     }
 
-    pub fn lacks_groups(&self, signature: &Signature) -> bool {
+    /// Whether the function that is being read names a group that is not there for it.
+    pub fn lacks_groups(&self, signature: &Signature, module: &dyn Module) -> bool {
         let is_missing = |&number| !self.groups.contains_key(&SymbolKey::attribute_group(number));
-        signature.groups.iter().any(is_missing)
+        signature.groups.iter().any(|number| is_missing(number) || !module.has_groups_of(None))
     }
 
-    /// Adds what a signature's attribute groups say to it.
-    pub fn with_groups(&self, signature: &Signature) -> (Traits, [Option<u8>; 2]) {
+    /// Adds what a signature's attribute groups say to it. It was written in the header of
+    /// `function`, or else in the function that is being read.
+    pub fn with_groups(
+        &self,
+        signature: &Signature,
+        function: Option<SymbolKey>,
+        module: &dyn Module,
+    ) -> (Traits, [Option<u8>; 2]) {
         let groups = signature
             .groups
             .iter()
+            .filter(|_| module.has_groups_of(function))
             .filter_map(|&number| self.groups.get(&SymbolKey::attribute_group(number)));
         groups.fold((signature.traits, signature.size_params), |(traits, sizes), group| {
             (traits | group.traits, if sizes[0].is_some() { sizes } else { group.size_params })

@@ -281,3 +281,27 @@ fn metadata_and_attributes_are_those_of_the_last_module() {
     }
     assert_eq!(piped("top --format json -", &log).rows("kind source/line"), ["heap -"]);
 }
+
+#[test]
+fn attribute_groups_belong_to_the_last_dump_of_the_module() {
+    let function = |pass: &str, group: &str| {
+        format!(
+            "; *** IR Dump After {pass} on f ***\n\
+            define ptr @f(i64 %n) {{\n  %p = call ptr @g(i64 %n) {group}\n  ret ptr %p\n}}\n"
+        )
+    };
+    let module = |pass: &str, rest: &str| {
+        format!("; *** IR Dump After {pass} on [module] ***\nsource_filename = \"a.c\"\n{rest}")
+    };
+    let groups = "attributes #0 = { allockind(\"alloc\") allocsize(0) }\n";
+    let own = function("", "#0");
+    let last = module("Last", &format!("{}{groups}", own.split_once('\n').unwrap().1));
+    let heap = |log: String| piped("history --format json -", log).rows("pass heap");
+
+    let around = [function("Before", "cold #0"), last.clone(), function("After", "nounwind #0")];
+    assert_eq!(heap(around.concat()), ["Before 0", "Last 1", "After 0"]);
+
+    // A declaration that the last dump lacks has the numbers of its own.
+    let first = module("First", "declare ptr @g(i64) #0\nattributes #0 = { nounwind }\n");
+    assert_eq!(heap([first, function("Before", ""), last].concat()), ["Before 0", "Last 1"]);
+}

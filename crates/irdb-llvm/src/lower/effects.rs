@@ -49,9 +49,11 @@ impl Lowering<'_> {
         let declared = callee.and_then(|key| self.module.signature(key));
         let has_opaque_bundle = !bundles.iter().all(|tag| leaves_memory_alone(tag));
 
-        let (mut traits, mut size_params) = self.definitions.with_groups(at_call);
+        let (mut traits, mut size_params) =
+            self.definitions.with_groups(at_call, None, self.module);
         if let Some(declared) = declared {
-            let (mut declared_traits, declared_sizes) = self.definitions.with_groups(declared);
+            let (mut declared_traits, declared_sizes) =
+                self.definitions.with_groups(declared, callee, self.module);
             // A bundle overrides what the callee promises about memory, but not what the call does.
             if has_opaque_bundle {
                 declared_traits -= MEMORY_PROMISES;

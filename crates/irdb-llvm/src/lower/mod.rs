@@ -191,12 +191,12 @@ impl<'t> Lowering<'t> {
         let rest =
             parse_header_rest(&mut self.lexer, types, &mut signature, |param| params.push(param))?;
         self.rules.has_personality = rest.has_personality;
-        self.rules.is_excerpt = self.definitions.lacks_groups(&signature);
+        self.rules.is_excerpt = self.definitions.lacks_groups(&signature, self.module);
         if let Some(places) = &mut self.places {
             places.header = header_start as u32..self.lexer.previous_end as u32;
         }
         self.body.header = Tokens::new(0..self.lexer.ordinal);
-        self.body.traits = self.definitions.with_groups(&signature).0;
+        self.body.traits = self.definitions.with_groups(&signature, None, self.module).0;
         self.body.traits.set(Traits::FIXED_USE_ORDER, self.definitions.fixed_use_order);
         self.body.traits.set(Traits::MEMORY_SAFE, is_memory_safe);
         for (param, &access) in params.into_iter().zip(&signature.params) {

@@ -1,12 +1,13 @@
-//! Which dumps in an LLVM log the metadata belongs to.
+//! Which dumps in an LLVM log the metadata and the attribute groups belong to.
 //!
 //! LLVM numbers metadata and attribute groups afresh each time that it prints, and defines them only
 //! when it prints the whole module. The index keeps the last such definitions. In any other dump,
-//! `!dbg !42` may be another line, or a line of another function.
+//! `!dbg !42` may be another line, or a line of another function, and `#4` may be the attributes
+//! of `calloc`.
 
 use std::sync::Arc;
 
-use irdb_ir::Framing;
+use irdb_ir::{Framing, SymbolKey};
 
 use crate::store::{File, Segment};
 use crate::{Language, Result};
@@ -22,6 +23,22 @@ impl File {
             return Ok(false);
         };
         Ok(copy.index == function.index || code_of(copy)? == code_of(function)?)
+    }
+
+    /// Whether the file's attribute groups are what the nth symbol of a segment means by its numbers.
+    /// In an LLVM log, it must stand between the last module's header and those groups.
+    pub(crate) fn has_groups_of(&self, segment: &Segment, nth: usize) -> bool {
+        if self.framing != Framing::Log || self.language != Language::Llvm {
+            return true;
+        }
+        let last = |key| {
+            let found = self.symbols.by_key.get(&key)?;
+            Some((self.segments[found.segment].index, found.nth()))
+        };
+        match (last(SymbolKey::setting("source_filename")), last(SymbolKey::attribute_group(0))) {
+            (Some(header), Some(groups)) => (header..groups).contains(&(segment.index, nth)),
+            _ => false,
+        }
     }
 
     fn copy_above_metadata(&self, name: &str) -> Option<&Segment> {

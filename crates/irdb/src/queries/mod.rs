@@ -33,6 +33,12 @@ pub(crate) fn text(db: &Db, function: FunctionInput) -> Cow<'_, [u8]> {
     db.source(function).1.read().unwrap_or_else(|error| error.throw())
 }
 
+/// The declarations that a function is lowered against.
+fn module(db: &Db, function: FunctionInput) -> crate::store::ModuleView<'_> {
+    let (file, segment) = db.source(function);
+    file.module_of(segment).unwrap_or_else(|error| error.throw())
+}
+
 #[salsa::tracked(returns(deref))]
 pub(crate) fn outline(queries: &dyn Queries, function: FunctionInput) -> Kept<Outline> {
     let db = queries.db();
@@ -51,7 +57,7 @@ pub(crate) fn shape(queries: &dyn Queries, function: FunctionInput) -> u128 {
     function.file(db).declarations(db);
     let outline = outline(db, function);
     let file = db.source(function).0;
-    let module = file.module();
+    let module = module(db, function);
     let mut hasher = Xxh3Default::new();
     hasher.update(&outline.tokens_hash.to_le_bytes());
     hasher.update(&file.symbols.reader.settings_hash().to_le_bytes());
@@ -84,7 +90,7 @@ pub(crate) fn lower(db: &Db, function: FunctionInput) -> Body {
         shape(db, function);
     }
     let file = count_as_analysed(db, function);
-    file.symbols.reader.lower(&text(db, function), &file.module())
+    file.symbols.reader.lower(&text(db, function), &module(db, function))
 }
 
 /// A body for a batch, which goes on to show places in the function. Its text and the bytes of its
@@ -94,7 +100,7 @@ fn lower_and_keep_text(db: &Db, function: FunctionInput) -> Body {
     let id = function.id(db);
     let excerpt = db.excerpt(id.file, id.segment).unwrap_or_else(|error| error.throw());
     let (body, statements) =
-        file.symbols.reader.lower_with_statements(&excerpt.text, &file.module());
+        file.symbols.reader.lower_with_statements(&excerpt.text, &module(db, function));
     excerpt.statements.get_or_init(|| statements);
     body
 }

@@ -216,12 +216,14 @@ impl File {
     }
 
     pub fn module(&self) -> ModuleView<'_> {
-        ModuleView { file: self, recent: RefCell::default(), has_nodes: true }
+        ModuleView { file: self, recent: RefCell::default(), has_nodes: true, has_groups: true }
     }
 
-    /// The same, without any metadata that is not this function's.
+    /// The same, without any metadata or attribute groups that are not this function's.
     pub fn module_of(&self, function: &Segment) -> Result<ModuleView<'_>> {
-        Ok(ModuleView { has_nodes: self.has_metadata_of(function)?, ..self.module() })
+        let (has_nodes, has_groups) =
+            (self.has_metadata_of(function)?, self.has_groups_of(function, 0));
+        Ok(ModuleView { has_nodes, has_groups, ..self.module() })
     }
 }
 
@@ -231,6 +233,7 @@ pub(crate) struct ModuleView<'a> {
     /// The last few segments read. A node mostly refers to its neighbours in the text.
     recent: RefCell<Vec<(SegmentKey, Cow<'a, [u8]>)>>,
     has_nodes: bool,
+    has_groups: bool,
 }
 
 impl Module for ModuleView<'_> {
@@ -249,6 +252,15 @@ impl Module for ModuleView<'_> {
 
     fn stated_model(&self, function: SymbolKey) -> Option<Model> {
         self.file.stated_model(function)
+    }
+
+    fn has_groups_of(&self, function: Option<SymbolKey>) -> bool {
+        let Some(function) = function else { return self.has_groups };
+        let file = self.file;
+        let is_in_last_dump =
+            |found: &SymbolRef| file.has_groups_of(&file.segments[found.segment], found.nth());
+        file.framing != Framing::Log
+            || file.symbols.by_key.get(&function).is_some_and(is_in_last_dump)
     }
 
     fn node(&self, node: NodeId) -> Option<Vec<u8>> {

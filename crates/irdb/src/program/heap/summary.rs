@@ -50,7 +50,7 @@ fn summarize(world: &World, function: FunctionId) -> Result<Summary> {
         world.totals.analysed.fetch_add(1, Relaxed);
     }
     let text = segment.read()?;
-    let placed = file.symbols.reader.lower_placed(&text, &file.module());
+    let placed = file.symbols.reader.lower_placed(&text, &file.module_of(segment)?);
     if !has_graph(&placed.body) {
         return Ok(Summary { is_broken: true, ..Summary::default() });
     }
