@@ -1,6 +1,7 @@
 //! Every finding code, and what must not be reported.
 
 use expect_test::expect;
+use irdb::Severity;
 
 use crate::support::*;
 
@@ -219,4 +220,45 @@ fn broken_function_leaves_its_neighbour_answered() {
         "Param %p escapes: the call on line 4 of the IR passes it to `broken`, whose body cannot be relied on"
     ]
     .assert_eq(&escape(&snapshot, fixture.function("sound"))[0]);
+}
+
+/// Whether a Rust function gets a warning if it goes on like this from a load of unwritten memory.
+fn warns_after_early_load(statements: &str) -> bool {
+    let text = format!(
+        "define i64 @_ZN4demo4take17h0123456789abcdefE(i1 %some, ptr %out) {{
+        entry:
+          %payload = alloca i64
+          %early = load i64, ptr %payload
+          {statements}
+        }}"
+    );
+    Fixture::sound(&text).findings(Severity::Warning).contains("uninit-read")
+}
+
+#[test]
+fn a_load_whose_value_may_never_be_chosen_is_no_read() {
+    let test = "%zero = icmp eq i64 %value, 0\nbr i1 %zero, label %yes, label %no
+        yes:\nret i64 1\nno:\nret i64 0";
+    for statements in [
+        "%value = select i1 %some, i64 %early, i64 0",
+        "%next = add i64 %early, 1\n%value = select i1 %some, i64 %next, i64 0",
+        "%big = icmp ugt i64 %early, 9\n%both = and i1 %some, %big\n%value = zext i1 %both to i64",
+        "%value = freeze i64 %early",
+        "br i1 %some, label %join, label %none\nnone:\nbr label %join
+        join:\n%value = phi i64 [%early, %entry], [0, %none]",
+        "%value = add i64 %early, 1\nbr i1 %some, label %use, label %none\nnone:\nret i64 0\nuse:",
+    ] {
+        assert!(!warns_after_early_load(&format!("{statements}\n{test}")), "{statements}");
+    }
+    // An enum is handed on whole, whether it has a payload or not.
+    assert!(!warns_after_early_load(
+        "%wide = shl i64 %early, 8\nstore i64 %wide, ptr %out\nret i64 %early"
+    ));
+    for statements in [
+        "%value = add i64 %early, 1",
+        "%big = icmp ugt i64 %early, 9\n%value = select i1 %big, i64 1, i64 0",
+        "%value = add i64 %early, 1\nbr i1 %some, label %use, label %other\nother:\nbr label %use\nuse:",
+    ] {
+        assert!(warns_after_early_load(&format!("{statements}\n{test}")), "{statements}");
+    }
 }

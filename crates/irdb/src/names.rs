@@ -1,5 +1,7 @@
 //! Demangled names, cut down for comparing and for reading.
 
+use std::borrow::Cow;
+
 /// A name without its generic arguments, its parameters and its result type. Rust's `<T as Trait>::f`
 /// becomes `T::f`.
 pub(crate) fn without_parameters(name: &str) -> String {
@@ -50,6 +52,44 @@ pub(crate) fn short_name(name: &str) -> String {
     plain[start..].trim_start_matches("__rustc::").into()
 }
 
+/// A name for a message. A long one has `<..>` for its generic arguments, which can run to kilobytes.
+pub(crate) fn abridged(name: &str) -> Cow<'_, str> {
+    const MAX_WHOLE: usize = 80;
+    if name.len() <= MAX_WHOLE {
+        return name.into();
+    }
+    let mut short = String::new();
+    // How many brackets are open within the arguments that are being left out.
+    let mut depth = 0usize;
+    for (at, character) in name.char_indices() {
+        let before = &name[..at];
+        match character {
+            // Rust's `<T as Trait>::f` and C++'s `operator<<` have no arguments there.
+            '<' if depth == 0 && !takes_arguments(before) => short.push('<'),
+            '<' => depth += 1,
+            '>' if depth > 0 && !before.ends_with('-') => {
+                depth -= 1;
+                if depth == 0 {
+                    short += "<..>";
+                }
+            }
+            _ if depth == 0 => short.push(character),
+            _ => {}
+        }
+    }
+    if depth == 0 { short.into() } else { name.into() }
+}
+
+/// Whether a `<` after this text opens generic arguments.
+fn takes_arguments(before: &str) -> bool {
+    let ends_name = |last: char| last.is_alphanumeric() || "_:}]".contains(last);
+    let before_sign = before.trim_end().trim_end_matches(|last: char| last.is_ascii_punctuation());
+    if before_sign.ends_with("operator") {
+        return !matches!(&before[before_sign.len()..], "" | "<");
+    }
+    before.ends_with(ends_name)
+}
+
 /// LLVM IR has only Swift's mangled names. Their first words are spelled out, behind their lengths.
 fn swift_words(mangled: &str) -> String {
     const TYPES: [(&str, &str); 4] =
@@ -75,7 +115,22 @@ fn swift_words(mangled: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::short_name;
+    use super::{abridged, short_name};
+
+    #[test]
+    fn only_long_names_lose_their_generic_arguments() {
+        assert_eq!(abridged("push<u8, Global>"), "push<u8, Global>");
+        let arguments = format!("fn() -> u8, {}u8{}", "Option<".repeat(12), ">".repeat(12));
+        for name in [
+            "map<..>",
+            "{closure#0}<..>",
+            "<alloc::vec::Vec<..> as core::ops::Index<..>>::index::<..>",
+            "std::operator<< <..>(std::ostream&, std::vector<..> const&)",
+            "std::less<..>::operator<(int)",
+        ] {
+            assert_eq!(abridged(&name.replace("..", &arguments)), name);
+        }
+    }
 
     #[test]
     fn keeps_the_type_and_the_method() {

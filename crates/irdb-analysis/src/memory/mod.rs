@@ -15,6 +15,7 @@ mod address;
 mod cells;
 mod chains;
 mod flow;
+mod inspected;
 mod paths;
 
 pub use access::{AccessId, Effect, MemoryAccess};
@@ -22,6 +23,7 @@ pub use address::{Address, Addresses, Object, ObjectId};
 pub(crate) use cells::{Cuts, add_cuts, cells_within, tidy_cuts};
 pub use chains::Chains;
 pub use flow::{Written, Writtenness};
+pub use inspected::is_inspected;
 use irdb_ir::{Body, InstId, Op, Table, Transfer, VariablePart, footprint};
 
 use self::address::Spills;

@@ -9,10 +9,9 @@
 //! Two analyses contribute. Following paths sees through calls and conditions. Memory def-use sees
 //! neither, but works on any function, and is exact about a load that no store reaches.
 
-use irdb_analysis::def_use::Use;
-use irdb_analysis::memory::{Effect, Written};
+use irdb_analysis::memory::{Effect, Written, is_inspected};
 use irdb_analysis::paths::{Action, FaultKind};
-use irdb_ir::{self as ir, InstId, Op, cancellation};
+use irdb_ir::{self as ir, Op, cancellation};
 use rustc_hash::FxHashSet;
 
 use super::path_story::{callee_name, object_name, place_of, tell_callees, tell_path};
@@ -132,44 +131,15 @@ fn loads(function: Function<'_>, written: Written) -> Vec<LocalAccess<'_>> {
         if access.effect == Effect::Read
             && writtenness.of(memory, access) == written
             && matches!(body[access.inst].op, Op::Load(load) if body[load.ty] != ir::Type::Void)
-            && is_inspected(function, access.inst)
+            && is_inspected(
+                body,
+                queries::def_use(function.db, function.input),
+                memory,
+                access.inst,
+            )
         {
             loads.push(LocalAccess::new(function, id));
         }
     }
     loads
-}
-
-/// Whether anything depends on a loaded value, other than to move it or to set some of its bits in
-/// place. Compilers copy padding, and set a bit-field by loading, masking and storing its word.
-fn is_inspected(function: Function<'_>, load: InstId) -> bool {
-    /// Setting a bit-field takes an `and` and an `or`; a few in a row may share one load.
-    const MAX_MASKS: usize = 16;
-    let body = function.body();
-    let addresses = &function.memory().addresses;
-    let uses = queries::def_use(function.db, function.input);
-    let is_stored_back = |usage: &Use| {
-        addresses.of(body.operand(usage.inst, 1)) == addresses.of(body.operand(load, 0))
-    };
-    // The loaded value, and then each that is made from it by masking.
-    let mut values = Vec::from_iter(body.result(load));
-    let mut next = 0;
-    while let Some(&value) = values.get(next) {
-        cancellation::poll();
-        let is_unchanged = next == 0;
-        next += 1;
-        for usage in &uses[value] {
-            match body[usage.inst].op {
-                Op::Debug(_) => {}
-                Op::Pack if is_unchanged => {}
-                Op::Store(_)
-                    if usage.position(body) == 0 && (is_unchanged || is_stored_back(usage)) => {}
-                Op::And | Op::Or if values.len() <= MAX_MASKS => {
-                    values.extend(body.result(usage.inst))
-                }
-                _ => return true,
-            }
-        }
-    }
-    false
 }

@@ -8,6 +8,7 @@ use annotate_snippets::{Annotation, AnnotationKind, Level, Snippet};
 use super::source_texts::{SourceText, SourceTexts};
 use super::text::{TAIL, finish, heading};
 use super::{Names, Subject, is_about_ir, plain, visible};
+use crate::names::abridged;
 use crate::{FileId, Finding, Frame, Result, Snapshot};
 
 /// Marks further apart than this many lines get snippets of their own, since the renderer walks
@@ -60,7 +61,7 @@ impl OnSource {
         }
         let mut place = format!("IR: {}:{}", names.file, finding.span.start);
         if let Some(function) = &names.function {
-            place += &format!(", in `{}`", function.demangled);
+            place += &format!(", in `{}`", abridged(&function.demangled));
         }
         shown.notes.push(place);
         Ok(Some(shown))
@@ -196,7 +197,7 @@ fn inlining_notes<'a>(frames: impl Iterator<Item = &'a Frame>, shown: &Frame) ->
         }
         let mut note = format!("inlined {relation} {}:{}", frame.file, frame.line);
         if let Some(function) = &frame.function {
-            note += &format!(", in `{function}`");
+            note += &format!(", in `{}`", abridged(function));
         }
         notes.push(note);
     }

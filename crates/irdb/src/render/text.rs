@@ -7,6 +7,7 @@ use std::ops::Range;
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::{Names, plain, visible};
+use crate::names::abridged;
 use crate::{Error, FileId, Finding, Result, Severity, Snapshot, Span};
 
 /// How many characters of a line are kept past its last mark. A line of IR may hold megabytes.
@@ -154,7 +155,7 @@ pub(super) fn finish(group: Group<'_>, has_colour: bool) -> String {
 fn notes(names: &Names<'_>, finding: &Finding) -> Vec<String> {
     let mut notes = Vec::new();
     if let Some(function) = &names.function {
-        notes.push(format!("in `{}`", function.demangled));
+        notes.push(format!("in `{}`", abridged(&function.demangled)));
     }
     if let Some(pass) = names.pass {
         notes.push(format!("first seen at this pass: {pass}"));
