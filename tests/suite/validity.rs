@@ -575,3 +575,27 @@ proptest! {
         prop_assert_eq!(answers(&text), answers(GRAMMAR));
     }
 }
+
+#[test]
+fn a_colon_in_an_attribute_may_stand_apart() {
+    let right = [
+        "call void @f(ptr captures(address, ret : provenance) %p, <2 x i32> %v) memory(argmem : read)",
+    ];
+    assert_eq!(verdicts(module_with, &[], &right), "");
+}
+
+#[test]
+fn a_count_may_be_hexadecimal_wherever_it_stands() {
+    let right = [
+        "%a = alloca [u0x100 x i32], align u0x10",
+        "%a = load <u0x4 x i32>, ptr addrspace(u0x0) %p, align u0x4",
+        "%a = extractvalue [u0xb x i8] undef, u0xA",
+        "call void @f(ptr align u0x8 %p, <2 x i32> %v)",
+    ];
+    let wrong = ["%a = alloca <u0x0 x i32>", "%a = extractvalue [u0xb x i8] undef, u0xB"];
+    expect![[r#"
+        Error syntax: a vector needs at least one lane
+        Error invalid: `[11 x i8]` has no member 11
+    "#]]
+    .assert_eq(&verdicts(module_with, &wrong, &right));
+}

@@ -63,8 +63,9 @@ fn parse_captures(lexer: &mut Lexer<'_>) -> Parse<Access> {
     lexer.expect(b'(')?;
     while !lexer.eat(b')') {
         match (lexer.kind, lexer.slice()) {
-            (Kind::Label, b"ret:") => route = Access::FLOW,
-            (Kind::Punct(b','), _) | (Kind::Word, b"none" | b"address" | b"address_is_null") => {}
+            (Kind::Label, b"ret:") | (Kind::Word, b"ret") => route = Access::FLOW,
+            (Kind::Punct(b',' | b':'), _)
+            | (Kind::Word, b"none" | b"address" | b"address_is_null") => {}
             (Kind::Word | Kind::Label, _) => access |= route,
             _ => return Err(lexer.expected("what is captured")),
         }

@@ -219,7 +219,7 @@ impl Types {
         let angled = lexer.eat(b'<');
         let ty = if angled && !lexer.is(b'{') {
             let scalable = lexer.eat_word(b"vscale") && lexer.eat_word(b"x");
-            if lexer.slice() == b"0" {
+            if lexer.number() == Some(0) {
                 return Err(lexer.error("a vector needs at least one lane"));
             }
             let count = lexer.expect_number()?;

@@ -139,9 +139,21 @@ impl<'t> Lexer<'t> {
 
     /// Takes an unsigned number.
     pub fn eat_number(&mut self) -> Option<u64> {
-        let number = decimal(self.slice()).filter(|_| self.kind == Kind::Number)?;
+        let number = self.number()?;
         self.bump();
         Some(number)
+    }
+
+    /// The current token as an unsigned number, which LLVM also takes in the form `u0xFF`.
+    #[inline]
+    pub fn number(&self) -> Option<u64> {
+        match (self.kind, self.slice()) {
+            (Kind::Number, digits) => decimal(digits),
+            (Kind::Word, [b'u', b'0', b'x', digits @ ..]) => {
+                u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+            }
+            _ => None,
+        }
     }
 
     /// The number of a `!12` or `#12` token.
