@@ -50,6 +50,8 @@ pub struct Body {
     pub direct_calls: Vec<(InstId, InstId)>,
     /// Copies that the source asked for by name.
     pub pinned_copies: Vec<InstId>,
+    /// Values whose definitions say that a pointer without a reference may lead to their objects. Sorted.
+    pub pointer_escapes: Vec<ValueId>,
     /// Instructions without operands that may still do anything, such as a fence. In text order.
     pub opaque_insts: Vec<InstId>,
     /// The edges on which a switch has found a case that needs cleanup. In text order.
@@ -72,7 +74,7 @@ pub struct Body {
     pub library_calls: Vec<(InstId, Model)>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, slot_sizes, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, opaque_insts, full_cases, globals, literals, struct_fields, switch_cases, library_calls);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, slot_sizes, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, pointer_escapes, opaque_insts, full_cases, globals, literals, struct_fields, switch_cases, library_calls);
 
 /// A distance of `fixed + index * stride` bytes, where the index is the second operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -110,7 +110,9 @@ pub enum OwnOp {
     Destroy(Arg),
     /// Destroys the closure that the call it goes before used to consume.
     DestroyCallee,
-    Slot,
+    Slot {
+        is_lexical: bool,
+    },
     Fill {
         from: Arg,
         to: Arg,

@@ -243,7 +243,8 @@ impl Printer<'_> {
                     CallText::parse(self.parsed(*before).rest).map_or("", |call| call.type_text());
                 format!("destroy_value {}", self.typed(self.name(callee), ty))
             }
-            OwnOp::Slot => format!("{own} = alloc_stack ${ty}"),
+            OwnOp::Slot { is_lexical: false } => format!("{own} = alloc_stack ${ty}"),
+            OwnOp::Slot { is_lexical: true } => format!("{own} = alloc_stack [lexical] ${ty}"),
             OwnOp::Fill { from, to, takes } => {
                 let flag = if takes { "[take] " } else { "" };
                 format!("copy_addr {flag}{} to [init] {}", self.name(from), address(to))

@@ -37,8 +37,12 @@ fn rewritten_functions_behave_the_same_and_free_everything_once() {
     let mut runs = Vec::from(alone.map(|pass| RewriteOptions::new([pass])));
     runs.push(RewriteOptions::new([Pass::CombinePartialApply]));
     runs[3].keep_closures = true;
-    runs.push(RewriteOptions::new(alone.into_iter().rev()));
-    let mut changed = [0; 5];
+    // A guarantee that one pass drops shows only when another then takes advantage.
+    for [first, second, third] in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]]
+    {
+        runs.push(RewriteOptions::new([alone[first], alone[second], alone[third]]));
+    }
+    let mut changed = vec![0; runs.len()];
     for seed in 0..cases {
         let before =
             if seed % 2 == 0 { program(seed) } else { without_operand_types(&program(seed)) };

@@ -21,8 +21,8 @@ struct Live {
     needs: Vec<String>,
     /// Whether it must outlive the branch or loop that is being written.
     is_pinned: bool,
-    /// Whether it is a variable, whose objects must be alive at every call until it ends.
-    is_lexical: bool,
+    /// Whether it is a variable or has escaped, so that its objects must be alive at every call.
+    is_observed: bool,
 }
 
 const DESTROY: Option<&str> = Some("destroy_value");
@@ -66,12 +66,12 @@ impl Writer {
             end,
             needs,
             is_pinned: false,
-            is_lexical: false,
+            is_observed: false,
         });
     }
 
-    fn mark_last(&mut self, is_lexical: bool) {
-        self.live.last_mut().unwrap().is_lexical = is_lexical;
+    fn mark_last(&mut self, is_observed: bool) {
+        self.live.last_mut().unwrap().is_observed = is_observed;
     }
 
     fn can_end(&self, value: &Live) -> bool {
@@ -112,10 +112,89 @@ impl Writer {
 
     fn call(&mut self, name: &str, arguments: &str, signature: &str) -> String {
         let callee = self.define(format!("function_ref @{name} : $@convention(thin) {signature}"));
-        let variables = self.live.iter().filter(|value| value.is_lexical);
-        let alive: String = variables.map(|value| format!(" {}", value.name)).collect();
-        self.say(format!("// alive:{alive}"));
+        self.promise(&[]);
         self.define(format!("apply {callee}({arguments}) : $@convention(thin) {signature}"))
+    }
+
+    /// Lists what must be alive at the next call: the variables, and what its callee needs.
+    fn promise(&mut self, needs: &[String]) {
+        let variables = self.live.iter().filter(|value| value.is_observed).map(|value| &value.name);
+        let alive: String = variables.chain(needs).map(|name| format!(" {name}")).collect();
+        self.say(format!("// alive:{alive}"));
+    }
+
+    /// A new object of which a copy has been given away, so that a join would gladly end it there.
+    fn temporary(&mut self) -> String {
+        let made = self.call("make", "", "() -> @owned C");
+        let copy = self.define(format!("copy_value {made} : $C"));
+        self.call("take", &copy, "(@owned C) -> ()");
+        made
+    }
+
+    fn capture(&mut self) -> String {
+        if self.below(2) == 0 { self.temporary() } else { self.give_object() }
+    }
+
+    /// Makes a closure depend on a new object, or on one that it may have captured.
+    fn depend(&mut self) {
+        self.closure();
+        let mut closure = self.live.pop().unwrap();
+        let base = match closure.needs.first() {
+            Some(capture) if self.random.below(2) == 0 => capture.clone(),
+            _ => self.owned_temporary(),
+        };
+        let marked = format!("mark_dependence {} : ${} on {base} : $C", closure.name, closure.ty);
+        closure.name = self.define(marked);
+        closure.needs.push(base);
+        self.live.push(closure.clone());
+        self.apply(closure);
+    }
+
+    fn owned_temporary(&mut self) -> String {
+        let made = self.temporary();
+        self.keep(made.clone(), "C", DESTROY, vec![]);
+        made
+    }
+
+    fn flag(&mut self) -> &'static str {
+        ["", "", "[lexical] ", "[lexical] ", "[pointer_escape] "][self.below(5)]
+    }
+
+    fn borrow(&mut self, value: &Live) -> Live {
+        let flag = self.flag();
+        let borrow = self.define(format!("begin_borrow {flag}{} : ${}", value.name, value.ty));
+        self.keep(borrow, &value.ty, END_BORROW, vec![value.name.clone()]);
+        self.mark_last(!flag.is_empty());
+        self.last()
+    }
+
+    fn move_value(&mut self, value: &Live) {
+        let (given, flag) = (self.give(value), self.flag());
+        let moved = self.define(format!("move_value {flag}{given} : ${}", value.ty));
+        self.keep(moved, &value.ty, DESTROY, vec![]);
+        self.mark_last(!flag.is_empty());
+    }
+
+    fn last(&self) -> Live {
+        self.live.last().unwrap().clone()
+    }
+
+    /// Names a new closure or object, perhaps through a borrow, for the length of one call.
+    fn short_variable(&mut self) {
+        if self.below(4) == 0 {
+            self.owned_temporary();
+        } else {
+            self.closure();
+        }
+        let mut value = self.last();
+        if self.below(2) == 0 {
+            value = self.borrow(&value);
+        }
+        if !value.ty.contains("@noescape") {
+            self.move_value(&value);
+        }
+        self.call("barrier", "", "() -> ()");
+        self.end(&self.last());
     }
 
     fn closure(&mut self) {
@@ -138,16 +217,17 @@ impl Writer {
                 "Builtin.Int1" => "%flag".into(),
                 "@inout_aliasable C" => "%variable".into(),
                 "@in C" | "@in_guaranteed C" => {
-                    let (object, slot) = (self.give_object(), self.define("alloc_stack $C".into()));
+                    let (object, slot) = (self.capture(), self.define("alloc_stack $C".into()));
                     self.say(format!("store {object} to [init] {slot} : $*C"));
                     slots.push(slot.clone());
                     slot
                 }
                 _ if on_stack => {
-                    needs.push(self.object().name);
+                    let is_new = self.below(2) == 0;
+                    needs.push(if is_new { self.owned_temporary() } else { self.object().name });
                     needs[needs.len() - 1].clone()
                 }
-                _ => self.give_object(),
+                _ => self.capture(),
             });
         }
         let (flags, convention) = match self.below(2) {
@@ -169,9 +249,15 @@ impl Writer {
     }
 
     fn call_closure(&mut self) {
-        let Some(closure) = self.pick(|_, value| value.ty.contains("->")) else { return };
+        if let Some(closure) = self.pick(|_, value| value.ty.contains("->")) {
+            self.apply(closure);
+        }
+    }
+
+    fn apply(&mut self, closure: Live) {
         let callee =
             if closure.ty.contains("@callee_owned") { self.give(&closure) } else { closure.name };
+        self.promise(&closure.needs);
         let call = format!("apply {callee}({}) : ${}", self.object().name, closure.ty);
         if closure.ty.contains("@error") {
             let [normal, failed, after, unit, error] =
@@ -279,7 +365,7 @@ impl Writer {
 
     /// Gives away a copy of a variable, which must live on until its own end.
     fn take_copy_of_variable(&mut self, is_ended: bool) {
-        let Some(variable) = self.pick(|_, value| value.ty == "C" && value.is_lexical) else {
+        let Some(variable) = self.pick(|_, value| value.ty == "C" && value.is_observed) else {
             return;
         };
         // The variable may be a borrow, whose owner is what a join would end.
@@ -345,24 +431,14 @@ impl Writer {
     fn step(&mut self, depth: usize) {
         let is_copyable = |ty: &str| !ty.contains("@noescape") && ty != "Unique" && ty != UNMANAGED;
         let any = self.pick(|_, value| is_copyable(&value.ty)).unwrap();
-        let flag = ["", "[lexical] "][self.below(2)];
-        match self.below(26) {
+        match self.below(30) {
             0 => self.make(),
             1 | 2 => {
                 let copy = self.define(format!("copy_value {} : ${}", any.name, any.ty));
                 self.keep(copy, &any.ty, DESTROY, vec![]);
             }
-            3 => {
-                let borrow = self.define(format!("begin_borrow {flag}{} : ${}", any.name, any.ty));
-                self.keep(borrow, &any.ty, END_BORROW, vec![any.name]);
-                self.mark_last(!flag.is_empty());
-            }
-            4 => {
-                let given = self.give(&any);
-                let moved = self.define(format!("move_value {flag}{given} : ${}", any.ty));
-                self.keep(moved, &any.ty, DESTROY, vec![]);
-                self.mark_last(!flag.is_empty());
-            }
+            3 => _ = self.borrow(&any),
+            4 => self.move_value(&any),
             5 => {
                 let given = self.give_object();
                 let some =
@@ -392,6 +468,8 @@ impl Writer {
             17 | 18 => self.wrap(),
             19 | 20 => self.take(),
             21 => _ = self.call("barrier", "", "() -> ()"),
+            22 => self.depend(),
+            23..=25 => self.short_variable(),
             _ => self.call_closure(),
         }
     }

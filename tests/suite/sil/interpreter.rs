@@ -29,7 +29,7 @@ pub struct Event {
     pub what: String,
     /// The objects that are alive once it has consumed its arguments.
     pub alive: Vec<usize>,
-    /// Those that a variable holds, by the `// alive:` mark before it.
+    /// Those that a variable or a dependence holds, by the `// alive:` mark before it.
     pub promised: Vec<usize>,
 }
 
@@ -195,6 +195,7 @@ impl<'t> Machine<'t> {
             | "end_borrow"
             | "borrowed"
             | "move_value"
+            | "mark_dependence"
             | "enum"
             | "unchecked_enum_data"
             | "ref_to_unmanaged" => _ = self.object(first)?,

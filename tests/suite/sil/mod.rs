@@ -6,6 +6,7 @@ mod errors;
 mod facts;
 mod generated;
 mod generator;
+mod guarantees;
 mod interpreter;
 mod memory;
 mod soundness;
@@ -44,7 +45,10 @@ fn without_operand_types(text: &str) -> String {
             let mut depth = 0;
             let end = ty.char_indices().find(|&(at, character)| {
                 depth += i32::from(character == '(') - i32::from(character == ')');
-                depth < 0 || depth == 0 && (character == ',' || ty[at..].starts_with(" to "))
+                depth < 0
+                    || depth == 0
+                        && (character == ','
+                            || [" to ", " on "].iter().any(|word| ty[at..].starts_with(word)))
             });
             rest = end.map_or("", |(at, _)| &ty[at..]);
         }

@@ -5,11 +5,12 @@
 //! captures themselves take the copies' place, and end where the closure did.
 
 use irdb_ir::{
-    Arg, BlockId, Capture, Closure, Id, InstId, New, NewOp, Op, OwnOp, Passing, Plan, Redirect,
-    Role, Type, ValueId, ValueKind, cancellation,
+    Arg, BlockId, Body, Capture, Closure, Def, Id, InstId, New, NewOp, Op, OwnOp, Passing, Plan,
+    Redirect, Role, Type, ValueId, ValueKind, cancellation,
 };
 
 use super::lifetime::{LiveBlock, LiveRange, Span};
+use super::observers::is_held_by_variable;
 use super::{Context, coroutine_token, is_exit, is_phi};
 
 /// Why a closure is left alone.
@@ -21,6 +22,8 @@ pub enum Obstacle {
     NoCall,
     /// A cleanup would have to go on an edge that has no block of its own.
     CriticalEdge,
+    /// A call consumes it, so what it keeps alive would be let go before the direct call.
+    Guarantee,
 }
 
 /// A closure under all its names.
@@ -86,7 +89,7 @@ impl Context<'_> {
                         family.plumbing.push(inst);
                         pending.extend(body.result(inst));
                     }
-                    Op::Debug(_) | Op::Hint => family.plumbing.push(inst),
+                    Op::Debug(_) | Op::Hint if role != Role::Leak => family.plumbing.push(inst),
                     Op::Release if role == Role::Destroy => family.plumbing.push(inst),
                     Op::Call(_)
                         if is_callee
@@ -98,11 +101,49 @@ impl Context<'_> {
                 }
             }
         }
+        family.names.sort_unstable();
         family.calls.sort_unstable();
         family.plumbing.sort_unstable();
         family.is_needed |=
             mentions.iter().any(|inst| family.plumbing.binary_search(inst).is_err());
         family
+    }
+
+    /// Whether a family promises something that its captures could not go on promising without it.
+    fn carries_guarantee(&self, closure: &Closure, family: &Family) -> bool {
+        let body = self.body;
+        let captured = body.operands_of(closure.inst);
+        let is_borrowed =
+            |value| closure.on_stack && captured.iter().any(|capture| capture.value == value);
+        let needs_no_keeping = |value: ValueId| match body[value].ownership.kind {
+            ValueKind::None => true,
+            ValueKind::Guaranteed => body[value].def == Def::Param,
+            _ => false,
+        };
+        for &name in &family.names {
+            if body.pointer_escapes.binary_search(&name).is_ok() {
+                return true;
+            }
+            // A dependence keeps its base alive for the calls. So does passing the base to them.
+            if let Some((cast, Op::Cast)) = body.defining_op(name)
+                && let [_, base] = body.operands_of(cast)
+                && family.names.binary_search(&base.value).is_err()
+                && !is_borrowed(base.value)
+                && !needs_no_keeping(base.value)
+            {
+                return true;
+            }
+        }
+        // Captures that are only borrowed cannot be moved into lexical lifetimes of their own.
+        let mut borrowed = captured.iter().filter(|capture| capture.role == Role::Borrow);
+        self.is_variable(family)
+            && borrowed.any(|capture| {
+                !needs_no_keeping(capture.value) && !is_held_by_variable(body, capture.value)
+            })
+    }
+
+    fn is_variable(&self, family: &Family) -> bool {
+        family.names.iter().any(|&name| self.body[name].ownership.is_lexical)
     }
 
     /// The instructions before which to end the captures that are held for a family's calls.
@@ -166,14 +207,18 @@ impl Context<'_> {
     }
 }
 
+fn consumes_callee(body: &Body, call: InstId) -> bool {
+    body.operands_of(call).last().is_some_and(|callee| callee.role.consumes())
+}
+
 impl Combiner<'_> {
     fn add(&mut self, before: InstId, op: OwnOp, ty: &Type) -> Arg {
         let new = New { before, op: NewOp::Own(op), ty: ty.clone(), named_after: None };
         Arg::New(self.plan.added.push(new))
     }
 
-    fn slot(&mut self, ty: &Type) -> Arg {
-        let slot = self.add(InstId::at(0), OwnOp::Slot, ty);
+    fn slot(&mut self, ty: &Type, is_lexical: bool) -> Arg {
+        let slot = self.add(InstId::at(0), OwnOp::Slot { is_lexical }, ty);
         self.slots.push((slot, ty.clone()));
         slot
     }
@@ -182,9 +227,13 @@ impl Combiner<'_> {
         let (context, body) = (self.context, self.context.body);
         let captures = closure.captures.as_ref().ok_or(Obstacle::Capture)?;
         let family = context.family(closure.inst);
-        let fate = if family.is_needed || keep_closures {
+        let carries_guarantee = context.carries_guarantee(closure, &family);
+        if carries_guarantee && family.calls.iter().any(|&call| consumes_callee(body, call)) {
+            return Err(Obstacle::Guarantee);
+        }
+        let fate = if keep_closures || family.is_needed || carries_guarantee {
             Fate::Kept
-        } else if family.names.iter().any(|&name| body[name].ownership.is_lexical) {
+        } else if context.is_variable(&family) {
             Fate::DeletedVariable
         } else {
             Fate::Deleted
@@ -217,9 +266,7 @@ impl Combiner<'_> {
             let passed =
                 captures.iter().zip(&held).map(|(capture, &held)| self.pass(capture, held, call));
             let captures = passed.collect();
-            let consumes_closure =
-                body.operands_of(call).last().is_some_and(|callee| callee.role.consumes());
-            if consumes_closure && fate == Fate::Kept {
+            if consumes_callee(body, call) && fate == Fate::Kept {
                 self.add(call, OwnOp::DestroyCallee, &Type::Unknown);
             }
             self.plan.redirected.push(Redirect { call, closure: closure.inst, captures });
@@ -249,7 +296,7 @@ impl Combiner<'_> {
                 self.add(closure, OwnOp::MoveLexical(own), ty)
             }
             (Passing::Indirect, _) => {
-                let slot = self.slot(ty);
+                let slot = self.slot(ty, fate == Fate::DeletedVariable);
                 self.add(
                     closure,
                     OwnOp::Fill { from: own, to: slot, takes: fate != Fate::Kept },
@@ -271,7 +318,7 @@ impl Combiner<'_> {
         match capture.passing {
             Passing::Direct if capture.is_consumed => self.add(call, OwnOp::Copy(held), ty),
             Passing::Indirect if capture.is_consumed => {
-                let slot = self.slot(ty);
+                let slot = self.slot(ty, false);
                 self.add(call, OwnOp::Fill { from: held, to: slot, takes: false }, ty);
                 slot
             }

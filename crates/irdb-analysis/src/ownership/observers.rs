@@ -8,8 +8,12 @@
 //! %raw = ref_to_unmanaged %copy
 //! destroy_value %copy              // from here on, only %x keeps what %raw points to
 //! ```
+//!
+//! A pass that shortens a lifetime asks whether a value *may* be observed. A pass that deletes a
+//! lexical instruction asks whether a variable *must* still hold the object without it.
 
-use irdb_ir::{Access, Body, InstId, Op, Role, Table, ValueId, ValueKind, cancellation};
+use irdb_ir::{Access, Body, InstId, Op, Operand, Role, Table, ValueId, ValueKind, cancellation};
+use rustc_hash::FxHashSet;
 
 use super::{Context, is_phi};
 
@@ -26,7 +30,7 @@ impl Observers {
         }
     }
 
-    pub fn is_lexical(&self, value: ValueId) -> bool {
+    pub fn may_be_lexical(&self, value: ValueId) -> bool {
         self.is_lexical[value]
     }
 
@@ -60,6 +64,39 @@ fn lexical_values(context: &Context<'_>) -> Table<ValueId, bool> {
     is_lexical
 }
 
+/// Whether a value is marked lexical, or is borrowed only from values and memory that are.
+pub(super) fn is_held_by_variable(body: &Body, value: ValueId) -> bool {
+    /// Each of a value's copies asks anew, so a long chain of parts would take quadratic time.
+    const MAX_STEPS: usize = 256;
+    let (mut pending, mut seen) = (vec![value], FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        if body[value].ownership.is_lexical || !seen.insert(value) {
+            continue;
+        }
+        let sources = match body.defining_op(value) {
+            _ if seen.len() > MAX_STEPS || body[value].ownership.kind == ValueKind::Owned => &[],
+            // What a coroutine yields may be a temporary of its own.
+            None | Some((_, Op::Call(_))) => &[],
+            Some((cast, Op::Cast)) => &body.operands_of(cast)[..1],
+            Some((inst, _)) => body.operands_of(inst),
+        };
+        let waiting = pending.len();
+        for source in sources {
+            match (body[source.value].ownership.kind, source.role) {
+                (ValueKind::None, _) => {}
+                (_, Role::Project | Role::Borrow | Role::Rename | Role::Merge) => {
+                    pending.push(source.value)
+                }
+                _ => return false,
+            }
+        }
+        if pending.len() == waiting {
+            return false;
+        }
+    }
+    true
+}
+
 /// Spreads from each escape to all values that may share an object with it, both up and down.
 fn values_with_pointers(context: &Context<'_>) -> Table<ValueId, bool> {
     let body = context.body;
@@ -68,6 +105,7 @@ fn values_with_pointers(context: &Context<'_>) -> Table<ValueId, bool> {
     let operands = body.operands.values().iter();
     let escapes = operands.filter(|operand| matches!(operand.role, Role::Leak | Role::Unknown));
     let mut pending: Vec<_> = escapes.map(|operand| operand.value).collect();
+    pending.extend(&body.pointer_escapes);
     while let Some(value) = pending.pop() {
         cancellation::poll();
         if body[value].ownership.kind == ValueKind::None
@@ -100,8 +138,11 @@ fn shares_objects(body: &Body, inst: InstId) -> bool {
 /// Whether an instruction may synchronize, load a weak reference, or reach memory through a pointer.
 pub(super) fn is_deinit_barrier(body: &Body, inst: InstId, pointers_exist: bool) -> bool {
     let operands = body.operands_of(inst);
+    let is_unowned = |operand: &Operand| body[operand.value].ownership.kind == ValueKind::Unowned;
     match body[inst].op {
         Op::Call(_) | Op::Load(_) | Op::Store(_) | Op::Copy(_) => true,
+        // Something else must be keeping the object of an unowned value alive.
+        _ if operands.iter().any(is_unowned) => true,
         Op::Other if operands.is_empty() => body.opaque_insts.binary_search(&inst).is_ok(),
         Op::Other | Op::Retain | Op::Release | Op::Unshare if pointers_exist => true,
         Op::Other => operands.iter().any(|operand| {

@@ -55,9 +55,10 @@ fn passed(convention: Convention) -> Usage {
 fn captured(convention: Convention, on_stack: bool) -> Usage {
     match convention {
         Convention::Other | Convention::Out => WORST,
-        // Memory that is only pointed to need hold nothing until the closure is called.
+        // Memory that is only pointed to need hold nothing until the closure is called. The
+        // object that it lies in must last until then.
         Convention::Inout | Convention::Aliasable => {
-            Usage::of_memory(Access::FLOW, Holding::Ignores)
+            Usage::of_memory(Access::FLOW, Holding::Ignores).with_role(Role::Leak)
         }
         Convention::In | Convention::InGuaranteed if on_stack => {
             Usage::of_memory(Access::FLOW, Holding::Ignores).with_role(Role::Borrow)

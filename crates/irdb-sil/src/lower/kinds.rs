@@ -65,6 +65,7 @@ impl Lowering<'_> {
                 }
             }
         }
+        self.body.pointer_escapes.sort_unstable();
         self.find_reborrows();
     }
 
@@ -122,7 +123,12 @@ impl Lowering<'_> {
             if ownership.cleanup == Cleanup::NotNeeded && ownership.kind != ValueKind::Address {
                 ownership.kind = ValueKind::None;
             }
-            ownership.is_lexical |= statement.has_flag("lexical");
+            if !statement.flags().is_empty() {
+                ownership.is_lexical |= statement.has_flag("lexical");
+                if statement.has_flag("pointer_escape") {
+                    self.body.pointer_escapes.push(value);
+                }
+            }
             if matches!(statement.opcode, "struct" | "enum") {
                 let ty = self.built_type(inst);
                 ownership.may_have_deinit |= ty.is_none_or(|ty| self.judge.may_have_deinit(ty));

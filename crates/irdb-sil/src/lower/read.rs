@@ -164,6 +164,9 @@ impl<'t> Lowering<'t> {
         let value = self.define(token, if is_parameter { Def::Param } else { Def::Inst(phi) });
         self.spelled.insert(value, ty);
         self.body.values[value].ownership = kinds::of_argument(attributes, ty, is_parameter);
+        if attributes.contains("@pointer_escape") {
+            self.body.pointer_escapes.push(value);
+        }
         if is_parameter {
             let param = Param { value, access: Access::WORST, is_pointer: true, contract: None };
             self.body.params.push(param);

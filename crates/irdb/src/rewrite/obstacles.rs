@@ -51,6 +51,9 @@ fn closure_obstacle(view: &View<'_>, options: &RewriteOptions, inst: InstId) -> 
         }
         Some(Obstacle::NoCall) => "the closure is not called here with its callee's own types",
         Some(Obstacle::CriticalEdge) => "a capture would have to be destroyed on a critical edge",
+        Some(Obstacle::Guarantee) => {
+            "the closure keeps something alive for a call that consumes it"
+        }
         None => "this is not a closure",
     }
 }

@@ -21,6 +21,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Obstacle, ValueCopy};
 use crate::ownership::lifetime::Span;
+use crate::ownership::observers::is_held_by_variable;
 use crate::ownership::{Context, block_arguments, coroutine_token, defining_block, is_phi};
 
 #[derive(Default)]
@@ -115,7 +116,15 @@ impl Context<'_> {
     /// Checks that each original can stand in for its copy throughout the web, and notes the lenders.
     fn check_originals(&self, web: &mut Web) -> Result<(), Obstacle> {
         let (body, mut lenders) = (self.body, Vec::new());
+        let is_lexical = |inst| body.result(inst).is_some_and(|it| body[it].ownership.is_lexical);
+        let variable = web.moves.iter().copied().find(|&inst| is_lexical(inst));
         for copy in &web.copies {
+            // Without the move, nothing in the text would keep a temporary from ending early.
+            if let Some(variable) = variable
+                && !is_held_by_variable(body, copy.original)
+            {
+                return Err(Obstacle::Consumed(variable));
+            }
             let ownership = body[copy.original].ownership;
             if ownership.kind == ValueKind::Guaranteed {
                 lenders.extend(self.lenders_of(copy.original).ok_or(Obstacle::Unclear)?);
@@ -139,17 +148,8 @@ impl Context<'_> {
     }
 
     fn check_owned_original(&self, web: &Web, original: ValueId) -> Result<(), Obstacle> {
-        let body = self.body;
         if let Some(forwarding) = web.forwarding {
             return Err(Obstacle::Consumed(forwarding));
-        }
-        // Without the move, a later join could end the original early. No pass shortens a scope.
-        for &inst in &web.moves {
-            let is_lexical =
-                body.result(inst).is_some_and(|moved| body[moved].ownership.is_lexical);
-            if is_lexical && !self.observers().is_lexical(original) {
-                return Err(Obstacle::Consumed(inst));
-            }
         }
         self.check_outlives(original, web)
     }

@@ -135,7 +135,7 @@ impl Context<'_> {
     ) -> Option<InstId> {
         let (body, observers) = (self.body, self.observers());
         let has_pointer = observers.has_pointer(original);
-        if !has_pointer && !observers.is_lexical(original) {
+        if !has_pointer && !observers.may_be_lexical(original) {
             return None;
         }
         let is_destroy = end.role == Role::Destroy;
@@ -145,9 +145,31 @@ impl Context<'_> {
         }
         let lost = Span::new(body, end.site, stops);
         let mut others = lost.insts().filter(|inst| stops.binary_search(inst).is_err());
-        others.find(|&inst| {
+        let barrier = others.find(|&inst| {
             let reorders_deinits = is_destroy && body[inst].op == Op::Release;
             reorders_deinits || is_deinit_barrier(body, inst, has_pointer)
-        })
+        });
+        barrier.or_else(|| self.release_of_wrapper(end, &lost))
+    }
+
+    /// Where something that the copy went into is destroyed within a span. The object would be
+    /// freed there, ahead of the wrapper's other members.
+    fn release_of_wrapper(&self, end: End, span: &Span) -> Option<InstId> {
+        let body = self.body;
+        let mut pending = Vec::from_iter(body[end.site].results.iter().chain(end.successor));
+        let mut seen = FxHashSet::default();
+        while let Some(wrapper) = pending.pop() {
+            cancellation::poll();
+            for usage in &self.uses[wrapper] {
+                if !body[usage.operand].role.consumes() || !span.contains(usage.site(body)) {
+                    continue;
+                }
+                if body[usage.inst].op == Op::Release {
+                    return Some(usage.inst);
+                }
+                pending.extend(body[usage.inst].results.iter().filter(|&made| seen.insert(made)));
+            }
+        }
+        None
     }
 }
