@@ -52,6 +52,8 @@ bitflags! {
         const FIXED_USE_ORDER = 1 << 17;
         /// Every value has an owner, and every use says what it does about that.
         const HAS_OWNERSHIP = 1 << 18;
+        /// The function lists what it does with each argument, and does nothing else with them.
+        const LISTS_EFFECTS = 1 << 19;
         /// The call ends its block, and has a result whichever way it leaves.
         const RESULT_ON_ALL_EDGES = 1 << 30;
         /// The function must free its stack allocations, in the opposite order to their making.

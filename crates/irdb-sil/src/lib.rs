@@ -15,6 +15,7 @@ mod nominal;
 mod origin;
 mod placed;
 mod print;
+mod signature;
 mod sizes;
 mod spacing;
 mod split;
@@ -24,6 +25,7 @@ mod text;
 mod tokens;
 mod types;
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use irdb_ir::{
@@ -31,7 +33,7 @@ use irdb_ir::{
     Namespace, NodeId, Outline, Piece, Placed, Plan, Printed, Reader, SourceFrame, SourceVariable,
     SymbolKey, Syntax, Token, TokenClass, Type, VariablePart, cancellation,
 };
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 
 use crate::comments::as_text;
 use crate::listing::Listing;
@@ -84,12 +86,14 @@ impl Dialect for Sil {
 
     fn outline(&self, function: &[u8]) -> Outline {
         let (text, mut plain) = (as_text(function), String::with_capacity(function.len()));
+        let mut mentions = Vec::new();
         for statement in Listing::new(&text).statements() {
             cancellation::poll();
+            mentions.extend(statement.referenced_function());
             let code = &statement.code[..statement.code.len() - statement.location.len()];
             plain.extend([code, if statement.location.is_empty() { "\n" } else { "\0\n" }]);
         }
-        Outline { tokens_hash: xxh3_128(plain.as_bytes()), ..Outline::default() }
+        Outline { tokens_hash: xxh3_128(plain.as_bytes()), mentions, names_hash: 0 }
     }
 
     fn called_names(&self, text: &[u8]) -> Vec<SymbolKey> {
@@ -187,8 +191,8 @@ struct Declarations {
 }
 
 impl Reader for Declarations {
-    fn lower(&self, function: &[u8], _: &dyn Module) -> Body {
-        lower::lower(function, &self.nominals)
+    fn lower(&self, function: &[u8], module: &dyn Module) -> Body {
+        lower::lower(function, &self.nominals, module)
     }
 
     fn lower_placed(&self, function: &[u8], module: &dyn Module) -> Placed {
@@ -199,8 +203,8 @@ impl Reader for Declarations {
         Box::new(placed::ScopeLocator(module))
     }
 
-    fn syntax(&self, function: FunctionText<'_>, _: &dyn Module) -> Syntax {
-        lower::read_syntax(function.text, &self.nominals)
+    fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {
+        lower::read_syntax(function.text, &self.nominals, module)
     }
 
     fn print(
@@ -213,9 +217,11 @@ impl Reader for Declarations {
         Printed { text: print::print(function, body, plan), ..Printed::default() }
     }
 
-    /// Every call spells its callee's conventions, so no name means anything to lowering.
-    fn meaning_hash(&self, _: SymbolKey, _: &dyn Module) -> u64 {
-        0
+    /// Every call spells its callee's conventions, so only the callee's effects matter to lowering.
+    fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64 {
+        let mut hasher = Xxh3Default::new();
+        module.signature(key).hash(&mut hasher);
+        hasher.finish()
     }
 
     fn settings_hash(&self) -> u64 {

@@ -1,16 +1,17 @@
 //! Cuts a SIL module into functions and runs of other items.
 
 use irdb_ir::{
-    Code, Framing, FunctionHead, Linkage, Meaning, Namespace, NodeId, Piece, Signature, Symbol,
-    SymbolKey, TextError, Tiler, describe_stray,
+    Code, Framing, FunctionHead, Linkage, Meaning, Namespace, NodeId, Piece, Symbol, SymbolKey,
+    TextError, Tiler, describe_stray,
 };
 
-use crate::comments::as_text;
+use crate::comments::{as_text, is_left_open};
 use crate::layout::{awaits_more, layout_of};
 use crate::lines::{
     Line, Lines, braces, continues_declaration, open_parentheses, starts_function, starts_item,
 };
 use crate::listing::Listing;
+use crate::signature::signature;
 use crate::statement::{global_name, location_start, symbol_of};
 use crate::text::{leading_name, range_in};
 
@@ -100,7 +101,7 @@ pub fn split(written: &[u8], framing: Framing) -> Vec<Piece> {
     }
     let mut pieces = splitter.tiler.finish(text.len());
     if let Some(last) = pieces.last_mut() {
-        last.ends_in_comment = text.trim_ascii_end().ends_with("/*");
+        last.ends_in_comment = is_left_open(text);
     }
     pieces
 }
@@ -164,7 +165,7 @@ impl<'t> Splitter<'t> {
         let meaning = Meaning::Function {
             name: symbol_of(name).into(),
             readable: readable_name(above).map(Into::into),
-            signature: Signature::default(),
+            signature: signature(&self.text[header.end..body.end]),
             linkage: linkage_of(&header.code[leading_name(header.code).len()..]),
         };
         self.add_global(name, meaning);

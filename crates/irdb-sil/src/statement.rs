@@ -1,5 +1,7 @@
 //! The parts of one statement of a [`Listing`](crate::listing::Listing).
 
+use irdb_ir::{Namespace, SymbolKey};
+
 use crate::text::{find_outside, is_name_byte, items, leading_name, split_at_byte, split_flags};
 
 #[derive(Clone, Copy, Default)]
@@ -47,6 +49,14 @@ impl<'t> Statement<'t> {
 
     pub fn has_flag(&self, flag: &str) -> bool {
         self.flags().split(['[', ']']).any(|own| own == flag)
+    }
+
+    /// The function that a `function_ref` names.
+    pub fn referenced_function(&self) -> Option<SymbolKey> {
+        if self.opcode != "function_ref" {
+            return None;
+        }
+        Some(SymbolKey::new(Namespace::Global, &global_name(self.rest)?.as_bytes()[1..]))
     }
 
     pub fn targets(&self) -> impl Iterator<Item = Target<'t>> + use<'t> {

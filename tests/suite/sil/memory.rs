@@ -1,8 +1,10 @@
 //! Errors of memory that take types, loans or coroutines to see.
 
 use expect_test::expect;
+use irdb::Severity;
 
-use super::{check_errors, check_sound};
+use super::{check_errors, check_sound, fixture};
+use crate::support::dedent;
 
 #[test]
 fn members_that_are_never_named_still_count() {
@@ -216,5 +218,109 @@ fn an_empty_case_does_not_excuse_an_object() {
             19:3 Error leak: `%other` may still hold a value when the function ends
               2: defined here
         "#]],
+    );
+}
+
+#[test]
+fn the_error_slot_of_a_call_that_cannot_throw_may_be_destroyed() {
+    for cleanup in ["destroy_addr %error : $*C", ""] {
+        check_sound(&format!(
+            r"
+            sil [ossa] @f : $@convention(thin) () -> () {{
+            bb0:
+              %error = alloc_stack $C
+              %g = function_ref @g : $@convention(thin) () -> @error_indirect C
+              %unit = apply [nothrow] %g(%error) : $@convention(thin) () -> @error_indirect C
+              {cleanup}
+              dealloc_stack %error : $*C
+              return %unit : $()
+            }}
+            "
+        ));
+    }
+}
+
+#[test]
+fn a_copy_of_an_enum_needs_cleanup_only_where_its_case_may() {
+    check_errors(
+        r"
+        sil [ossa] @f : $@convention(thin) (@guaranteed Optional<C>) -> () {
+        bb0(%x : @guaranteed $Optional<C>):
+          switch_enum %x : $Optional<C>, case #Optional.none!enumelt: bb1, case #Optional.some!enumelt: bb2
+        bb1:
+          %none = alloc_stack $Optional<C>
+          %first = copy_value %x : $Optional<C>
+          store %first to [init] %none : $*Optional<C>
+          dealloc_stack %none : $*Optional<C>
+          br bb3
+        bb2(%object : @guaranteed $C):
+          br bb3
+        bb3:
+          %either = alloc_stack $Optional<C>
+          %second = copy_value %x : $Optional<C>
+          store %second to [init] %either : $*Optional<C>
+          dealloc_stack %either : $*Optional<C>
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
+        expect![[r#"
+            16:3 Error leak: `%either` may still hold a value when it is freed
+              13: defined here
+              15: initialized here
+        "#]],
+    );
+}
+
+#[test]
+fn an_argument_may_be_empty_where_the_callee_is_known_not_to_read_it() {
+    let mut fixture = fixture(&dedent(
+        r"
+        sil @g : $@convention(thin) (@in_guaranteed Pair) -> () {
+        [%0: noescape **, read s0.v**]
+        [global: ]
+        }
+        sil [ossa] @f : $@convention(thin) (@owned C) -> () {
+        bb0(%x : @owned $C):
+          %pair = alloc_stack $Pair
+          %a = struct_element_addr %pair : $*Pair, #Pair.a
+          %b = struct_element_addr %pair : $*Pair, #Pair.b
+          store %x to [init] %a : $*C
+          %g = function_ref @g : $@convention(thin) (@in_guaranteed Pair) -> ()
+          %unit = apply %g(%pair) : $@convention(thin) (@in_guaranteed Pair) -> ()
+          destroy_addr %a : $*C
+          dealloc_stack %pair : $*Pair
+          return %unit : $()
+        }
+        ",
+    ));
+    assert_eq!(fixture.findings(Severity::Error), "");
+    fixture.replace("read s0.v**", "read v**");
+    assert!(fixture.findings(Severity::Error).contains("use-after-consume"));
+    fixture.replace("read v**", "write v**");
+    assert_eq!(fixture.findings(Severity::Error), "");
+    // Without this line, the lists tell only of escapes.
+    fixture.replace("[global: ]", "");
+    assert!(fixture.findings(Severity::Error).contains("use-after-consume"));
+}
+
+#[test]
+fn opaque_values_are_yielded_and_cast_as_values() {
+    check_sound(
+        r"
+        sil [ossa] @yielded : $@convention(thin) <T> () -> @out T {
+        bb0:
+          %g = function_ref @g : $@yield_once @convention(thin) <T> () -> @yields @in T
+          (%value, %token) = begin_apply %g<T>() : $@yield_once @convention(thin) <T> () -> @yields @in T
+          end_apply %token
+          return %value : $T
+        }
+        sil [ossa] @cast : $@convention(thin) <T> (@in T) -> () {
+        bb0(%value : @owned $T):
+          %number = unconditional_checked_cast %value : $T to Int
+          %unit = tuple ()
+          return %unit : $()
+        }
+        ",
     );
 }

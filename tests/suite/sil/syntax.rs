@@ -142,3 +142,29 @@ fn rare_forms_are_read() {
         "#,
     );
 }
+
+#[test]
+fn a_string_in_triple_quotes_may_hold_any_lines() {
+    let text = "\
+sil [ossa] @f : $@convention(thin) (@owned C) -> () {
+bb0(%x : @owned $C):
+  specify_test \"\"\"
+    %missing \\\"\"\" /*
+}
+sil @not_a_function \"
+  \"\"\"
+  %raw = string_literal utf8 #\"%missing \" %missing \\\"#
+  %unit = tuple ()
+  return %unit : $()
+}
+";
+    let mut fixture = fixture(text);
+    assert_eq!(fixture.functions().len(), 1);
+    expect![[r#"
+        2:5 Error leak: `%x` is never consumed
+          10: still alive here
+    "#]]
+    .assert_eq(&fixture.findings(Severity::Error));
+    fixture.replace("  %unit =", "  destroy_value %x : $C\n  %unit =");
+    assert_eq!(fixture.findings(Severity::Error), "");
+}

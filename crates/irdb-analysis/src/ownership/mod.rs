@@ -47,6 +47,8 @@ pub struct Context<'a> {
     adjacent_borrows: AdjacentBorrows,
     observers: OnceCell<Observers>,
     corridors: OnceCell<Corridors>,
+    /// Whether every path to each block has found some enum in a case that needs no cleanup.
+    follows_empty_case: OnceCell<Table<BlockId, bool>>,
     copy_cache: copies::Cache,
 }
 
@@ -68,6 +70,7 @@ impl<'a> Context<'a> {
             adjacent_borrows: AdjacentBorrows::default(),
             observers: OnceCell::new(),
             corridors: OnceCell::new(),
+            follows_empty_case: OnceCell::new(),
             copy_cache: copies::Cache::default(),
         };
         context.find_adjacent_borrows();

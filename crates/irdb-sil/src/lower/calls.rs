@@ -1,12 +1,13 @@
 //! What calls, yields and returns do to their operands, going by the conventions in function types.
 
 use irdb_ir::{
-    Access, Call, Cleanup, Contract, Holding, InstId, Op, OperandId, Role, Traits, ValueKind,
-    cancellation,
+    Access, Call, Cleanup, Contract, Holding, InstId, Op, OperandId, Role, Traits, ValueId,
+    ValueKind, cancellation,
 };
 
 use super::Lowering;
 use super::effects::{FILLS, MODIFIES, READS, TAKES, Usage, WORST};
+use crate::signature::leaves_unread;
 use crate::text::{group, split_flags};
 use crate::types::{Convention, FunctionType, Parameter, leading_type};
 
@@ -120,6 +121,7 @@ impl Lowering<'_> {
                 _ => {}
             }
         }
+        self.own_type = own_type;
     }
 
     fn add_contracts(&mut self) {
@@ -211,6 +213,11 @@ impl Lowering<'_> {
             if usage.holding == Holding::Fills && opcode == "try_apply" {
                 usage.holding = Holding::FillsOnEdge(is_error.into());
             } else if is_error {
+                // The call cannot throw, so it writes nothing there. Yet Swift counts the slot as full.
+                usage.holding = Holding::Blurs;
+            } else if matches!(usage.holding, Holding::Keeps | Holding::Changes)
+                && self.may_skip_reading(self.body[callee].value, nth)
+            {
                 usage.holding = Holding::Ignores;
             }
             let is_lent = usage.role == Role::Use && argument.convention != Convention::Plain;
@@ -236,5 +243,27 @@ impl Lowering<'_> {
         let arguments = if is_followed { count.try_into().unwrap_or(0) } else { 0 };
         let callee = self.referenced_function(self.body[callee].value);
         self.body.insts[inst].op = Op::Call(Call { callee, traits, arguments });
+    }
+
+    /// Whether a function, or the one in a local closure, is known not to read all of an argument.
+    fn may_skip_reading(&self, mut callee: ValueId, nth: usize) -> bool {
+        const MAX_STEPS: usize = 16;
+        for _ in 0..MAX_STEPS {
+            if let Some(symbol) = self.referenced_function(callee) {
+                let signature = self.module.signature(symbol);
+                return signature.is_some_and(|signature| leaves_unread(signature, nth));
+            }
+            let Some((inst, op)) = self.body.defining_op(callee) else { break };
+            let operands = self.body.operands_of(inst);
+            let source = match op {
+                Op::Closure { .. } => operands.last(),
+                Op::Cast | Op::Retain => operands.first(),
+                _ if self.statements[inst].opcode == "thin_to_thick_function" => operands.first(),
+                _ => None,
+            };
+            let Some(source) = source else { break };
+            callee = source.value;
+        }
+        false
     }
 }

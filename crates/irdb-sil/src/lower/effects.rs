@@ -355,8 +355,10 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
             one(Op::Cast, Gives::Same, CONSUMES)
         }
         "begin_dealloc_ref" => Shape { others: MENTIONS, ..one(Op::Cast, Gives::Same, CONSUMES) },
-        // What was wrapped may be trivial.
-        "moveonlywrapper_to_copyable" => one(Op::Other, Gives::Parts, CONSUMES),
+        // What was wrapped, or is cast to, may be trivial.
+        "moveonlywrapper_to_copyable" | "unconditional_checked_cast" => {
+            one(Op::Other, Gives::Parts, CONSUMES)
+        }
         "mark_dependence" => two(Op::Cast, Gives::Same, CONSUMES, ALIASES),
         "mark_uninitialized"
         | "mark_unresolved_non_copyable_value"
@@ -367,7 +369,6 @@ pub fn shape(statement: &Statement<'_>) -> Shape {
         "upcast" | "unchecked_ref_cast" | "convert_function" => {
             one(Op::Cast, Gives::Same, FORWARDS)
         }
-        "unconditional_checked_cast" => one(Op::Other, Gives::Same, CONSUMES),
         "open_existential_ref" | "init_existential_ref" | "bridge_object_to_ref" => {
             one(Op::Other, Gives::Same, FORWARDS)
         }

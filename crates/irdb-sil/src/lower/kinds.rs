@@ -1,13 +1,15 @@
 //! Infers each value's ownership, from its definition and from what its uses show.
 
 use irdb_ir::{
-    Cleanup, Id, InstId, Op, Ownership, Role, Step, Table, ValueId, ValueKind, cancellation,
+    Cleanup, Id, InstId, Op, Ownership, Param, Role, Step, Table, ValueId, ValueKind, cancellation,
 };
+
+use rustc_hash::FxHashSet;
 
 use super::Lowering;
 use super::calls::{CallText, contract_of};
 use super::effects::Gives;
-use crate::types::Convention;
+use crate::types::{Convention, Parameter};
 
 fn certain(kind: ValueKind) -> Ownership {
     let cleanup = match kind {
@@ -258,6 +260,12 @@ impl Lowering<'_> {
             Convention::Owned => certain(ValueKind::Owned),
             Convention::Guaranteed if is_coroutine => certain(ValueKind::Guaranteed),
             Convention::Guaranteed | Convention::Other => Ownership::default(),
+            Convention::In if is_coroutine && self.is_opaque_value(value) => {
+                Ownership { cleanup: self.judged(value), ..certain(ValueKind::Owned) }
+            }
+            Convention::InGuaranteed if is_coroutine && self.is_opaque_value(value) => {
+                Ownership { cleanup: self.judged(value), ..certain(ValueKind::Guaranteed) }
+            }
             convention if is_coroutine => Ownership {
                 cleanup: self.judged(value),
                 yielded: contract_of(convention),
@@ -265,6 +273,44 @@ impl Lowering<'_> {
             },
             _ => certain(ValueKind::Address),
         }
+    }
+
+    /// Whether something that is yielded indirectly is a value, as with `-enable-sil-opaque-values`.
+    fn is_opaque_value(&self, value: ValueId) -> bool {
+        match self.spelled.get(&value) {
+            Some(ty) => !ty.starts_with('*'),
+            None if self.has_opaque_signature() => true,
+            None => self.used_as_values.get_or_init(|| self.find_uses_as_values()).contains(&value),
+        }
+    }
+
+    /// Whether the function's own indirect parameters or results are values.
+    fn has_opaque_signature(&self) -> bool {
+        let is_opaque = |(param, declared): (&Param, &Parameter<'_>)| {
+            matches!(declared.convention, Convention::In | Convention::InGuaranteed)
+                && self.body[param.value].ownership.kind != ValueKind::Address
+        };
+        let (params, own_type) = (&self.body.params, &self.own_type);
+        own_type.returns_opaque_values(params.len())
+            || params.iter().zip(own_type.arguments()).any(is_opaque)
+    }
+
+    /// The operands of instructions that take no address.
+    fn find_uses_as_values(&self) -> FxHashSet<ValueId> {
+        let mut values = FxHashSet::default();
+        for inst in self.body.inst_ids() {
+            let opcode = self.statements[inst].opcode;
+            let count = match opcode {
+                "" | "struct" | "tuple" | "enum" => usize::MAX,
+                "return" | "throw" | "store" | "store_borrow" | "begin_borrow" | "switch_enum"
+                | "destroy_value" | "copy_value" | "move_value" | "destructure_struct"
+                | "destructure_tuple" | "struct_extract" | "tuple_extract" => 1,
+                _ => 0,
+            };
+            let operands = self.body.operands_of(inst).iter().take(count);
+            values.extend(operands.map(|operand| operand.value));
+        }
+        values
     }
 
     /// Swift 6.0 need not mark a phi `@reborrow`. It is one if it is ended, or is passed to one.

@@ -11,13 +11,14 @@ mod roles;
 mod syntax;
 mod value_types;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use irdb_ir::{
-    BlockId, Body, Code, EdgeId, Id, InstId, Namespace, Places, Problem, SymbolKey, Table, Token,
+    BlockId, Body, Code, EdgeId, Id, InstId, Module, Places, Problem, SymbolKey, Table, Token,
     TokenId, Tokens, Traits, ValueId, describe_stray,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::calls::CallText;
 use self::effects::Gives;
@@ -26,7 +27,7 @@ use crate::comments::as_text;
 use crate::judge::Judge;
 use crate::listing::{Listing, Stray};
 use crate::nominal::Nominals;
-use crate::statement::{Statement, global_name};
+use crate::statement::Statement;
 use crate::tokens::tokenize;
 use crate::types::{FunctionType, leading_type};
 
@@ -36,13 +37,13 @@ fn syntax(at: Tokens, message: &str) -> Box<Problem> {
     Box::new(Problem::new(Code::Syntax, at, message))
 }
 
-pub fn lower(written: &[u8], nominals: &Nominals) -> Body {
+pub fn lower(written: &[u8], nominals: &Nominals, module: &dyn Module) -> Body {
     let text = as_text(written);
     let listing = Listing::new(&text);
     if let Some(stray) = listing.first_stray() {
         return Body::unparsed(stray_problem(written, &listing, stray));
     }
-    let mut lowering = Lowering::new(&listing, nominals);
+    let mut lowering = Lowering::new(&listing, nominals, module);
     if let Err(problem) = lowering.read(&listing).and_then(|()| lowering.resolve()) {
         return Body::unparsed(*problem);
     }
@@ -71,6 +72,7 @@ fn stray_problem(written: &[u8], listing: &Listing<'_>, stray: Stray) -> Problem
 struct Lowering<'t> {
     /// The text of the function's [`Listing`].
     text: &'t str,
+    module: &'t dyn Module,
     body: Body,
     tokens: Vec<Token>,
     /// For a block's parameter, `rest` is its attributes and type.
@@ -85,13 +87,15 @@ struct Lowering<'t> {
     /// What each branch passes on each edge; `None` is `undef`.
     passed: Vec<(EdgeId, Option<TokenId>)>,
     types: FxHashMap<ValueId, Option<Rc<str>>>,
+    used_as_values: OnceCell<FxHashSet<ValueId>>,
 }
 
 impl<'t> Lowering<'t> {
-    fn new(listing: &'t Listing<'t>, nominals: &'t Nominals) -> Self {
+    fn new(listing: &'t Listing<'t>, nominals: &'t Nominals, module: &'t dyn Module) -> Self {
         let text = listing.text();
         Lowering {
             text,
+            module,
             body: Body {
                 places: Places::Paths,
                 traits: Traits::NESTS_STACK,
@@ -107,6 +111,7 @@ impl<'t> Lowering<'t> {
             spelled: FxHashMap::default(),
             passed: Vec::new(),
             types: FxHashMap::default(),
+            used_as_values: OnceCell::new(),
         }
     }
 
@@ -124,10 +129,6 @@ impl<'t> Lowering<'t> {
 
     /// The function that a value refers to by name.
     fn referenced_function(&self, value: ValueId) -> Option<SymbolKey> {
-        let statement = &self.statements[self.body.defining_inst(value)?];
-        if statement.opcode != "function_ref" {
-            return None;
-        }
-        Some(SymbolKey::new(Namespace::Global, &global_name(statement.rest)?.as_bytes()[1..]))
+        self.statements[self.body.defining_inst(value)?].referenced_function()
     }
 }

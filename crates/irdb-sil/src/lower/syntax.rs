@@ -1,8 +1,8 @@
 //! Makes a function's [`Syntax`]: its opcodes, operands, literals and what types the text settles.
 
 use irdb_ir::{
-    ConstantKind, Def, Id, InstId, Linkage, Namespace, Op, SymbolKey, Syntax, SyntaxBuilder,
-    TokenId, Tokens, Type, ValueId, WrittenValue,
+    ConstantKind, Def, Id, InstId, Linkage, Module, Namespace, Op, SymbolKey, Syntax,
+    SyntaxBuilder, TokenId, Tokens, Type, ValueId, WrittenValue,
 };
 
 use super::Lowering;
@@ -14,10 +14,10 @@ use crate::statement::{Statement, global_name, names_global};
 use crate::text::{items, split_flags};
 use crate::types::leading_type;
 
-pub fn read_syntax(written: &[u8], nominals: &Nominals) -> Syntax {
+pub fn read_syntax(written: &[u8], nominals: &Nominals, module: &dyn Module) -> Syntax {
     let text = as_text(written);
     let listing = Listing::new(&text);
-    let mut lowering = Lowering::new(&listing, nominals);
+    let mut lowering = Lowering::new(&listing, nominals, module);
     if listing.first_stray().is_some()
         || lowering.read(&listing).is_err()
         || lowering.resolve().is_err()

@@ -96,6 +96,9 @@ impl<'t> Lowering<'t> {
                 let whole = operand(0)?;
                 self.member_type(whole.trim_start_matches("@owned "), selector?)
             }
+            "unconditional_checked_cast" => {
+                named(statement.rest.rsplit_once(" to ")?.1.trim_start_matches('$'))
+            }
             "apply" => self.call_result_type(inst),
             "begin_apply" => {
                 let call = CallText::parse(statement.rest)?;

@@ -105,10 +105,12 @@ impl Scanner<'_> {
         Ok(None)
     }
 
-    /// Both dialects end a block comment this way.
+    /// Both dialects end a block comment one way, and SIL a string of several lines the other.
     fn may_close_comment(&self, stretch: Range<u64>) -> Result<bool> {
         let bytes = self.content.read(stretch.start, stretch.end - stretch.start)?;
-        Ok(memchr::memmem::find(&bytes, b"*/").is_some())
+        Ok(["*/", "\"\"\""]
+            .iter()
+            .any(|end| memchr::memmem::find(&bytes, end.as_bytes()).is_some()))
     }
 
     fn split(&self, stretch: Range<u64>) -> Result<Vec<Segment>> {

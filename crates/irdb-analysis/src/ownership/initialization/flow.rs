@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use irdb_ir::{BlockId, Cleanup, Contract, EdgeId, Holding, cancellation};
+use irdb_ir::{BlockId, Body, Cleanup, Contract, EdgeId, Holding, Table, cancellation};
 use rustc_hash::FxHashMap;
 
 use super::Fullness;
@@ -73,7 +73,10 @@ impl State {
             Holding::Takes | Holding::Fills if may_be_trivial => self.forget(mask),
             Holding::Blurs => self.forget(mask),
             Holding::Takes => self.clear(mask),
-            Holding::Fills => self.fill(mask),
+            Holding::Fills => {
+                self.fill(mask);
+                self.owed &= !touch.unowed;
+            }
             Holding::Lends => {
                 self.forget(mask);
                 self.full |= mask;
@@ -89,6 +92,32 @@ impl State {
             Holding::Frees => *self = State::default(),
             _ => {}
         }
+    }
+}
+
+/// Whether a switch has found no payload that needs cleanup, on one of its block's edges.
+fn is_empty_case(body: &Body, block: BlockId, edge: EdgeId) -> bool {
+    let first = body.operands_of(body.terminator(block)).first();
+    first.is_some_and(|first| first.holding == Holding::Switches)
+        && body.full_cases.binary_search(&edge).is_err()
+}
+
+impl Context<'_> {
+    pub(super) fn follows_empty_case(&self, block: BlockId) -> bool {
+        let body = self.body;
+        let find_blocks = || {
+            let mut follows = Table::filled(body.blocks.len(), true);
+            let mut pending = vec![Body::ENTRY];
+            while let Some(block) = pending.pop() {
+                if std::mem::replace(&mut follows[block], false) {
+                    let edges = body[block].edges.iter();
+                    let others = edges.filter(|&edge| !is_empty_case(body, block, edge));
+                    pending.extend(others.map(|edge| body.edges[edge].target));
+                }
+            }
+            follows
+        };
+        self.follows_empty_case.get_or_init(find_blocks)[block]
     }
 }
 
@@ -159,9 +188,7 @@ impl Location<'_> {
     fn along_edge(&self, mut state: State, block: BlockId, nth: usize, edge: EdgeId) -> State {
         let body = self.context.body;
         let terminator = body.terminator(block);
-        let Some(first) = body.operands_of(terminator).first() else { return state };
-        let is_empty_case =
-            first.holding == Holding::Switches && body.full_cases.binary_search(&edge).is_err();
+        let is_empty_case = is_empty_case(body, block, edge);
         // The enum that was switched on may be a copy or a borrow of any in the location.
         if is_empty_case {
             state.owed &= self.always_needy;

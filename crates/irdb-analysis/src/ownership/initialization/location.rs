@@ -29,6 +29,8 @@ pub struct Touch {
     pub action: Action,
     /// The place, with all its members.
     pub mask: Mask,
+    /// The part of it that may be filled with a case that needs no cleanup.
+    pub unowed: Mask,
     pub cleanup: Cleanup,
     /// Whether it reaches inside an enum or existential.
     pub is_payload: bool,
@@ -169,8 +171,10 @@ impl<'a> Finder<'a> {
     fn touch(&mut self, inst: InstId, pointer: Pointer, action: Action) {
         let Pointer { value, place, is_payload, is_through_loan } = pointer;
         let cleanup = self.context.body[value].ownership.cleanup;
-        self.touches
-            .push((place, Touch { inst, action, mask: 0, cleanup, is_payload, is_through_loan }));
+        self.touches.push((
+            place,
+            Touch { inst, action, mask: 0, unowed: 0, cleanup, is_payload, is_through_loan },
+        ));
     }
 
     /// A phi with one input is the same scope still. One with more may borrow from elsewhere.
@@ -262,6 +266,14 @@ impl<'a> Finder<'a> {
         let mut touches = Vec::with_capacity(self.touches.len());
         for (place, mut touch) in self.touches {
             touch.mask = masks[place];
+            // What is stored may be a copy of an enum whose case a switch has found.
+            let inst = &context.body[touch.inst];
+            if matches!(inst.op, Op::Store(_) | Op::Copy(_))
+                && !touch.is_payload
+                && context.follows_empty_case(inst.block)
+            {
+                touch.unowed = touch.mask & !always_needy;
+            }
             if touch.cleanup == Cleanup::Unknown && !touch.is_payload {
                 touch.cleanup = places[place].cleanup;
             }
