@@ -13,12 +13,13 @@ pub(crate) fn without_parameters(name: &str) -> String {
     while let Some(character) = rest.chars().next() {
         let is_kept = open.last().is_none_or(|&is_kept| is_kept);
         let mut len = character.len_utf8();
+        let operator = operator_after(&plain, rest).filter(|_| open.is_empty()).unwrap_or("");
         match character {
-            _ if rest.starts_with("->") && !plain.ends_with("operator") => len = 2,
-            _ if open.is_empty() && plain.ends_with("operator") && !character.is_alphanumeric() => {
-                len = rest[len..].find('(').map_or(rest.len(), |at| at + len);
-                plain += &rest[..len];
+            _ if !operator.is_empty() => {
+                plain += operator;
+                len = rest.len() - rest[operator.len()..].trim_start().len();
             }
+            _ if rest.starts_with("->") => len = 2,
             '<' => open.push(is_kept && plain.is_empty()),
             '>' => _ = open.pop(),
             '(' if open.is_empty() && !plain.is_empty() => break,
@@ -36,6 +37,22 @@ pub(crate) fn without_parameters(name: &str) -> String {
     plain.replace("::::", "::").trim_end_matches("::").into()
 }
 
+/// The rest of a C++ operator's name, if `before` ends with the keyword: `+` or ` new[]`.
+fn operator_after<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
+    const SIGNS: &str = "<=> <<= >>= ->* () [] -> << >> <= >= == != && || ++ -- += -= *= /= %= ^= \
+                         &= |= + - * / % ^ & | ~ ! = < > ,";
+    let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
+    if before.strip_suffix("operator")?.ends_with(is_in_word) {
+        return None;
+    }
+    if rest.starts_with([' ', '"']) {
+        return rest.split(['<', '(']).next();
+    }
+    // In `operator<<char>`, the second sign opens the template's arguments.
+    let fits = |sign: &&str| rest.strip_prefix(*sign).is_some_and(|it| !it.starts_with(is_in_word));
+    SIGNS.split_whitespace().find(fits).map(|sign| &rest[..sign.len()])
+}
+
 /// The function's own name, as debug information has it: `push` for `alloc::vec::Vec<T>::push`.
 pub(crate) fn last_name(name: &str) -> String {
     let plain = without_parameters(name);
@@ -48,7 +65,9 @@ pub(crate) fn short_name(name: &str) -> String {
         return swift_words(mangled);
     }
     let plain = without_parameters(name);
-    let start = plain.rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2);
+    // The type that an operator converts to is part of its name.
+    let end = plain.find("::operator ").map_or(plain.len(), |at| at + 2);
+    let start = plain[..end].rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2);
     plain[start..].trim_start_matches("__rustc::").into()
 }
 
@@ -142,6 +161,17 @@ mod tests {
             ("void std::vector<int>::_M_insert<int const&>(int const&)", "vector::_M_insert"),
             ("operator new(unsigned long)", "operator new"),
             ("std::map<int, int>::operator[](int const&)", "map::operator[]"),
+            (
+                "std::string std::operator+<char, std::allocator<char> >(char const*, std::string&&)",
+                "std::operator+",
+            ),
+            ("std::ostream& std::operator<< <std::char_traits<char> >(char)", "std::operator<<"),
+            ("bool std::operator<<a::B>(a::B const&)", "std::operator<"),
+            ("void a::B::operator()<a::C>(a::C) const", "B::operator()"),
+            ("a::B::operator->() const", "B::operator->"),
+            ("a::B::operator std::vector<a::C>() const", "B::operator std::vector"),
+            ("a::make_operator<a::C>(int)", "a::make_operator"),
+            ("app::operator::parse", "operator::parse"),
             ("$sSa6appendyyxnF", "Array.append"),
         ] {
             assert_eq!(short_name(name), short);
