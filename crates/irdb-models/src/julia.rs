@@ -11,6 +11,10 @@ const ALLOCATING: &str = "new_struct new_structv new_structt new_struct_uninit n
     genericmemory_to_string pchar_to_string cstr_to_string string_to_array string_to_genericmemory
     eqtable_put idtable_rehash copy_ast gc_new_weakref_th";
 
+/// These box what they read, if it is stored inline.
+const BOXING: &str = "get_nth_field get_nth_field_checked get_field f_getfield f_swapfield
+    f_modifyfield f_replacefield memoryrefget f_memoryrefget arrayref f_arrayref atomic_new_bits";
+
 /// The compiler's intrinsics. `name` is without its `julia.`.
 pub fn row(name: &[u8]) -> Option<Model> {
     const OBJECT: Allocator =
@@ -42,7 +46,10 @@ pub fn rule(symbol: &str) -> Option<Model> {
         // Every value of these types has a box already.
         "box_bool" | "box_int8" | "box_uint8" => None,
         _ => allocates_if(
-            name.starts_with("box_") || name.starts_with("alloc_") || is_among(name, ALLOCATING),
+            name.starts_with("box_")
+                || name.starts_with("alloc_")
+                || is_among(name, ALLOCATING)
+                || is_among(name, BOXING),
         ),
     }
 }
