@@ -413,6 +413,197 @@ fn a_profile_tells_apart_calls_that_were_inlined_from_one_line() {
     assert!(matches!(program.top(CostKind::Heap), Err(Error::Unsupported(_))));
 }
 
+fn profiled(text: &str, profile: &str) -> Program {
+    let mut program = Program::new(text).within(under_app());
+    program.options.profile = Some(Profile::read("run", profile.as_bytes()).unwrap());
+    program
+}
+
+/// One function of a profile. Each call is its callee, its count, and its file and line.
+fn counted(function: &str, calls: &[(&str, u64, &str)]) -> String {
+    let mut text = format!("fn={function}\n");
+    for (callee, count, place) in calls {
+        let (file, line) = place.split_once(':').unwrap();
+        text += &format!("fi={file}\ncfn={callee}\ncalls={count} 0\n{line} 1\n");
+    }
+    text
+}
+
+#[test]
+fn a_profile_may_know_a_callee_by_an_alias_or_a_stub() {
+    let text = "declare ptr @aligned_alloc(i64, i64)
+        declare ptr @fopen64(ptr, ptr)
+        define void @work(ptr %p) {
+            call ptr @aligned_alloc(i64 16, i64 32) AT src/a.c:2
+            call ptr @fopen64(ptr %p, ptr %p) AT src/a.c:3
+            call ptr @malloc(i64 8) AT src/a.c:4
+            call ptr @strdup(ptr %p) AT src/a.c:5
+            ret void
+        }";
+    let calls = [
+        ("memalign", 10, "a.c:2"),
+        ("fopen@@GLIBC_2.2.5", 20, "a.c:3"),
+        ("0x0000000000109070 [PLT]", 30, "a.c:4"),
+        ("__strlen_avx2", 99, "a.c:5"),
+    ];
+    let stub = [("malloc", 30, "???:0"), ("_dl_runtime_resolve_xsave", 1, "???:0")];
+    let profile = counted("work", &calls)
+        + &counted("fopen@@GLIBC_2.2.5", &[("malloc", 40, "iofopen.c:65")])
+        + &counted("0x0000000000109070 [PLT]", &stub);
+    expect![[r#"
+        work src/a.c:3: ? B x40 fopen64
+        work src/a.c:4: 8 B x30 malloc
+        work src/a.c:2: 32 B x10 aligned_alloc
+        work src/a.c:5: ? B x0 strdup
+    "#]]
+    .assert_eq(&profiled(text, &profile).heap());
+}
+
+#[test]
+fn a_profile_that_was_inlined_otherwise_is_matched_or_refused() {
+    let text = "define void @work(ptr %p) {
+            store i8 0, ptr %p AT src/a.c:7 src/a.c:20
+            call ptr @malloc(i64 8) AT WHERE src/a.c:20
+            ret void
+        }";
+    let profile = |place| {
+        counted("work", &[("inner", 500, "a.c:20")])
+            + "fl=a.c\nfn=inner\n7 500\n"
+            + &counted("inner", &[("malloc", 500, place)])
+    };
+    let own = profiled(&text.replace("WHERE", "src/a.c:8"), &profile("a.c:8"));
+    assert_eq!(own.heap(), "work src/a.c:8: 8 B x500 malloc\n");
+
+    let in_library = text.replace("WHERE", "/usr/include/new.h:5 src/a.c:8");
+    for place in ["/usr/include/new.h:5", "???:0"] {
+        let error = profiled(&in_library, &profile(place)).top(CostKind::Heap).unwrap_err();
+        assert!(error.to_string().contains("500 of its allocations have no place"), "{error}");
+    }
+}
+
+#[test]
+fn a_profile_may_spell_the_instances_of_a_template_otherwise() {
+    let text = "define void @_Z4growIiEvT_() { call ptr @malloc(i64 4) AT /usr/include/v.h:2
+            ret void }
+        define void @_Z4growIcEvT_() { call ptr @malloc(i64 1) AT /usr/include/v.h:2
+            ret void }
+        define void @_Z4growIlEvT_() { call ptr @malloc(i64 8) AT /usr/include/v.h:2
+            ret void }
+        define void @main() {
+            call void @_Z4growIiEvT_() AT src/a.cc:2
+            call void @_Z4growIcEvT_() AT src/a.cc:3
+            ret void
+        }";
+    let (one, other) = ("void grow<int>(int&&)", "void grow<char>(char&&)");
+    let profile = counted("main", &[(one, 9, "a.cc:2"), (other, 4, "a.cc:3")])
+        + &counted(one, &[("malloc", 9, "/usr/include/v.h:2")])
+        + &counted(other, &[("malloc", 4, "/usr/include/v.h:2")]);
+    let rows = profiled(text, &profile).top(CostKind::Heap).unwrap();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| row.runs)), [9.0, 4.0]);
+}
+
+#[test]
+fn a_profile_that_is_cut_short_is_refused() {
+    let whole = "creator: callgrind-3.19.0\nevents: Ir\nsummary: 9\n".to_owned()
+        + &counted("work", &[("malloc", 3, "a.c:2"), ("malloc", 4, "a.c:3")])
+        + "totals: 9\n";
+    assert!(Profile::read("run", whole.as_bytes()).is_ok());
+    for end in 0..whole.find("totals:").unwrap() {
+        assert!(Profile::read("run", &whole.as_bytes()[..end]).is_err(), "{end}");
+    }
+}
+
+#[test]
+fn a_recursion_loses_no_allocation() {
+    let text = "define void @even() {
+            call ptr @malloc(i64 8) AT /usr/include/tree.h:2
+            call void @odd() AT /usr/include/tree.h:3
+            ret void
+        }
+        define void @odd() {
+            call ptr @strdup(ptr null) AT /usr/include/tree.h:6
+            call void @even() AT /usr/include/tree.h:7
+            ret void
+        }
+        define void @main() {
+            call void @even() AT src/a.c:2
+            call ptr @malloc(i64 8) AT src/a.c:3
+            call void @odd() AT src/a.c:4
+            ret void
+        }";
+    let cycle = counted("even", &[("malloc", 65_535, "tree.h:2"), ("odd", 60_000, "tree.h:3")])
+        + &counted("odd", &[("strdup", 7, "tree.h:6"), ("even", 65_534, "tree.h:7")]);
+    let flames = |odd_calls| {
+        let calls = [("even", 1, "a.c:2"), ("malloc", 100, "a.c:3"), ("odd", odd_calls, "a.c:4")];
+        let program = profiled(text, &(counted("main", &calls) + &cycle));
+        let in_top: f64 = program.top(CostKind::Heap).unwrap().iter().map(|row| row.runs).sum();
+        assert_eq!(in_top.round(), 65_642.0);
+
+        let program = program.within(Scope::Everywhere);
+        let reader = program.db.read();
+        let costs = reader.program_costs(&program.files, &program.options).unwrap();
+        let flames = costs.allocation_flames(&reader, None).unwrap();
+        let callers = flames.nodes.iter().map(|node| (&*node.name, &node.branches));
+        let mut text = String::new();
+        for (caller, branches) in [("", &flames.roots)].into_iter().chain(callers) {
+            for branch in branches {
+                text +=
+                    &format!("{caller}> {} {:.0}\n", flames.nodes[branch.node].name, branch.weight);
+            }
+        }
+        text
+    };
+    expect![[r#"
+        > main 65642
+        main> even 65542
+        main> malloc 100
+        even> malloc 65535
+        even> odd 7
+        odd> strdup 7
+    "#]]
+    .assert_eq(&flames(0));
+    expect![[r#"
+        > main 65642
+        main> recursion through even 65542
+        main> malloc 100
+        recursion through even> even 65535
+        recursion through even> odd 7
+        even> malloc 65535
+        odd> strdup 7
+    "#]]
+    .assert_eq(&flames(1));
+}
+
+#[test]
+fn derived_code_is_charged_to_its_callers() {
+    let program = Program::new(
+        "define void @clone(ptr %p) {
+            call ptr @strdup(ptr %p) AT src/a.rs:2:clone
+            ret void
+        }
+        define void @outer(ptr %p) {
+            call void @clone(ptr %p) AT src/a.rs:5:clone<T>
+            ret void
+        }
+        define void @work(ptr %p) {
+            call void @outer(ptr %p) AT src/a.rs:10
+            call ptr @strdup(ptr %p) AT src/a.rs:2:clone src/a.rs:11
+            ret void
+        }
+        define void @main(ptr %p) {
+            call void @work(ptr %p) AT src/a.rs:20
+            ret void
+        }",
+    );
+    expect![[r#"
+        work src/a.rs:10: ? B x1 outer > clone > strdup
+        work src/a.rs:11: ? B x1 strdup
+        clone src/a.rs:2: ? B x0 strdup
+        outer src/a.rs:5: ? B x0 clone > strdup
+    "#]]
+    .assert_eq(&program.within(under_app()).heap());
+}
+
 #[test]
 fn julia_gives_its_lines_in_comments() {
     let text = ";  @ /app/src/cell.jl:17 within `tally`
@@ -427,12 +618,15 @@ top:
 ; └
 ;  @ /app/src/cell.jl:20 within `tally`
   call ptr @ijl_box_int64(i64 %sum)
+;  @ /app/src/cell.jl:21 within `tally`
+  call ptr @ijl_get_nth_field_checked(ptr %ptls, i64 %sum)
   ret void
 }";
     let program = Program::of(&[("cell.ll", text.into())]).within(Scope::OwnSources);
     expect![[r#"
         julia_tally_1 /app/src/cell.jl:18: 16 B x1 ijl_gc_small_alloc
         julia_tally_1 /app/src/cell.jl:20: ? B x1 ijl_box_int64
+        julia_tally_1 /app/src/cell.jl:21: ? B x1 ijl_get_nth_field_checked
     "#]]
     .assert_eq(&program.heap());
     let inner = &program.top(CostKind::Heap).unwrap()[0].cost.inlined_from;

@@ -6,8 +6,8 @@ use irdb_analysis::costs::SiteKind;
 use irdb_ir::{Detail, Spot};
 
 use super::ProgramCosts;
-use super::places::{Charged, Places, payer, with_places};
-use super::scope::Scope;
+use super::places::{Charged, Places, with_places};
+use super::scope::{Owner, Scope};
 use crate::facts::{CostEstimate, CostKind, rounded};
 use crate::program::heap::{Callee, Link, Vertex, Workers};
 use crate::queries::World;
@@ -57,6 +57,20 @@ pub(super) struct Site {
     pub size: f64,
     pub frequency: f64,
     pub runs: f64,
+    /// What is left of those for a line of derived code, once the lines that call it have taken theirs.
+    pub runs_as_derived: Option<f64>,
+}
+
+impl Site {
+    /// With the runs that one of the lines that pay for it answers for.
+    pub fn paid_by(self, charged: &Charged, owner: &Owner) -> Site {
+        match self.runs_as_derived {
+            Some(runs) if charged.is_derived() => {
+                Site { runs: if charged.at_caller(owner).is_some() { 0.0 } else { runs }, ..self }
+            }
+            _ => self,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,8 +84,8 @@ pub(super) enum Origin {
 
 impl ProgramCosts {
     /// A function's costs in the [`Scope`], in text order. Allocations that only serve a panic, a
-    /// throw or an abort are left out. Where an allocator was inlined, one instruction is charged
-    /// twice: to its line in the allocator, and to the line that calls it.
+    /// throw or an abort are left out. Where an allocator or derived code was inlined, one
+    /// instruction is charged twice: to its line in there, and to the line that calls it.
     pub fn charges(&self, snapshot: &Snapshot, function: FunctionId) -> Result<Vec<Charge>> {
         let world = &snapshot.db.world;
         let vertex = crate::error::catch(|| self.current_vertex(world, function))?;
@@ -83,7 +97,11 @@ impl ProgramCosts {
             let mut charges = Vec::new();
             for site in self.sites(world, vertex, None) {
                 for charged in self.place(places, &site) {
-                    charges.push(self.charge(world, site, charged)?);
+                    charges.push(self.charge(
+                        world,
+                        site.paid_by(&charged, &self.owner),
+                        charged,
+                    )?);
                 }
             }
             Ok(charges)
@@ -124,6 +142,7 @@ impl ProgramCosts {
                     size: own.bytes.map_or(assumed, |bytes| bytes as f64),
                     frequency: own.frequency,
                     runs: self.runs.entries[function] * uses,
+                    runs_as_derived: None,
                 });
             }
         }
@@ -149,7 +168,8 @@ impl ProgramCosts {
             if allocating().any(|link| heap.bytes[link] != bytes) {
                 bytes = None;
             }
-            let runs = |link| self.runs.calls[link] * self.runs.rate(graph, heap, link);
+            let runs = |link| self.runs.calls[link] * self.runs.rate(heap, link);
+            let all_runs = allocating().map(runs).sum::<f64>().min(1e200);
             sites.push(Site {
                 function,
                 origin: Origin::Heap(nearest),
@@ -157,7 +177,8 @@ impl ProgramCosts {
                 bytes,
                 size: bytes.map_or(ASSUMED_BYTES, |bytes| bytes as f64),
                 frequency: graph.call(nearest).frequency,
-                runs: allocating().map(runs).sum::<f64>().min(1e200),
+                runs: all_runs,
+                runs_as_derived: Some(if heap.is_claimed[function] { 0.0 } else { all_runs }),
             });
         }
     }
@@ -174,16 +195,16 @@ impl ProgramCosts {
         }
     }
 
-    /// Each line that pays for a site. Inlined allocators are seen only with [`Detail::Names`].
+    /// Each line that pays for a site. Inlined allocators and derived code are seen only with [`Detail::Names`].
     pub(super) fn place(&self, places: &mut Places<'_>, site: &Site) -> Vec<Charged> {
         let mut all = Vec::from_iter(places.charge(&self.owner, self.statement(site).1));
         while site.kind == CostKind::Heap
-            && let Some(Charged { spots, payer: Some((nth, _)) }) = all.last()
+            && let Some(inner @ Charged { spots, payer: Some((nth, _)) }) = all.last()
             && let Some(name) = &spots[*nth].function
-            && self.heap.allocator_names.contains(&**name)
-            && let Some(caller) = payer(&self.owner, spots, nth + 1)
+            && (self.heap.allocator_names.contains(&**name) || inner.is_derived())
+            && let Some(caller) = inner.at_caller(&self.owner)
         {
-            all.push(Charged { spots: spots.clone(), payer: Some(caller) });
+            all.push(caller);
         }
         all
     }

@@ -9,12 +9,10 @@
 //!                                          [mal][sd]
 //! ```
 
-use std::collections::BTreeMap;
-
 use irdb_ir::{Id, Table};
 use rustc_hash::FxHashMap;
 
-use super::{ProgramCosts, RunsBasis};
+use super::ProgramCosts;
 use crate::program::heap::{Callee, Vertex};
 use crate::queries::{Db, Lifetime};
 use crate::{Error, FunctionId, Result, Snapshot};
@@ -43,7 +41,7 @@ pub struct Flames {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct FlameNode {
-    /// `None` for an allocator without IR.
+    /// `None` for an allocator without IR, and above a recursion that is entered at several functions.
     pub function: Option<FunctionId>,
     /// Its demangled name.
     pub name: String,
@@ -65,67 +63,24 @@ pub struct Branch {
     pub weight: f64,
 }
 
-/// A node whose callees have no places yet.
-#[derive(Default)]
-struct Split {
-    total: f64,
-    own: f64,
-    callees: Vec<(Callee, f64)>,
+/// A [`FlameNode`] that has no place yet.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Node {
+    Function(Vertex),
+    /// An allocator that is not looked into.
+    Leaf(Callee),
+    /// A cycle of calls, by the first function at which it is entered.
+    Cycle(Vertex),
+}
+
+/// How a node's weight divides.
+pub(super) struct Split {
+    pub total: f64,
+    pub own: f64,
+    pub callees: Vec<(Node, f64)>,
 }
 
 impl ProgramCosts {
-    /// The allocations below some functions, or else below the program's entry points.
-    ///
-    /// Only [`Scope::Everywhere`](super::Scope::Everywhere) passes every allocation up to its callers.
-    pub fn allocation_flames(
-        &self,
-        snapshot: &Snapshot,
-        from: Option<&[FunctionId]>,
-    ) -> Result<Flames> {
-        let graph = self.graph();
-        let mut calls = Vec::new();
-        if let Some(functions) = from {
-            for &function in functions {
-                let vertex = self.vertex(function)?;
-                calls.push((vertex, self.runs.entries[vertex]));
-            }
-        } else if self.basis() == RunsBasis::Profile {
-            // The calls that were counted and that no edge explains, as through an unknown pointer.
-            for vertex in graph.functions.ids() {
-                let explained: f64 =
-                    graph.incoming[vertex].iter().map(|&link| self.runs.calls[link]).sum();
-                calls.push((vertex, (self.runs.entries[vertex] - explained).round()));
-            }
-        } else {
-            let mut callees = Table::filled(graph.functions.len(), Vec::new());
-            for edge in graph.edges.values() {
-                if let Callee::Defined(callee) = edge.callee {
-                    callees[edge.caller].push(callee);
-                }
-            }
-            calls.extend(entry_points(&callees).into_iter().map(|it| (it, self.runs.entries[it])));
-        }
-        let weigh = |(vertex, calls)| (Callee::Defined(vertex), calls * self.runs.rates[vertex]);
-        let roots = heaviest_first(calls.into_iter().map(weigh));
-        self.flames(snapshot, roots, |vertex| self.split_allocations(vertex))
-    }
-
-    fn split_allocations(&self, function: Vertex) -> Split {
-        let (graph, heap) = (self.graph(), &self.heap);
-        let mut split = Split::default();
-        let mut by_callee = BTreeMap::<Callee, f64>::new();
-        for link in graph.outgoing[function].iter().filter(|&link| heap.passes_up(link)) {
-            let allocations = self.runs.calls[link] * self.runs.rate(graph, heap, link);
-            split.total += allocations;
-            match graph.edges[link].callee {
-                Callee::None => split.own += allocations,
-                callee => *by_callee.entry(callee).or_default() += allocations,
-            }
-        }
-        split.callees = heaviest_first(by_callee);
-        split
-    }
-
     /// The depth of the stack below some functions, or else below the 200 deepest that no direct
     /// call reaches. Each function has its six deepest callees. Depths are [`Snapshot::frame`]'s.
     ///
@@ -157,7 +112,7 @@ impl ProgramCosts {
         }
 
         let deepest = |functions: &[Vertex], most: usize| {
-            let weighed = functions.iter().map(|&it| (Callee::Defined(it), depths[it] as f64));
+            let weighed = functions.iter().map(|&it| (Node::Function(it), depths[it] as f64));
             let mut sorted = heaviest_first(weighed);
             sorted.truncate(most);
             sorted
@@ -166,35 +121,40 @@ impl ProgramCosts {
             Some(from) => from.iter().map(|&it| self.vertex(it)).collect::<Result<_>>()?,
             None => entry_points(&callees),
         };
-        self.flames(snapshot, deepest(&roots, MAX_STACK_ROOTS), |vertex| Split {
-            total: depths[vertex] as f64,
-            own: bytes[vertex] as f64,
-            callees: deepest(&callees[vertex], MAX_STACK_BRANCHES),
+        self.flames(snapshot, deepest(&roots, MAX_STACK_ROOTS), |node| {
+            let Node::Function(vertex) = node else { unreachable!("only functions have frames") };
+            Split {
+                total: depths[vertex] as f64,
+                own: bytes[vertex] as f64,
+                callees: deepest(&callees[vertex], MAX_STACK_BRANCHES),
+            }
         })
     }
 
     /// Numbers the nodes breadth first.
-    fn flames(
+    pub(super) fn flames(
         &self,
         snapshot: &Snapshot,
-        roots: Vec<(Callee, f64)>,
-        split: impl Fn(Vertex) -> Split,
+        roots: Vec<(Node, f64)>,
+        split: impl Fn(Node) -> Split,
     ) -> Result<Flames> {
         let graph = self.graph();
+        let readable = |callee| graph.readable(&snapshot.db.world.store, callee);
         let mut numbering = Numbering::default();
         let mut flames = Flames { roots: numbering.branches(roots), ..Flames::default() };
-        while let Some(&callee) = numbering.order.get(flames.nodes.len()) {
-            let (function, split) = match callee {
-                Callee::Defined(vertex) => (Some(graph.functions[vertex]), split(vertex)),
-                _ => (None, Split::default()),
+        while let Some(&node) = numbering.order.get(flames.nodes.len()) {
+            let (function, name) = match node {
+                Node::Function(vertex) | Node::Leaf(Callee::Defined(vertex)) => {
+                    (Some(graph.functions[vertex]), readable(Callee::Defined(vertex))?)
+                }
+                Node::Leaf(callee) => (None, readable(callee)?),
+                Node::Cycle(vertex) => {
+                    (None, format!("recursion through {}", readable(Callee::Defined(vertex))?))
+                }
             };
-            flames.nodes.push(FlameNode {
-                function,
-                name: graph.readable(&snapshot.db.world.store, callee)?,
-                total: split.total,
-                own: split.own,
-                branches: numbering.branches(split.callees),
-            });
+            let Split { total, own, callees } = split(node);
+            let branches = numbering.branches(callees);
+            flames.nodes.push(FlameNode { function, name, total, own, branches });
         }
         flames.left_out = numbering.places.len() - numbering.order.len();
         Ok(flames)
@@ -203,13 +163,13 @@ impl ProgramCosts {
 
 #[derive(Default)]
 struct Numbering {
-    order: Vec<Callee>,
+    order: Vec<Node>,
     /// `None` for those that found no room.
-    places: FxHashMap<Callee, Option<usize>>,
+    places: FxHashMap<Node, Option<usize>>,
 }
 
 impl Numbering {
-    fn branches(&mut self, callees: Vec<(Callee, f64)>) -> Vec<Branch> {
+    fn branches(&mut self, callees: Vec<(Node, f64)>) -> Vec<Branch> {
         let mut branches = Vec::new();
         for (callee, weight) in callees {
             let place = *self.places.entry(callee).or_insert_with(|| {
@@ -228,7 +188,7 @@ impl Numbering {
 }
 
 /// Without those that weigh nothing.
-fn heaviest_first(callees: impl IntoIterator<Item = (Callee, f64)>) -> Vec<(Callee, f64)> {
+pub(super) fn heaviest_first(callees: impl IntoIterator<Item = (Node, f64)>) -> Vec<(Node, f64)> {
     let mut callees: Vec<_> = callees.into_iter().filter(|&(_, weight)| weight > 0.0).collect();
     callees.sort_by(|one, other| other.1.total_cmp(&one.1));
     callees

@@ -1,12 +1,15 @@
 //! Which calls are heap costs in a scope.
 //!
 //! An allocation is charged to the innermost line in the scope on its way, and so is no cost of any
-//! call above that line. Only an allocator passes it on to its callers as well:
+//! call above that line. Only an allocator and derived code pass it on to their callers as well:
 //!
 //! ```text
 //! main → sort (library) → compare → strdup      `compare` pays, and `main` does not
 //! main → xmalloc → malloc                       both pay
+//! main → User::clone → String::clone            both pay
 //! ```
+
+use std::iter::successors;
 
 use irdb_ir::{Detail, Table};
 use rustc_hash::FxHashSet;
@@ -25,6 +28,12 @@ pub(super) struct Heap {
     pub roles: Table<Link, Role>,
     /// Whether a line in the scope pays for the call.
     pub is_paid: Table<Link, bool>,
+    /// Whether only derived code does, so that the function's callers pay too.
+    is_passed_on: Table<Link, bool>,
+    /// Whether a line in the scope answers for what a function's derived code passes on.
+    pub is_claimed: Table<Vertex, bool>,
+    /// Whether derived code pays for any call.
+    pub has_derived: bool,
     /// The chains of such allocations.
     pub reach: Reach,
     /// The chains of all allocations, which go on inside an allocator.
@@ -55,21 +64,29 @@ impl Heap {
         let whole = Reach::new(graph, |link| roles[link]);
 
         let mut is_paid = Table::filled(graph.edges.len(), false);
+        let mut is_passed_on = is_paid.clone();
+        let mut has_derived = false;
         let mut allocator_names = FxHashSet::default();
         if owner.scope != Scope::Everywhere {
             let allocates = |link| whole.distance(roles[link]).is_some();
             let mut functions = whole.order.clone();
             functions.retain(|&function| owner.may_own_code_in(graph.functions[function].file));
             functions.sort_unstable();
-            let paid = with_places(world, graph, &functions, Detail::Lines, workers, |places| {
-                let mut links: Vec<_> = graph.outgoing[places.function].iter().collect();
-                links.retain(|&link| {
-                    allocates(link) && places.charge(owner, &graph.call(link).statement).is_some()
-                });
-                Ok(links)
+            let paid = with_places(world, graph, &functions, Detail::Names, workers, |places| {
+                let mut paid = Vec::new();
+                for link in graph.outgoing[places.function].iter().filter(|&link| allocates(link)) {
+                    if let Some(first) = places.charge(owner, &graph.call(link).statement) {
+                        let is_derived = first.is_derived();
+                        let mut payers = successors(Some(first), |inner| inner.at_caller(owner));
+                        paid.push((link, is_derived, payers.all(|payer| payer.is_derived())));
+                    }
+                }
+                Ok(paid)
             })?;
-            for link in paid.into_iter().flatten() {
+            for (link, is_derived, is_only_derived) in paid.into_iter().flatten() {
                 is_paid[link] = true;
+                is_passed_on[link] = is_only_derived;
+                has_derived |= is_derived;
             }
             for function in functions {
                 let is_own = graph.outgoing[function].iter().any(|link| is_paid[link]);
@@ -86,9 +103,30 @@ impl Heap {
             }
             allocator_names.extend(names.iter().map(|name| last_name(name)));
         }
-        let reach = Reach::new(graph, |link| if is_paid[link] { Role::None } else { roles[link] });
+        let stops = |link: Link| is_paid[link] && !is_passed_on[link];
+        let reach = Reach::new(graph, |link| if stops(link) { Role::None } else { roles[link] });
         let bytes = Table::filled(graph.edges.len(), None);
-        let mut heap = Heap { roles, is_paid, reach, whole, bytes, allocator_names };
+        let mut is_claimed = Table::filled(graph.functions.len(), false);
+        let mut pending: Vec<_> =
+            graph.edges.ids().filter(|&link| has_derived && stops(link)).collect();
+        while let Some(link) = pending.pop() {
+            if let Role::Enters(callee) = roles[link]
+                && !std::mem::replace(&mut is_claimed[callee], true)
+            {
+                pending.extend(graph.outgoing[callee].iter());
+            }
+        }
+        let mut heap = Heap {
+            roles,
+            is_paid,
+            is_passed_on,
+            is_claimed,
+            has_derived,
+            reach,
+            whole,
+            bytes,
+            allocator_names,
+        };
         heap.find_bytes(graph, allocators);
         Ok(heap)
     }
@@ -100,7 +138,7 @@ impl Heap {
 
     /// Whether the call's allocations are left for the callers of its function.
     pub fn passes_up(&self, link: Link) -> bool {
-        !self.is_paid[link] && self.distance(link).is_some()
+        (!self.is_paid[link] || self.is_passed_on[link]) && self.distance(link).is_some()
     }
 
     /// The calls from this one down to the allocator. A long chain skips to its last call, and then

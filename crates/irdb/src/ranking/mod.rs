@@ -21,9 +21,12 @@
 //! # Ok::<(), irdb::Error>(())
 //! ```
 
+mod allocation_flames;
 mod charges;
+mod cycles;
 mod flames;
 mod heap;
+mod lines;
 mod matching;
 mod measured;
 mod places;
@@ -51,7 +54,7 @@ pub use self::rows::CostRow;
 use self::runs::Runs;
 pub use self::runs::RunsBasis;
 use self::scope::Owner;
-pub use self::scope::Scope;
+pub use self::scope::{Scope, is_toolchain};
 pub use self::top::{Measure, Selection, Top};
 use crate::budget::Kept;
 use crate::error::catch;

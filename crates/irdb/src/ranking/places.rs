@@ -41,6 +41,24 @@ pub(super) struct Charged {
     pub payer: Option<(usize, Line)>,
 }
 
+impl Charged {
+    /// Whether the line that pays is in a Rust type's `clone` or `default`. That needs [`Detail::Names`].
+    ///
+    /// These are mostly derived, so their lines are those of a type's fields and say nothing of who
+    /// asked for the copy. The IR does not tell the derived ones from the rest.
+    pub fn is_derived(&self) -> bool {
+        let Some((nth, _)) = self.payer else { return false };
+        let Spot { file, function: Some(name), .. } = &self.spots[nth] else { return false };
+        file.name.ends_with(".rs") && matches!(name.split('<').next(), Some("clone" | "default"))
+    }
+
+    /// The same statement, charged to the next line in the scope that it was inlined at.
+    pub fn at_caller(&self, owner: &Owner) -> Option<Charged> {
+        let caller = payer(owner, &self.spots, self.payer.as_ref()?.0 + 1)?;
+        Some(Charged { spots: self.spots.clone(), payer: Some(caller) })
+    }
+}
+
 /// Runs `job` on each function, and returns its results in order.
 pub(super) fn with_places<T: Send>(
     world: &World,
@@ -77,8 +95,14 @@ impl Places<'_> {
         locator.spots(&self.text, statement.start as usize..statement.end as usize)
     }
 
+    /// The places of all its statements, in any order.
+    pub fn all_spots(&mut self) -> Vec<Spot> {
+        let Some(locator) = &mut self.locator else { return Vec::new() };
+        locator.all_spots(&self.text).unwrap_or_default()
+    }
+
     /// The function's own first line or, if its header gives none, the first that it is seen to have.
-    fn home(&mut self) -> Option<Spot> {
+    pub fn home(&mut self) -> Option<Spot> {
         if self.home.is_none() {
             let digest = self.graph.digest(self.function);
             let own = digest.own.iter().map(|own| &own.statement);
@@ -114,7 +138,7 @@ impl Places<'_> {
 }
 
 /// The innermost line in the scope, from the frame `first` outwards.
-pub(super) fn payer(owner: &Owner, spots: &[Spot], first: usize) -> Option<(usize, Line)> {
+fn payer(owner: &Owner, spots: &[Spot], first: usize) -> Option<(usize, Line)> {
     let outermost = spots.last()?;
     for (nth, spot) in spots.iter().enumerate().skip(first) {
         // Julia names the files of its own library without a folder.

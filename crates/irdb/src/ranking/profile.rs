@@ -71,6 +71,12 @@ impl Profile {
                 return Err(Error::Unsupported(message));
             }
         }
+        if parser.awaits_totals || parser.calls.is_some() {
+            let message = format!(
+                "{name}:{number}: this profile is cut short; callgrind ends one with `totals:`"
+            );
+            return Err(Error::Unsupported(message));
+        }
         if parser.records.iter().all(|record| record.callee.is_none()) {
             let message = format!(
                 "{name}: this profile counts no calls; `valgrind --tool=callgrind` makes one"
@@ -135,6 +141,9 @@ struct Parser {
     callee: Option<NameId>,
     /// Set between a `calls=` line and the next.
     calls: Option<u64>,
+    /// Callgrind itself ends each part with its totals, though the format lets other writers omit them.
+    is_callgrinds: bool,
+    awaits_totals: bool,
 }
 
 impl Parser {
@@ -146,6 +155,8 @@ impl Parser {
         }
         let (key, rest) = line.split_at(line.find(|it: char| !it.is_ascii_alphabetic())?);
         if let Some(value) = rest.strip_prefix(':') {
+            self.is_callgrinds |= key == "creator" && value.trim_start().starts_with("callgrind");
+            self.awaits_totals = self.is_callgrinds && key != "totals";
             if key == "positions" {
                 self.columns = value.split_whitespace().count();
                 self.line_column = value.split_whitespace().position(|column| column == "line");

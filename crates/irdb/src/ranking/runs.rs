@@ -8,11 +8,9 @@
 //! ```
 
 use irdb_ir::{Id, Table};
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::cycles::{self, Counted, allocation_rates};
 use super::heap::Heap;
 use super::measured::{Measured, measure};
 use super::profile::Profile;
@@ -25,8 +23,6 @@ use crate::words::spelled_as_in_json;
 const RECURSION: f64 = 4.0;
 /// Keeps sums and products finite.
 const MAX_RUNS: f64 = 1e100;
-/// Measured counts around a cycle settle, and this many sweeps come close enough.
-pub(super) const SWEEPS: usize = 64;
 
 /// Where the numbers of runs come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,8 +45,8 @@ pub(super) struct Runs {
     pub calls: Table<Link, f64>,
     /// The allocations for each call of a function, without those that a line in the scope pays for.
     pub rates: Table<Vertex, f64>,
-    /// The same for callees that are not looked into, where a profile tells. Otherwise it is one.
-    leaf_rates: FxHashMap<Callee, f64>,
+    /// The allocations for each time that a call is made whose callee is not looked into.
+    leaf_rates: Table<Link, f64>,
 }
 
 impl Runs {
@@ -62,7 +58,7 @@ impl Runs {
         workers: Workers<'_>,
     ) -> Result<Runs> {
         let components = Components::new(graph);
-        let rates = Table::filled(graph.functions.len(), 0.0);
+        let rates = Table::default();
         let mut runs = match profile {
             Some(profile) => {
                 let Measured { entries, calls, leaf_rates } =
@@ -77,48 +73,67 @@ impl Runs {
                 let has_counts =
                     graph.functions.ids().any(|it| graph.digest(it).entry_count.is_some());
                 let basis = if has_counts { RunsBasis::EntryCounts } else { RunsBasis::Estimate };
-                Runs { basis, entries, calls, rates, leaf_rates: FxHashMap::default() }
+                let leaf_rates = Table::filled(graph.edges.len(), 1.0);
+                Runs { basis, entries, calls, rates, leaf_rates }
             }
         };
-        runs.carry_up(graph, heap, &components);
+        runs.rates = runs.carry_up(graph, heap, &components);
         Ok(runs)
     }
 
     /// The allocations for each time that a call is made.
-    pub fn rate(&self, graph: &Graph, heap: &Heap, link: Link) -> f64 {
+    pub fn rate(&self, heap: &Heap, link: Link) -> f64 {
+        self.rate_by(&self.rates, heap, link)
+    }
+
+    fn rate_by(&self, rates: &Table<Vertex, f64>, heap: &Heap, link: Link) -> f64 {
         match heap.roles[link] {
             Role::None => 0.0,
-            Role::Enters(callee) => self.rates[callee],
-            Role::Allocates if graph.call(link).own.is_some() => 1.0,
-            Role::Allocates => self.leaf_rates.get(&graph.edges[link].callee).map_or(1.0, |&it| it),
+            Role::Enters(callee) => rates[callee],
+            Role::Allocates => self.leaf_rates[link],
         }
     }
 
+    /// The allocations for each call of a function.
+    ///
     /// An estimate follows a cycle only towards the allocation, since its sum may have no limit.
-    fn carry_up(&mut self, graph: &Graph, heap: &Heap, components: &Components) {
-        let is_measured = self.basis == RunsBasis::Profile;
+    fn carry_up(&self, graph: &Graph, heap: &Heap, components: &Components) -> Table<Vertex, f64> {
+        if self.basis == RunsBasis::Profile {
+            return self.measured_rates(graph, heap);
+        }
+        let mut rates = Table::filled(graph.functions.len(), 0.0);
         let length = |function: Vertex| heap.reach.steps[function].map(|step| step.length);
         for members in &components.callees_first {
             let mut members = members.clone();
             members.retain(|&member| length(member).is_some());
             members.sort_by_key(|&member| length(member));
-            let sweeps =
-                if is_measured && components.is_cycle(graph, &members) { SWEEPS } else { 1 };
-            for &function in members.iter().cycle().take(sweeps * members.len()) {
+            for function in members {
                 let mut rate = 0.0;
                 for link in graph.outgoing[function].iter().filter(|&link| heap.passes_up(link)) {
-                    let leads_away =
-                        components.is_inner(graph, link) && heap.distance(link) >= length(function);
-                    let per_entry = match is_measured {
-                        true if self.calls[link] > 0.0 => self.calls[link] / self.entries[function],
-                        false if !leads_away => frequency(graph, link),
-                        _ => 0.0,
-                    };
-                    rate += per_entry * self.rate(graph, heap, link);
+                    if !components.is_inner(graph, link) || heap.distance(link) < length(function) {
+                        rate += frequency(graph, link) * self.rate_by(&rates, heap, link);
+                    }
                 }
-                self.rates[function] = rate.min(MAX_RUNS);
+                rates[function] = rate.min(MAX_RUNS);
             }
         }
+        rates
+    }
+
+    fn measured_rates(&self, graph: &Graph, heap: &Heap) -> Table<Vertex, f64> {
+        let mut functions = Vec::new();
+        for (function, &entries) in self.entries.iter() {
+            let mut counted = Counted { entries, ..Counted::default() };
+            let links = graph.outgoing[function].iter();
+            for link in links.filter(|&link| heap.passes_up(link) && self.calls[link] > 0.0) {
+                match heap.roles[link] {
+                    Role::Enters(callee) => counted.calls.push((callee.index(), self.calls[link])),
+                    _ => counted.allocations += self.calls[link] * self.leaf_rates[link],
+                }
+            }
+            functions.push(counted);
+        }
+        Vec::from_iter(allocation_rates(&functions).iter().map(|rate| rate.min(MAX_RUNS))).into()
     }
 }
 
@@ -136,27 +151,14 @@ struct Components {
 
 impl Components {
     fn new(graph: &Graph) -> Components {
-        let mut calls = DiGraph::<(), ()>::with_capacity(graph.functions.len(), graph.edges.len());
-        for _ in graph.functions.ids() {
-            calls.add_node(());
-        }
-        for edge in graph.edges.values() {
-            if let Callee::Defined(callee) = edge.callee {
-                let [from, to] = [edge.caller, callee].map(|it| NodeIndex::new(it.index()));
-                calls.add_edge(from, to, ());
-            }
-        }
-        let mut numbers = Table::filled(graph.functions.len(), 0);
-        let mut callees_first = Vec::new();
-        for nodes in kosaraju_scc(&calls) {
-            let mut members: Vec<_> = nodes.iter().map(|node| Vertex::at(node.index())).collect();
-            members.sort_unstable();
-            for &member in &members {
-                numbers[member] = callees_first.len();
-            }
-            callees_first.push(members);
-        }
-        Components { callees_first, numbers }
+        let calls = graph.edges.values().iter().filter_map(|edge| match edge.callee {
+            Callee::Defined(callee) => Some((edge.caller.index(), callee.index())),
+            _ => None,
+        });
+        let found = cycles::Components::new(graph.functions.len(), calls);
+        let vertices = |members: Vec<usize>| members.into_iter().map(Vertex::at).collect();
+        let callees_first = found.callees_first.into_iter().map(vertices).collect();
+        Components { callees_first, numbers: found.numbers.into() }
     }
 
     fn is_inner(&self, graph: &Graph, link: Link) -> bool {

@@ -51,7 +51,8 @@ pub(super) fn path_of(file: &SourceFile) -> PathBuf {
     Path::new(file.directory.as_deref().unwrap_or("")).join(&file.name)
 }
 
-pub(crate) fn is_toolchain(path: &Path) -> bool {
+/// Whether a source file is in a standard library or among the system's headers, going by its path.
+pub fn is_toolchain(path: &Path) -> bool {
     let path = path.to_string_lossy().replace('\\', "/");
     TOOLCHAIN_ROOTS.iter().any(|root| path.starts_with(root))
         || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))

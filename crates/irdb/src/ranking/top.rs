@@ -192,8 +192,8 @@ impl ProgramCosts {
         }
         let mut holders: Vec<_> = sites.iter().map(|site| site.function).collect();
         holders.dedup();
-        let has_inlined_allocators = !self.heap.allocator_names.is_empty();
-        let detail = if has_inlined_allocators { Detail::Names } else { Detail::Lines };
+        let needs_names = self.heap.has_derived || !self.heap.allocator_names.is_empty();
+        let detail = if needs_names { Detail::Names } else { Detail::Lines };
         let lists = with_places(world, self.graph(), &holders, detail, workers, |places| {
             let function = places.function;
             let first = sites.partition_point(|site| site.function < function);
@@ -201,7 +201,7 @@ impl ProgramCosts {
             for site in sites[first..].iter().take_while(|site| site.function == function) {
                 for (nth, charged) in self.place(places, site).into_iter().enumerate() {
                     candidates.push(Candidate::new(
-                        *site,
+                        site.paid_by(&charged, &self.owner),
                         nth,
                         charged.payer.map(|(_, line)| line),
                     ));
@@ -236,6 +236,7 @@ impl ProgramCosts {
                     size: bytes as f64,
                     frequency: 1.0,
                     runs: self.runs.entries[function],
+                    runs_as_derived: None,
                 });
             }
             Ok(sites)
