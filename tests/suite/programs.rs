@@ -141,6 +141,31 @@ fn names_resolve_as_a_linker_would_take_them() {
 }
 
 #[test]
+fn a_call_stays_in_its_own_build() {
+    let mark = |is_optimized| if is_optimized { "local_unnamed_addr" } else { "" };
+    // Each definition is a file's name, its source and whether it is optimized.
+    let reached = |caller: &str, is_optimized, definitions: &[(&str, &str, bool)]| {
+        let mark_of_caller = mark(is_optimized);
+        let main = format!("define void @main() {mark_of_caller} {{\ncall void @f()\nret void\n}}");
+        let mut files = vec![(caller, main + "\ndeclare void @f()")];
+        for (nth, &(name, source, is_optimized)) in definitions.iter().enumerate() {
+            let body = format!("define void @f() {} {{\nb{nth}:\nret void\n}}", mark(is_optimized));
+            files.push((name, format!("source_filename = \"{source}\"\n{body}")));
+        }
+        let files: Vec<_> = files.iter().map(|(name, text)| (*name, text.as_str())).collect();
+        Program::new(&files).calls("main")
+    };
+    let beside = [("f.ll", "f.c", false), ("f.opt.ll", "f.c", true)];
+    assert_eq!(reached("main.ll", false, &beside), "f f.ll\n");
+    assert_eq!(reached("main.ll", true, &beside), "f f.opt.ll\n");
+    let apart = [("O1/lib/f.ll", "../f.c", true), ("O2/lib/f.ll", "f.c", true)];
+    assert_eq!(reached("O2/app/main.ll", false, &apart), "f O2/lib/f.ll\n");
+    assert_eq!(reached("O/main.ll", true, &apart), "f outside\n");
+    let unrelated = [("lib/stub.ll", "stub.c", false), ("app/f.ll", "f.c", true)];
+    assert_eq!(reached("lib/main.ll", false, &unrelated), "f outside\n");
+}
+
+#[test]
 fn sil_calls_and_escapes_cross_files() {
     let caller = "
         sil @peek : $@convention(thin) (@inout Builtin.Int64) -> ()

@@ -8,9 +8,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
 use irdb_ir::{Framing, Linkage, Meaning, SymbolKey};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::duplicates::{Definition, Duplicates};
 use super::{File, Store};
 use crate::ids::{ProgramId, SegmentKey};
 use crate::{FileId, FunctionId, Language};
@@ -43,15 +44,15 @@ struct Target {
 #[derive(Clone, Default, PartialEq)]
 struct Exports {
     by_target: FxHashMap<Target, FxHashMap<SymbolKey, Export>>,
-    /// Whether some name has two strong definitions, so that it matters whether they are the same.
-    has_rivals: bool,
+    /// The names that have several strong definitions.
+    duplicates: FxHashMap<(Target, SymbolKey), Duplicates>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 struct Export {
     strength: Strength,
     file: FileId,
-    /// `None` if different strong definitions have the name, or it is an alias that leads nowhere.
+    /// `None` for an alias that leads nowhere.
     body: Option<SegmentKey>,
 }
 
@@ -86,7 +87,11 @@ impl Store {
         if matches!(linkage, Some(Linkage::External | Linkage::Internal | Linkage::Shared)) {
             return own();
         }
-        match self.export(file, name) {
+        let Some((exports, target)) = self.exports(file).zip(file.target()) else { return own() };
+        if let Some(duplicates) = exports.duplicates.get(&(target, name)) {
+            return duplicates.reached_from(self, file);
+        }
+        match exports.by_target.get(&target).and_then(|table| table.get(&name)) {
             Some(export) if linkage.is_none() || export.strength == Strength::Strong => {
                 Some(FunctionId { file: export.file, segment: export.body? })
             }
@@ -99,13 +104,13 @@ impl Store {
         &self.programs[&file.program].files
     }
 
-    fn export(&self, file: &File, name: SymbolKey) -> Option<Export> {
+    /// `None` for a file that is a program of its own.
+    fn exports(&self, file: &File) -> Option<&Exports> {
         let program = &self.programs[&file.program];
         if program.files.len() == 1 {
             return None;
         }
-        let exports = program.exports.get_or_init(|| Exports::new(self, &program.files));
-        exports.by_target.get(&file.target()?)?.get(&name).copied()
+        Some(program.exports.get_or_init(|| Exports::new(self, &program.files)))
     }
 
     pub fn forget_exports(&mut self, program: ProgramId) {
@@ -118,7 +123,7 @@ impl Store {
     pub fn have_rivals_changed(&self, program: ProgramId) -> bool {
         let program = &self.programs[&program];
         let Some(old) = program.exports.get() else { return false };
-        old.has_rivals && *old != Exports::new(self, &program.files)
+        !old.duplicates.is_empty() && *old != Exports::new(self, &program.files)
     }
 }
 
@@ -128,10 +133,8 @@ impl Exports {
         let mut files = files.to_vec();
         files.sort_by_key(|id| &store.files[id].name);
         let mut exports = Exports::default();
-        let mut code_hashes = FxHashMap::default();
-        let mut code_of =
-            |id| *code_hashes.entry(id).or_insert_with(|| store.files[&id].code_hash());
-        for id in files {
+        let mut repeated = FxHashMap::<_, Vec<Export>>::default();
+        for &id in &files {
             let file = &store.files[&id];
             let Some(target) = file.target() else { continue };
             let table = exports.by_target.entry(target).or_default();
@@ -148,13 +151,20 @@ impl Exports {
                 if strength > old.strength {
                     *old = new;
                 } else if strength == Strength::Strong {
-                    exports.has_rivals = true;
-                    // The same text in different files may call different statics.
-                    if code_of(old.file) != code_of(id) {
-                        old.body = None;
-                    }
+                    repeated.entry((target, name)).or_insert_with(|| vec![*old]).push(new);
                 }
             }
+        }
+
+        let involved: FxHashSet<_> = repeated.values().flatten().map(|it| it.file).collect();
+        let mut first_with_hash = FxHashMap::default();
+        let mut code = FxHashMap::default();
+        for id in files.into_iter().filter(|id| involved.contains(id)) {
+            code.insert(id, *first_with_hash.entry(store.files[&id].code_hash()).or_insert(id));
+        }
+        for (key, all) in repeated {
+            let define = |&Export { file, body, .. }| Definition { file, body, code: code[&file] };
+            exports.duplicates.insert(key, Duplicates::new(store, all.iter().map(define)));
         }
         exports
     }

@@ -1,6 +1,7 @@
 //! Each file's index: its segments, lines and symbols. It lives outside salsa, and outlives any one salsa database.
 
 pub(crate) mod detect;
+mod duplicates;
 mod edit;
 mod excerpt;
 mod lines;
