@@ -252,6 +252,12 @@ impl<W: Write> Writer<W> {
         }
     }
 
+    /// Says that part of the input was not analysed, so that a SARIF log records a failed run.
+    /// The other formats have no place for it.
+    pub fn leave_out(&mut self, sentence: &str) {
+        self.sarif.leave_out(sentence);
+    }
+
     /// The output, to flush it or to write between findings.
     pub fn get_mut(&mut self) -> &mut W {
         &mut self.out

@@ -9,9 +9,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use serde_sarif::sarif::{
-    ArtifactLocation, CodeFlow, Location, LogicalLocation, Message, PhysicalLocation, Region,
-    Result as SarifResult, ResultLevel, Run, SCHEMA_URL, Sarif, ThreadFlow, ThreadFlowLocation,
-    Tool, ToolComponent, Version,
+    ArtifactLocation, CodeFlow, Invocation, Location, LogicalLocation, Message, Notification,
+    PhysicalLocation, Region, Result as SarifResult, ResultLevel, Run, SCHEMA_URL, Sarif,
+    ThreadFlow, ThreadFlowLocation, Tool, ToolComponent, Version,
 };
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -35,6 +35,8 @@ pub(super) struct Log {
     /// How many results have each identity.
     occurrences: HashMap<u64, usize>,
     on_source: HashSet<SourceResult>,
+    /// One for each part of the input that was not analysed.
+    left_out: Vec<Notification>,
 }
 
 /// A function in a header, or an inlined one, gives the same result from each of its copies.
@@ -49,6 +51,11 @@ struct SourceResult {
 impl Log {
     pub fn set_source_root(&mut self, root: &Path) {
         self.repository = Some(Repository::new(root));
+    }
+
+    pub fn leave_out(&mut self, sentence: &str) {
+        self.left_out
+            .push(Notification::builder().level("error").message(message(sentence)).build());
     }
 
     pub fn add(&mut self, entry: &Entry) {
@@ -101,7 +108,12 @@ impl Log {
             .version(env!("CARGO_PKG_VERSION"))
             .rules(rules)
             .build();
+        let invocation = Invocation::builder()
+            .execution_successful(self.left_out.is_empty())
+            .tool_execution_notifications(self.left_out)
+            .build();
         let run = Run::builder()
+            .invocations(vec![invocation])
             .tool(Tool::from(driver))
             .column_kind("unicodeCodePoints")
             .results(self.results)
