@@ -1,6 +1,6 @@
 //! `irdb check`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -12,6 +12,7 @@ use crate::dumps::{Changes, NewFaults};
 use crate::failure::{Failure, Outcome};
 use crate::inputs::{check_build_flags, check_source_root, repository_of};
 use crate::project::Mode;
+use crate::repeats::{Repeats, SourceKey};
 use crate::run::Run;
 use crate::terminal::{complain, stdout_wants_colour};
 use crate::words::{KEEP_OWNERSHIP, counted};
@@ -62,7 +63,8 @@ pub struct Report<'a> {
     writer: Writer<Vec<u8>>,
     tally: Tally,
     /// What could not be read. Each is said once, however many functions it stopped.
-    complaints: HashSet<String>,
+    complaints: BTreeSet<String>,
+    repeats: Repeats,
 }
 
 #[derive(Default)]
@@ -117,6 +119,8 @@ impl Plan {
 /// What a job finds out about one function.
 struct Checked {
     findings: Vec<Rendered>,
+    /// One for each finding, in a project.
+    keys: Vec<Option<SourceKey>>,
     lacks_ownership: bool,
 }
 
@@ -127,7 +131,13 @@ impl<'a> Report<'a> {
         {
             writer = writer.with_source_root(root);
         }
-        Report { args, writer, tally: Tally::default(), complaints: HashSet::new() }
+        Report {
+            args,
+            writer,
+            tally: Tally::default(),
+            complaints: BTreeSet::new(),
+            repeats: Repeats::default(),
+        }
     }
 
     /// One file that cannot be read does not stop the others from being checked. Output that cannot
@@ -154,11 +164,13 @@ impl<'a> Report<'a> {
         let renderer = self.writer.renderer();
         let Plan { files, functions, outside } = self.plan(&run.db.read(), files)?;
         let sources = SourceTexts::default();
+        let is_project = run.project_folder().is_some();
 
         let check = |snapshot: &Snapshot, function: FunctionId| -> irdb::Result<Checked> {
             let file = &files[&function.file()];
             let findings = snapshot.findings(function, least)?;
             Ok(Checked {
+                keys: findings.iter().filter(|_| is_project).map(SourceKey::of).collect(),
                 lacks_ownership: file.is_sil && lacks_ownership(snapshot, function, &findings)?,
                 findings: renderer.render_with(
                     snapshot,
@@ -176,6 +188,10 @@ impl<'a> Report<'a> {
             if checked.lacks_ownership {
                 self.tally.without_ownership += 1;
             }
+            let mut keys = checked.keys.into_iter();
+            checked
+                .findings
+                .retain(|_| !self.repeats.is_repeat(function.file(), keys.next().flatten()));
             let file = &files[&function.file()];
             if file.changes.is_log() {
                 let log =
@@ -226,7 +242,10 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
-    pub fn finish(self, run: &mut Run) -> Result<Outcome, Failure> {
+    pub fn finish(mut self, run: &mut Run) -> Result<Outcome, Failure> {
+        for sentence in run.left_out().iter().chain(&self.complaints) {
+            self.writer.leave_out(sentence);
+        }
         let summary = if self.args.format == Format::Text { Some(self.summary()) } else { None };
         run.out.write_all(&self.writer.finish()?)?;
         run.finish(summary)?;

@@ -16,6 +16,8 @@ pub enum Outcome {
 pub enum Failure {
     #[error(transparent)]
     Irdb(#[from] irdb::Error),
+    #[error(transparent)]
+    Project(#[from] crate::project::Error),
     #[error("{0}")]
     Usage(String),
     /// The answer has been given for the rest.

@@ -3,14 +3,17 @@
 use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Instant;
 
-use irdb::render::Format;
+use irdb::render::{Format, plain};
 use irdb::{FileId, FunctionId, Snapshot};
 
 use crate::args::{BuildArgs, CargoArgs, Selection};
 use crate::dumps::{PassChoice, last_dumps};
 use crate::failure::Failure;
-use crate::project::{Built, Kind, Project, Settings};
+use crate::project::{Built, Executable, Kind, LeftOut, Project, Settings};
+use crate::terminal::{Progress, say};
 
 pub fn is_ir_file(path: &Path) -> bool {
     path.extension()
@@ -24,27 +27,31 @@ pub struct Inputs {
     pub files: Vec<PathBuf>,
     /// The folder that holds the sources of all the projects, if any was named.
     pub project_folder: Option<PathBuf>,
-    /// Whether some part of a project did not compile.
-    pub is_partly_built: bool,
+    /// The parts of projects that did not compile. Each has been named on standard error.
+    pub not_compiled: Vec<String>,
+    /// The files that the builds of projects read.
+    pub read_by_builds: Vec<PathBuf>,
+    pub executables: Vec<Executable>,
     /// One for each folder that could not be listed.
     pub unreadable: Vec<Failure>,
 }
 
 impl Inputs {
     /// Replaces each folder with the IR files under it, and each project with those of its build.
-    pub fn gather(paths: &[PathBuf], settings: &Settings<'_>) -> Result<Inputs, Failure> {
+    pub fn gather(paths: &[PathBuf], settings: &Settings) -> Result<Inputs, Failure> {
         let mut inputs = Inputs::default();
         for path in paths {
             if path.is_dir() {
                 inputs.add_folder(path)?;
             } else if let Some(project) = Project::at(path)? {
-                inputs.add_project(project.build(settings)?);
+                inputs.add_project(build(path, &project, settings)?);
             } else {
                 inputs.files.push(path.clone());
             }
         }
         inputs.files.sort();
         inputs.files.dedup();
+        drop_second_names(&mut inputs.files);
         Ok(inputs)
     }
 
@@ -69,10 +76,54 @@ impl Inputs {
 
     fn add_project(&mut self, built: Built) {
         self.files.extend(built.files);
-        self.is_partly_built |= !built.is_complete;
+        self.not_compiled.extend(built.left_out.into_iter().map(|part| part.name));
+        self.read_by_builds.extend(built.read);
+        self.executables.extend(built.executables);
         let shared = self.project_folder.get_or_insert_with(|| built.folder.clone());
         while !built.folder.starts_with(&shared) && shared.pop() {}
     }
+}
+
+fn build(path: &Path, project: &Project, settings: &Settings) -> Result<Built, Failure> {
+    let started = Instant::now();
+    let progress = Mutex::new(None);
+    let built = project.build(settings, &|files| {
+        if let Ok(mut progress) = progress.lock() {
+            progress.get_or_insert_with(|| Progress::counting(files, "files", started)).advance();
+        }
+    })?;
+    drop(progress);
+    built.left_out.iter().for_each(report_failure);
+    if built.files.is_empty() {
+        return Err(Failure::Usage(format!("{}: the build gave no IR", path.display())));
+    }
+    Ok(built)
+}
+
+/// Names something that did not compile, above the start of what the compiler said.
+fn report_failure(part: &LeftOut) {
+    const MOST_LINES: usize = 12;
+    let mut text = format!("irdb: {} does not compile, and is left out", plain(&part.name));
+    for line in part.reason.trim_end().lines().take(MOST_LINES) {
+        text += "\n    ";
+        text += &plain(line);
+    }
+    say(&text);
+}
+
+/// Keeps one path to each file: its first that is no symbolic link, or else its first.
+pub fn drop_second_names(paths: &mut Vec<PathBuf>) {
+    let (links, mut ordered): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_symlink());
+    ordered.extend(links);
+    let mut seen = HashSet::new();
+    let mut dropped = HashSet::new();
+    for path in ordered.into_iter().filter(|path| *path != "-") {
+        // Opening a file that has no identity will say what is wrong.
+        if file_id::get_file_id(path).is_ok_and(|id| !seen.insert(id)) {
+            dropped.insert(path.clone());
+        }
+    }
+    paths.retain(|path| !dropped.contains(path));
 }
 
 /// Refuses the flags of a kind of project that no path names.

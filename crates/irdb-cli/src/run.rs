@@ -1,5 +1,6 @@
 //! What every command shares: the database, standard output and the statistics.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use serde::Serialize;
 use crate::args::{BuildArgs, Options, ProgramArgs};
 use crate::failure::Failure;
 use crate::inputs::{Inputs, check_build_flags};
-use crate::project::{Mode, Settings};
+use crate::project::{Executable, Mode};
 use crate::stdout::{self, Stdout};
 use crate::terminal::{Progress, Screen, complain, say};
 
@@ -26,8 +27,13 @@ pub struct Run {
     closed_functions: usize,
     jobs: Option<NonZeroUsize>,
     project_folder: Option<PathBuf>,
-    is_partly_built: bool,
-    is_partly_read: bool,
+    executables: Vec<Executable>,
+    /// The files that the last builds of projects read.
+    pub read_by_builds: Vec<PathBuf>,
+    /// The parts of projects that did not compile, in any of their builds.
+    not_compiled: BTreeSet<String>,
+    /// Why each file or folder could not be read.
+    not_read: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -50,8 +56,10 @@ impl Run {
             closed_functions: 0,
             jobs: options.jobs,
             project_folder: None,
-            is_partly_built: false,
-            is_partly_read: false,
+            executables: Vec::new(),
+            read_by_builds: Vec::new(),
+            not_compiled: BTreeSet::new(),
+            not_read: BTreeSet::new(),
         }
     }
 
@@ -59,8 +67,8 @@ impl Run {
     pub fn restart(&mut self) {
         self.db.reset_statistics();
         self.started = Instant::now();
-        self.is_partly_built = false;
-        self.is_partly_read = false;
+        self.not_compiled.clear();
+        self.not_read.clear();
     }
 
     /// The files of IR that the paths stand for. Projects among them are built.
@@ -70,9 +78,11 @@ impl Run {
         args: &BuildArgs,
         mode: Mode,
     ) -> Result<Vec<PathBuf>, Failure> {
-        let inputs = Inputs::gather(paths, &Settings { args, mode, jobs: self.jobs })?;
+        let inputs = Inputs::gather(paths, &args.settings(mode, self.jobs))?;
         self.project_folder = inputs.project_folder;
-        self.is_partly_built = inputs.is_partly_built;
+        self.executables = inputs.executables;
+        self.read_by_builds = inputs.read_by_builds;
+        self.not_compiled.extend(inputs.not_compiled);
         self.go_on_without(inputs.unreadable, inputs.files.len())?;
         Ok(inputs.files)
     }
@@ -81,15 +91,32 @@ impl Run {
     fn go_on_without(&mut self, mut unreadable: Vec<Failure>, files: usize) -> Result<(), Failure> {
         let fatal = if files == 0 { unreadable.pop() } else { None };
         for failure in &unreadable {
-            complain(failure);
-            self.is_partly_read = true;
+            if self.not_read.insert(failure.to_string()) {
+                complain(failure);
+            }
         }
         fatal.map_or(Ok(()), Err)
     }
 
     /// Whether some file or folder had to be left out.
     pub fn is_partly_read(&self) -> bool {
-        self.is_partly_read
+        !self.not_read.is_empty()
+    }
+
+    /// Whether some part of a project did not compile.
+    pub fn is_partly_built(&self) -> bool {
+        !self.not_compiled.is_empty()
+    }
+
+    /// A sentence for each part of the input that the answer lacks.
+    pub fn left_out(&self) -> Vec<String> {
+        let not_compiled = self.not_compiled.iter().map(|name| format!("{name} does not compile"));
+        not_compiled.chain(self.not_read.iter().cloned()).collect()
+    }
+
+    /// The programs that the last builds of projects linked.
+    pub fn executables(&self) -> &[Executable] {
+        &self.executables
     }
 
     /// Where the sources are, if the program that was opened is a project.
@@ -113,11 +140,16 @@ impl Run {
         files
     }
 
-    /// Opens all the files that can be read, and links them unless they are to stay separate.
+    /// Opens the program as it ships.
     pub fn open_program(&mut self, args: &ProgramArgs) -> Result<Vec<FileId>, Failure> {
         self.db.set_following_calls(!args.separate);
         check_build_flags(&args.paths, &args.build)?;
-        let paths = self.gather(&args.paths, &args.build, Mode::Release)?;
+        self.open_build(args, Mode::Release)
+    }
+
+    /// Opens all the files that can be read, and links them unless they are to stay separate.
+    pub fn open_build(&mut self, args: &ProgramArgs, mode: Mode) -> Result<Vec<FileId>, Failure> {
+        let paths = self.gather(&args.paths, &args.build, mode)?;
         let mut files = Vec::new();
         let mut unreadable = Vec::new();
         for opened in self.open_all(&paths) {
@@ -206,10 +238,10 @@ impl Run {
             let seconds = self.started.elapsed().as_secs_f64();
             say(&serde_json::to_string(&StatisticsLine { statistics, seconds })?);
         }
-        if self.is_partly_built {
+        if self.is_partly_built() {
             return Err(Failure::PartlyBuilt);
         }
-        if self.is_partly_read {
+        if self.is_partly_read() {
             return Err(Failure::PartlyRead);
         }
         Ok(())

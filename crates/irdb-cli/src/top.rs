@@ -11,11 +11,14 @@ use crate::args::{self, Options, TableFormat};
 use crate::errors::report_file_errors;
 use crate::failure::{Failure, Outcome};
 use crate::inputs::{one_dump_each, selected};
+use crate::profiling::{self, Measured};
 use crate::run::Run;
 use crate::table::{Row, heading, table};
+use crate::terminal::say;
 use crate::words::{cost_place, counted, short_number, word};
 
 pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
+    profiling::check_flags(&args.run, &args.program)?;
     let mut run = Run::new(options);
     let files = run.open_program(&args.program)?;
     let mut has_errors = false;
@@ -33,7 +36,8 @@ pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
         selection.functions = Some(selected(&run.db.read(), &files, &wanted)?);
     }
 
-    let costs = program_costs(&mut run, &files, &args.costs, scope)?;
+    let Measured { costs, caveat } = profiling::measure(&run, &args.run, &args.costs)?;
+    let costs = program_costs(&mut run, &files, &costs, scope)?;
     let top = costs.top(&run.db.read(), &selection)?;
     match args.format {
         TableFormat::Json => run.write_json(&top.rows)?,
@@ -47,6 +51,9 @@ pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
     }
     let needs_summary = args.format == TableFormat::Text || top.broken > 0;
     run.finish(if needs_summary { Some(summary) } else { None })?;
+    if let Some(caveat) = caveat {
+        say(&format!("irdb: {caveat}"));
+    }
     Ok(if has_errors || top.broken > 0 { Outcome::InputHasErrors } else { Outcome::Clean })
 }
 

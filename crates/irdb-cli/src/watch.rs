@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use irdb::{FileId, Retention};
 
@@ -26,7 +27,9 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     loop {
         let settled = watcher.next_change();
         run.restart();
+        let started = SystemTime::now();
         let paths = run.gather(&args.program.paths, &args.program.build, Mode::Unoptimized);
+        watcher.add_files(&run.read_by_builds, started);
         let mut report = Report::new(args, &run);
         let paths = report.unless_unreadable(paths)?.unwrap_or_default();
         let loaded = files.load(&mut run, &paths, &settled.written, &mut report)?;

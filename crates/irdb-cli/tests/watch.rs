@@ -98,6 +98,17 @@ fn half_written_file_is_not_reported() {
     watcher.expect("4 functions in 2 files: 0 errors");
 }
 
+#[test]
+#[cfg(unix)]
+fn a_file_with_several_names_is_read_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    fs::write(path("b.ll"), functions(1)).unwrap();
+    std::os::unix::fs::symlink("b.ll", path("a.ll")).unwrap();
+    fs::hard_link(path("b.ll"), path("c.ll")).unwrap();
+    Watcher::start(folder.path(), ".").expect("1 function in 1 file");
+}
+
 fn fill(folder: &Path, count: usize) {
     fs::create_dir_all(folder).unwrap();
     fs::write(folder.join("a.ll"), functions(count)).unwrap();

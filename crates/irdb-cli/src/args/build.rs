@@ -1,8 +1,13 @@
 //! The arguments that say how a project is built.
 
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
+
+use crate::project::{CargoSettings, Mode, Settings};
 
 const ANY: &str = "Projects";
 const CARGO: &str = "Cargo projects";
@@ -57,4 +62,55 @@ pub struct CargoArgs {
     /// Build with this profile [default: dev for check, otherwise release]
     #[arg(long, value_name = "NAME", help_heading = CARGO)]
     pub cargo_profile: Option<String>,
+}
+
+/// How a project's own program is profiled.
+#[derive(Args)]
+pub struct RunArgs {
+    /// Run the Cargo project's binary under callgrind, and take runs from that profile
+    #[arg(long, conflicts_with = "profile")]
+    pub run: bool,
+    /// The binary's arguments
+    #[arg(last = true, requires = "run", value_name = "ARGS")]
+    pub arguments: Vec<OsString>,
+}
+
+impl BuildArgs {
+    pub fn settings(&self, mode: Mode, jobs: Option<NonZeroUsize>) -> Settings {
+        let cargo = CargoSettings {
+            selection: selection(&self.cargo),
+            platform: self.cargo.target.clone(),
+            profile: self.cargo.cargo_profile.clone(),
+            shows_progress: io::stderr().is_terminal(),
+        };
+        Settings { mode, jobs, cache_dir: self.cache_dir.clone(), clang: self.clang.clone(), cargo }
+    }
+}
+
+/// The flags that Cargo takes under the same names.
+fn selection(args: &CargoArgs) -> Vec<String> {
+    let switches = [
+        ("--workspace", args.workspace),
+        ("--all-features", args.all_features),
+        ("--no-default-features", args.no_default_features),
+        ("--lib", args.lib),
+    ];
+    let lists = [
+        ("--package", &args.package),
+        ("--features", &args.features),
+        ("--bin", &args.bin),
+        ("--example", &args.example),
+        ("--test", &args.test),
+        ("--bench", &args.bench),
+    ];
+    let mut words = Vec::new();
+    for (flag, is_on) in switches {
+        if is_on {
+            words.push(flag.to_owned());
+        }
+    }
+    for (flag, values) in lists {
+        words.extend(values.iter().map(|value| format!("{flag}={value}")));
+    }
+    words
 }

@@ -14,7 +14,7 @@ use std::num::NonZeroUsize;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-pub use build::{BuildArgs, CargoArgs};
+pub use build::{BuildArgs, CargoArgs, RunArgs};
 pub use check::{CheckArgs, Deny};
 pub use diff::DiffArgs;
 pub use history::HistoryArgs;
@@ -98,6 +98,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   irdb top --kind copy --by bytes Cargo.toml
+  irdb top --kind heap Cargo.toml --run -- input.txt
   irdb top --under src --profile callgrind.out build/
   irdb top --kind heap --limit 5 app.sil")]
     Top(TopArgs),

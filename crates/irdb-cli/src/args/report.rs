@@ -6,8 +6,8 @@ use clap::Args;
 use irdb::facts::CostKind;
 use irdb::ranking::Measure;
 
-use super::ProgramArgs;
 use super::top::{CostArgs, kind_parser, measure_parser};
+use super::{ProgramArgs, RunArgs};
 
 #[derive(Args)]
 pub struct ReportArgs {
@@ -33,4 +33,6 @@ pub struct ReportArgs {
     pub function: Option<String>,
     #[command(flatten)]
     pub costs: CostArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
 }

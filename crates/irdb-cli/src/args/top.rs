@@ -7,7 +7,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use irdb::facts::CostKind;
 use irdb::ranking::{CostOptions, Measure, Profile, Scope};
 
-use super::{ProgramArgs, TableFormat};
+use super::{ProgramArgs, RunArgs, TableFormat};
 use crate::words::COST_KINDS;
 
 #[derive(Args)]
@@ -28,12 +28,14 @@ pub struct TopArgs {
     pub function: Option<String>,
     #[command(flatten)]
     pub costs: CostArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
     #[arg(long, default_value = "text")]
     pub format: TableFormat,
 }
 
 /// How costs are found, charged and counted.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct CostArgs {
     /// Charge each cost to the innermost source line under this folder, and drop the rest [default:
     /// a project's folder]

@@ -90,7 +90,7 @@ pub fn run(args: &DiffArgs, options: &Options) -> Result<Outcome, Failure> {
         let standing = |row: &ChangeRow| (row.is_denied, row.has_grown);
         standing(b).cmp(&standing(a)).then(b.row.total.total_cmp(&a.row.total))
     });
-    write(&rows, &mut new, args, folders.new.as_deref())?;
+    write(&rows, &old, &mut new, args, folders.new.as_deref())?;
 
     if folders.new.is_some() && (sites.old.is_empty() || sites.new.is_empty()) {
         say("a build has no costs under its folder; it needs debug information, and --under \
@@ -245,6 +245,7 @@ fn explained(
 
 fn write(
     rows: &[ChangeRow],
+    old: &Build,
     new: &mut Build,
     args: &DiffArgs,
     folder: Option<&Path>,
@@ -254,7 +255,8 @@ fn write(
         Format::Sarif => {
             let folder = std::path::absolute(folder.unwrap_or(Path::new(".")))?;
             let root = args.source_root.as_deref().unwrap_or(repository_of(&folder));
-            output::sarif(&mut new.run.out, &new.run.db.read(), rows, root)
+            let left_out = [old.run.left_out(), new.run.left_out()].concat();
+            output::sarif(&mut new.run.out, &new.run.db.read(), rows, &left_out, root)
         }
         _ => Ok(new.run.out.write_all(output::text(rows).as_bytes())?),
     }

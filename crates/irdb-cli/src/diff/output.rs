@@ -85,9 +85,13 @@ pub fn sarif(
     out: &mut dyn Write,
     snapshot: &Snapshot,
     rows: &[ChangeRow],
+    left_out: &[String],
     root: &Path,
 ) -> Result<(), Failure> {
     let mut writer = Writer::new(out, Format::Sarif).with_source_root(root);
+    for sentence in left_out {
+        writer.leave_out(sentence);
+    }
     for change in rows.iter().filter(|change| change.has_grown) {
         let cost = &change.row.cost;
         let rule = Rule::of(cost.estimate.kind);

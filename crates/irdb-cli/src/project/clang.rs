@@ -1,50 +1,69 @@
 //! Runs each entry of a `compile_commands.json` through clang.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, OnceLock};
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
-use rayon::iter::{IndexedParallelIterator, IntoParallelRefIterator, ParallelIterator};
+use rayon::iter::{IndexedParallelIterator, IntoParallelRefMutIterator, ParallelIterator};
 
-use super::command::{Invocation, is_clang};
+use super::command::Invocation;
+use super::compilers::{Compilers, KNOWN_VERSIONS};
 use super::database::{Database, Entry};
-use super::stamp::{Recipe, Stamp};
-use super::{Built, Mode, Settings, folder_of, report_failure, short_hash};
-use crate::failure::Failure;
-use crate::terminal::Progress;
+use super::depfile::prerequisites;
+use super::headers::{Headers, split_search_path};
+use super::record::{Recipe, Record};
+use super::variants::{self, Outline, Unit};
+use super::{Built, Error, LeftOut, Mode, OnProgress, Settings, folder_of, name_from};
 
-/// The versions of clang whose IR irdb is known to read.
-const KNOWN_VERSIONS: RangeInclusive<u32> = 14..=22;
-/// The last number to look for in a name such as `clang-22`.
-const LAST_VERSION: u32 = 30;
-
-pub fn build(manifest: &Path, out: &Path, settings: &Settings<'_>) -> Result<Built, Failure> {
+pub fn build(
+    manifest: &Path,
+    out: &Path,
+    settings: &Settings,
+    on_progress: OnProgress<'_>,
+) -> Result<Built, Error> {
     let Database { entries, folder } = Database::read(manifest)?;
-    let compilers = Compilers::new(settings.args.clang.as_deref())?;
-    let progress = Mutex::new(Progress::counting(entries.len(), "files", Instant::now()));
-    let compile = |entry: &Entry| {
-        let ir = out.join(ir_name(&entry.source, &folder));
-        let result = Unit { entry, ir: &ir }.update(&compilers, settings.mode);
-        if let Ok(mut progress) = progress.lock() {
-            progress.advance();
-        }
-        result.map(|()| ir)
+    let compilers = Compilers::new(settings.clang.as_deref())?;
+    let mut left_out = Vec::new();
+    let mut leave_out = |entry: &Entry, reason| {
+        left_out.push(LeftOut { name: name_from(&folder, &entry.source), reason });
     };
-    let results: Vec<_> = entries.par_iter().with_max_len(1).map(compile).collect();
-    drop(progress);
+    let mut translated = Vec::new();
+    for entry in &entries {
+        match translate(entry, &compilers, settings.mode) {
+            Ok(invocation) => translated.push((entry, invocation)),
+            Err(reason) => leave_out(entry, reason),
+        }
+    }
+
+    let mut units = variants::units(translated, &folder, out);
+    let headers = Headers::default();
+    let total = units.len();
+    let compile = |unit: &mut Unit<'_>| {
+        let result = unit.update(&compilers, &headers).and_then(|read| {
+            let outline = unit.is_variant.then(|| Outline::read(&unit.ir));
+            Ok(Compiled { read, outline: outline.transpose()? })
+        });
+        on_progress(total);
+        result
+    };
+    let results: Vec<_> = units.par_iter_mut().with_max_len(1).map(compile).collect();
 
     let mut files = Vec::new();
-    for (entry, result) in entries.iter().zip(results) {
+    let mut outlines = Vec::new();
+    let mut read: HashSet<_> = entries.iter().map(|entry| entry.source.clone()).collect();
+    for (unit, result) in units.iter().zip(results) {
         match result {
-            Ok(ir) => files.push(ir),
-            Err(Stop::Failed(said)) => report_failure(&entry.source.to_string_lossy(), &said),
+            Ok(compiled) => {
+                read.extend(compiled.read);
+                files.push(unit.ir.clone());
+                outlines.extend(compiled.outline.map(|outline| (unit, outline)));
+            }
+            Err(Stop::Failed(reason)) => leave_out(unit.entry, reason),
             Err(Stop::NoClang) => {
-                return Err(Failure::Usage(format!(
+                return Err(Error(format!(
                     "{}: this needs clang {} or later; put one on the PATH, or give --clang",
                     manifest.display(),
                     KNOWN_VERSIONS.start()
@@ -53,19 +72,22 @@ pub fn build(manifest: &Path, out: &Path, settings: &Settings<'_>) -> Result<Bui
         }
     }
     remove_all_but(&files, out);
-    Ok(Built { is_complete: files.len() == entries.len(), files, folder })
+    let redundant = variants::redundant(&outlines);
+    files.retain(|ir| !redundant.contains(ir.as_path()));
+    Ok(Built { files, folder, left_out, read: Vec::from_iter(read), executables: Vec::new() })
 }
 
-/// Such as `src/main.c.ll`.
-fn ir_name(source: &Path, project: &Path) -> PathBuf {
-    match source.strip_prefix(project) {
-        // A source that is missing has not been resolved, and may still lead out of the folder.
-        Ok(inside) if inside.iter().all(|part| part != "..") => inside.with_added_extension("ll"),
-        _ => {
-            let name = source.file_name().unwrap_or_default();
-            Path::new(&short_hash(folder_of(source))).join(name).with_added_extension("ll")
-        }
+fn translate(entry: &Entry, compilers: &Compilers, mode: Mode) -> Result<Invocation, String> {
+    if !entry.directory.is_dir() {
+        return Err(format!("its directory {} does not exist", entry.directory.display()));
     }
+    let mut invocation = Invocation::new(&entry.words()?, &entry.file, mode)?;
+    if !invocation.names_platform()
+        && let Some(platform) = compilers.foreign_platform(&invocation.compiler, &entry.directory)
+    {
+        invocation.flags.insert(0, format!("--target={platform}"));
+    }
+    Ok(invocation)
 }
 
 /// Leaves the folder fit to be read as a whole, as by an editor.
@@ -76,9 +98,15 @@ fn remove_all_but(files: &[PathBuf], out: &Path) {
         if path.extension() == Some(OsStr::new("ll")) && !current.contains(path) {
             // No list has it, so one that cannot be removed does no harm.
             _ = fs::remove_file(path);
-            _ = fs::remove_file(Stamp::path(path));
+            _ = fs::remove_file(Record::path(path));
         }
     }
+}
+
+struct Compiled {
+    read: Vec<PathBuf>,
+    /// Only if the source is compiled in several ways.
+    outline: Option<Outline>,
 }
 
 /// Why a file has no IR.
@@ -87,72 +115,70 @@ enum Stop {
     Failed(String),
 }
 
-impl From<String> for Stop {
-    fn from(said: String) -> Self {
-        Stop::Failed(said)
-    }
-}
-
 impl From<std::io::Error> for Stop {
     fn from(error: std::io::Error) -> Self {
         Stop::Failed(error.to_string())
     }
 }
 
-/// One source file, and where its IR goes.
-struct Unit<'a> {
-    entry: &'a Entry,
-    ir: &'a Path,
-}
-
 impl Unit<'_> {
-    /// Compiles the file, unless its IR is up to date.
-    fn update(&self, compilers: &Compilers, mode: Mode) -> Result<(), Stop> {
-        let Entry { directory, file, source, .. } = self.entry;
-        if !directory.is_dir() {
-            return Err(format!("its directory {} does not exist", directory.display()).into());
-        }
-        let mut invocation = Invocation::new(&self.entry.words()?, file, mode)?;
-        let clang = compilers.replacing(&invocation.compiler, directory).ok_or(Stop::NoClang)?;
-        let mut searched = vec![folder_of(source).to_owned()];
-        searched.extend(invocation.include_folders().iter().map(|folder| directory.join(folder)));
-        let recipe = Recipe::new(&clang, directory, &invocation.flags, searched)?;
-        if Stamp::holds(self.ir, &recipe) {
-            return Ok(());
+    /// Compiles the file, unless its IR is up to date. Returns the files that the IR is made from.
+    fn update(&mut self, compilers: &Compilers, headers: &Headers) -> Result<Vec<PathBuf>, Stop> {
+        let (directory, ir) = (&self.entry.directory, self.ir.clone());
+        let clang =
+            compilers.replacing(&self.invocation.compiler, directory).ok_or(Stop::NoClang)?;
+        let recipe = Recipe::new(&clang, directory, &self.invocation)?;
+        let mut read: Vec<_> = recipe.named_files().collect();
+        let list_inputs = || Some(self.run(&clang, &["-M".as_ref()]).ok()?.inputs);
+        if let Some(inputs) = Record::inputs_if_current(&ir, &recipe, headers, list_inputs) {
+            read.extend(inputs);
+            return Ok(read);
         }
 
-        fs::create_dir_all(folder_of(self.ir))?;
-        // Under a fixed name, one that an interrupt leaves is gone after the next build.
-        let rule = tempfile::TempPath::try_from_path(self.ir.with_extension("d"))?;
+        fs::create_dir_all(folder_of(&ir))?;
         let started = SystemTime::now();
-        loop {
-            let output = self.command(&clang, &invocation, &rule).output()?;
-            if output.status.success() {
-                break;
-            }
-            let said = String::from_utf8_lossy(&output.stderr);
-            if !invocation.drop_refused(&said) {
-                return Err(Stop::Failed(said.into()));
+        let mut flags = ["-MD", "-Xclang", "-v", "-S", "-emit-llvm", "-o"].map(OsStr::new).to_vec();
+        flags.push(ir.as_os_str());
+        let Finished { inputs, said } = self.run(&clang, &flags)?;
+        // Without a record the IR is still good, and is only made again next time.
+        if !inputs.is_empty() {
+            let search = headers.search(directory, &split_search_path(&said).0, &inputs);
+            if let Some(record) = Record::new(&ir, recipe, &inputs, search, headers, started) {
+                _ = record.write(&ir);
             }
         }
-        // Without a stamp the IR is still good, and is only made again next time.
-        if let Ok(rule) = fs::read_to_string(&rule) {
-            _ = Stamp::write(self.ir, &recipe, &rule, started);
-        }
-        Ok(())
+        read.extend(inputs);
+        Ok(read)
     }
 
-    fn command(&self, clang: &Path, invocation: &Invocation, rule: &Path) -> Command {
+    /// Runs clang with more flags, which ask for a list of dependencies.
+    fn run(&mut self, clang: &Path, flags: &[&OsStr]) -> Result<Finished, Stop> {
+        // Under a fixed name, one that an interrupt leaves is gone after the next build.
+        let rule = tempfile::TempPath::try_from_path(self.ir.with_extension("d"))?;
+        loop {
+            let output = self.command(clang, flags, &rule).output()?;
+            let said = String::from_utf8_lossy(&output.stderr).into_owned();
+            if output.status.success() {
+                let names = prerequisites(&fs::read_to_string(&rule).unwrap_or_default());
+                let inputs = names.iter().map(|name| self.entry.directory.join(name)).collect();
+                return Ok(Finished { inputs, said });
+            }
+            if !self.invocation.drop_refused(&said) {
+                return Err(Stop::Failed(split_search_path(&said).1.into()));
+            }
+        }
+    }
+
+    fn command(&self, clang: &Path, flags: &[&OsStr], rule: &Path) -> Command {
         let Entry { directory, file, .. } = self.entry;
         let mut command = Command::new(clang);
-        command.args(&invocation.flags);
-        command.args(["-S", "-emit-llvm", "-o"]).arg(self.ir);
-        command.args(["-MD", "-MT", "ir", "-MF"]).arg(rule);
+        command.args(&self.invocation.flags).args(flags).args(["-MT", "ir", "-MF"]).arg(rule);
         if file.as_os_str().as_encoded_bytes().starts_with(b"-") {
             command.arg(directory.join(file));
         } else {
             command.arg(file);
         }
+        command.envs(self.invocation.variables.iter().cloned());
         // The debug information takes its directory from `PWD`. `clang` may be a link to ccache.
         command.current_dir(directory).env("PWD", directory).env("CCACHE_DISABLE", "1");
         command.stdin(Stdio::null());
@@ -160,61 +186,9 @@ impl Unit<'_> {
     }
 }
 
-/// Finds the clang to run.
-struct Compilers {
-    chosen: Option<PathBuf>,
-    newest: OnceLock<Option<PathBuf>>,
-    /// Whether each of the project's own compilers is new enough.
-    asked: Mutex<HashMap<PathBuf, bool>>,
-}
-
-impl Compilers {
-    fn new(chosen: Option<&Path>) -> Result<Compilers, Failure> {
-        let find = |name: &Path| {
-            which::which(name)
-                .map_err(|_| Failure::Usage(format!("--clang: cannot find {}", name.display())))
-        };
-        let chosen = chosen.map(find).transpose()?;
-        Ok(Compilers { chosen, newest: OnceLock::new(), asked: Mutex::default() })
-    }
-
-    /// The user's choice, or else the project's own compiler if that will do, or else the newest.
-    fn replacing(&self, own: &str, directory: &Path) -> Option<PathBuf> {
-        if self.chosen.is_some() {
-            return self.chosen.clone();
-        }
-        if is_clang(own)
-            && let Ok(path) = which::which_in(own, std::env::var_os("PATH"), directory)
-            && let Ok(mut asked) = self.asked.lock()
-            && *asked.entry(path.clone()).or_insert_with(|| usable_version(&path).is_some())
-        {
-            return Some(path);
-        }
-        self.newest.get_or_init(newest_clang).clone()
-    }
-}
-
-/// The newest on the `PATH` of a known version, or else of a later one.
-fn newest_clang() -> Option<PathBuf> {
-    let mut found = Vec::new();
-    for version in *KNOWN_VERSIONS.start()..=LAST_VERSION {
-        if let Ok(path) = which::which(format!("clang-{version}")) {
-            found.push((version, path));
-        }
-    }
-    if let Ok(path) = which::which("clang")
-        && let Some(version) = usable_version(&path)
-    {
-        found.push((version, path));
-    }
-    let best =
-        found.into_iter().max_by_key(|&(version, _)| (KNOWN_VERSIONS.contains(&version), version));
-    best.map(|(_, path)| path)
-}
-
-/// The major version, unless it is too old.
-fn usable_version(clang: &Path) -> Option<u32> {
-    let output = Command::new(clang).arg("-dumpversion").stdin(Stdio::null()).output().ok()?;
-    let major = str::from_utf8(&output.stdout).ok()?.trim().split('.').next()?.parse().ok();
-    major.filter(|major| major >= KNOWN_VERSIONS.start())
+/// A run of clang that succeeded.
+struct Finished {
+    /// The source and every header. Clang lists none for a source that is preprocessed already.
+    inputs: Vec<PathBuf>,
+    said: String,
 }

@@ -1,9 +1,19 @@
 //! Turns a project's command for one file into flags with which clang writes nothing but IR.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Mode;
-use super::database::is_source;
+use super::database::{LANGUAGES, is_source};
+use super::{Mode, platform};
+
+/// The variables that change what clang reads.
+pub const VARIABLES: &[&str] = &[
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "OBJC_INCLUDE_PATH",
+    "SDKROOT",
+    "CCC_OVERRIDE_OPTIONS",
+];
 
 /// Programs that only start the compiler that follows them.
 const LAUNCHERS: &[&str] = &["ccache", "sccache", "buildcache", "distcc", "icecc", "env", "time"];
@@ -32,19 +42,8 @@ const OUTPUT_FLAGS: &[&str] = &[
 ];
 
 /// Flags whose value is the next word, which is then no flag or source, however it looks.
-const FLAGS_WITH_VALUE: &[&str] = &[
-    "-D",
-    "-U",
-    "-I",
-    "-x",
-    "-imacros",
-    "-isystem",
-    "-iquote",
-    "-idirafter",
-    "-isysroot",
-    "-mllvm",
-    "-Xpreprocessor",
-];
+const FLAGS_WITH_VALUE: &[&str] =
+    &["-D", "-U", "-I", "-imacros", "-isystem", "-iquote", "-idirafter", "-isysroot", "-mllvm"];
 
 const DROPPED: &[&str] = &["-c", "-S", "-E", "-w", "-v", "-H", "-pg", "--", "-fsyntax-only"];
 
@@ -88,6 +87,9 @@ const DROPPED_PREFIXES: &[&str] = &[
     "-fdebug-prefix-map",
     "-ffile-prefix-map",
     "-ffile-compilation-dir",
+    // The language is named once, after all the other flags.
+    "-x",
+    "--language=",
     // They are about messages.
     "-W",
     "-pedantic",
@@ -103,6 +105,8 @@ pub struct Invocation {
     /// The compiler that the project uses.
     pub compiler: String,
     pub flags: Vec<String>,
+    /// Those of [`VARIABLES`] that the command sets, with their values.
+    pub variables: Vec<(String, String)>,
 }
 
 impl Invocation {
@@ -116,7 +120,13 @@ impl Invocation {
         }
 
         let mut flags = implied_flags(name);
-        flags.extend(kept_flags(&words[start + 1..], file));
+        let mut own: Vec<_> = words[start + 1..].iter().map(String::as_str).collect();
+        if platform::is_emscripten(name) {
+            own = without_emscripten_settings(&own, &mut flags);
+        }
+        flags.extend(kept_flags(&own, file));
+        // The file will come last, so only the language that held at its own place is named.
+        flags.extend(language_of(&words[start..], file).map(|language| format!("-x{language}")));
         if !is_clang(&compiler) {
             flags.retain(|flag| !starts_with_any(flag, GCC_FILE_PREFIXES));
         }
@@ -124,7 +134,18 @@ impl Invocation {
         // Another compiler's warnings, and those that clang makes errors, must not stop the build.
         let last = ["-g", "-fno-discard-value-names", "-Wno-everything", "-fno-crash-diagnostics"];
         flags.extend(last.map(String::from));
-        Ok(Invocation { compiler, flags })
+
+        let mut variables = Vec::new();
+        for (name, value) in words[..start].iter().filter_map(|word| word.split_once('=')) {
+            if VARIABLES.contains(&name) {
+                variables.push((name.into(), value.into()));
+            }
+        }
+        Ok(Invocation { compiler, flags, variables })
+    }
+
+    pub fn names_platform(&self) -> bool {
+        self.flags.iter().any(|flag| starts_with_any(flag, &["--target", "-target"]))
     }
 
     /// Drops the flags that clang's messages refuse, as it does GCC's own. Says if there were any.
@@ -143,20 +164,49 @@ impl Invocation {
         self.flags.len() < before
     }
 
-    /// The folders that flags add to the search for headers.
-    pub fn include_folders(&self) -> Vec<&str> {
-        let mut folders = Vec::new();
-        let mut flags = self.flags.iter();
-        while let Some(flag) = flags.next() {
-            let searches = ["-I", "-iquote", "-isystem"];
-            match searches.iter().find_map(|search| flag.strip_prefix(search)) {
-                Some("") => folders.extend(flags.next().map(String::as_str)),
-                Some(folder) => folders.push(folder),
-                None => {}
+    /// Every path that a flag may name, such as a profile's or a plugin's. Most are no file.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        for flag in self.flags.iter().filter(|flag| !starts_with_any(flag, &["-D", "-I"])) {
+            let value = flag.rsplit('=').next().filter(|value| !value.starts_with('-'));
+            paths.extend(value.map(PathBuf::from));
+            if starts_with_any(flag, &["-fprofile-use", "-fprofile-instr-use"]) {
+                paths.push(Path::new(value.unwrap_or("")).join("default.profdata"));
             }
         }
-        folders
+        paths
     }
+}
+
+/// What the last `-x` before the file says, unless that leaves it to the file's extension.
+pub fn language_of<'a>(words: &'a [String], file: &Path) -> Option<&'a str> {
+    let mut language = None;
+    let mut words = words.iter().map(String::as_str).skip(1);
+    while let Some(word) = words.next() {
+        if word == "-x" || word == "--language" {
+            language = words.next();
+        } else if let Some(joined) = joined_language(word) {
+            language = Some(joined);
+        } else if word.starts_with("-X") || takes_value(word) {
+            words.next();
+        } else if !word.starts_with('-') && Path::new(word).file_name() == file.file_name() {
+            break;
+        }
+    }
+    language.filter(|language| *language != "none")
+}
+
+/// Intel's compilers name processors in the same way, as in `-xHost`.
+fn joined_language(word: &str) -> Option<&str> {
+    let value = word.strip_prefix("-x").or(word.strip_prefix("--language="))?;
+    let others = ["none", "assembler", "cuda", "hip"];
+    let is_language =
+        LANGUAGES.contains(&value) || value.ends_with("-header") || starts_with_any(value, &others);
+    is_language.then_some(value)
+}
+
+fn takes_value(word: &str) -> bool {
+    word == "-include" || OUTPUT_FLAGS.contains(&word) || FLAGS_WITH_VALUE.contains(&word)
 }
 
 pub fn is_clang(compiler: &str) -> bool {
@@ -183,20 +233,37 @@ fn implied_flags(compiler: &str) -> Vec<String> {
     if compiler.contains("++") {
         flags.push("--driver-mode=g++".into());
     }
-    let drivers = ["-gcc", "-g++", "-cc", "-c++", "-clang"];
-    if let Some(end) = drivers.iter().find_map(|driver| compiler.find(driver))
-        && compiler[..end].contains('-')
-    {
-        flags.push(format!("--target={}", &compiler[..end]));
-    }
+    flags.extend(platform::in_name(compiler).map(|platform| format!("--target={platform}")));
     flags
 }
 
-fn kept_flags(words: &[String], file: &Path) -> Vec<String> {
-    let mut kept: Vec<&str> = Vec::new();
-    let mut words = words.iter().map(String::as_str);
+/// Emscripten's settings, `-sNAME=1` or `-s NAME=1`, are for its linker. One picks the platform.
+fn without_emscripten_settings<'a>(words: &[&'a str], flags: &mut Vec<String>) -> Vec<&'a str> {
+    let is_setting = |text: &&str| text.starts_with(char::is_uppercase);
+    let mut rest = Vec::new();
+    let mut words = words.iter().copied().peekable();
     while let Some(word) = words.next() {
-        if OUTPUT_FLAGS.contains(&word) {
+        let setting = match word.strip_prefix("-s") {
+            Some("") => words.next_if(is_setting),
+            joined => joined.filter(is_setting),
+        };
+        match setting {
+            Some("MEMORY64" | "MEMORY64=1" | "MEMORY64=2") => {
+                flags.push("--target=wasm64-unknown-emscripten".into());
+            }
+            Some(_) => {}
+            None => rest.push(word),
+        }
+    }
+    rest
+}
+
+fn kept_flags(words: &[&str], file: &Path) -> Vec<String> {
+    let mut kept: Vec<&str> = Vec::new();
+    let mut for_preprocessor = Vec::new();
+    let mut words = words.iter().copied();
+    while let Some(word) = words.next() {
+        if OUTPUT_FLAGS.contains(&word) || word == "-x" || word == "--language" {
             words.next();
         } else if FLAGS_WITH_VALUE.contains(&word) {
             kept.push(word);
@@ -212,13 +279,24 @@ fn kept_flags(words: &[String], file: &Path) -> Vec<String> {
                 None => {}
             }
         } else if let Some(list) = word.strip_prefix("-Wp,") {
-            // Such as `-Wp,-MD,main.d`, or `-Wp,-DLEVEL=2`.
-            kept.extend(list.split(',').filter(|flag| starts_with_any(flag, &["-D", "-U", "-I"])));
+            for_preprocessor.extend(list.split(','));
+        } else if word == "-Xpreprocessor" {
+            for_preprocessor.extend(words.next());
         } else if !is_dropped(word, file) {
             kept.push(word);
         }
     }
-    kept.into_iter().map(String::from).collect()
+    let mut kept: Vec<_> = kept.into_iter().map(String::from).collect();
+    if !for_preprocessor.is_empty() {
+        // The preprocessor's flags are the driver's, except that these take a file as `-MF` does.
+        for word in &mut for_preprocessor {
+            if matches!(*word, "-MD" | "-MMD") {
+                *word = "-MF";
+            }
+        }
+        kept.extend(kept_flags(&for_preprocessor, file));
+    }
+    kept
 }
 
 fn is_dropped(word: &str, file: &Path) -> bool {
@@ -282,12 +360,24 @@ mod tests {
             ("CCACHE_DIR=/c ccache cc -O3 -c a.c b.c -oa.o -MD -MF a.d -MTa.o", "-O3"),
             (
                 "cc -Wp,-MMD,a.d -Wp,-DX=1 -Werror -save-temps -gsplit-dwarf -O0 a.c",
-                "-DX=1 -O0 -O2",
+                "-O0 -DX=1 -O2",
             ),
             ("cc -I -o -D b.c -flto=thin -ffile-prefix-map=/p=. -Os -- a.c", "-I -o -D b.c -Os"),
             ("cc -include b.c -fplugin=p.so a.c", "-Xclang -include -Xclang b.c -O2"),
             ("clang -Xclang -include-pch -Xclang p.pch -Xclang -v a.c -O1", "-Xclang -v -O1"),
             ("/bin/arm-none-eabi-g++-13 a.c", "--driver-mode=g++ --target=arm-none-eabi -O2"),
+            ("avr-gcc -mmcu=atmega8 a.c", "--target=avr -mmcu=atmega8 -O2"),
+            ("msp430-gcc-4.6 a.c", "--target=msp430 -O2"),
+            ("musl-gcc a.c", "-O2"),
+            (
+                "em++ -s USE_SDL=2 -sWASM -std=c++17 a.c",
+                "--driver-mode=g++ --target=wasm32-unknown-emscripten -std=c++17 -O2",
+            ),
+            ("cc -xc++ a.c -x c b.c", "-xc++ -O2"),
+            ("cc --language c++ b.c -x none a.c", "-O2"),
+            ("icx -xavx a.c", "-O2"),
+            ("cc -Wp,-MD,a.d,-isystem,i,-D,X a.c", "-isystem i -D X -O2"),
+            ("cc -Wp,-include -c -Xpreprocessor b.h a.c", "-Xclang -include -Xclang b.h -O2"),
         ];
         for (command, expected) in cases {
             assert_eq!(flags(&invocation(command)), expected, "{command}");

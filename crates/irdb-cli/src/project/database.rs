@@ -1,6 +1,5 @@
 //! Reads `compile_commands.json`.
 
-use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -8,15 +7,19 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
-use super::{failed_at, folder_of};
-use crate::failure::Failure;
+use super::command::language_of;
+use super::{Error, failed_at, folder_of};
 
 /// The extensions that clang compiles as C, C++ or Objective-C.
 const SOURCE_EXTENSIONS: &[&str] =
     &["c", "i", "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "ii", "m", "mm", "M"];
 
+/// The same, as `-x` names them.
+pub const LANGUAGES: &[&str] =
+    &["c", "c++", "objective-c", "objective-c++", "cpp-output", "c++-cpp-output"];
+
 pub struct Database {
-    /// The first entry of each source file in C or C++.
+    /// Those in C or C++. A file may have several.
     pub entries: Vec<Entry>,
     /// The folder that holds the project's own sources.
     pub folder: PathBuf,
@@ -36,24 +39,25 @@ pub struct Entry {
 }
 
 impl Database {
-    pub fn read(path: &Path) -> Result<Database, Failure> {
+    pub fn read(path: &Path) -> Result<Database, Error> {
         let text = read_text(path).map_err(failed_at(path))?;
         let listed: Vec<Entry> = serde_json::from_str(&text)
-            .map_err(|error| Failure::Usage(format!("{}: {error}", path.display())))?;
+            .map_err(|error| Error(format!("{}: {error}", path.display())))?;
 
         let mut entries = Vec::new();
-        let mut seen = HashSet::new();
         for mut entry in listed {
             entry.directory = resolved(folder_of(path).join(&entry.directory));
             entry.source = resolved(entry.directory.join(&entry.file));
-            if entry.is_c_family() && seen.insert(entry.source.clone()) {
+            if entry.is_c_family() {
                 entries.push(entry);
             }
         }
         if entries.is_empty() {
-            return Err(Failure::Usage(format!("{}: it lists no C or C++ file", path.display())));
+            return Err(Error(format!("{}: it lists no C or C++ file", path.display())));
         }
-        let sources: Vec<_> = entries.iter().map(|entry| entry.source.as_path()).collect();
+        let mut sources: Vec<_> = entries.iter().map(|entry| entry.source.as_path()).collect();
+        sources.sort_unstable();
+        sources.dedup();
         let folder = project_folder(folder_of(path), &sources).into();
         Ok(Database { entries, folder })
     }
@@ -79,13 +83,13 @@ impl Entry {
 
     /// Assembly, resources and precompiled headers are listed too, and have no IR.
     fn is_c_family(&self) -> bool {
-        let words = self.own_words().unwrap_or_default();
+        let words = self.words().or_else(|_| self.own_words()).unwrap_or_default();
         // Some tools also record the compiler's calls of itself.
         if words.get(1).is_some_and(|word| word == "-cc1") {
             return false;
         }
-        match words.windows(2).rfind(|pair| pair[0] == "-x" && pair[1] != "none") {
-            Some(pair) => matches!(pair[1].as_str(), "c" | "c++" | "objective-c" | "objective-c++"),
+        match language_of(&words, &self.file) {
+            Some(language) => LANGUAGES.contains(&language),
             None => is_source(&self.file),
         }
     }

@@ -3,24 +3,28 @@
 //! A build gives the list of the IR files that it made or found up to date, and only those are
 //! read. Whatever else an earlier build left in the folder is therefore never counted.
 
+mod callgrind;
 mod cargo;
 mod clang;
 mod command;
+mod compilers;
 mod database;
-mod lockfile;
+mod depfile;
+mod headers;
+mod platform;
+mod record;
 mod stamp;
+mod variants;
 
 use std::fs::{self, File};
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use irdb::render::plain;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::args::BuildArgs;
-use crate::failure::Failure;
-use crate::terminal::say;
+pub use self::callgrind::Executable;
+pub use self::stamp::Stamp;
 
 /// How a project is compiled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,11 +52,32 @@ impl Kind {
     }
 }
 
-pub struct Settings<'a> {
-    pub args: &'a BuildArgs,
+/// Why a project could not be built or run at all.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+pub struct Settings {
     pub mode: Mode,
     pub jobs: Option<NonZeroUsize>,
+    /// Where projects are built, if not in the user's cache folder.
+    pub cache_dir: Option<PathBuf>,
+    /// The compiler for every entry of a compilation database.
+    pub clang: Option<PathBuf>,
+    pub cargo: CargoSettings,
 }
+
+pub struct CargoSettings {
+    /// The flags of `cargo build` that pick packages, features and targets.
+    pub selection: Vec<String>,
+    pub platform: Option<String>,
+    pub profile: Option<String>,
+    /// Whether Cargo writes its progress to standard error.
+    pub shows_progress: bool,
+}
+
+/// Called after each file of a compilation database, with the number of all its files.
+pub type OnProgress<'a> = &'a (dyn Fn(usize) + Sync);
 
 pub struct Project {
     kind: Kind,
@@ -66,13 +91,25 @@ pub struct Built {
     pub files: Vec<PathBuf>,
     /// The folder that holds the project's own sources.
     pub folder: PathBuf,
-    /// Whether everything compiled. What did not has been named on standard error.
-    pub is_complete: bool,
+    /// What the files lack.
+    pub left_out: Vec<LeftOut>,
+    /// The files that the build is known to have read, whatever their names and folders.
+    pub read: Vec<PathBuf>,
+    /// The programs that were linked from exactly this IR.
+    pub executables: Vec<Executable>,
+}
+
+/// A part of a project that did not compile.
+pub struct LeftOut {
+    /// A crate, or a file by its path from the project's folder.
+    pub name: String,
+    /// What the compiler said.
+    pub reason: String,
 }
 
 impl Project {
     /// `None` if the path names no project.
-    pub fn at(path: &Path) -> Result<Option<Project>, Failure> {
+    pub fn at(path: &Path) -> Result<Option<Project>, Error> {
         let (Some(kind), Some(name)) = (Kind::of(path), path.file_name()) else { return Ok(None) };
         fs::metadata(path).map_err(failed_at(path))?;
         let mut folder = std::path::absolute(path).map_err(failed_at(path))?;
@@ -81,80 +118,74 @@ impl Project {
         Ok(Some(Project { kind, manifest }))
     }
 
-    pub fn build(&self, settings: &Settings<'_>) -> Result<Built, Failure> {
+    pub fn build(&self, settings: &Settings, on_progress: OnProgress<'_>) -> Result<Built, Error> {
         let out = self.build_folder(settings)?;
-        fs::create_dir_all(&out).map_err(failed_at(&out))?;
         // Another irdb that builds the same project, in either mode, waits until this is dropped.
         let lock = File::create(out.with_file_name("lock")).map_err(failed_at(&out))?;
         lock.lock().map_err(failed_at(&out))?;
-
-        let built = match self.kind {
-            Kind::Cargo => cargo::build(&self.manifest, &out, settings)?,
-            Kind::CompileCommands => clang::build(&self.manifest, &out, settings)?,
-        };
-        if built.files.is_empty() {
-            let manifest = self.manifest.display();
-            return Err(Failure::Usage(format!("{manifest}: the build gave no IR")));
+        match self.kind {
+            Kind::Cargo => cargo::build(&self.manifest, &out, settings),
+            Kind::CompileCommands => clang::build(&self.manifest, &out, settings, on_progress),
         }
-        Ok(built)
     }
 
-    /// The folder in which an edit can change what a build gives.
-    pub fn source_root(&self) -> Result<PathBuf, Failure> {
+    /// The folder in which a new file can change what a build gives.
+    pub fn source_root(&self) -> Result<PathBuf, Error> {
         match self.kind {
             Kind::Cargo => cargo::workspace_root(&self.manifest),
             Kind::CompileCommands => Ok(database::Database::read(&self.manifest)?.folder),
         }
     }
 
-    /// Such as `~/.cache/irdb/lua-03f1c2d4/release`.
-    fn build_folder(&self, settings: &Settings<'_>) -> Result<PathBuf, Failure> {
-        let cache = match (&settings.args.cache_dir, dirs::cache_dir()) {
+    /// Makes a folder such as `~/.cache/irdb/lua-03f1c2d4/release`.
+    fn build_folder(&self, settings: &Settings) -> Result<PathBuf, Error> {
+        let cache = match (&settings.cache_dir, dirs::cache_dir()) {
             (Some(chosen), _) => std::path::absolute(chosen).map_err(failed_at(chosen))?,
             (None, Some(all)) => all.join("irdb"),
             (None, None) => {
-                return Err(Failure::Usage(
-                    "this user has no cache folder; give --cache-dir".into(),
-                ));
+                return Err(Error("this user has no cache folder; give --cache-dir".into()));
             }
         };
         let name = folder_of(&self.manifest).file_name().unwrap_or_default().display();
+        let hash = short_hash(self.manifest.as_os_str().as_encoded_bytes());
         let mode = match settings.mode {
             Mode::Unoptimized => "check",
             Mode::Release => "release",
         };
-        Ok(cache.join(format!("{name}-{}", short_hash(&self.manifest))).join(mode))
+        let folder = cache.join(format!("{name}-{hash}")).join(mode);
+        fs::create_dir_all(&folder).map_err(failed_at(&folder))?;
+        // Paths that tools report are compared with it, so it must have no `..`.
+        folder.canonicalize().map_err(failed_at(&folder))
     }
 }
 
-/// Whether a build may read the file, going by its path from [`Project::source_root`].
+/// Whether a build may come to read a file, going by its name.
 pub fn is_project_input(path: &Path) -> bool {
     const EXTENSIONS: &[&str] =
         &["rs", "toml", "h", "hh", "hpp", "hxx", "h++", "inc", "inl", "ipp", "tcc", "def", "rsp"];
     let has_extension = |known: &&str| path.extension().is_some_and(|found| found == *known);
-    let is_built = path.starts_with("target") || path.starts_with(".git");
-    !is_built && (database::is_source(path) || EXTENSIONS.iter().any(has_extension))
+    database::is_source(path) || EXTENSIONS.iter().any(has_extension)
+}
+
+/// Whether a folder is Git's, or is tagged as a cache, as Cargo's output is. A name such as
+/// `target` says nothing: C projects keep sources under it.
+pub fn holds_no_sources(folder: &Path) -> bool {
+    folder.ends_with(".git") || folder.join("CACHEDIR.TAG").exists()
 }
 
 fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 
-fn short_hash(path: &Path) -> String {
-    format!("{:08x}", xxh3_64(path.as_os_str().as_encoded_bytes()) as u32)
+fn short_hash(bytes: &[u8]) -> String {
+    format!("{:08x}", xxh3_64(bytes) as u32)
 }
 
-fn failed_at(path: &Path) -> impl Fn(io::Error) -> Failure {
-    move |error| Failure::Usage(format!("{}: {error}", path.display()))
+/// A file's path from a folder, if it lies in it.
+fn name_from(folder: &Path, file: &Path) -> String {
+    file.strip_prefix(folder).unwrap_or(file).display().to_string()
 }
 
-/// Names something that did not compile, above the start of what the compiler said.
-fn report_failure(name: &str, said: &str) {
-    const MOST_LINES: usize = 12;
-    let mut text = format!("irdb: {} does not compile, and is left out", plain(name));
-    for line in said.trim_end().lines().take(MOST_LINES) {
-        text += "\n    ";
-        text += &plain(line);
-    }
-    say(&text);
+fn failed_at(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| Error(format!("{}: {error}", path.display()))
 }

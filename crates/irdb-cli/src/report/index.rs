@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use irdb::render::plain;
 use minijinja::context;
 
 use super::Build;
@@ -18,6 +19,7 @@ pub fn write(
     findings: &Findings,
     costs: &Costs,
     is_built_twice: bool,
+    not_analysed: &[String],
 ) -> Result<(), Failure> {
     let mut listed = HashMap::<&str, usize>::new();
     let mut top = Vec::new();
@@ -32,6 +34,7 @@ pub fn write(
         files => build.files.len(),
         functions => build.functions.len(),
         is_built_twice,
+        not_analysed => Vec::from_iter(not_analysed.iter().map(|sentence| plain(sentence))),
         errors => findings.errors,
         warnings => findings.warnings,
         remarks => findings.remarks,

@@ -31,8 +31,9 @@ use self::site::Site;
 use self::sources::Sources;
 use crate::args::{Options, ProgramArgs, ReportArgs, Selection};
 use crate::failure::{Failure, Outcome};
-use crate::inputs::{Inputs, selected};
-use crate::project::{Kind, Mode, Settings};
+use crate::inputs::selected;
+use crate::profiling;
+use crate::project::{Kind, Mode};
 use crate::run::Run;
 use crate::top::program_costs;
 use crate::words::counted;
@@ -45,6 +46,7 @@ struct Build {
 }
 
 pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
+    profiling::check_flags(&args.run, &args.program)?;
     let folder = Folder::at(&args.output)?;
     let mut run = Run::new(options);
     let files = run.open_program(&args.program)?;
@@ -53,26 +55,19 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     let release = Build { files, functions };
 
     let mut site = Site::new(title(&args.program, run.project_folder()), &run, &release)?;
+    let measured = profiling::measure(&run, &args.run, &args.costs)?;
+    if let Some(caveat) = &measured.caveat {
+        site.leave_out(format!("The rest of the run: {caveat}."));
+    }
     let mut checked = release.clone();
-    let mut is_partly_built = false;
     if args.program.paths.iter().any(|path| Kind::of(path).is_some()) {
-        let settings =
-            Settings { args: &args.program.build, mode: Mode::Unoptimized, jobs: options.jobs };
-        let inputs = Inputs::gather(&args.program.paths, &settings)?;
-        is_partly_built = inputs.is_partly_built;
-        checked = open_unoptimized(&mut run, args, &inputs)?;
-    }
-    if is_partly_built {
-        site.leave_out("What did not compile, which irdb named on the terminal.".into());
-    }
-    if run.is_partly_read() {
-        site.leave_out("What could not be read, which irdb named on the terminal.".into());
+        checked = open_unoptimized(&mut run, args)?;
     }
 
     let least = if args.all { Severity::Note } else { Severity::Warning };
     let findings = Findings::gather(&mut run, &mut site, &checked, least)?;
     let scope = args.costs.scope(run.project_folder());
-    let program = program_costs(&mut run, &release.files, &args.costs, scope.clone())?;
+    let program = program_costs(&mut run, &release.files, &measured.costs, scope.clone())?;
     let costs = Costs::gather(&run.db.read(), &mut site, &program, &release, args, &scope)?;
     let notes: Vec<&Note> = findings.notes.iter().chain(&costs.notes).collect();
 
@@ -88,37 +83,23 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     let whole = if scope == Scope::Everywhere {
         program
     } else {
-        let options = args.costs.options(Scope::Everywhere)?;
+        let options = measured.costs.options(Scope::Everywhere)?;
         run.db.read().program_costs(&release.files, &options)?
     };
     let roots = args.function.as_ref().map(|_| release.functions.as_slice());
     flames::write(&run.db.read(), &mut site, &links, &whole, roots)?;
     let is_built_twice = checked.files != release.files;
-    index::write(&mut site, &links, &release, &findings, &costs, is_built_twice)?;
+    index::write(&mut site, &links, &release, &findings, &costs, is_built_twice, &run.left_out())?;
 
     folder.replace(site.files())?;
     run.finish(Some(summary(&site, &args.output)))?;
     run.leak();
-    if is_partly_built {
-        return Err(Failure::PartlyBuilt);
-    }
     Ok(if findings.errors > 0 { Outcome::InputHasErrors } else { Outcome::Clean })
 }
 
 /// A project's second build, as a program of its own: the optimizer would erase the bugs.
-fn open_unoptimized(run: &mut Run, args: &ReportArgs, inputs: &Inputs) -> Result<Build, Failure> {
-    let mut files = Vec::new();
-    for opened in run.open_all(&inputs.files) {
-        match opened {
-            Ok(file) => files.push(file),
-            // A file that is named beside the project has failed once already.
-            Err(_) if run.is_partly_read() => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    if !args.program.separate {
-        run.db.link(&files)?;
-    }
+fn open_unoptimized(run: &mut Run, args: &ReportArgs) -> Result<Build, Failure> {
+    let files = run.open_build(&args.program, Mode::Unoptimized)?;
     let wanted = Selection { function: args.function.clone(), at: None };
     let functions = match selected(&run.db.read(), &files, &wanted) {
         // The optimizer can make a function of its own.

@@ -11,15 +11,16 @@ mod writes;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind, RemoveKind, RenameMode};
 use notify::{Config, Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use self::listing::Listing;
-pub use self::listing::{Root, Stamp, resolved};
+pub use self::listing::{Root, resolved};
 use self::writes::Writes;
 use crate::failure::Failure;
+pub use crate::project::Stamp;
 
 /// A burst of events is over after this long without one.
 const QUIET: Duration = Duration::from_millis(20);
@@ -48,6 +49,8 @@ pub struct Watcher {
     given: Vec<Root>,
     /// Resolved again at each look, since a link may be changed.
     roots: Vec<Root>,
+    /// Watched besides the roots. Outside those they bring no events, and are only looked at.
+    files: HashSet<PathBuf>,
     system: RecommendedWatcher,
     events: Receiver<notify::Result<Event>>,
     /// Whether folders have come or gone since the system was told what to watch.
@@ -65,12 +68,26 @@ impl Watcher {
         Ok(Watcher {
             given: roots,
             roots: Vec::new(),
+            files: HashSet::new(),
             system,
             events,
             has_new_folders: true,
             writes: Writes::default(),
             known: None,
         })
+    }
+
+    /// Also watches the files that were read by a build that began at `started`.
+    pub fn add_files(&mut self, files: &[PathBuf], started: SystemTime) {
+        for path in files.iter().map(|path| resolved(path)) {
+            // One that was saved during the build stays unknown, and so counts as a change.
+            if self.files.insert(path.clone())
+                && let Some(known) = &mut self.known
+                && let Some(stamp) = Stamp::of(&path).filter(|it| !it.was_written_since(started))
+            {
+                known.entry(path).or_insert(stamp);
+            }
+        }
     }
 
     /// Waits until the files differ from the last time, if there was one, and all are complete.
@@ -124,7 +141,7 @@ impl Watcher {
         if std::mem::take(&mut self.has_new_folders) {
             self.watch_folders();
         }
-        listing::list(&self.roots)
+        listing::list(&self.roots, &self.files)
     }
 
     /// A folder that cannot be watched is still looked at.
@@ -170,7 +187,7 @@ impl Watcher {
         }
         let mut matters = false;
         for path in &event.paths {
-            if self.roots.iter().any(|root| root.covers(path)) {
+            if self.files.contains(path) || self.roots.iter().any(|root| root.covers(path)) {
                 self.writes.note(event.kind, path);
                 matters = true;
             }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use notify::EventKind;
 use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
 
-use super::listing::Stamp;
+use super::Stamp;
 
 /// Only Linux reports that a writer has closed a file.
 const REPORTS_CLOSES: bool = cfg!(target_os = "linux");

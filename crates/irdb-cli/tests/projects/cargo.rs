@@ -7,7 +7,7 @@ fn function(name: &str) -> String {
     format!("#[no_mangle] pub fn {name}() -> Box<&'static str> {{ Box::new({name:?}) }}\n")
 }
 
-fn package(name: &str, rest: &str) -> String {
+pub fn package(name: &str, rest: &str) -> String {
     format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'\n{rest}\n")
 }
 
@@ -55,7 +55,9 @@ fn a_workspace_gives_the_code_that_ships_and_is_left_as_it_was() {
     // The builds with other features have left their IR behind, the binary's too.
     let again = project.recompiled_by(|| assert_eq!(own_functions(&project, "Cargo.toml"), usual));
     assert!(again.iter().all(|name| name.starts_with("my_app-")), "{again:?}");
-    assert_eq!(times_under(&project.root()), before);
+    let mut after = times_under(&project.root());
+    assert!(after.remove(&project.root().join("Cargo.lock")).is_some());
+    assert_eq!(after, before);
 
     let costs = project.run("top --kind heap --format json Cargo.toml");
     let expected = format!("{} src/lib.rs 1", project.root().display());
@@ -73,11 +75,8 @@ fn a_crate_that_stops_compiling_is_named_and_its_old_ir_is_not_counted() {
         project.write(&format!("{name}/Cargo.toml"), package(name, ""));
         project.write(&format!("{name}/src/lib.rs"), function(&format!("in_{name}")));
     }
-    // Cargo would bring this up to date.
-    project.write("Cargo.lock", "version = 3\n");
     assert_eq!(own_functions(&project, "Cargo.toml"), ["in_one", "in_two"]);
     assert_eq!(project.recompiled_by(|| _ = project.functions("Cargo.toml")), [""; 0]);
-    assert_eq!(fs::read_to_string(project.root().join("Cargo.lock")).unwrap(), "version = 3\n");
 
     project.write("one/src/lib.rs", "fn broken() -> u8 { missing }");
     let output = project.run("show loops --format json Cargo.toml");
@@ -103,4 +102,70 @@ fn a_project_is_built_only_when_it_is_named() {
     assert!(project.run("check .").stderr.contains("to build the project, name ./Cargo.toml"));
     assert!(project.run("check . --lib").stderr.contains("need a Cargo.toml"));
     assert!(!project.cache().exists());
+}
+
+#[test]
+fn a_change_to_the_lock_file_during_a_build_stays() {
+    let project = Project::new();
+    project.write("Cargo.toml", package("app", "[workspace]"));
+    project.write("src/lib.rs", function("in_library"));
+    let script = r##"fn main() {
+        let lock = std::fs::read_to_string("Cargo.lock").unwrap();
+        std::fs::write("Cargo.lock", lock + "# changed\n").unwrap();
+    }"##;
+    project.write("build.rs", script);
+    assert_eq!(own_functions(&project, "Cargo.toml"), ["in_library"]);
+    let lock = fs::read_to_string(project.root().join("Cargo.lock")).unwrap();
+    assert!(lock.ends_with("# changed\n"), "{lock}");
+}
+
+#[test]
+fn a_crate_whose_ir_is_lost_or_damaged_is_built_again() {
+    let project = Project::new();
+    project.write("Cargo.toml", package("app", "[workspace]\n[dependencies]\npart.path = 'part'"));
+    project.write("src/main.rs", function("in_binary") + "fn main() { in_binary(); }");
+    project.write("part/Cargo.toml", package("part", ""));
+    project.write("part/src/lib.rs", function("in_part"));
+    let damages = [("part-", None), ("part-", Some("")), ("app-", Some("; cut short\n"))];
+    assert_eq!(own_functions(&project, "Cargo.toml"), ["in_binary", "in_part"]);
+    for (prefix, text) in damages {
+        for path in times_under(&project.cache()).into_keys() {
+            let name = path.file_name().unwrap().to_str().unwrap();
+            if name.starts_with(prefix) && name.ends_with(".ll") {
+                text.map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text)).unwrap();
+            }
+        }
+        assert_eq!(own_functions(&project, "Cargo.toml"), ["in_binary", "in_part"], "{text:?}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn cargos_own_configuration_applies_and_build_scripts_see_nothing_of_irdbs() {
+    let project = Project::new();
+    project.write("Cargo.toml", package("app", "[workspace]"));
+    project.write(".cargo/config.toml", "include = ['shared.toml']");
+    let shared = "build.rustc-wrapper = './wrap'\n\
+                  build.rustflags = ['--cfg', 'included']\n\
+                  target.'cfg(included)'.rustflags = ['--cfg=included', '--cfg=switched']";
+    project.write(".cargo/shared.toml", shared);
+    project.write_script("wrap", "exec \"$@\" --cfg wrapped");
+    // This is how autocfg and its like try the compiler.
+    let script = r#"fn main() {
+        let var = |name| std::env::var(name).unwrap();
+        let mut rustc = std::process::Command::new(var("RUSTC_WRAPPER"));
+        rustc.args([&var("RUSTC"), "--crate-type=lib", "--emit=metadata", "probe.rs"]);
+        rustc.args(["--target", &var("TARGET"), "--out-dir", &var("OUT_DIR")]);
+        assert!(rustc.args(var("CARGO_ENCODED_RUSTFLAGS").split('\x1f')).status().unwrap().success());
+        assert!(!std::path::Path::new(&var("OUT_DIR")).join("probe.ll").exists());
+    }"#;
+    project.write("build.rs", script);
+    project.write("probe.rs", "");
+    let guarded = |name| format!("#[cfg({name})]") + &function(&format!("in_{name}"));
+    project.write("src/lib.rs", ["included", "switched", "wrapped"].map(guarded).concat());
+    assert_eq!(own_functions(&project, "Cargo.toml"), ["in_included", "in_switched", "in_wrapped"]);
+
+    project.write(".cargo/shared.toml", "build.target = 'no-such-platform'");
+    let output = project.run("check Cargo.toml");
+    assert!(output.status == 2 && output.stderr.contains("no-such-platform"), "{output:?}");
 }

@@ -1,6 +1,3 @@
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use serde_json::json;
 
 use crate::{Project, times_under};
@@ -28,7 +25,7 @@ fn another_compilers_commands_give_ir_and_write_nothing_in_the_project() {
     let database = json!([
         {"directory": build, "file": "../src/a.c",
          "command": format!("ccache gcc @flags.rsp {flags} {outputs} -c ../src/a.c")},
-        {"directory": build, "file": project.root().join("src/a.c"), "command": "cc -DNAME=again"},
+        {"directory": build, "file": project.root().join("src/a.c"), "command": "cc -DNAME=from_file"},
         {"directory": build, "file": "../src/b.cc", "arguments": ["g++", "-c", "../src/b.cc"]},
         {"directory": build, "file": "../src/start.S", "command": "cc -c ../src/start.S"},
     ]);
@@ -84,27 +81,109 @@ fn a_file_that_stops_compiling_is_named_and_the_rest_go_on() {
 
 #[test]
 #[ignore = "needs clang"]
-fn watching_follows_edits_of_the_sources() {
-    let project = Project::new();
-    project.write("a.c", "#include \"inner/start.h\"\nint a(void) { int x START; return x; }");
-    project.write("inner/start.h", "#define START = 0");
-    write_database(&project, DATABASE, &["cc a.c"]);
-    let mut command = project.command("check --watch compile_commands.json");
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let mut summaries = lines.filter(|line| line.starts_with("checked"));
+fn a_new_header_is_seen_wherever_the_compiler_would_find_it() {
+    let tested = "\n#include \"own.h\"\n#else\n#include <name.h>\n#endif";
+    let cases = [
+        ("#include <lib/name.h>".into(), "local/lib/name.h"),
+        ("#include <lib/name.h>".into(), "missing/lib/name.h"),
+        ("#include \"util/all.h\"".into(), "util/name.h"),
+        ("#include <name.h>".into(), "variable/name.h"),
+        ("#if __has_include(\"own.h\")".to_owned() + tested, "own.h"),
+        (
+            "#if __has_include(<deep/own.h>)".to_owned() + &tested.replace("own", "deep/own"),
+            "local/deep/own.h",
+        ),
+        ("#define S(x) #x\n#if __has_include(S(own.h))".to_owned() + tested, "own.h"),
+    ];
+    for (include, new) in cases {
+        let project = Project::new();
+        project.write("a.c", include + "\nvoid NAME(void) {}");
+        project.write("util/all.h", "#include \"name.h\"");
+        for name in
+            ["vendor/name.h", "vendor/lib/name.h", "local/lib/other.h", "local/deep/other.h"]
+        {
+            project.write(name, "#define NAME old");
+        }
+        let flags = "--include-directory=missing -Ilocal -idirafter vendor";
+        write_database(&project, DATABASE, &[&format!("CPATH=variable cc {flags} a.c")]);
+        assert_eq!(project.functions(DATABASE), ["old"]);
+        project.write("local/lib/unrelated.h", "");
+        assert_eq!(project.recompiled_by(|| _ = project.functions(DATABASE)), [""; 0], "{new}");
+        project.write(new, "#define NAME new");
+        assert_eq!(project.functions(DATABASE), ["new"], "{new}");
+    }
+}
 
-    let mut seen = vec![summaries.next()];
-    for header in ["#error not yet", "#define START"] {
-        project.write("inner/start.h", header);
-        seen.push(summaries.next());
+#[test]
+#[ignore = "needs clang"]
+fn a_file_that_a_flag_names_is_an_input() {
+    let project = Project::new();
+    project.write("a.c", "void *malloc(unsigned long);\nvoid *f(void) {\nreturn malloc(9); }");
+    let command = "clang -O2 -fprofile-sample-use=run.prof -fno-sample-profile-use-profi a.c";
+    write_database(&project, DATABASE, &[command]);
+    let runs = |count: u32| {
+        project.write("run.prof", format!("f:{count}:{count}\n 1: {count}\n"));
+        project.run("top --kind heap --format json compile_commands.json").rows("runs")
+    };
+    // LLVM adds one to a sampled count.
+    assert_eq!([runs(499), runs(699)], [["500.0"], ["700.0"]]);
+}
+
+const DROP: &str = "void free(void *);\nvoid drop(int *p) { if (FREES) free(p); }\n";
+
+/// The functions that use freed memory.
+fn warned(project: &Project) -> Vec<String> {
+    let output = project.run("check --format json compile_commands.json");
+    assert_eq!(output.status, 0, "{output:?}");
+    let rows = output.rows("code function");
+    rows.iter().filter_map(|row| Some(row.strip_prefix("use-after-free ")?.into())).collect()
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn the_language_preprocessor_flags_and_platform_are_kept() {
+    let commands = [
+        "cc -DFREES=1 -xc a.inc",
+        "gcc -Wp,-include,frees.h a.c",
+        "avr-gcc -mmcu=atmega328p -DFREES=__AVR_ATmega328P__ a.c",
+        "msp430-gcc -DFREES=__MSP430__ a.c",
+        "emcc -s USE_ZLIB=1 -DFREES=__EMSCRIPTEN__ a.c",
+        #[cfg(unix)]
+        "./cross -DFREES=__aarch64__ a.c",
+    ];
+    let project = Project::new();
+    for name in ["a.c", "a.inc"] {
+        project.write(name, format!("{DROP}int f(int *p) {{ drop(p); return *p; }}"));
     }
-    child.kill().unwrap();
-    child.wait().unwrap();
-    let expected = ["1 file: 0 errors, 0 warnings", "0 files", "1 file: 0 errors, 1 warning"];
-    for (summary, expected) in seen.iter().zip(expected) {
-        assert!(summary.as_ref().is_some_and(|summary| summary.contains(expected)), "{seen:?}");
+    project.write("frees.h", "#define FREES 1");
+    #[cfg(unix)]
+    project.write_script("cross", "echo aarch64-none-elf");
+    for command in commands {
+        write_database(&project, DATABASE, &[command]);
+        assert_eq!(warned(&project), ["f"], "{command}");
     }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn each_configuration_calls_its_own_code_and_a_shared_mistake_is_reported_once() {
+    let project = Project::new();
+    project.write("drop.c", format!("{DROP}int always(int *p) {{ free(p); return *p; }}"));
+    project.write("relay.c", "void drop(int *);\nvoid relay(int *p) { drop(p); }");
+    project.write("user.c", "void relay(int *);\nint NAME(int *p) { relay(p); return *p; }");
+    let (frees, keeps) = ("cc -DFREES=1 -DNAME=frees", "cc -DFREES=0 -DNAME=keeps");
+    let files = [(keeps, "drop"), (frees, "drop"), (frees, "relay"), (keeps, "relay")];
+    let files = files.into_iter().chain([(keeps, "user"), (frees, "user")]);
+    let commands: Vec<_> = files.map(|(flags, file)| format!("{flags} {file}.c")).collect();
+    write_database(&project, DATABASE, &Vec::from_iter(commands.iter().map(String::as_str)));
+    assert_eq!(warned(&project), ["always", "frees"]);
+
+    // A static and a shared library are one.
+    let shared = "cc -DFREES=1 -DPIC -fPIC -fvisibility=hidden drop.c";
+    let commands = ["cc -DFREES=1 drop.c", shared, "cc relay.c", "cc -DNAME=f user.c"];
+    write_database(&project, DATABASE, &commands);
+    assert_eq!(warned(&project), ["always", "f"]);
+    assert_eq!(project.functions(DATABASE), ["always", "drop", "f", "relay"]);
 }
 
 #[test]

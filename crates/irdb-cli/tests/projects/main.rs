@@ -1,5 +1,5 @@
-//! Projects that irdb builds itself, through the `irdb` binary. The tests that need clang are
-//! ignored unless asked for, as `.ci/run` does.
+//! Projects that irdb builds itself, through the `irdb` binary. The tests that need clang or
+//! Valgrind are ignored unless asked for, as `.ci/run` does.
 
 mod cargo;
 mod compile_commands;
@@ -7,7 +7,9 @@ mod diff;
 mod report;
 #[path = "../support/row.rs"]
 mod row;
+mod run;
 mod sarif;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -60,7 +62,8 @@ impl Project {
 
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_irdb"));
-        command.args(arguments.split(' ')).arg("--cache-dir").arg(self.cache());
+        let mut words = arguments.split(' ');
+        command.args(words.next()).arg("--cache-dir").arg(self.cache()).args(words);
         command.current_dir(self.root());
         for variable in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CLICOLOR_FORCE"] {
             command.env_remove(variable);
@@ -97,6 +100,15 @@ impl Project {
             }
         }
         names
+    }
+}
+
+#[cfg(unix)]
+impl Project {
+    fn write_script(&self, name: &str, commands: &str) {
+        use std::os::unix::fs::PermissionsExt;
+        self.write(name, format!("#!/bin/sh\n{commands}\n"));
+        fs::set_permissions(self.root().join(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 }
 

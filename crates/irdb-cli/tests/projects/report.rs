@@ -21,3 +21,16 @@ fn findings_come_from_the_unoptimized_build_and_costs_from_the_release_build() {
     assert!(index.contains("data-kind=\"heap\""), "{index}");
     assert!(!index.contains("data-kind=\"stack\""), "{index}");
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_report_names_a_file_that_did_not_compile_in_either_build() {
+    let project = Project::new();
+    project.write("a.c", "void a(void) {}");
+    project.write("b.c", "#ifdef __OPTIMIZE_SIZE__\n#error only in the release build\n#endif");
+    write_database(&project, "compile_commands.json", &["cc a.c", "cc -Os b.c"]);
+    assert_eq!(project.run("report compile_commands.json -o out").status, 2);
+    let index = fs::read_to_string(project.root().join("out/index.html")).unwrap();
+    assert!(index.contains("This report is incomplete"), "{index}");
+    assert!(index.contains("<li>b.c does not compile</li>"), "{index}");
+}

@@ -52,3 +52,24 @@ fn without_debug_information_results_stay_on_the_ir() {
     assert_ne!(first["partialFingerprints"], second["partialFingerprints"]);
     assert!(project.run("check ir --source-root ir").stderr.contains("needs --format sarif"));
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_log_that_lacks_a_file_records_a_failed_run() {
+    let project = Project::new();
+    project.write("a.c", "void a(void) {}");
+    project.write("b.c", "void b(void) {}");
+    write_database(&project, "compile_commands.json", &["cc a.c", "cc b.c"]);
+    assert_eq!(
+        run_of(&project, "compile_commands.json")["invocations"][0]["executionSuccessful"],
+        true
+    );
+
+    project.write("b.c", "void b(void) {");
+    let fields = "executionSuccessful toolExecutionNotifications/0/message/text";
+    for command in ["check", "diff compile_commands.json"] {
+        let output = project.run(&format!("{command} compile_commands.json --format sarif"));
+        let log: Value = serde_json::from_str(&output.stdout).expect(&output.stderr);
+        assert_eq!(row(&log["runs"][0]["invocations"][0], fields), "false b.c does not compile");
+    }
+}

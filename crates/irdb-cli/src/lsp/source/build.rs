@@ -9,6 +9,7 @@ use irdb::ranking::{CostOptions, ProgramCosts};
 use irdb::{Database, FileId, Frame};
 
 use super::versions::{Compiled, Evidence, Versions};
+use crate::inputs::drop_second_names;
 use crate::watcher::{Settled, resolved};
 
 pub struct Build {
@@ -63,11 +64,13 @@ impl Build {
     /// Reads the files that were written, and closes those that are gone. Returns why some could not be read.
     pub fn load(&mut self, settled: &Settled) -> Vec<irdb::Error> {
         self.costs = None;
-        let is_wanted = |path: &Path| {
-            let has_text_beside = path.extension().is_some_and(|extension| extension == "bc")
-                && settled.files.contains_key(&path.with_extension("ll"));
-            settled.files.contains_key(path) && !has_text_beside
-        };
+        let mut wanted = Vec::from_iter(settled.files.keys().cloned());
+        wanted.retain(|path| {
+            path.extension().is_none_or(|extension| extension != "bc")
+                || !settled.files.contains_key(&path.with_extension("ll"))
+        });
+        drop_second_names(&mut wanted);
+        let is_wanted = |path: &PathBuf| wanted.binary_search(path).is_ok();
         let mut read = Vec::new();
         for (path, unit) in std::mem::take(&mut self.units) {
             if is_wanted(&path) && !settled.written.contains(&path) {
@@ -80,10 +83,8 @@ impl Build {
             }
         }
         let reloaded: HashSet<_> = read.iter().map(|(path, _)| path).collect();
-        let mut new = Vec::from_iter(settled.files.keys().cloned());
-        new.retain(|path| {
-            is_wanted(path) && !self.units.contains_key(path) && !reloaded.contains(path)
-        });
+        let mut new = wanted.clone();
+        new.retain(|path| !self.units.contains_key(path) && !reloaded.contains(path));
         let opened = self.db.open_all(&new);
         read.extend(new.into_iter().zip(opened));
 
