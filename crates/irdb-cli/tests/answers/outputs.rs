@@ -92,7 +92,8 @@ fn what_cannot_be_read_is_named_and_stops_nothing_else() {
         assert!(!output.stderr.contains("lock"), "{output:?}");
     }
     assert_eq!(folder.run("report ir -o report").status, 2);
-    assert!(folder.read("report/index.html").contains("What could not be read"));
+    let index = folder.read("report/index.html");
+    assert!(index.contains("This report is incomplete") && index.contains("loop.ll: "), "{index}");
     folder.run("check ir/a").assert_refused("ir/a/ddd");
 
     fs::remove_file(folder.path("ir/loop.ll")).unwrap();
