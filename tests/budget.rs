@@ -81,8 +81,8 @@ fn what_is_counted_is_near_what_is_allocated() {
 fn a_sweep_over_many_functions_keeps_the_budget() {
     const BUDGET: usize = 4 << 20;
     const FUNCTIONS: usize = 8000;
-    // Who calls whom is outside the budget.
-    const CALL_BYTES: usize = 64;
+    // Fingerprints and dependencies are not evicted.
+    const METADATA_BYTES: usize = 1700;
     for retention in [Retention::Keep, Retention::Discard] {
         on_one_thread(|| {
             let mut db = Database::new();
@@ -92,7 +92,7 @@ fn a_sweep_over_many_functions_keeps_the_budget() {
                 check(&mut db, &functions, retention);
                 db.set_budget(BUDGET);
             });
-            let allowed = BUDGET + CALL_BYTES * FUNCTIONS;
+            let allowed = BUDGET + METADATA_BYTES * FUNCTIONS;
             assert!(left as usize <= allowed, "{retention:?}: {left} left");
             assert!(peak as usize <= 2 * allowed, "{retention:?}: {peak} at most");
         });
@@ -128,7 +128,7 @@ fn callers_are_still_named_after_everything_was_dropped() {
         let (file, functions) = add(&mut db, 1000);
         check(&mut db, &functions, Retention::Keep);
         db.set_budget(0);
-        assert_eq!(db.statistics().bookkeeping_bytes, 0);
+        assert_eq!(db.statistics().cache_bytes, 0);
         let change = db.set_text(file, &module(1000).replacen("store i32 1", "store i32 2", 1));
         assert_eq!(change.unwrap().callers.len(), 99);
     });

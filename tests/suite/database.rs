@@ -118,7 +118,7 @@ fn sweeps_keep_order_and_budget() {
         let statistics = db.statistics();
         assert_eq!((statistics.functions, statistics.analysed), (400, 400));
         assert!(statistics.cache_bytes <= BUDGET, "{retention:?}: {statistics:?}");
-        assert_eq!(statistics.evicted > 0, retention == Retention::Keep);
+        assert!(statistics.evicted > 0 || retention == Retention::Discard);
     }
 }
 

@@ -187,6 +187,7 @@ fn the_deepest_chain_is_given_with_what_leaves_it_unbounded() {
             top
               198 = top 0 + even 100 + odd 50 + copies 40 + leaf 8
               recursion on line 26: `top` calls itself
+              recursion on line 13: `even` calls `odd`, which can lead back to it
               indirect on line 20: `odd` makes an indirect call
               outside on line 25: `top` calls `malloc`, which is outside the program
         "#]],
@@ -288,7 +289,12 @@ fn an_edit_reads_only_its_own_function_again() {
     fixture.replace("alloca i32", "alloca i64\n");
     let frame = fixture.db.read().frame(f).unwrap();
     assert_eq!((frame.depth, frame.unbounded[0].span.start.line), (8, 8));
-    assert_eq!(log.take(), "g: frame outline shape source_map\n");
+    expect![[r#"
+        : targets
+        f: stack
+        g: body calls fingerprint local outline source_map stack start unbounded
+    "#]]
+    .assert_eq(&log.take());
 }
 
 const FUNCTIONS: usize = 6;

@@ -57,7 +57,7 @@ fn one_question_runs_only_what_it_needs() {
     let log = fixture.log_queries();
     dom(&fixture.db.snapshot(), fixture.function("caller"));
     expect![[r#"
-        caller: body cfg outline shape
+        caller: body cfg fingerprint outline
     "#]]
     .assert_eq(&log.take());
 }
@@ -73,8 +73,7 @@ fn comment() {
         "store i32 1, ptr %p",
         "; why\n  store i32 1, ptr %p",
         expect![[r#"
-            caller: escape_reasons
-            leaf: escape_reasons outline source_map
+            leaf: mentions outline source_map
         "#]],
     );
 }
@@ -85,8 +84,7 @@ fn body() {
         "ret i32 2",
         "ret i32 3",
         expect![[r#"
-            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes outline paths probabilities shape source_map
-            leaf: escape_reasons
+            caller: body body cfg cfg errors escape_graph findings fingerprint frequencies loops memory memory mentions outline paths probabilities source_map writtenness
         "#]],
     );
 }
@@ -98,9 +96,9 @@ fn changed_type() {
         &typed,
         |fixture| _ = fixture.replace("{ i32 }", "{ i32, i64 }"),
         expect![[r#"
-            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes paths probabilities shape writtenness
-            leaf: escape_reasons shape
-            other: shape
+            caller: body body cfg cfg errors escape_graph escape_reasons findings fingerprint frequencies loops memory memory mentions paths probabilities writtenness
+            leaf: fingerprint
+            other: fingerprint mentions
         "#]],
     );
 }
@@ -111,8 +109,8 @@ fn callee_starts_to_capture() {
         "store i32 1, ptr %p",
         "store ptr %p, ptr @g",
         expect![[r#"
-            caller: def_use escape_reasons lints paths
-            leaf: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes outline paths probabilities shape source_map summary
+            caller: body cfg def_use errors escape_reasons findings memory paths writtenness
+            leaf: body body body cfg cfg cfg errors escape_graph escape_reasons escapes findings fingerprint frequencies loops memory memory memory mentions outline param_flow paths probabilities source_map
         "#]],
     );
 }
@@ -123,9 +121,9 @@ fn declaration() {
         "declare void @outside()",
         "declare void @outside() cold",
         expect![[r#"
-            caller: escape_reasons shape
-            leaf: escape_reasons shape
-            other: body cfg errors frequencies lints loops memory notes paths probabilities shape
+            caller: escape_reasons fingerprint mentions
+            leaf: fingerprint
+            other: body body cfg cfg errors findings fingerprint frequencies loops memory memory mentions paths probabilities
         "#]],
     );
 }
@@ -136,9 +134,9 @@ fn profile_weights() {
         "i32 3, i32 1",
         "i32 1, i32 3",
         expect![[r#"
-            caller: body cfg errors escape_graph escape_reasons frequencies lints loops memory notes paths probabilities shape
-            leaf: escape_reasons shape
-            other: shape
+            caller: body body cfg cfg errors escape_graph escape_reasons findings fingerprint frequencies loops memory memory mentions paths probabilities writtenness
+            leaf: fingerprint
+            other: fingerprint mentions
         "#]],
     );
 }
@@ -149,10 +147,10 @@ fn new_function() {
         "define void @other",
         "define void @new() {\n  ret void\n}\ndefine void @other",
         expect![[r#"
-            caller: escape_reasons shape
-            leaf: escape_reasons shape
-            new: body cfg errors frequencies lints loops memory notes outline paths probabilities shape
-            other: shape
+            caller: escape_reasons fingerprint mentions
+            leaf: fingerprint
+            new: body body cfg cfg errors findings fingerprint frequencies loops memory memory mentions outline paths probabilities
+            other: fingerprint mentions
         "#]],
     );
 }
@@ -166,9 +164,9 @@ fn renumbering_lowers_nothing() {
     check_reruns(
         renumber,
         expect![[r#"
-            caller: escape_reasons outline shape source_map
-            leaf: escape_reasons shape
-            other: outline shape
+            caller: escape_reasons fingerprint mentions outline source_map
+            leaf: fingerprint
+            other: fingerprint mentions outline
         "#]],
     );
 }
@@ -200,7 +198,7 @@ fn findings_outlive_an_eviction_and_an_edit_elsewhere() {
     fixture.findings(Severity::Note);
     expect![[r#"
         caller: body cfg paths
-        leaf: body cfg errors lints memory notes outline paths shape
+        leaf: body cfg errors findings fingerprint memory mentions outline paths
     "#]]
     .assert_eq(&log.take());
 }

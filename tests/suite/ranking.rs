@@ -685,7 +685,7 @@ fn an_edit_lowers_only_its_function_again() {
     let digested = Arc::new(Mutex::new(Vec::new()));
     let log = Arc::clone(&digested);
     program.db.observe_queries(move |query, function| {
-        if query == "digest" {
+        if query == "local" {
             log.lock().unwrap().push(function.to_owned());
         }
     });

@@ -130,7 +130,11 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
         Ok(())
     }
 
-    fn claim<'c>(&'c self, mut graph: MutexGuard<'_, Graph<K>>, nodes: &'c [NodeId]) -> Claim<'c, K> {
+    fn claim<'c>(
+        &'c self,
+        mut graph: MutexGuard<'_, Graph<K>>,
+        nodes: &'c [NodeId],
+    ) -> Claim<'c, K> {
         for &id in nodes {
             graph[id].owner = Some(self.rules.session().id);
         }
@@ -190,7 +194,8 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
                 });
                 needs.add_edge(from, to, ());
             }
-            planned = pending.pop().map(|id| (id, self.plan(id).ok().flatten().unwrap_or_default()));
+            planned =
+                pending.pop().map(|id| (id, self.plan(id).ok().flatten().unwrap_or_default()));
         }
         let components = kosaraju_scc(&needs).into_iter();
         components.map(|members| members.into_iter().map(|place| needs[place]).collect()).collect()
@@ -259,13 +264,16 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
         let reads = graph[id].reads.clone();
         drop(graph);
         let mut needs = reads.needs().iter().filter(|need| !inside.contains(need));
-        needs.any(|&need| self.refresh(need).is_err() || self.lock()[need].interface_changed_at > since)
-            || self.any_changed(reads.computing(), since)
+        needs.any(|&need| {
+            self.refresh(need).is_err() || self.lock()[need].interface_changed_at > since
+        }) || self.any_changed(reads.computing(), since)
     }
 
     /// Stops at the first read that has changed, since a new run may not make the later ones.
     fn any_changed(&self, reads: &[NodeId], since: Revision) -> bool {
-        reads.iter().any(|&read| self.refresh(read).is_err() || self.lock()[read].changed_at > since)
+        reads
+            .iter()
+            .any(|&read| self.refresh(read).is_err() || self.lock()[read].changed_at > since)
     }
 
     /// The nodes of some reads. A computation may depend on a result without asking for it, so they are made clean.

@@ -110,6 +110,11 @@ pub trait Dialect: Sync {
     /// The names that a function's text seems to call directly, found without parsing it. There may be too many.
     fn called_names(&self, text: &[u8]) -> Vec<SymbolKey>;
 
+    /// The structs whose fields a function's text seems to use, found in the same way.
+    fn used_structs(&self, _text: &[u8]) -> Vec<SymbolKey> {
+        Vec::new()
+    }
+
     /// The module-level name that a token would stand for.
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey>;
 

@@ -272,7 +272,7 @@ pub enum Domain {
     UnorderedFloat,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Relation {
     Equal,
     NotEqual,

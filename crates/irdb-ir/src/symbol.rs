@@ -41,6 +41,14 @@ impl SymbolKey {
         SymbolKey(node.0.into())
     }
 
+    pub fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    pub fn from_bits(bits: u64) -> Self {
+        SymbolKey(bits)
+    }
+
     pub fn as_node(self) -> Option<NodeId> {
         u32::try_from(self.0).ok().map(NodeId)
     }

@@ -327,6 +327,12 @@ impl<K, V, S> Footprint for HashMap<K, V, S> {
     }
 }
 
+impl Footprint for bool {
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}
+
 impl Footprint for String {
     fn heap_bytes(&self) -> usize {
         self.capacity()

@@ -75,7 +75,7 @@ impl SourceMap {
 }
 
 /// What a function's text says, apart from layout, comments and the numbers of module-level ids.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Outline {
     pub tokens_hash: u128,
     /// Of the names that `tokens_hash` leaves out, because no analysis depends on them.

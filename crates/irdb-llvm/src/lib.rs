@@ -92,6 +92,10 @@ impl Dialect for Llvm {
         outline::called_names(text)
     }
 
+    fn used_structs(&self, text: &[u8]) -> Vec<SymbolKey> {
+        outline::used_structs(text)
+    }
+
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
         let number = || lexer::decimal(token[1..].trim_ascii_start())?.try_into().ok();
         match class {

@@ -52,6 +52,22 @@ pub fn called_names(text: &[u8]) -> Vec<SymbolKey> {
     names
 }
 
+/// Each type whose name starts with `struct.`, as those that clang makes do.
+pub fn used_structs(text: &[u8]) -> Vec<SymbolKey> {
+    let mut names = Vec::new();
+    for at in memchr::memmem::find_iter(text, b"struct.") {
+        cancellation::poll();
+        let before = text[..at].strip_suffix(b"\"").unwrap_or(&text[..at]);
+        if before.ends_with(b"%") {
+            let key = symbol_key(Namespace::Type, Lexer::at(text, before.len() - 1).slice());
+            if names.last() != Some(&key) {
+                names.push(key);
+            }
+        }
+    }
+    names
+}
+
 #[derive(Default)]
 struct Outliner<'t> {
     /// The tokens, without what a recompile renumbers.

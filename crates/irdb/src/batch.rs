@@ -6,7 +6,7 @@ use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::queries::{Db, Lifetime};
+use crate::queries::Db;
 use crate::words::spelled_as_in_json;
 use crate::{Database, Error, FunctionId, Result, Snapshot};
 
@@ -103,16 +103,17 @@ impl Database {
             len: chunks.len(),
         };
         let sink = Mutex::new(sink);
-        let world = &self.db.world;
+        let (world, budget) = (&self.db.world, self.budget);
         let work = || {
             let _stop_others_on_panic = line.guard();
             while let Some(nth) = line.take() {
-                let snapshot = Snapshot::new(Db::new(world.clone(), Lifetime::Passing));
+                let snapshot = Snapshot::new(Db::scratch(world.clone(), Retention::Discard));
                 let results: Vec<_> = chunks[nth]
                     .iter()
                     .map(|&function| (function, job(&snapshot, function)))
                     .collect();
                 drop(snapshot);
+                budget.evict_values(world);
                 line.deliver(nth, results, |results| {
                     let mut sink = sink.lock();
                     for (function, result) in results {

@@ -8,14 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
-use rustc_hash::FxHashMap;
-use salsa::Database as _;
+use rustc_hash::FxHashSet;
 
 use crate::budget::Budget;
-use crate::change::Baseline;
+use crate::engine::{Input, Key, Subject};
 use crate::ids::SegmentKey;
 use crate::input::Disk;
-use crate::queries::{Db, Lifetime, World, release};
+use crate::queries::{Db, World, release};
 use crate::store::{Content, File, Update};
 use crate::{
     Change, Error, FileId, FunctionId, Lint, Position, Reader, Result, Snapshot, Statistics,
@@ -27,8 +26,10 @@ use crate::{
 pub struct Database {
     pub(crate) db: Db,
     pub(crate) budget: Budget,
-    /// For each file whose changes are tracked.
-    pub(crate) baselines: FxHashMap<FileId, Baseline>,
+    /// The files whose changes say which functions are affected.
+    pub(crate) tracked: FxHashSet<FileId>,
+    /// Those of their functions that the next change to their program must look at.
+    pub(crate) unanswered: FxHashSet<FunctionId>,
 }
 
 impl fmt::Debug for Database {
@@ -54,9 +55,10 @@ impl Database {
     /// An empty database.
     pub fn new() -> Self {
         Database {
-            db: Db::new(World::default(), Lifetime::Lasting),
-            budget: Budget::new(Self::DEFAULT_BUDGET),
-            baselines: FxHashMap::default(),
+            db: Db::lasting(World::default()),
+            budget: Budget { bytes: Self::DEFAULT_BUDGET },
+            tracked: FxHashSet::default(),
+            unanswered: FxHashSet::default(),
         }
     }
 
@@ -116,60 +118,63 @@ impl Database {
         file: FileId,
         change: impl FnOnce(&mut File) -> Result<Update>,
     ) -> Result<Change> {
-        let update = change(self.db.store_mut().files.get_mut(&file).ok_or(Error::Stale)?)?;
-        let program = self.db.world.store.file(file)?.program;
-        self.db.apply(file, &update);
+        let index = self.db.store_mut().files.get_mut(&file).ok_or(Error::Stale)?;
+        let (program, was_whole) = (index.program, index.is_whole_module());
+        let update = change(index)?;
+        let is_whole = index.is_whole_module();
+        let exports = self.db.store_mut().refresh_exports(program, update.declarations_changed);
         let mut change = Change {
             changed: function_ids(file, &update.changed),
             removed: function_ids(file, &update.removed),
-            declarations_changed: update.declarations_changed
-                || self.db.world.store.have_rivals_changed(program),
+            declarations_changed: update.declarations_changed || !exports.is_empty(),
             callers: Vec::new(),
             affected: None,
         };
-        let tables = self.db.tables_mut();
-        tables.forget_text(&change.changed, &change.removed);
-        if update.declarations_changed {
-            tables.heap.forget_file(file);
-            tables.sources.forget_file(file);
-        }
-        let mut doubted = tables.doubt(&[&change.changed[..], &change.removed].concat());
-        if change.declarations_changed {
-            self.relink(program);
-        } else {
-            self.db.note_edit(program);
-            for function in &change.changed {
-                doubted.remove(function);
-            }
-            let files = &self.db.world.store.files;
-            doubted.retain(|id| files.get(&id.file).is_some_and(|file| file.program == program));
-            change.callers = self.in_text_order(doubted);
+
+        let mut inputs = vec![Input::FileText(file)];
+        inputs.extend(change.changed.iter().copied().map(Input::Text));
+        inputs.extend(update.declarations_changed.then_some(Input::Declarations(file)));
+        inputs.extend(update.globals_changed.then_some(Input::Globals(file)));
+        inputs.extend((is_whole != was_whole).then_some(Input::IsWholeModule(file)));
+        inputs.extend(exports.into_iter().map(Input::Export));
+        let mut invalidated = self.invalidate(inputs);
+        if !change.removed.is_empty() {
+            let removed: FxHashSet<_> = change.removed.iter().map(|it| it.pack()).collect();
+            invalidated.extend(self.remove_keys(|key| removed.contains(&key.packed_subject())));
+            release(&mut self.db, &change.removed);
         }
         self.enforce_budget();
-        change.affected = self.find_affected(file, &change);
+        self.fill_in(&mut change, program, &invalidated);
         Ok(change)
+    }
+
+    /// Tells the engine and salsa of changes to the store. Returns the results that were up to date until now.
+    pub(crate) fn invalidate(&mut self, inputs: impl IntoIterator<Item = Input>) -> Vec<Key> {
+        let inputs: Vec<Key> = inputs.into_iter().map(Key::from).collect();
+        let invalidated = self.db.engine_mut().invalidate(&inputs);
+        self.db.invalidate_watches(&inputs);
+        self.db.invalidate_watches(&invalidated);
+        invalidated
+    }
+
+    /// The same, for what is gone from the store.
+    pub(crate) fn remove_keys(&mut self, is_gone: impl Fn(Key) -> bool) -> Vec<Key> {
+        let mut invalidated = self.db.engine_mut().remove(&is_gone);
+        invalidated.retain(|&key| !is_gone(key));
+        self.db.remove_watches(&is_gone);
+        self.db.invalidate_watches(&invalidated);
+        invalidated
     }
 
     /// Removes a file, and frees its text, its index and its results.
     pub fn close(&mut self, file: FileId) {
-        self.baselines.remove(&file);
-        let store = self.db.store_mut();
-        let Some(closed) = store.files.remove(&file) else { return };
-        store.drop_strays(closed.program);
-        let removed = function_ids(file, &closed.order);
-        self.db.tables_mut().forget_text(&[], &removed);
-        self.db.tables_mut().sources.forget_file(file);
-        self.db.tables_mut().doubt(&removed);
-        self.db.tables_mut().shrink();
-        let inputs = self.db.inputs_of(&removed);
-        self.db.apply(file, &Update { removed: closed.order, ..Update::default() });
-        self.relink(closed.program);
-        // A new database is the quicker way, when it is due.
-        if !self.db.is_mostly_orphans() {
-            release(&mut self.db, &inputs);
-        }
+        self.tracked.remove(&file);
+        let Some(closed) = self.db.store_mut().files.remove(&file) else { return };
+        self.regroup(&[closed.program], None);
+        self.remove_keys(|key| key.lies_in(file));
+        release(&mut self.db, &function_ids(file, &closed.order));
         self.set_budget(self.budget.bytes);
-        self.retake_marks(closed.program);
+        self.refresh_tracked();
     }
 
     /// A reader that answers questions about the files. The database cannot change while it exists.
@@ -188,21 +193,26 @@ impl Database {
         self.forget_results();
     }
 
+    /// After a change to the settings, on which any result may depend.
     pub(crate) fn forget_results(&mut self) {
-        self.db.trigger_cancellation();
-        self.db = Db::new(self.db.world.clone(), Lifetime::Lasting);
+        self.db.cancel_readers();
+        self.db.world.engine = Arc::default();
+        self.replace_salsa_database();
+        self.refresh_tracked();
     }
 
     /// What has been done since the database was made, or since [`Database::reset_statistics`].
     pub fn statistics(&self) -> Statistics {
-        let World { store, totals, .. } = &self.db.world;
+        let World { store, totals, engine, .. } = &self.db.world;
+        let values = engine.usage().value_bytes;
         Statistics {
             functions: store.files.values().map(|file| file.functions().count()).sum(),
             analysed: totals.analysed.load(Relaxed),
             evicted: totals.evicted.load(Relaxed),
-            peak_cache_bytes: totals.peak.load(Relaxed),
-            cache_bytes: totals.bytes.load(Relaxed),
-            bookkeeping_bytes: self.bookkeeping_bytes(),
+            peak_cache_bytes: totals.peak.load(Relaxed)
+                + totals.peak_values.load(Relaxed).max(values),
+            cache_bytes: totals.bytes.load(Relaxed) + values,
+            bookkeeping_bytes: self.metadata_bytes(),
         }
     }
 
@@ -212,6 +222,7 @@ impl Database {
         totals.period.fetch_add(1, Relaxed);
         totals.analysed.store(0, Relaxed);
         totals.evicted.store(0, Relaxed);
+        totals.peak_values.store(0, Relaxed);
         totals.peak.store(totals.bytes.load(Relaxed), Relaxed);
     }
 

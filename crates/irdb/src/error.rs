@@ -48,7 +48,7 @@ pub enum Error {
     /// The function's errors leave no control-flow graph to compute facts on.
     #[error("the function has errors")]
     Broken,
-    /// A [`crate::Query`] needs its own result, or that of one which does.
+    /// A [`crate::Query`] needs its own result, or that of one which does; or a [`crate::Summary`] has no fixpoint.
     #[error("the query depends on a cycle of queries")]
     Cycle,
     /// A batch of [`crate::Edits`] would break the file, and none of it was applied.
@@ -83,7 +83,7 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// The errors that follow from the IR alone, and so can be memoized.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub(crate) enum Failure {
     Broken,
     Cycle,
@@ -98,8 +98,7 @@ impl From<Failure> for Error {
     }
 }
 
-/// Runs a user's code inside a query. What it read before it failed stays recorded, because
-/// handles throw these errors themselves, and no salsa query lies between them and here.
+/// Runs a user's code inside a rule. What it read before it failed stays recorded.
 pub(crate) fn catch_failure<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
     let payload = match catch_unwind(AssertUnwindSafe(work)) {
         Ok(output) => return Ok(output),

@@ -1,7 +1,16 @@
 //! Ids for files and functions.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+
+use irdb_ir::SymbolKey;
+use serde::{Deserialize, Serialize};
+
+/// A number that no file or program in this process has had.
+fn fresh_number() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
 
 slotmap::new_key_type! {
     pub(crate) struct SegmentKey;
@@ -9,27 +18,24 @@ slotmap::new_key_type! {
 
 /// A file in a [`crate::Database`]. Any other database answers it with [`crate::Error::Stale`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileId(u64);
+pub struct FileId(pub(crate) u32);
 
 impl FileId {
     /// No file has it.
     pub(crate) const NONE: FileId = FileId(0);
 
-    /// An id that no file in this process has had.
     pub(crate) fn fresh() -> FileId {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        FileId(NEXT.fetch_add(1, Relaxed))
+        FileId(fresh_number())
     }
 }
 
 /// Some files that are linked together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ProgramId(u64);
+pub(crate) struct ProgramId(pub u32);
 
 impl ProgramId {
     pub fn fresh() -> ProgramId {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        ProgramId(NEXT.fetch_add(1, Relaxed))
+        ProgramId(fresh_number())
     }
 }
 
@@ -45,4 +51,12 @@ impl FunctionId {
     pub fn file(self) -> FileId {
         self.file
     }
+}
+
+/// Names a function within its program, alike in every process. Summaries hold these in place of ids.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct FunctionName {
+    /// As [`crate::store::Store::file_tag`].
+    pub file: u64,
+    pub symbol: SymbolKey,
 }

@@ -26,6 +26,7 @@
 //! | walk a function's blocks, instructions and values | [`Snapshot::inspect`] |
 //! | get a whole function's facts as plain data | [`facts`] |
 //! | memoize a fact of your own | [`Query`] |
+//! | follow calls with it, through recursion | [`Summary`] |
 //! | add findings of your own | [`Lint`] |
 //! | say what a function does | [`Model`] |
 //! | change the code | [`Edits`], [`Snapshot::rewrite`] |
@@ -40,11 +41,14 @@
 
 mod batch;
 mod budget;
+mod calls;
+mod cancellation;
 mod change;
 mod database;
 mod descriptors;
 mod display;
 mod edits;
+mod engine;
 mod error;
 pub mod facts;
 mod findings;
@@ -53,13 +57,14 @@ mod heap_size;
 mod ids;
 mod input;
 mod language;
+mod link;
 mod lints;
 mod log;
 mod models;
 mod names;
 mod navigation;
+mod ownership;
 mod place;
-mod program;
 mod queries;
 mod query;
 pub mod ranking;
@@ -71,16 +76,19 @@ mod snapshot;
 mod sources;
 mod staged;
 mod store;
+mod summaries;
 mod targets;
 mod temporary;
 mod view;
 mod words;
+mod workers;
 
 pub use batch::Retention;
 pub use budget::Statistics;
 pub use change::Change;
 pub use database::Database;
 pub use edits::{Edits, Replacement};
+pub use engine::{Callees, Cycle, CycleCallee, Summary};
 pub use error::{Error, Result};
 pub use findings::{Code, Finding, Related, Rule, Severity};
 pub use handles::{

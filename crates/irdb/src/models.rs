@@ -1,7 +1,5 @@
 //! Users' models of functions.
 
-use std::sync::Arc;
-
 use irdb_ir::{Allocator, LibraryResult, Trust};
 
 use crate::Database;
@@ -58,7 +56,6 @@ impl Database {
     /// replaces a built-in or earlier model of that symbol. Rewrites and escapes never rely on it.
     pub fn add_model(&mut self, symbol: &str, model: Model) {
         self.db.store_mut().add_model(symbol, model.0);
-        self.db.world.tables = Arc::default();
         self.forget_results();
     }
 }

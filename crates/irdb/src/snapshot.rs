@@ -8,6 +8,8 @@ use std::sync::Arc;
 use salsa::Database as _;
 use serde::{Deserialize, Serialize};
 
+use crate::cancellation::unwind_if_thread_is_cancelled;
+use crate::engine::Rule;
 use crate::error::catch;
 use crate::ids::SegmentKey;
 use crate::queries::Db;
@@ -88,11 +90,6 @@ impl Canceller {
     }
 }
 
-/// Salsa knows which snapshot's question this thread is answering, if any.
-fn unwind_if_cancelled() {
-    salsa::with_attached_database(|db| db.unwind_if_revision_cancelled());
-}
-
 /// What the index knows of a function, without reading it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -105,7 +102,7 @@ pub struct FunctionInfo {
 
 impl Snapshot {
     pub(crate) fn new(db: Db) -> Self {
-        irdb_ir::cancellation::set_check(unwind_if_cancelled);
+        irdb_ir::cancellation::set_check(unwind_if_thread_is_cancelled);
         Snapshot { db }
     }
 
@@ -147,11 +144,24 @@ impl Snapshot {
 
     /// Runs a question about no one function, so that its loops see a cancellation.
     pub(crate) fn cancellable<T>(&self, question: impl FnOnce() -> Result<T>) -> Result<T> {
-        // Inside another snapshot's question, salsa allows no second one.
-        if salsa::with_attached_database(|_| ()).is_some() {
-            return question();
-        }
-        catch(|| self.db.attach(|_| question()))
+        catch(|| {
+            salsa::attach_allow_change(&self.db, || {
+                self.db.cancellation.unwind_if_cancelled();
+                question()
+            })
+        })
+    }
+
+    /// A rule's result for a function, without a handle on it.
+    pub(crate) fn evaluate<R: Rule<Subject = FunctionId>>(
+        &self,
+        rule: &R,
+        function: FunctionId,
+    ) -> Result<Arc<R::Value>> {
+        self.cancellable(|| {
+            self.db.world.store.function(function)?;
+            Ok(self.db.evaluate(rule, function))
+        })
     }
 
     /// Calls `walk` with a handle on a function, from which all its code and facts can be reached.
@@ -174,12 +184,8 @@ impl Snapshot {
         function: FunctionId,
         walk: impl FnOnce(Function<'_>) -> T,
     ) -> Result<T> {
-        catch(|| {
-            self.db.attach(|db| {
-                db.unwind_if_revision_cancelled();
-                Ok(walk(Function::new(db, db.function(function)?)))
-            })
-        })
+        self.db.focus.set(Some(function));
+        self.cancellable(|| Ok(walk(Function::new(&self.db, self.db.function(function)?))))
     }
 
     /// A way to cancel this snapshot's questions. Clones have their own.

@@ -8,6 +8,7 @@ use irdb_ir::{
     Body, FunctionText, Id, InstId, SourceMap, SourceVariable, Tokens, VariablePart, cancellation,
 };
 
+use crate::engine::Input;
 use crate::queries::{self, Db, FunctionInput};
 use crate::store::{Excerpt, File, ModuleView, Segment};
 use crate::{Error, Frame, Function, FunctionId, Position, Result, Source, Span};
@@ -54,7 +55,7 @@ impl<'a> View<'a> {
         let read = || self.db.excerpt(self.id.file, self.id.segment);
         self.excerpt.get_or_init(|| {
             // Whoever sees the text depends on all of it.
-            self.function.text_hash(self.db);
+            self.db.depend(Input::Text(self.id));
             read().unwrap_or_else(|error| error.throw())
         })
     }

@@ -90,7 +90,10 @@ fn any_budget_can_be_kept() {
     for budget in [0, 1, 500, 2000] {
         let mut fixture = Fixture::sound(MODULE);
         fixture.db.set_budget(budget);
-        fixture.findings(Severity::Note);
+        for function in fixture.functions() {
+            fixture.db.read().findings(function, Severity::Note).unwrap();
+            fixture.db.read().def_use(function).unwrap();
+        }
         assert!(fixture.db.is_over_budget());
         fixture.db.enforce_budget();
         assert!(!fixture.db.is_over_budget());

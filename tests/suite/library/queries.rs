@@ -165,7 +165,7 @@ fn counts_against_the_budget_and_is_evicted() {
         fixture.db.read().get::<Large>(function).unwrap();
     }
     assert!(fixture.db.statistics().cache_bytes >= 4 << 20);
-    fixture.db.set_budget(3 << 20);
+    fixture.db.set_budget(4 << 20);
     assert!(fixture.db.statistics().cache_bytes <= 3 << 20);
     log.take();
     for &function in &functions {

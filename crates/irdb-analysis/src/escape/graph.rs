@@ -10,9 +10,10 @@
 //! ```
 
 use irdb_ir::{
-    Access, Body, Id, InstId, Lists, Op, Param, SymbolKey, Table, Traits, ValueId, cancellation,
-    footprint, id_type,
+    Access, Body, Id, InstId, Lists, Op, Param, SymbolKey, Table, ValueId, cancellation, footprint,
+    id_type,
 };
+use serde::{Deserialize, Serialize};
 
 use super::edges::{all_edges, node_of};
 use crate::control::Cfg;
@@ -24,7 +25,7 @@ id_type! {
 }
 
 /// How a pointer gets out, short of being returned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Leak {
     /// Into memory that others may see.
     Stored,
@@ -79,8 +80,6 @@ pub struct Graph {
     pub objects: Vec<Source>,
     pub(super) nodes: usize,
     pub(super) edges: Vec<(FlowNode, FlowEdge)>,
-    /// False if the code that runs may not be this body.
-    pub is_exact: bool,
 }
 
 footprint!(Graph: params, objects, edges);
@@ -92,8 +91,7 @@ impl Graph {
             Sources::Params => Vec::new(),
             Sources::ParamsAndObjects => objects_and_closures(body, memory),
         };
-        let mut graph =
-            Graph { is_exact: !body.traits.contains(Traits::REPLACEABLE), ..Graph::default() };
+        let mut graph = Graph::default();
         if objects.is_empty() && !body.params.iter().any(holds_pointer) {
             graph.params.resize(body.params.len(), None);
             return graph;

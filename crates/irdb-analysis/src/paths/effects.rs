@@ -1,13 +1,14 @@
 //! A function's summary: what a caller needs to know, for each way of returning.
 
 use irdb_ir::{Footprint, StructName, SymbolKey};
+use serde::{Deserialize, Serialize};
 
 use super::Range;
 use super::range::Test;
 
 /// What a function does to the memory that its caller can see. It has no positions, so an edit that
 /// leaves the behaviour alone leaves it equal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Effects {
     /// How many parameters it describes. Anything may happen to the other arguments.
     pub params: u8,
@@ -52,7 +53,7 @@ impl Effects {
 }
 
 /// One way of returning.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Outcome {
     pub result: Yield,
     /// The facts that hold on every such path on which their pointer is not null.
@@ -68,7 +69,7 @@ pub struct Outcome {
 }
 
 /// Some of a table of at most 64 facts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FactSet(u64);
 
 impl FactSet {
@@ -109,14 +110,14 @@ impl FactSet {
 }
 
 /// Something that happens to an object of the caller's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Fact {
     pub path: Path,
     pub action: Action,
 }
 
 /// A pointer as it is at the call: a parameter, or one held in what a parameter points to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Path {
     pub param: u8,
     /// The offset of the field that holds it.
@@ -130,7 +131,7 @@ impl Path {
 }
 
 /// In the order in which a caller applies them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Action {
     /// Something depends on what these bytes hold at the call.
     Read(Bytes),
@@ -145,7 +146,7 @@ pub enum Action {
 }
 
 /// A stretch of an object, as offsets from a pointer into it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Bytes {
     pub start: i32,
     pub end: i32,
@@ -181,13 +182,13 @@ impl Bytes {
 }
 
 /// A value that a function returns, or leaves in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Yield {
     pub range: Range,
     pub origin: Origin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Origin {
     Unknown,
     /// A pointer into an object of the caller's.
@@ -202,7 +203,7 @@ pub enum Origin {
 }
 
 /// What some bytes behind a parameter hold, in a function that changes nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Field {
     pub(super) param: u8,
     pub(super) bytes: Bytes,
@@ -212,7 +213,7 @@ pub struct Field {
 }
 
 /// What is known of the start of a new heap object.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Novelty {
     /// Bit n is set if byte n is never written.
     pub unset: u64,
@@ -220,14 +221,14 @@ pub struct Novelty {
     pub owning: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Store {
     pub target: Target,
     pub bytes: Bytes,
     pub value: Yield,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Target {
     Param(u8),
     Global(SymbolKey),

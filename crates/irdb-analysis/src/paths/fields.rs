@@ -11,6 +11,7 @@
 use std::collections::BTreeSet;
 
 use irdb_ir::{InstId, StructName};
+use serde::{Deserialize, Serialize};
 
 use super::explore::{Mode, explore};
 use super::facts::ParamSet;
@@ -31,7 +32,7 @@ impl LayoutId {
 }
 
 /// An instruction that treats a field as the owner of what it points to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct OwningField {
     pub layout: StructName,
     pub offset: i32,
@@ -39,12 +40,14 @@ pub struct OwningField {
     pub is_link: bool,
     /// Whether the instruction frees what the field points to. Otherwise it fills the field.
     pub frees: bool,
+    #[serde(with = "irdb_ir::serde_id")]
     pub inst: InstId,
 }
 
 /// An instruction that frees a struct of the caller's.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Disposal {
+    #[serde(with = "irdb_ir::serde_id")]
     pub inst: InstId,
     pub layout: StructName,
     /// The fields that some path frees, hands on or overwrites, and those that are null by then.

@@ -1,11 +1,12 @@
 //! Sets of integers, and the tests that narrow them.
+use serde::{Deserialize, Serialize};
 
 use irdb_ir::Relation;
 
 /// The numbers that an integer or a pointer may be: an interval, with holes at small numbers.
 ///
 /// The holes are for status codes, enums and null, as in "anything but 0" and "1 or 4".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Range {
     low: i64,
     high: i64,
@@ -180,7 +181,7 @@ impl Range {
 }
 
 /// A comparison with a constant. Packed, it lets every value in a state take 16 bytes and not 24.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(Rust, packed(2))]
 pub struct Test {
     pub relation: Relation,

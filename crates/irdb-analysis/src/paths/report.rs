@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use irdb_ir::{BlockId, Footprint, InstId, SymbolKey, Table, id_type};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::{Disposal, Fact, OwningField, Range};
 
@@ -11,7 +12,7 @@ use super::{Disposal, Fact, OwningField, Range};
 const MAX_CHOICES: usize = 8;
 
 /// A function's faults.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     /// Whether its paths could not be followed, as in a function that calls `setjmp`.
     pub is_skipped: bool,
@@ -29,20 +30,22 @@ impl Footprint for Report {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub kind: FaultKind,
     /// The access, the call that makes it, the return of an address or the allocation that leaks.
     pub site: Site,
     /// The object's allocation, if it is in this function.
+    #[serde(with = "irdb_ir::serde_id")]
     pub allocation: Option<InstId>,
     /// What freed the object or, for a leak, the return.
+    #[serde(with = "irdb_ir::serde_id")]
     pub other: Option<InstId>,
     /// The steps from the entry. This is `None` if no path was found, and none was ruled out.
     pub path: Option<Vec<Step>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum FaultKind {
     /// No path has written what is read.
     Unset,
@@ -57,17 +60,27 @@ pub enum FaultKind {
 }
 
 /// An instruction and, if it is a call, the fact of the callee that is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Site {
+    #[serde(with = "irdb_ir::serde_id")]
     pub inst: InstId,
     pub inner: Option<(SymbolKey, Fact)>,
 }
 
 /// A choice that a path makes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
-    Goes { branch: InstId, to: BlockId },
-    Returns { call: InstId, result: Range },
+    Goes {
+        #[serde(with = "irdb_ir::serde_id")]
+        branch: InstId,
+        #[serde(with = "irdb_ir::serde_id")]
+        to: BlockId,
+    },
+    Returns {
+        #[serde(with = "irdb_ir::serde_id")]
+        call: InstId,
+        result: Range,
+    },
 }
 
 /// One thing that can become of a heap object.

@@ -1,4 +1,4 @@
-//! Keeps the budget: evicts results, and starts afresh when bookkeeping leaves them too little.
+//! Keeps the budget, by evicting what was used least recently.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,107 +7,92 @@ use salsa::Database as _;
 
 use super::results::MEMO_BYTES;
 use crate::Database;
-use crate::queries::Evictable;
+use crate::queries::{Db, Evictable, World};
 
-/// So much bookkeeping is a fixed cost, and is never worth a fresh start.
-const FREE_BOOKKEEPING: usize = 256 << 10;
+/// So much metadata is a fixed cost, and is not counted.
+const FREE_METADATA: usize = 256 << 10;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Budget {
     pub bytes: usize,
-    /// `None` until bookkeeping has been dropped under this budget.
-    regrowth: Option<Regrowth>,
-}
-
-/// How fast bookkeeping comes back. One question may need the summaries of the whole program, and
-/// dropping them after each such question would take quadratic time. So twice what one burst of
-/// questions has needed may stay.
-#[derive(Default)]
-struct Regrowth {
-    /// The bookkeeping when the budget was last enforced.
-    last: usize,
-    largest_step: usize,
 }
 
 impl Budget {
-    pub fn new(bytes: usize) -> Budget {
-        Budget { bytes, regrowth: None }
-    }
-
-    fn for_bookkeeping(&self) -> usize {
-        let needed = self.regrowth.as_ref().map_or(0, |regrowth| 2 * regrowth.largest_step);
-        needed.max(self.bytes - self.least_for_results())
-    }
-
-    fn for_results(&self, bookkeeping: usize) -> usize {
-        self.bytes.saturating_sub(bookkeeping).max(self.least_for_results())
-    }
-
-    /// Results give way to bookkeeping down to this, because it is what makes an edit cheap.
-    pub fn least_for_results(&self) -> usize {
+    /// Results give way to values down to this, because values are what makes an edit cheap.
+    pub fn least_for_results(self) -> usize {
         self.bytes / 8
+    }
+
+    /// Metadata cannot be evicted, so it may not take the last quarter.
+    fn for_values(self, metadata: usize) -> usize {
+        let left = self.bytes - self.least_for_results();
+        left.saturating_sub(metadata.saturating_sub(FREE_METADATA)).max(self.bytes / 4)
+    }
+
+    /// This needs no exclusive access, so a sweep can do it as it goes.
+    pub fn evict_values(self, world: &World) {
+        let usage = world.engine.usage();
+        world.totals.peak_values.fetch_max(usage.value_bytes, Relaxed);
+        let evicted = world.engine.evict(self.for_values(usage.metadata_bytes));
+        world.totals.evicted.fetch_add(evicted, Relaxed);
     }
 }
 
 impl Database {
-    /// Sets how many bytes of results and [bookkeeping](crate::Statistics::bookkeeping_bytes) may be
-    /// kept, and drops what is over.
+    /// Sets how many bytes of results and of [their metadata](crate::Statistics::bookkeeping_bytes)
+    /// may be kept, and evicts what is over.
     pub fn set_budget(&mut self, bytes: usize) {
-        self.budget = Budget::new(bytes);
+        self.budget = Budget { bytes };
+        self.db.world.engine.reset_working_set();
         self.enforce_budget();
     }
 
     /// Whether [`Database::enforce_budget`] has anything to do.
     pub fn is_over_budget(&self) -> bool {
-        let bookkeeping = self.counted_bookkeeping();
-        bookkeeping > self.budget.for_bookkeeping()
-            || self.db.meter.bytes() > self.budget.for_results(bookkeeping)
+        let engine = &self.db.world.engine;
+        engine.is_over(self.budget.for_values(engine.usage().metadata_bytes))
+            || self.db.meter.bytes() > self.room_for_results()
     }
 
-    /// Evicts the least recently used results until the budget is kept. If bookkeeping has passed
-    /// seven eighths of the budget, everything is dropped, unless the latest questions have needed that much.
+    /// Evicts the least recently used results until the budget is kept.
     ///
     /// Snapshots can add results and cannot evict any, so call this between bursts of questions. Edits call it.
     pub fn enforce_budget(&mut self) {
-        self.limit_bookkeeping();
-        let room = self.budget.for_results(self.counted_bookkeeping());
-        if self.db.meter.bytes() > room {
-            self.evict_to(room / 4 * 3);
-        }
+        self.budget.evict_values(&self.db.world);
+        let room = self.room_for_results();
+        // Going below the limit keeps the next query from starting another eviction.
+        self.evict_results(if self.db.meter.bytes() > room { room / 4 * 3 } else { room });
     }
 
     /// Enforces the budget, and leaves so many bytes of it free for results.
     pub(crate) fn make_room(&mut self, bytes: usize) {
-        self.limit_bookkeeping();
-        let room = self.budget.for_results(self.counted_bookkeeping());
-        self.evict_to(room.saturating_sub(bytes));
+        self.budget.evict_values(&self.db.world);
+        self.evict_results(self.room_for_results().saturating_sub(bytes));
     }
 
-    pub(crate) fn bookkeeping_bytes(&self) -> usize {
-        self.db.world.totals.kept.load(Relaxed) + self.db.meter.residue()
+    pub(crate) fn metadata_bytes(&self) -> usize {
+        self.db.world.engine.usage().metadata_bytes + self.db.meter.residue()
     }
 
-    fn counted_bookkeeping(&self) -> usize {
-        self.bookkeeping_bytes().saturating_sub(FREE_BOOKKEEPING)
+    fn room_for_results(&self) -> usize {
+        let metadata = self.metadata_bytes().saturating_sub(FREE_METADATA);
+        let taken = metadata + self.db.world.engine.usage().value_bytes;
+        self.budget.bytes.saturating_sub(taken).max(self.budget.least_for_results())
     }
 
-    fn limit_bookkeeping(&mut self) {
-        // Salsa frees an input's memos only with the whole database.
-        if self.db.is_mostly_orphans() {
-            self.forget_results();
+    fn evict_results(&mut self, target: usize) {
+        self.evict_to(target);
+        // Salsa frees its record of an evicted result only with the whole database. A new one loses
+        // some bodies, and nothing that the engine has.
+        if self.db.meter.residue() > self.budget.least_for_results().max(FREE_METADATA) {
+            self.db.world.totals.evicted.fetch_add(self.db.meter.results(), Relaxed);
+            self.replace_salsa_database();
         }
-        let bookkeeping = self.counted_bookkeeping();
-        if let Some(regrowth) = &mut self.budget.regrowth {
-            let step = bookkeeping.saturating_sub(regrowth.last);
-            regrowth.largest_step = regrowth.largest_step.max(step);
-            regrowth.last = bookkeeping;
-        }
-        if bookkeeping <= self.budget.for_bookkeeping() {
-            return;
-        }
-        self.db.world.totals.evicted.fetch_add(self.db.meter.results(), Relaxed);
-        self.forget_results();
-        self.db.tables_mut().forget_all_but_callers();
-        self.budget.regrowth.get_or_insert_default().last = self.counted_bookkeeping();
+    }
+
+    pub(crate) fn replace_salsa_database(&mut self) {
+        self.db.cancel_readers();
+        self.db = Db::lasting(self.db.world.clone());
     }
 
     /// Salsa's LRU counts results for each query, and not bytes. So the meter finds the most recent
@@ -117,6 +102,7 @@ impl Database {
         if meter.bytes() <= target {
             return;
         }
+        self.db.cancel_readers();
         // This frees the results that newer ones replaced, which are no evictions.
         self.db.trigger_lru_eviction();
         let before = meter.results();
@@ -130,7 +116,7 @@ impl Database {
             self.db.trigger_lru_eviction();
             // What is left is on no LRU list, such as the result of a question that was cancelled.
             if meter.results() == held {
-                self.forget_results();
+                self.replace_salsa_database();
                 break;
             }
         }

@@ -1,17 +1,15 @@
-//! The memory budget. It covers all that questions leave behind, which is of two kinds:
+//! The memory budget. It covers all that queries leave behind:
 //!
-//! - *results*, such as bodies, which are large and are evicted one by one, oldest first;
-//! - *bookkeeping*, such as findings, summaries and salsa's own records, which is small for each
-//!   function and can only be dropped all together.
+//! - the engine's *values*, such as summaries and findings, which are small and slow to make;
+//! - salsa's *results*, such as bodies, which are large and get the room that is left;
+//! - *metadata*, the fingerprints and dependencies of both, which is counted but never evicted.
 
 mod enforce;
-mod kept;
 mod results;
 
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 pub(crate) use enforce::Budget;
-pub(crate) use kept::Kept;
 pub(crate) use results::{Account, Held, Meter};
 use serde::{Deserialize, Serialize};
 
@@ -29,8 +27,8 @@ pub struct Statistics {
     pub peak_cache_bytes: usize,
     /// The bytes of results held now.
     pub cache_bytes: usize,
-    /// The bytes held now beside those results: findings, summaries, the call graph, and the
-    /// record of what depends on what. They share the budget.
+    /// The bytes of the results' fingerprints, and of the record of what depends on what. They
+    /// share the budget, and are not evicted.
     #[serde(default)]
     pub bookkeeping_bytes: usize,
 }
@@ -39,8 +37,8 @@ pub struct Statistics {
 pub(crate) struct Totals {
     pub bytes: AtomicUsize,
     pub peak: AtomicUsize,
-    /// The bytes of all that is [`Kept`].
-    pub kept: AtomicUsize,
+    /// The most bytes that the engine's values have had.
+    pub peak_values: AtomicUsize,
     pub evicted: AtomicUsize,
     pub analysed: AtomicUsize,
     /// Numbers the time between resets.
@@ -53,7 +51,7 @@ impl Default for Totals {
         Totals {
             bytes: zero(),
             peak: zero(),
-            kept: zero(),
+            peak_values: zero(),
             evicted: zero(),
             analysed: zero(),
             period: AtomicU32::new(1),

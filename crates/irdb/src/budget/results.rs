@@ -1,15 +1,16 @@
 //! Counts the bytes that evictable results hold, and knows which were used last.
 
-use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Weak};
 
+use irdb_engine::Reads;
 use irdb_ir::Footprint;
 use parking_lot::Mutex;
 
 use super::Totals;
-use crate::queries::FunctionInput;
+use crate::engine::Key;
+use crate::queries::{Db, FunctionInput};
 
 /// What salsa holds for one query on one function, apart from the result.
 pub(super) const MEMO_BYTES: usize = 160;
@@ -42,6 +43,10 @@ impl Meter {
         let recency = if evicts { Some(Recency::default()) } else { None };
         let zero = AtomicUsize::default;
         Meter { totals, bytes: zero(), results: zero(), residue: zero(), recency }
+    }
+
+    pub fn evicts(&self) -> bool {
+        self.recency.is_some()
     }
 
     pub fn bytes(&self) -> usize {
@@ -107,6 +112,10 @@ struct Metered<T> {
     value: T,
     /// `None` for a placeholder.
     charge: Option<Arc<Charge>>,
+    /// In a scratch database, what it was made from. The engine must learn that even if the result is memoized.
+    reads: Reads<Key>,
+    /// The last computation that was told of those.
+    told: AtomicU64,
 }
 
 /// Counts against a meter until it is dropped.
@@ -119,7 +128,15 @@ struct Charge {
 }
 
 impl<T: Footprint> Held<T> {
-    pub fn new(meter: &Arc<Meter>, account: Account, function: FunctionInput, value: T) -> Self {
+    pub fn compute(
+        db: &Db,
+        account: Account,
+        function: FunctionInput,
+        work: impl FnOnce() -> T,
+    ) -> Self {
+        let meter = &db.meter;
+        let (value, reads) =
+            if db.is_lasting() { (work(), Reads::new()) } else { db.session.record(work) };
         let bytes = MEMO_BYTES + size_of::<Metered<T>>() + size_of::<Charge>() + value.heap_bytes();
         let charge = Arc::new(Charge {
             bytes,
@@ -129,7 +146,7 @@ impl<T: Footprint> Held<T> {
             meter: Arc::clone(meter),
         });
         meter.add(&charge);
-        Held(Box::new(Metered { value, charge: Some(charge) }))
+        Held(Box::new(Metered { value, charge: Some(charge), reads, told: AtomicU64::new(0) }))
     }
 
     /// An empty result, which costs nothing.
@@ -137,7 +154,8 @@ impl<T: Footprint> Held<T> {
     where
         T: Default,
     {
-        Held(Box::new(Metered { value: T::default(), charge: None }))
+        let told = AtomicU64::new(0);
+        Held(Box::new(Metered { value: T::default(), charge: None, reads: Reads::new(), told }))
     }
 }
 
@@ -149,17 +167,21 @@ impl Drop for Charge {
     }
 }
 
-impl<T> Deref for Held<T> {
-    type Target = T;
-
+impl<T> Held<T> {
     /// Every fetch of a result comes through here.
-    fn deref(&self) -> &T {
-        if let Some(charge) = &self.0.charge
-            && let Some(recency) = &charge.meter.recency
-        {
+    pub fn read(&self, db: &Db) -> &T {
+        let Metered { value, charge, reads, told } = &*self.0;
+        db.cancellation.unwind_if_cancelled();
+        if let (Some(charge), Some(recency)) = (charge, &db.meter.recency) {
             charge.last_use.store(recency.clock.load(Relaxed), Relaxed);
         }
-        &self.0.value
+        if let Some(frame) = db.session.frame()
+            && told.load(Relaxed) != frame
+        {
+            told.store(frame, Relaxed);
+            db.session.read(reads);
+        }
+        value
     }
 }
 

@@ -244,7 +244,7 @@ impl Edits {
     }
 
     fn of(&mut self, function: Function<'_>) -> &mut FunctionEdits {
-        let text_hash = function.input.text_hash(function.db);
+        let text_hash = function.db.source(function.input).1.hash;
         let known = self.functions.get(&function.id());
         if function.id().file != self.file {
             self.refuse(function, "it is not in the batch's file".into());

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::rounded;
-use crate::program::heap::call_facts;
+use crate::calls::Calls;
+use crate::summaries::allocators::Allocators;
+use crate::summaries::reaches::Reaches;
 use crate::words::spelled_as_in_json;
-use crate::{Callee, FunctionId, Result, Snapshot, Source, Span, queries};
+use crate::{Callee, FunctionId, Instruction, Result, Snapshot, Source, Span, queries};
 
 /// One call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,10 +21,13 @@ pub struct Call {
     pub file: Option<String>,
     /// How often the call runs for each call of its function.
     pub freq: f64,
-    /// For an indirect call, the symbols of the functions that the program is seen to send it to, where
-    /// those are plain. Code outside the program may send it to others.
+    /// The symbols of every function that an indirect call may reach or, for a call such as
+    /// `qsort`'s, of the callbacks that it is given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
+    /// Whether `targets` is known to be all of them.
+    #[serde(default)]
+    pub complete: bool,
     /// Whether it may lead to an allocation, other than for a panic, a throw or an abort.
     #[serde(default)]
     pub allocates: bool,
@@ -57,28 +62,29 @@ impl Snapshot {
         self.ask(function, |view| {
             view.body()?;
             let frequencies = queries::frequencies(view.db, view.function);
-            let facts = call_facts(view.db, view.function);
+            let sites = view.db.pin(&Calls::All, function);
+            let allocates = Reaches(Allocators::default()).by_call(view.db, function);
             let mut calls = Vec::new();
-            for instruction in view.handle().instructions() {
+            for (site, allocates) in sites.0.iter().zip(allocates) {
+                let instruction = Instruction::new(view.handle(), site.inst);
                 let Some(callee) = instruction.callee() else { continue };
                 let (target, file) = match callee {
                     Callee::Defined(callee) => {
                         (CallTarget::Defined, Some(self.file_name(callee.id().file)?.into()))
                     }
-                    Callee::Declared(name) if name.starts_with("llvm.") => continue,
                     Callee::Declared(_) => (CallTarget::Outside, None),
                     Callee::Indirect(_) => (CallTarget::Indirect, None),
                 };
                 let inst = instruction.data();
-                let nth = facts.binary_search_by_key(&instruction.key().inst, |facts| facts.inst);
-                let facts = nth.ok().map(|nth| &facts[nth]);
+                let targets = instruction.targets().into_iter().filter_map(Callee::name);
                 calls.push(Call {
                     target,
                     callee: callee.name().map(Into::into),
                     file,
                     freq: rounded(frequencies[inst.block]),
-                    targets: facts.map_or(Vec::new(), |facts| facts.targets.clone()),
-                    allocates: facts.is_some_and(|facts| facts.allocates),
+                    targets: targets.map(Into::into).collect(),
+                    complete: site.is_complete,
+                    allocates,
                     span: view.span(inst.tokens),
                     source: view.source(Some(inst.tokens), None),
                 });

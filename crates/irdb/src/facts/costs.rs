@@ -25,6 +25,8 @@ pub enum CostKind {
     Retain,
     /// A function's whole stack frame. Only a [ranking](crate::ranking) has these.
     Frame,
+    /// A call that can lead to a Rust panic. Only a ranking [of panics](crate::ranking::CostOptions::panics) has these.
+    Panic,
 }
 
 /// The figures of one cost.

@@ -8,8 +8,10 @@ use irdb_ir::{Body, Op, Traits};
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
+use crate::summaries::allocators::Allocators;
+use crate::summaries::reaches::Reaches;
 use crate::words::spelled_as_in_json;
-use crate::{Function, FunctionId, HeapSize, Result, Snapshot, Source, Span, program};
+use crate::{Function, FunctionId, HeapSize, Result, Snapshot, Source, Span, ownership};
 
 /// One way in which a function returns, with what it does on the way.
 ///
@@ -114,7 +116,7 @@ impl Function<'_> {
     /// Whether it or anything that it calls may allocate, other than to panic, throw or abort. This is
     /// known in every language. The first such question lowers every function of the program.
     pub fn may_allocate(self) -> bool {
-        program::heap::call_facts(self.db, self.input).iter().any(|call| call.allocates)
+        *self.summary(&Reaches(Allocators::default()))
     }
 
     /// Its summary: what it does on each way of returning, with all that its callees do.
@@ -122,7 +124,7 @@ impl Function<'_> {
     /// This is `None` in SIL, and for a function that the linker may replace, that calls `setjmp` or
     /// that has too many paths. It is empty for one that neither returns nor unwinds with any effect.
     pub fn effects(self) -> Option<Vec<Outcome>> {
-        let effects = program::effects(self)?;
+        let effects = ownership::effects(self)?;
         let body = self.body();
         let result_type = body.insts.iter().find_map(|(id, inst)| match inst.op {
             Op::Return => Some(body.type_of(body.operands_of(id).first()?.value)),
@@ -131,7 +133,7 @@ impl Function<'_> {
         let may_allocate = self.may_allocate();
         let mut outcomes = Vec::new();
         for outcome in &effects.outcomes {
-            let mut pointers = Pointers::new(body, &effects, outcome.must, outcome.may);
+            let mut pointers = Pointers::new(body, effects, outcome.must, outcome.may);
             if let Origin::Input { path, .. } = outcome.result.origin
                 && body.params[usize::from(path.param)].is_pointer
             {
@@ -157,7 +159,7 @@ impl Function<'_> {
             });
         }
         let thrown =
-            Pointers::new(body, &effects, FactSet::default(), effects.on_unwinding).finish();
+            Pointers::new(body, effects, FactSet::default(), effects.on_unwinding).finish();
         if !body.traits.contains(Traits::NO_UNWIND) && !thrown.is_empty() {
             outcomes.push(Outcome {
                 returns: "by unwinding".into(),
@@ -183,7 +185,7 @@ impl Snapshot {
     pub fn heap_objects(&self, function: FunctionId) -> Result<Vec<HeapObject>> {
         self.ask(function, |view| {
             let body = view.body()?;
-            let endings = program::analysis(view.handle()).endings;
+            let endings = ownership::analysis(view.handle()).endings;
             let mut objects = Vec::new();
             for run in endings.chunk_by(|one, other| one.allocation == other.allocation) {
                 let end = |ending: &paths::Ending| HeapEnd {

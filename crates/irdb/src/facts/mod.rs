@@ -9,7 +9,7 @@ mod control;
 mod costs;
 pub(crate) mod effects;
 mod escape;
-pub(crate) mod frame;
+mod frame;
 mod memory;
 mod ownership;
 mod per_block;

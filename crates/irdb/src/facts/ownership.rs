@@ -1,10 +1,14 @@
 //! Ownership in SIL.
 
 use irdb_analysis::ownership::{Fullness, Summary};
+use irdb_engine::Need;
 use irdb_ir::{self as ir, Cleanup, Op, Role, Tokens, ValueKind};
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
+use crate::Retention;
+use crate::engine::{Computed, Key, Rule};
+use crate::queries::Db;
 use crate::reasons::{self, Citing};
 use crate::view::View;
 use crate::words::spelled_as_in_json;
@@ -118,7 +122,33 @@ impl Snapshot {
 
     /// Whether a function is in ownership SSA form. Without it, SIL gets no ownership errors and no rewrites.
     pub fn has_ownership(&self, function: FunctionId) -> Result<bool> {
-        self.ask(function, |view| Ok(queries::has_ownership(view.db, view.function)))
+        match self.db.retention {
+            Retention::Keep => Ok(*self.evaluate(&HasOwnership, function)?),
+            Retention::Discard => self.inspect(function, HasOwnership::of),
+        }
+    }
+}
+
+/// `check` asks this of every function, so it must outlast the body.
+#[derive(Clone, Hash)]
+struct HasOwnership;
+
+impl HasOwnership {
+    fn of(function: Function<'_>) -> bool {
+        queries::body(function.db, function.input).traits.contains(irdb_ir::Traits::HAS_OWNERSHIP)
+    }
+}
+
+impl Rule for HasOwnership {
+    type Subject = FunctionId;
+    type Value = bool;
+
+    fn name(&self) -> &'static str {
+        "has_ownership"
+    }
+
+    fn compute(&self, db: &Db, function: FunctionId, _: &[Need<Key>]) -> Computed<bool> {
+        Computed::hashed(db.with_function(function, HasOwnership::of), 0)
     }
 }
 

@@ -1,39 +1,37 @@
 //! Collects a function's or a file's findings, and resolves their places.
 
+use std::sync::Arc;
+
 use irdb_ir::Problem;
 
+use super::check::{Check, Checked};
 use crate::ids::SegmentKey;
 use crate::lints::{Aside, Remark};
-use crate::queries::{self, custom};
 use crate::store::{Clash, SymbolRef};
 use crate::view::View;
-use crate::{Code, FileId, Finding, FunctionId, Related, Result, Severity, Snapshot, Span};
+use crate::{
+    Code, FileId, Finding, FunctionId, Related, Result, Retention, Severity, Snapshot, Span,
+};
 
 impl Snapshot {
     /// A function's findings that are at least as severe as `least`, in text order.
     ///
     /// They include those of the lints that [`crate::Database::add_lint`] was given.
     pub fn findings(&self, function: FunctionId, least: Severity) -> Result<Vec<Finding>> {
+        let checked = match self.db.retention {
+            Retention::Keep => self.evaluate(&Check(least), function)?,
+            Retention::Discard => Arc::new(self.inspect(function, |it| Checked::of(it, least))?),
+        };
+        let remarks = checked.remarks.as_ref().map_err(|&failure| failure)?;
+        let is_repeated = self.db.world.store.file(function.file)?.redefined_by(function.segment);
+        // Most functions have none, and so leave nothing in salsa.
+        if checked.errors.is_empty() && remarks.is_empty() && is_repeated.is_none() {
+            return Ok(Vec::new());
+        }
         self.ask(function, |view| {
-            let errors = queries::errors(view.db, view.function);
-            let mut findings: Vec<_> = errors.iter().map(|problem| error(view, problem)).collect();
-            if least != Severity::Error {
-                let remarks =
-                    custom::with_stack(view.db, || queries::lints(view.db, view.function));
-                for remark in remarks.as_ref().map_err(|&failure| failure)? {
-                    if remark.severity <= least {
-                        findings.push(remarked(view, remark));
-                    }
-                }
-            }
-            if least == Severity::Note {
-                for note in
-                    queries::notes(view.db, view.function).as_ref().map_err(|&failure| failure)?
-                {
-                    if !is_about_a_temporary(view, note) {
-                        findings.push(remarked(view, note));
-                    }
-                }
+            let mut findings: Vec<_> = checked.errors.iter().map(|it| error(view, it)).collect();
+            for remark in remarks.iter().filter(|remark| !is_about_a_temporary(view, remark)) {
+                findings.push(remarked(view, remark));
             }
             findings.extend(self.repeated_definition(view)?);
             findings.sort_by_key(|finding| finding.span);

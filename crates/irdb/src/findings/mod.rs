@@ -1,5 +1,6 @@
 //! Errors, warnings and notes about the IR.
 
+mod check;
 mod code;
 mod gather;
 

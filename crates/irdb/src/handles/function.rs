@@ -9,13 +9,13 @@ use irdb_analysis::ownership::Summary;
 use irdb_ir::{self as ir, Body, Id, SymbolKey, Syntax, Tokens, Traits};
 use serde::{Deserialize, Serialize};
 
-use crate::error::Failure;
-use crate::queries::{self, Db, FunctionInput, custom};
+use crate::engine::Input;
+use crate::queries::{self, Db, FunctionInput};
 use crate::view::View;
 use crate::words::spelled_as_in_json;
 use crate::{
-    Block, BlockKey, Error, FunctionId, Instruction, InstructionKey, Language, Query, Result,
-    Source, Span, Value, ValueKey,
+    Block, BlockKey, Error, FunctionId, Instruction, InstructionKey, Language, Source, Span, Value,
+    ValueKey,
 };
 
 /// A function that a file defines.
@@ -26,8 +26,6 @@ use crate::{
 pub struct Function<'db> {
     pub(crate) db: &'db Db,
     pub(crate) input: FunctionInput,
-    /// The user's query that was given this handle, or the one that it came from.
-    asker: Option<custom::Question>,
 }
 
 /// Who else can name a function, and whether their definition may be used instead.
@@ -64,7 +62,7 @@ impl<'db> Function<'db> {
     /// The demangled name, or else the symbol.
     pub fn demangled(self) -> String {
         // SIL has it in the comment above the function.
-        self.input.text_hash(self.db);
+        self.db.depend(Input::Text(self.id()));
         let (file, segment) = self.db.source(self.input);
         segment.function().map_or(String::new(), |symbol| file.readable_name(symbol))
     }
@@ -113,7 +111,7 @@ impl<'db> Function<'db> {
 
     /// The function of exactly this name that the same file defines.
     pub fn sibling(self, name: &str) -> Option<Function<'db>> {
-        self.input.file(self.db).declarations(self.db);
+        self.db.depend(Input::Declarations(self.id().file));
         let segment = self.db.source(self.input).0.function_named(name)?;
         self.other(FunctionId { segment, ..self.id() })
     }
@@ -138,23 +136,6 @@ impl<'db> Function<'db> {
         (key.block.index() < function.body().blocks.len()).then(|| Block::new(function, key.block))
     }
 
-    /// A query's result for this function. If that query fails, so does the whole question.
-    pub fn get<Q: Query>(self) -> &'db Q::Output {
-        self.try_get::<Q>().unwrap_or_else(|error| error.throw())
-    }
-
-    /// The same, but gives [`Error::Broken`] and [`Error::Cycle`] to the caller.
-    ///
-    /// A query cannot recover from a cycle, and fails even so. If it could, its result would depend
-    /// on which member of the cycle was asked first.
-    pub fn try_get<Q: Query>(self) -> Result<&'db Q::Output> {
-        self.db.note_nested_question();
-        match custom::get::<Q>(self.db, self.input, self.asker) {
-            Err(Failure::Cycle) if self.asker.is_some() => Error::Cycle.throw(),
-            output => Ok(output?),
-        }
-    }
-
     /// Where its header is in the IR.
     pub fn span(self) -> Span {
         self.span_of(self.body().header)
@@ -168,11 +149,7 @@ impl<'db> Function<'db> {
 
 impl<'db> Function<'db> {
     pub(crate) fn new(db: &'db Db, input: FunctionInput) -> Self {
-        Function { db, input, asker: None }
-    }
-
-    pub(crate) fn in_query(db: &'db Db, input: FunctionInput, question: custom::Question) -> Self {
-        Function { db, input, asker: Some(question) }
+        Function { db, input }
     }
 
     pub(crate) fn other(self, id: FunctionId) -> Option<Function<'db>> {
@@ -228,24 +205,24 @@ impl<'db> Function<'db> {
 
     /// A view for reading the function's text and debug information.
     pub(crate) fn source_view(self) -> View<'db> {
-        self.input.file(self.db).declarations(self.db);
+        self.db.depend(Input::Declarations(self.id().file));
         self.text_view()
     }
 
     /// The same, for an answer that also holds lines of the IR.
     pub(crate) fn placed_view(self) -> View<'db> {
-        queries::start(self.db, self.input);
+        self.db.depend_on_position(self.id());
         self.source_view()
     }
 
     /// A view for reading the function's text alone.
     pub(crate) fn text_view(self) -> View<'db> {
-        self.input.text_hash(self.db);
+        self.db.depend(Input::Text(self.id()));
         View::of(self)
     }
 
     pub(crate) fn span_of(self, tokens: Tokens) -> Span {
-        queries::start(self.db, self.input);
+        self.db.depend_on_position(self.id());
         self.text_view().span(tokens)
     }
 }

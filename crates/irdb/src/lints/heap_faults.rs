@@ -9,7 +9,7 @@
 use irdb_analysis::paths::{Fault, FaultKind};
 
 use super::path_story::{callee_name, object_name, place_of, tell_callees, tell_path};
-use crate::{Code, Function, Lint, Report, program};
+use crate::{Code, Function, Lint, Report, ownership};
 
 /// Reports the faults that have this code.
 pub(super) struct HeapFaults(pub Code);
@@ -20,7 +20,7 @@ impl Lint for HeapFaults {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
-        for fault in &program::report(function).faults {
+        for fault in &ownership::report(function).faults {
             if code_of(fault.kind) != Some(self.0) {
                 continue;
             }

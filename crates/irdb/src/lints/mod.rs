@@ -14,7 +14,7 @@ pub(crate) use report::Aside;
 pub use report::{Place, Remark, Report};
 
 use crate::error::{Failure, catch_failure};
-use crate::{Code, Function};
+use crate::{Code, Function, Severity};
 
 const BUILT_IN: &[&dyn Lint] = &[
     &uninit_read::UninitRead,
@@ -82,30 +82,19 @@ impl Lints {
         self.added.push(lint);
     }
 
-    fn all(&self) -> impl Iterator<Item = &dyn Lint> {
-        BUILT_IN.iter().copied().chain(self.added.iter().map(|lint| &**lint))
+    /// The findings that are at least so severe.
+    pub fn run(&self, function: Function<'_>, least: Severity) -> Result<Vec<Remark>, Failure> {
+        let added = self.added.iter().map(|lint| &**lint);
+        let notes = if least == Severity::Note { BUILT_IN_NOTES } else { &[] };
+        catch_failure(|| {
+            let mut remarks = Vec::new();
+            for lint in BUILT_IN.iter().copied().chain(added).chain(notes.iter().copied()) {
+                let mut report = Report::new(lint.code(), function);
+                lint.check(function, &mut report);
+                remarks.extend(report.remarks.into_iter().filter(|it| it.severity <= least));
+            }
+            remarks.shrink_to_fit();
+            remarks
+        })
     }
-
-    pub fn run(&self, function: Function<'_>) -> Result<Vec<Remark>, Failure> {
-        run(self.all(), function)
-    }
-}
-
-pub(crate) fn notes(function: Function<'_>) -> Result<Vec<Remark>, Failure> {
-    run(BUILT_IN_NOTES.iter().copied(), function)
-}
-
-fn run<'l>(
-    lints: impl Iterator<Item = &'l dyn Lint>,
-    function: Function<'_>,
-) -> Result<Vec<Remark>, Failure> {
-    catch_failure(|| {
-        let mut remarks = Vec::new();
-        for lint in lints {
-            let mut report = Report::new(lint.code(), function);
-            lint.check(function, &mut report);
-            remarks.append(&mut report.remarks);
-        }
-        remarks
-    })
 }

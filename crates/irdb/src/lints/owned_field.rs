@@ -5,8 +5,8 @@
 //! void drop(struct table *t) { t->count = 0; free(t); }      // reported
 //! ```
 
-use crate::program::DroppedField;
-use crate::{Code, Function, Instruction, Lint, Report, program};
+use crate::ownership::DroppedField;
+use crate::{Code, Function, Instruction, Lint, Report, ownership};
 
 pub(super) struct OwnedField;
 
@@ -16,7 +16,7 @@ impl Lint for OwnedField {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
-        for DroppedField { free, witness, field } in program::dropped_fields(function) {
+        for DroppedField { free, witness, field } in ownership::dropped_fields(function) {
             let message = format!(
                 "this frees a struct whose field at byte {} still owns what it points to",
                 field.offset

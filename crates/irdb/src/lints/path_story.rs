@@ -5,7 +5,7 @@ use irdb_ir::{DebugKind, InstId, Op, VariablePart};
 use rustc_hash::FxHashSet;
 
 use crate::facts::effects::describe_range;
-use crate::{Block, Function, Instruction, Place, Remark, program, queries};
+use crate::{Block, Function, Instruction, Place, Remark, ownership, queries};
 
 /// How many calls down an access is traced.
 const MAX_CALLS: usize = 6;
@@ -131,8 +131,8 @@ fn tell_choices(remark: &mut Remark, function: Function<'_>, steps: &[Step]) {
 pub(super) fn tell_callees(remark: &mut Remark, mut function: Function<'_>, mut site: Site) {
     for _ in 0..MAX_CALLS {
         let Some((name, fact)) = site.inner else { return };
-        let Some(callee) = program::callee(function, name) else { return };
-        let sites = program::analysis(callee).sites;
+        let Some(callee) = ownership::callee(function, name) else { return };
+        let sites = ownership::analysis(callee).sites;
         let Some(&(_, inner)) = sites.iter().find(|(known, _)| *known == fact) else { return };
         let deed = match fact.action {
             _ if inner.inner.is_some() => "passes it on",

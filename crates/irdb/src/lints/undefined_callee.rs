@@ -1,5 +1,6 @@
 //! Calls of a name that a whole module neither defines nor declares, which is most likely misspelt.
 
+use crate::engine::Input;
 use crate::{Callee, Code, Function, Instruction, Lint, Report};
 
 pub(super) struct UndefinedCallee;
@@ -11,7 +12,12 @@ impl Lint for UndefinedCallee {
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
         let calls = &function.body().undeclared_calls;
-        if calls.is_empty() || !function.input.file(function.db).is_whole_module(function.db) {
+        if calls.is_empty() {
+            return;
+        }
+        let file = function.id().file;
+        function.db.depend(Input::IsWholeModule(file));
+        if !function.db.file(file).is_whole_module() {
             return;
         }
         for &call in calls {

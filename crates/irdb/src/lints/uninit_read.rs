@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 
 use super::path_story::{callee_name, object_name, place_of, tell_callees, tell_path};
 use crate::{
-    Block, Code, Function, Instruction, Lint, LocalAccess, Report, Severity, program, queries,
+    Block, Code, Function, Instruction, Lint, LocalAccess, Report, Severity, ownership, queries,
 };
 
 pub(super) struct UninitRead;
@@ -29,7 +29,7 @@ impl Lint for UninitRead {
     fn check(&self, function: Function<'_>, report: &mut Report) {
         // To def-use, memory that has been freed is unwritten.
         let mut freed = FxHashSet::default();
-        for fault in &program::report(function).faults {
+        for fault in &ownership::report(function).faults {
             if matches!(fault.kind, FaultKind::UseAfterFree | FaultKind::UseAfterScope) {
                 freed.extend(fault.allocation);
             }
@@ -54,8 +54,7 @@ impl Lint for MaybeUninitRead {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
-        if program::is_checked(function.db, function.input) && !program::report(function).is_skipped
-        {
+        if ownership::is_checked(function) && !ownership::report(function).is_skipped {
             return report_faults(function, FaultKind::SometimesUnset, report);
         }
         for read in loads(function, Written::Sometimes) {
@@ -82,7 +81,7 @@ impl Lint for MaybeUninitRead {
 /// Reports what following paths has found, apart from the loads that def-use reports.
 fn report_faults(function: Function<'_>, kind: FaultKind, report: &mut Report) {
     let mut faults =
-        program::report(function).faults.iter().filter(|fault| fault.kind == kind).peekable();
+        ownership::report(function).faults.iter().filter(|fault| fault.kind == kind).peekable();
     if faults.peek().is_none() {
         return;
     }

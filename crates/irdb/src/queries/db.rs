@@ -1,63 +1,50 @@
-//! The salsa database and its inputs.
+//! The salsa databases, and how their queries depend on the store and on the engine.
+//!
+//! One *lasting* database follows the edits, and holds the results of the functions that someone is
+//! looking at. Sweeps and the engine work in *scratch* databases, which are dropped before anything changes.
 
-use std::any::TypeId;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use irdb_ir::Footprint;
+use elsa::FrozenMap;
+use irdb_engine::{Revision, Session};
 use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use salsa::Setter;
 
-use super::custom::{ErasedQuery, Question};
-use crate::budget::{Kept, Meter, Totals};
-use crate::ids::{ProgramId, SegmentKey};
+use crate::budget::{Meter, Totals};
+use crate::cancellation::Cancellation;
+use crate::engine::{Engine, Key, Registry};
+use crate::ids::SegmentKey;
 use crate::lints::Lints;
-use crate::program::Tables;
-use crate::store::{Excerpt, File, Segment, Store, Update};
-use crate::{FileId, FunctionId, Result};
+use crate::store::{Excerpt, File, Segment, Store};
+use crate::{FileId, Function, FunctionId, Result, Retention};
 
-/// What salsa holds for a function once it has been checked: its input, and the memos of the small
-/// queries. `tests/budget.rs` holds the count against the allocator's.
-const FUNCTION_BYTES: usize = 1800;
-/// The same for a user's query on a function.
-const QUESTION_BYTES: usize = 200;
+/// What salsa holds for an input, and frees only with the whole database.
+const INPUT_BYTES: usize = 150;
+/// A scratch database is used again until it holds this much, which the processor's cache can too.
+const MAX_SPARE_BYTES: usize = 512 << 10;
 
-/// Stands for all the files of a program.
-#[salsa::input]
-pub(crate) struct ProgramInput {
-    /// Counts the changes that may send a call elsewhere.
-    #[returns(copy)]
-    pub links: u64,
-    /// Counts all changes.
-    #[returns(copy)]
-    pub edits: u64,
-}
-
-/// Stands for what a file holds outside any one function. A query depends only on the fields that it reads.
-#[salsa::input]
-pub(crate) struct FileInput {
-    /// Counts the changes to its declarations.
-    #[returns(copy)]
-    pub declarations: u64,
-    /// Counts all changes to its text.
-    #[returns(copy)]
-    pub edits: u64,
-    #[returns(copy)]
-    pub is_whole_module: bool,
-    #[returns(copy)]
-    pub program: ProgramInput,
-}
-
-/// Stands for a function's text, which the store holds.
+/// Names a function to salsa. Its text is in the store.
 #[salsa::input]
 pub(crate) struct FunctionInput {
     #[returns(copy)]
     pub id: FunctionId,
+}
+
+/// Stands in the lasting database for an input or a result of the engine.
+#[salsa::input]
+struct Watch {
+    /// `None` once it stands for nothing. It is set anew whenever the engine invalidates the key.
     #[returns(copy)]
-    pub text_hash: u64,
-    #[returns(copy)]
-    pub file: FileInput,
+    key: Option<Key>,
+}
+
+/// When the engine last saw a result change. If an edit leaves that alone, it goes no further in salsa.
+#[salsa::tracked(returns(copy))]
+fn changed_at(queries: &dyn Queries, watch: Watch) -> Option<Revision> {
+    let db = queries.db();
+    db.world.engine.changed_at(db, watch.key(db)?).ok()
 }
 
 /// Called with a query's name and its function's, each time that a query runs.
@@ -68,7 +55,8 @@ pub(crate) type Observer = Arc<dyn Fn(&'static str, &str) + Send + Sync>;
 pub(crate) struct World {
     pub store: Arc<Store>,
     pub totals: Arc<Totals>,
-    pub tables: Arc<Tables>,
+    pub engine: Arc<Engine>,
+    pub rules: Arc<Registry>,
     /// Whether findings see a callee only through its declaration.
     pub ignores_callees: bool,
     pub lints: Lints,
@@ -78,32 +66,27 @@ pub(crate) struct World {
 /// Inputs are made when first needed, so that a function nobody asks about costs nothing.
 #[derive(Default)]
 struct Inputs {
-    programs: FxHashMap<ProgramId, ProgramInput>,
-    files: FxHashMap<FileId, FileInput>,
     functions: FxHashMap<FunctionId, FunctionInput>,
-    questions: FxHashMap<(FunctionInput, TypeId), Question>,
+    watches: FxHashMap<Key, Watch>,
     placeholder: Option<FunctionInput>,
-    /// How many inputs have lost their function. Salsa never frees them.
-    orphans: usize,
-    /// Whether some user's query has asked another.
-    has_nested_questions: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lifetime {
-    /// Follows edits.
-    Lasting,
-    /// Is dropped before anything changes, so it need not work out what a change would affect.
-    Passing,
 }
 
 #[salsa::db]
-#[derive(Clone)]
 pub(crate) struct Db {
     // A writer goes on as soon as the last other `storage` is dropped, and then wants the store to itself.
     pub world: World,
     pub meter: Arc<Meter>,
-    pub lifetime: Lifetime,
+    /// Whether results are made to outlast edits, which takes a fingerprint of each function.
+    pub retention: Retention,
+    pub cancellation: Cancellation,
+    pub session: Arc<Session<Key>>,
+    /// The engine's values that this handle has lent out.
+    pub pinned: FrozenMap<Key, irdb_engine::Value, FxBuildHasher>,
+    /// Whether a user's query is running here.
+    pub is_in_query: Cell<bool>,
+    /// The function that was last asked about, whose body is likely to be here.
+    pub focus: Cell<Option<FunctionId>>,
+    spare: RefCell<Option<Box<Db>>>,
     inputs: Arc<Mutex<Inputs>>,
     /// Questions about one function tend to come together, and it may be large. Its reasons
     /// quote its callees in between, so a few are kept. The latest is last.
@@ -126,103 +109,161 @@ impl Queries for Db {
     }
 }
 
+/// Another handle on the same database, for another thread. It is cancelled apart.
+impl Clone for Db {
+    fn clone(&self) -> Db {
+        let mut db =
+            Db::assemble(self.world.clone(), Arc::clone(&self.meter), self.storage.clone());
+        db.retention = self.retention;
+        db.inputs = Arc::clone(&self.inputs);
+        db.cancellation.share_writer_of(&self.cancellation);
+        db
+    }
+}
+
 impl Db {
-    pub fn new(world: World, lifetime: Lifetime) -> Db {
-        Db {
-            meter: Arc::new(Meter::new(Arc::clone(&world.totals), lifetime == Lifetime::Lasting)),
+    fn assemble(world: World, meter: Arc<Meter>, storage: salsa::Storage<Db>) -> Db {
+        let mut db = Db {
             world,
-            lifetime,
+            meter,
+            retention: Retention::Keep,
+            cancellation: Cancellation::default(),
+            session: Arc::default(),
+            pinned: FrozenMap::default(),
+            is_in_query: Cell::new(false),
+            focus: Cell::new(None),
+            spare: RefCell::default(),
             inputs: Arc::default(),
             last_read: RefCell::default(),
-            storage: salsa::Storage::default(),
+            storage,
+        };
+        db.cancellation = Cancellation::of(&db);
+        db
+    }
+
+    pub fn lasting(world: World) -> Db {
+        let meter = Meter::new(Arc::clone(&world.totals), true);
+        Db::assemble(world, Arc::new(meter), salsa::Storage::default())
+    }
+
+    pub fn scratch(world: World, retention: Retention) -> Db {
+        let meter = Meter::new(Arc::clone(&world.totals), false);
+        let mut db = Db::assemble(world, Arc::new(meter), salsa::Storage::default());
+        db.retention = retention;
+        db
+    }
+
+    pub fn is_lasting(&self) -> bool {
+        self.meter.evicts()
+    }
+
+    /// Lends a rule a handle on a function, in a scratch database.
+    ///
+    /// One query can reach every function, and salsa evicts nothing until it is answered. So the
+    /// bodies that it needs go to a spare database, which is replaced whenever it has filled up.
+    pub fn with_function<T>(&self, id: FunctionId, work: impl FnOnce(Function<'_>) -> T) -> T {
+        if !self.is_lasting() && self.focus.get() == Some(id) {
+            return salsa::attach_allow_change(self, || work(self.handle(id)));
         }
+        let spare = self.spare.take().unwrap_or_else(|| {
+            let mut spare = Db::scratch(self.world.clone(), self.retention);
+            spare.cancellation = self.cancellation.clone();
+            spare.session = Arc::clone(&self.session);
+            Box::new(spare)
+        });
+        spare.focus.set(Some(id));
+        let result = spare.with_function(id, work);
+        if spare.meter.bytes() + spare.meter.residue() <= MAX_SPARE_BYTES {
+            self.spare.replace(Some(spare));
+        }
+        result
+    }
+
+    pub fn handle(&self, id: FunctionId) -> Function<'_> {
+        Function::new(self, self.function(id).unwrap_or_else(|error| error.throw()))
     }
 
     pub fn function(&self, id: FunctionId) -> Result<FunctionInput> {
-        let (file, segment) = self.world.store.function(id)?;
-        let Inputs { programs, files, functions, .. } = &mut *self.inputs.lock();
-        Ok(*functions.entry(id).or_insert_with(|| {
-            self.meter.add_residue(FUNCTION_BYTES);
-            let program =
-                *programs.entry(file.program).or_insert_with(|| ProgramInput::new(self, 0, 0));
-            let new_file = || FileInput::new(self, 0, 0, file.is_whole_module(), program);
-            FunctionInput::new(
-                self,
-                id,
-                segment.hash,
-                *files.entry(id.file).or_insert_with(new_file),
-            )
+        self.world.store.function(id)?;
+        Ok(*self.inputs.lock().functions.entry(id).or_insert_with(|| {
+            self.meter.add_residue(INPUT_BYTES);
+            FunctionInput::new(self, id)
         }))
     }
 
-    /// The inputs of those of the functions that have one.
-    pub fn inputs_of(&self, functions: &[FunctionId]) -> FxHashSet<FunctionInput> {
-        let inputs = self.inputs.lock();
-        functions.iter().filter_map(|id| inputs.functions.get(id)).copied().collect()
+    /// Makes whatever is running depend on a part of the store, or on a result of the engine.
+    pub fn depend(&self, on: impl Into<Key>) {
+        let key = on.into();
+        if !self.is_lasting() || self.session.frame().is_some() {
+            return self.session.read(&[key]);
+        }
+        let watch = *self.inputs.lock().watches.entry(key).or_insert_with(|| {
+            self.meter.add_residue(2 * INPUT_BYTES);
+            Watch::new(self, Some(key))
+        });
+        if irdb_engine::Key::is_input(key) {
+            watch.key(self);
+        } else {
+            changed_at(self, watch);
+        }
     }
 
-    /// Makes an input stand for no function.
-    pub fn turn_into_placeholder(&mut self, function: FunctionInput) {
-        function.set_id(self).to(no_function());
+    /// Tells salsa of inputs that have changed, and of results that the engine must verify.
+    pub fn invalidate_watches(&mut self, keys: &[Key]) {
+        let inputs = Arc::clone(&self.inputs);
+        let inputs = inputs.lock();
+        for key in keys {
+            if let Some(watch) = inputs.watches.get(key) {
+                watch.set_key(self).to(Some(*key));
+            }
+        }
     }
 
-    /// Forgets users' queries on some functions, and returns their keys.
-    pub fn take_questions(&self, functions: &FxHashSet<FunctionInput>) -> Vec<Question> {
-        let questions = &mut self.inputs.lock().questions;
-        let taken = questions.extract_if(|(function, _), _| functions.contains(function));
-        taken.map(|(_, question)| question).collect()
+    pub fn remove_watches(&mut self, is_gone: impl Fn(Key) -> bool) {
+        let inputs = Arc::clone(&self.inputs);
+        for (_, watch) in inputs.lock().watches.extract_if(|&key, _| is_gone(key)) {
+            watch.set_key(self).to(None);
+        }
     }
 
-    /// Counts the result of a query that is never evicted.
-    pub fn keep<T: Footprint>(&self, result: T) -> Kept<T> {
-        let heap_bytes = result.heap_bytes();
-        self.keep_sized(result, heap_bytes)
+    /// Makes the inputs of some functions stand for none, and returns them.
+    pub fn remove_functions(&mut self, functions: &[FunctionId]) -> FxHashSet<FunctionInput> {
+        let mut inputs = self.inputs.lock();
+        let removed: FxHashSet<_> =
+            functions.iter().filter_map(|id| inputs.functions.remove(id)).collect();
+        drop(inputs);
+        for function in &removed {
+            function.set_id(self).to(no_function());
+        }
+        removed
     }
 
-    /// The same, for a result whose elements point to more.
-    pub fn keep_sized<T>(&self, result: T, heap_bytes: usize) -> Kept<T> {
-        let counted = if self.lifetime == Lifetime::Lasting { heap_bytes } else { 0 };
-        Kept::result(&self.world.totals, result, counted)
-    }
-
-    /// An input that stands for no function. See [`Evictable::keep`].
+    /// An input that stands for no function. See [`super::Evictable::keep`].
     pub fn placeholder(&self) -> FunctionInput {
-        *self.inputs.lock().placeholder.get_or_insert_with(|| {
-            let file = FileInput::new(self, 0, 0, false, ProgramInput::new(self, 0, 0));
-            FunctionInput::new(self, no_function(), 0, file)
-        })
-    }
-
-    pub fn program(&self, function: FunctionInput) -> ProgramInput {
-        function.file(self).program(self)
+        *self
+            .inputs
+            .lock()
+            .placeholder
+            .get_or_insert_with(|| FunctionInput::new(self, no_function()))
     }
 
     pub fn is_placeholder(&self, function: FunctionInput) -> bool {
         function.id(self).file == FileId::NONE
     }
 
-    /// The key of a user's query on a function. Salsa would forget an interned one after a few edits.
-    pub fn question(&self, function: FunctionInput, query: ErasedQuery) -> Question {
-        let questions = &mut self.inputs.lock().questions;
-        *questions.entry((function, query.id)).or_insert_with(|| {
-            self.meter.add_residue(QUESTION_BYTES);
-            Question::new(self, function, query)
-        })
-    }
-
-    pub fn note_nested_question(&self) {
-        self.inputs.lock().has_nested_questions = true;
-    }
-
-    /// A bound on how many of users' queries can lie in one chain of dependencies.
-    pub fn longest_chain(&self) -> usize {
-        let inputs = self.inputs.lock();
-        if inputs.has_nested_questions { inputs.questions.len() } else { 1 }
-    }
-
     /// The store's entry for a function. Reading it records no dependency.
     pub fn source(&self, function: FunctionInput) -> (&File, &Segment) {
-        self.world.store.function(function.id(self)).unwrap_or_else(|error| error.throw())
+        self.entry(function.id(self))
+    }
+
+    /// The same, by id.
+    pub fn entry(&self, function: FunctionId) -> (&File, &Segment) {
+        self.world.store.function(function).unwrap_or_else(|error| error.throw())
+    }
+
+    /// The store's entry for a file. Reading it records no dependency.
+    pub fn file(&self, file: FileId) -> &File {
+        self.world.store.file(file).unwrap_or_else(|error| error.throw())
     }
 
     /// A segment's text with its lines. Reading it records no dependency.
@@ -240,88 +281,33 @@ impl Db {
         Ok(excerpt)
     }
 
-    pub fn observe(&self, query: &'static str, function: FunctionInput) {
+    /// A result about a whole file or program is reported without a function's name.
+    pub fn observe(&self, query: &'static str, function: Option<FunctionId>) {
         if let Some(observer) = &self.world.observer {
-            observer(query, self.source(function).1.function_name());
+            observer(query, function.map_or("", |id| self.entry(id).1.function_name()));
         }
     }
 
-    /// Cancels all snapshots and waits for them, to change the store.
-    pub fn store_mut(&mut self) -> &mut Store {
+    /// Cancels all snapshots, and waits until they are dropped.
+    pub fn cancel_readers(&mut self) {
+        let _waiting = self.cancellation.announce_writer();
         salsa::Database::trigger_cancellation(self);
-        self.last_read.get_mut().clear();
-        // A snapshot that was kept from a discarding sweep has a salsa database of its own, so
-        // nothing cancels it. It goes on with the old store and the old tables.
-        self.tables_mut();
+    }
+
+    pub fn store_mut(&mut self) -> &mut Store {
+        self.engine_mut();
         Arc::make_mut(&mut self.world.store)
     }
 
-    /// For use after [`Db::store_mut`].
-    pub fn tables_mut(&mut self) -> &mut Tables {
-        Arc::make_mut(&mut self.world.tables)
-    }
-
-    pub fn note_edit(&mut self, program: ProgramId) {
-        let Some(input) = self.inputs.lock().programs.get(&program).copied() else { return };
-        let edits = input.edits(self) + 1;
-        input.set_edits(self).to(edits);
-    }
-
-    /// Notes a change that may send a program's calls elsewhere.
-    pub fn note_links(&mut self, program: ProgramId) {
-        self.note_edit(program);
-        let Some(input) = self.inputs.lock().programs.get(&program).copied() else { return };
-        let links = input.links(self) + 1;
-        input.set_links(self).to(links);
-        if !self.world.store.programs.contains_key(&program) {
-            self.inputs.lock().programs.remove(&program);
-        }
-    }
-
-    pub fn move_to_program(&mut self, files: &[FileId], program: ProgramId) {
-        let inputs = Arc::clone(&self.inputs);
-        let mut inputs = inputs.lock();
-        let input = ProgramInput::new(self, 0, 0);
-        inputs.programs.insert(program, input);
-        for file in files.iter().filter_map(|file| inputs.files.get(file)) {
-            file.set_program(self).to(input);
-        }
-    }
-
-    /// Sets the inputs that an update of the store changed.
-    pub fn apply(&mut self, file: FileId, update: &Update) {
-        let inputs = Arc::clone(&self.inputs);
-        let mut inputs = inputs.lock();
-        for &segment in &update.removed {
-            if inputs.functions.remove(&FunctionId { file, segment }).is_some() {
-                inputs.orphans += 1;
-            }
-        }
-        let store = Arc::clone(&self.world.store);
-        let Ok(index) = store.file(file) else {
-            inputs.files.remove(&file);
-            return;
-        };
-        for &segment in &update.changed {
-            if let Some(function) = inputs.functions.get(&FunctionId { file, segment }) {
-                function.set_text_hash(self).to(index.segments[segment].hash);
-            }
-        }
-        let Some(input) = inputs.files.get(&file) else { return };
-        let edits = input.edits(self) + 1;
-        input.set_edits(self).to(edits);
-        if update.declarations_changed {
-            input.set_declarations(self).to(edits);
-        }
-        if input.is_whole_module(self) != index.is_whole_module() {
-            input.set_is_whole_module(self).to(index.is_whole_module());
-        }
-    }
-
-    /// Whether so many inputs have lost their function that a new database would be much smaller.
-    pub fn is_mostly_orphans(&self) -> bool {
-        let inputs = self.inputs.lock();
-        inputs.orphans > inputs.functions.len() / 2
+    pub fn engine_mut(&mut self) -> &mut Engine {
+        self.cancel_readers();
+        // Salsa may have run queries on this very handle, to free their results.
+        self.last_read.get_mut().clear();
+        self.pinned.as_mut().clear();
+        self.spare.take();
+        // Nothing cancels a snapshot that was kept from a discarding sweep. It goes on with the old
+        // store and the old engine.
+        Arc::make_mut(&mut self.world.engine)
     }
 }
 

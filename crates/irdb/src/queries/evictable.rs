@@ -1,4 +1,4 @@
-//! The queries whose results count against the budget.
+//! The salsa queries, whose results count against the budget.
 
 use irdb_analysis::control::{self, Cfg, DominatorTree, Frequencies, Loops, Probabilities};
 use irdb_analysis::costs::Site;
@@ -8,17 +8,17 @@ use irdb_analysis::liveness::Liveness;
 use irdb_analysis::memory::{Chains, Memory, Writtenness};
 use irdb_analysis::ownership::Summary;
 use irdb_analysis::sroa::Candidates;
-use irdb_ir::{Body, ConstantKind, FunctionText, SourceMap, SymbolKey, Syntax, ValueId};
+use irdb_analysis::sroa::address_uses::AddressUses;
+use irdb_analysis::{paths, verify};
+use irdb_ir::{Body, ConstantKind, FunctionText, Problem, SourceMap, SymbolKey, Syntax, ValueId};
 use rustc_hash::FxHashSet;
 use salsa::Database as _;
 
-use super::{
-    Db, FunctionInput, Lifetime, Queries, custom, lower, lower_and_keep_text, ownership, spelling,
-    text,
-};
+use super::{Db, Fingerprint, FunctionInput, Queries, lower, ownership, text};
 use crate::FunctionId;
 use crate::budget::{Account, Held};
-use crate::reasons::EscapeReasons;
+use crate::engine::Input;
+use crate::reasons::{self, EscapeReasons};
 
 /// Declares each query, and a variant of [`Evictable`] for it. Salsa evicts by count and
 /// [`Evictable::keep`] sets the counts, so the capacity here only switches eviction on.
@@ -29,40 +29,53 @@ macro_rules! evictable {
     )*) => {
         #[derive(Clone, Copy)]
         pub(crate) enum Evictable {
-            /// All of users' queries.
-            Custom,
             $($variant),*
         }
 
         impl Evictable {
-            pub const ALL: &[Evictable] = &[Evictable::Custom, $(Evictable::$variant),*];
-
-            fn set_capacity(self, db: &mut Db, capacity: usize) {
-                match self {
-                    Evictable::Custom => custom::set_capacity(db, capacity),
-                    $(Evictable::$variant => $name::set_lru_capacity(db, capacity),)*
-                }
-            }
+            pub const ALL: &[Evictable] = &[$(Evictable::$variant),*];
 
             /// Gives the query its empty result for an input that stands for no function.
             fn touch(self, db: &Db, placeholder: FunctionInput) {
                 match self {
-                    Evictable::Custom => custom::touch_placeholder(db),
-                    $(Evictable::$variant => _ = $name(db, placeholder),)*
+                    $(Evictable::$variant => _ = tracked::$name(db, placeholder),)*
                 }
             }
         }
 
+        struct Compute;
+
+        impl Compute {
+            $(fn $name($db: &Db, $function: FunctionInput) -> $result $body)*
+        }
+
+        mod tracked {
+            use super::*;
+
+            pub(super) fn set_capacity(query: Evictable, db: &mut Db, capacity: usize) {
+                match query {
+                    $(Evictable::$variant => $name::set_lru_capacity(db, capacity),)*
+                }
+            }
+
+            $(
+                #[salsa::tracked(returns(ref), lru = 4_000_000_000)]
+                pub(super) fn $name(queries: &dyn Queries, $function: FunctionInput) -> Held<$result> {
+                    let $db = queries.db();
+                    if $db.is_placeholder($function) {
+                        return Held::placeholder();
+                    }
+                    $db.observe(stringify!($name), Some($function.id($db)));
+                    let account = Evictable::$variant.account();
+                    Held::compute($db, account, $function, || Compute::$name($db, $function))
+                }
+            )*
+        }
+
         $(
             $(#[$doc])*
-            #[salsa::tracked(returns(deref), lru = 4_000_000_000)]
-            pub(crate) fn $name(queries: &dyn Queries, $function: FunctionInput) -> Held<$result> {
-                let $db = queries.db();
-                if $db.is_placeholder($function) {
-                    return Held::placeholder();
-                }
-                $db.observe(stringify!($name), $function);
-                Held::new(&$db.meter, Evictable::$variant.account(), $function, $body)
+            pub(crate) fn $name(db: &Db, function: FunctionInput) -> &$result {
+                tracked::$name(db, function).read(db)
             }
         )*
     };
@@ -79,40 +92,40 @@ impl Evictable {
     /// result, and takes up one place.
     pub fn keep(self, db: &mut Db, count: usize) {
         self.touch(db, db.placeholder());
-        self.set_capacity(db, count.saturating_add(1));
+        tracked::set_capacity(self, db, count.saturating_add(1));
     }
 }
 
 /// Frees the results of functions that are gone. Salsa cannot be asked to drop a given result, but
 /// it drops one that another replaces. So each is asked for again, once its input is a placeholder.
-pub(crate) fn release(db: &mut Db, functions: &FxHashSet<FunctionInput>) {
+pub(crate) fn release(db: &mut Db, functions: &[FunctionId]) {
+    let functions: FxHashSet<FunctionInput> = db.remove_functions(functions);
     if functions.is_empty() {
         return;
     }
-    let holders = db.meter.holders();
-    for &function in functions {
-        db.turn_into_placeholder(function);
-    }
-    for (account, function) in holders {
+    for (account, function) in db.meter.holders() {
         if functions.contains(&function) {
             Evictable::ALL[account.0].touch(db, function);
         }
-    }
-    for question in db.take_questions(functions) {
-        custom::touch(db, question);
     }
     db.trigger_lru_eviction();
 }
 
 evictable! {
     Body: fn body(db, function) -> Body {
-        match db.lifetime {
-            Lifetime::Lasting => lower(db, function),
-            Lifetime::Passing => lower_and_keep_text(db, function),
+        lower(db, function)
+    }
+    Errors: fn errors(db, function) -> Vec<Problem> {
+        let body = body(db, function);
+        // Later checks would only trip over the same mistake.
+        if body.problems.is_empty() {
+            verify::flow_errors(body, cfg(db, function), || def_use(db, function))
+        } else {
+            body.problems.clone()
         }
     }
     SourceMap: fn source_map(db, function) -> SourceMap {
-        function.text_hash(db);
+        db.depend(Input::Text(function.id(db)));
         tokenize(db, function, &text(db, function))
     }
     Syntax: fn syntax(db, function) -> Syntax {
@@ -158,10 +171,7 @@ evictable! {
         let memory = memory(db, function);
         Graph::new(body(db, function), cfg(db, function), memory, Sources::ParamsAndObjects)
     }
-    /// Callees are solved outside salsa, so this runs again after any edit to the program. What
-    /// depends on it runs again only if a reason differs.
     EscapeReasons: fn escape_reasons(db, function) -> EscapeReasons {
-        db.program(function).edits(db);
         EscapeReasons::new(db, function.id(db), escape_graph(db, function))
     }
     /// The verdicts alone, sorted. They outlast an edit that only moves a callee's instructions.
@@ -177,6 +187,22 @@ evictable! {
     Candidates: fn sroa_candidates(db, function) -> Candidates {
         irdb_analysis::sroa::candidates(body(db, function), cfg(db, function), memory(db, function))
     }
+    /// Whether def-use chains alone show that following its paths would find nothing.
+    PlainlySound: fn is_plainly_sound(db, function) -> bool {
+        paths::is_plainly_sound(body(db, function), memory(db, function), writtenness(db, function))
+    }
+    /// What a function does with each parameter. It is empty for one that cannot be inlined.
+    ParameterUses: fn parameter_uses(db, function) -> Vec<AddressUses> {
+        reasons::parameter_uses(db, function)
+    }
+    CallsSetjmp: fn calls_setjmp(db, function) -> bool {
+        reasons::calls_setjmp(body(db, function))
+    }
+    /// Memoized, because it reads the whole text and each of a function's costs may ask.
+    PastOptimizer: fn is_past_optimizer(db, function) -> bool {
+        db.depend(Input::Text(function.id(db)));
+        db.source(function).0.dialect().is_past_optimizer(&text(db, function))
+    }
 }
 
 fn tokenize(db: &Db, function: FunctionInput, text: &[u8]) -> SourceMap {
@@ -184,9 +210,7 @@ fn tokenize(db: &Db, function: FunctionInput, text: &[u8]) -> SourceMap {
 }
 
 fn read_syntax(db: &Db, function: FunctionInput) -> Syntax {
-    if db.lifetime == Lifetime::Lasting {
-        spelling(db, function);
-    }
+    db.depend_on_code(function.id(db), Fingerprint::Syntax);
     let file = db.source(function).0;
     let text = text(db, function);
     // The memoized map would make this depend on comments and white space.
@@ -195,12 +219,11 @@ fn read_syntax(db: &Db, function: FunctionInput) -> Syntax {
 }
 
 fn find_defined_globals(db: &Db, function: FunctionInput) -> Vec<(SymbolKey, FunctionId)> {
-    db.program(function).links(db);
     let file = function.id(db).file;
     let mut found = Vec::new();
     for constant in syntax(db, function).values.values().iter().filter_map(|value| value.constant) {
         if let ConstantKind::Global { key, .. } = constant.kind
-            && let Some(callee) = db.world.store.resolve(file, key)
+            && let Some(callee) = db.resolve(file, key)
         {
             found.push((key, callee));
         }

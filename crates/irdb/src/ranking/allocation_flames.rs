@@ -10,8 +10,8 @@ use irdb_ir::Id;
 
 use super::cycles::Components;
 use super::flames::{Flames, Node, Split, heaviest_first};
+use super::graph::{Callee, Role, Vertex};
 use super::{ProgramCosts, RunsBasis};
-use crate::program::heap::{Callee, Role, Vertex};
 use crate::{FunctionId, Result, Snapshot};
 
 /// Calls that lead to allocations. Functions go by the index of their vertex.

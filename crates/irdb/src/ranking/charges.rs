@@ -6,11 +6,12 @@ use irdb_analysis::costs::SiteKind;
 use irdb_ir::{Detail, Spot};
 
 use super::ProgramCosts;
+use super::graph::{Callee, Link, Vertex};
 use super::places::{Charged, Places, with_places};
 use super::scope::{Owner, Scope};
 use crate::facts::{CostEstimate, CostKind, rounded};
-use crate::program::heap::{Callee, Link, Vertex, Workers};
 use crate::queries::World;
+use crate::workers::Workers;
 use crate::{Error, Frame, FunctionId, InstructionKey, Language, Result, Snapshot};
 
 /// What a size that is known only at run time counts as. Such a buffer is seldom tiny, and it must
@@ -88,7 +89,7 @@ impl ProgramCosts {
     /// instruction is charged twice: to its line in there, and to the line that calls it.
     pub fn charges(&self, snapshot: &Snapshot, function: FunctionId) -> Result<Vec<Charge>> {
         let world = &snapshot.db.world;
-        let vertex = crate::error::catch(|| self.current_vertex(world, function))?;
+        let vertex = self.current_vertex(world, function)?;
         if self.graph().summaries[vertex].is_broken {
             return Err(Error::Broken);
         }
@@ -146,7 +147,7 @@ impl ProgramCosts {
                 });
             }
         }
-        if only.is_none_or(|only| only == CostKind::Heap) {
+        if only.is_none_or(|only| only == self.heap.kind) {
             self.add_heap_sites(function, &mut sites);
         }
         sites.sort_by_key(|site| self.statement(site).0);
@@ -155,6 +156,7 @@ impl ProgramCosts {
 
     fn add_heap_sites(&self, function: Vertex, sites: &mut Vec<Site>) {
         let (graph, heap) = (self.graph(), &self.heap);
+        let assumed = if heap.kind == CostKind::Heap { ASSUMED_BYTES } else { 1.0 };
         let is_everywhere = self.owner.scope == Scope::Everywhere;
         for targets in graph.calls_of(function) {
             let allocating = || targets.iter().filter(|&link| heap.distance(link).is_some());
@@ -173,9 +175,9 @@ impl ProgramCosts {
             sites.push(Site {
                 function,
                 origin: Origin::Heap(nearest),
-                kind: CostKind::Heap,
+                kind: heap.kind,
                 bytes,
-                size: bytes.map_or(ASSUMED_BYTES, |bytes| bytes as f64),
+                size: bytes.map_or(assumed, |bytes| bytes as f64),
                 frequency: graph.call(nearest).frequency,
                 runs: all_runs,
                 runs_as_derived: Some(if heap.is_claimed[function] { 0.0 } else { all_runs }),
@@ -198,7 +200,7 @@ impl ProgramCosts {
     /// Each line that pays for a site. Inlined allocators and derived code are seen only with [`Detail::Names`].
     pub(super) fn place(&self, places: &mut Places<'_>, site: &Site) -> Vec<Charged> {
         let mut all = Vec::from_iter(places.charge(&self.owner, self.statement(site).1));
-        while site.kind == CostKind::Heap
+        while site.kind == self.heap.kind
             && let Some(inner @ Charged { spots, payer: Some((nth, _)) }) = all.last()
             && let Some(name) = &spots[*nth].function
             && (self.heap.allocator_names.contains(&**name) || inner.is_derived())

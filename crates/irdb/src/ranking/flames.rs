@@ -13,17 +13,15 @@ use irdb_ir::{Id, Table};
 use rustc_hash::FxHashMap;
 
 use super::ProgramCosts;
-use crate::program::heap::{Callee, Vertex};
-use crate::queries::{Db, Lifetime};
-use crate::{Error, FunctionId, Result, Snapshot};
+use super::graph::{Callee, Vertex};
+use crate::summaries::stack::{StackDepth, live_callees};
+use crate::{FunctionId, Result, Retention, Snapshot};
 
 /// Those that are the fewest calls from a root are kept.
 const MAX_NODES: usize = 20_000;
 /// Depths do not add up, so every further callee would only narrow the deepest.
 const MAX_STACK_BRANCHES: usize = 6;
 const MAX_STACK_ROOTS: usize = 200;
-/// This many functions share a salsa database, which is dropped with all its results.
-const PASSING_FUNCTIONS: usize = 32;
 
 /// A call graph with weights. It may have cycles.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -81,34 +79,24 @@ pub(super) struct Split {
 }
 
 impl ProgramCosts {
-    /// The depth of the stack below some functions, or else below the 200 deepest that no direct
+    /// The depth of the stack below some functions, or else below the 200 deepest that no
     /// call reaches. Each function has its six deepest callees. Depths are [`Snapshot::frame`]'s.
     ///
     /// Like [`Snapshot::program_costs`], this works on rayon's current pool.
     pub fn stack_flames(&self, snapshot: &Snapshot, from: Option<&[FunctionId]>) -> Result<Flames> {
         let graph = self.graph();
-        let world = &snapshot.db.world;
-        let batches: Vec<_> = graph.functions.values().chunks(PASSING_FUNCTIONS).collect();
-        let frames = snapshot.with_workers(|workers| {
-            workers.map(&batches, |batch| {
-                let snapshot = Snapshot::new(Db::new(world.clone(), Lifetime::Passing));
-                batch.iter().map(|&it| snapshot.frame_calls(it)).collect::<Result<Vec<_>>>()
+        let stacks = snapshot.with_workers(|workers| {
+            let pool = snapshot.scratch_pool(Retention::Keep, workers);
+            pool.map(graph.functions.values(), 256, |db, &function| {
+                let depth = db.summary(&StackDepth, function).map_or(0, |stack| stack.depth);
+                Ok((depth, live_callees(db, function)))
             })
         })?;
-
-        let mut bytes = Table::<Vertex, u64>::default();
-        let mut callees = Table::<Vertex, Vec<Vertex>>::default();
-        for frame in frames.into_iter().flatten() {
-            bytes.push(frame.bytes);
-            let known = frame.callees.iter().filter_map(|callee| graph.vertices.get(callee));
-            callees.push(known.copied().collect());
-        }
         let mut depths = Table::<Vertex, u64>::default();
-        for &function in graph.functions.values() {
-            depths.push(match snapshot.stack_depth(function) {
-                Err(Error::Broken) => 0,
-                depth => depth?,
-            });
+        let mut callees = Table::<Vertex, Vec<Vertex>>::default();
+        for (depth, called) in stacks {
+            depths.push(depth);
+            callees.push(called.iter().filter_map(|it| graph.vertices.get(it)).copied().collect());
         }
 
         let deepest = |functions: &[Vertex], most: usize| {
@@ -125,7 +113,7 @@ impl ProgramCosts {
             let Node::Function(vertex) = node else { unreachable!("only functions have frames") };
             Split {
                 total: depths[vertex] as f64,
-                own: bytes[vertex] as f64,
+                own: graph.digest(vertex).frame.bytes as f64,
                 callees: deepest(&callees[vertex], MAX_STACK_BRANCHES),
             }
         })

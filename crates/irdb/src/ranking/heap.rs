@@ -11,19 +11,25 @@
 
 use std::iter::successors;
 
-use irdb_ir::{Detail, Table};
+use irdb_ir::{Detail, SymbolKey, Table};
 use rustc_hash::FxHashSet;
 
+use super::CostOptions;
+use super::graph::{Callee, Graph, Link, Role, Vertex};
 use super::places::with_places;
+use super::reach::Reach;
 use super::scope::{Owner, Scope};
+use crate::facts::CostKind;
 use crate::names::{last_name, without_parameters};
-use crate::program::heap::{
-    Allocators, Callee, Graph, Link, Reach, Role, Solution, Vertex, Workers,
-};
 use crate::queries::World;
+use crate::summaries::allocators::Allocators;
+use crate::summaries::panics::Panics;
+use crate::workers::{ScratchPool, Workers};
 use crate::{Error, Result};
 
 pub(super) struct Heap {
+    /// What is followed. All that is said here of allocations holds for panics too.
+    pub kind: CostKind,
     /// What each call does about allocations that no line below it pays for.
     pub roles: Table<Link, Role>,
     /// Whether a line in the scope pays for the call.
@@ -47,20 +53,18 @@ pub(super) struct Heap {
 impl Heap {
     pub fn new(
         world: &World,
-        solution: &Solution,
+        graph: &Graph,
         owner: &Owner,
-        names: &[String],
-        workers: Workers<'_>,
+        options: &CostOptions,
+        pool: ScratchPool<'_>,
     ) -> Result<Heap> {
-        let graph = &solution.graph;
-        let with_named;
-        let mut allocators = &solution.allocators;
-        if !names.is_empty() {
-            with_named = Allocators::new(graph, find_named(world, graph, names, workers)?);
-            allocators = &with_named;
-        }
-        let mut roles: Table<Link, Role> =
-            Vec::from_iter(graph.edges.ids().map(|link| allocators.role(graph, link))).into();
+        let workers = pool.workers;
+        let names = if options.panics { &[] } else { &options.allocators[..] };
+        let allocators = Allocators { named: find_named(world, graph, names, workers)?.into() };
+        let (kind, (mut roles, bytes)) = match options.panics {
+            true => (CostKind::Panic, graph.roles(&Panics, pool)?),
+            false => (CostKind::Heap, graph.roles(&allocators, pool)?),
+        };
         let whole = Reach::new(graph, |link| roles[link]);
 
         let mut is_paid = Table::filled(graph.edges.len(), false);
@@ -88,11 +92,13 @@ impl Heap {
                 is_passed_on[link] = is_only_derived;
                 has_derived |= is_derived;
             }
-            for function in functions {
-                let is_own = graph.outgoing[function].iter().any(|link| is_paid[link]);
-                if !is_own || !allocators.is_allocator(function) {
-                    continue;
-                }
+            functions.retain(|&it| {
+                !options.panics && graph.outgoing[it].iter().any(|link| is_paid[link])
+            });
+            let verdicts = pool.map(&functions, 256, |db, &function| {
+                Ok(allocators.is_allocator(db, graph.functions[function]))
+            })?;
+            for (function, _) in functions.into_iter().zip(verdicts).filter(|&(_, holds)| holds) {
                 for &link in &graph.incoming[function] {
                     if roles[link] == Role::Enters(function) {
                         roles[link] = Role::Allocates;
@@ -105,7 +111,6 @@ impl Heap {
         }
         let stops = |link: Link| is_paid[link] && !is_passed_on[link];
         let reach = Reach::new(graph, |link| if stops(link) { Role::None } else { roles[link] });
-        let bytes = Table::filled(graph.edges.len(), None);
         let mut is_claimed = Table::filled(graph.functions.len(), false);
         let mut pending: Vec<_> =
             graph.edges.ids().filter(|&link| has_derived && stops(link)).collect();
@@ -117,6 +122,7 @@ impl Heap {
             }
         }
         let mut heap = Heap {
+            kind,
             roles,
             is_paid,
             is_passed_on,
@@ -127,7 +133,7 @@ impl Heap {
             bytes,
             allocator_names,
         };
-        heap.find_bytes(graph, allocators);
+        heap.find_bytes(graph);
         Ok(heap)
     }
 
@@ -166,12 +172,12 @@ impl Heap {
     }
 
     /// A function whose allocations all have one size gives it to its callers.
-    fn find_bytes(&mut self, graph: &Graph, allocators: &Allocators) {
+    fn find_bytes(&mut self, graph: &Graph) {
         let mut of_function = Table::<Vertex, Option<u64>>::filled(graph.functions.len(), None);
-        let of_link = |link, of_function: &Table<Vertex, _>| match self.roles[link] {
+        let of_link = |link: Link, of_function: &Table<Vertex, _>| match self.roles[link] {
             Role::None => None,
-            Role::Allocates => allocators.bytes(graph, link),
-            Role::Enters(callee) => allocators.bytes(graph, link).or(of_function[callee]),
+            Role::Allocates => self.bytes[link],
+            Role::Enters(callee) => self.bytes[link].or(of_function[callee]),
         };
         for &function in &self.reach.order {
             let links = graph.outgoing[function].iter().filter(|&link| self.passes_up(link));
@@ -181,8 +187,7 @@ impl Heap {
                 of_function[function] = first;
             }
         }
-        self.bytes =
-            Vec::from_iter(graph.edges.ids().map(|link| of_link(link, &of_function))).into();
+        self.bytes = graph.edges.ids().map(|link| of_link(link, &of_function)).collect();
     }
 }
 
@@ -196,7 +201,10 @@ fn find_named(
     graph: &Graph,
     names: &[String],
     workers: Workers<'_>,
-) -> Result<FxHashSet<Callee>> {
+) -> Result<Vec<SymbolKey>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
     let callees = graph.callees();
     let matches = workers.map(&callees, |&callee| {
         let symbol = graph.symbol(&world.store, callee)?;
@@ -217,5 +225,5 @@ fn find_named(
         return Err(Error::Unsupported(message));
     }
     let found = callees.into_iter().zip(&matches).filter(|(_, names)| !names.is_empty());
-    Ok(found.map(|(callee, _)| callee).collect())
+    found.map(|(callee, _)| graph.key(&world.store, callee)).collect()
 }

@@ -17,10 +17,10 @@ use std::hash::{Hash, Hasher};
 use irdb_ir::Dialect;
 use rustc_hash::{FxHashMap, FxHasher};
 
+use super::graph::{Graph, Link};
 use super::lines::{LineKey, Lines, line_of};
 use super::places::Places;
 use super::routines::{CountedCall, Routine, Routines};
-use crate::program::heap::{Graph, Link};
 
 /// How many lines of the profile, and statements of the IR, are on each side of a call.
 const AROUND: usize = 24;

@@ -8,6 +8,7 @@ use irdb_analysis::digest::Target;
 use irdb_ir::{Detail, Table};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::graph::{Callee, Graph, Link, Vertex};
 use super::heap::Heap;
 use super::lines::{FunctionLines, LineKey, Lines, line_of};
 use super::matching::{Candidate, Matched, Matches, match_calls};
@@ -16,8 +17,9 @@ use super::profile::{Contents, Profile};
 use super::routines::{Routine, Routines};
 use super::runs::frequency;
 use super::scope::{is_toolchain, path_of};
-use crate::program::heap::{Callee, Graph, Link, Route, Vertex, Workers};
+use crate::calls::Route;
 use crate::queries::World;
+use crate::workers::Workers;
 use crate::{Error, Result};
 
 const ROUNDS: usize = 8;

@@ -25,12 +25,14 @@ mod allocation_flames;
 mod charges;
 mod cycles;
 mod flames;
+mod graph;
 mod heap;
 mod lines;
 mod matching;
 mod measured;
 mod places;
 mod profile;
+mod reach;
 mod routines;
 mod rows;
 mod runs;
@@ -41,13 +43,10 @@ mod wording;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use salsa::Database as _;
 
 pub use self::charges::Charge;
 pub use self::flames::{Branch, FlameNode, Flames};
+use self::graph::{Callee, Graph, Vertex};
 use self::heap::Heap;
 pub use self::profile::Profile;
 pub use self::rows::CostRow;
@@ -56,11 +55,9 @@ pub use self::runs::RunsBasis;
 use self::scope::Owner;
 pub use self::scope::{Scope, is_toolchain};
 pub use self::top::{Measure, Selection, Top};
-use crate::budget::Kept;
-use crate::error::catch;
-use crate::program::heap::{Callee, Graph, Solution, Vertex, Workers, is_edited, solve, summary};
-use crate::queries::{Db, World};
-use crate::{Error, FileId, FunctionId, Result, Snapshot};
+use crate::calls::Local;
+use crate::queries::World;
+use crate::{Error, FileId, FunctionId, Result, Retention, Snapshot};
 
 /// What [`Snapshot::program_costs`] is told.
 #[derive(Clone, Debug, Default)]
@@ -71,13 +68,15 @@ pub struct CostOptions {
     /// Functions that allocate, though irdb cannot see how. Each is a symbol, or a demangled name
     /// without its parameters.
     pub allocators: Vec<String>,
+    /// Whether calls are followed to the places that can panic, in place of those that allocate.
+    pub panics: bool,
     /// Where runs come from. Without it they come from the IR's entry counts, or are estimated.
     pub profile: Option<Profile>,
 }
 
 /// The costs of some files as they were when it was made. After an edit, make a new one.
 pub struct ProgramCosts {
-    solution: Arc<Kept<Solution>>,
+    graph: Graph,
     owner: Owner,
     heap: Heap,
     runs: Runs,
@@ -97,35 +96,19 @@ impl Snapshot {
     pub fn program_costs(&self, files: &[FileId], options: &CostOptions) -> Result<ProgramCosts> {
         let world = &self.db.world;
         self.with_workers(|workers| {
-            let solution = solve(world, files, workers)?;
+            let pool = self.scratch_pool(Retention::Keep, workers);
+            let graph = Graph::new(&world.store, files, pool)?;
             let owner = Owner::new(&options.scope, &world.store, files, workers)?;
-            let heap = Heap::new(world, &solution, &owner, &options.allocators, workers)?;
-            let runs = Runs::new(world, &solution.graph, &heap, options.profile.as_ref(), workers)?;
-            Ok(ProgramCosts { solution, owner, heap, runs })
+            let heap = Heap::new(world, &graph, &owner, options, pool)?;
+            let runs = Runs::new(world, &graph, &heap, options.profile.as_ref(), workers)?;
+            Ok(ProgramCosts { graph, owner, heap, runs })
         })
     }
 
     /// Does one function's share of [`Snapshot::program_costs`] ahead of time, as a job of a sweep can.
     pub fn prepare_costs(&self, function: FunctionId) -> Result<()> {
-        catch(|| summary(&self.db.world, function).map(drop))
+        self.evaluate(&Local, function).map(drop)
     }
-
-    /// Runs work outside salsa, on all threads. It still ends if this snapshot is cancelled.
-    pub(crate) fn with_workers<T>(&self, work: impl FnOnce(Workers<'_>) -> Result<T>) -> Result<T> {
-        let token = self.db.cancellation_token();
-        let watcher = Mutex::new(self.db.clone());
-        let is_cancelled = || token.is_cancelled() || is_edited(&watcher);
-        let result = catch(|| work(Workers { is_parallel: true, is_cancelled: &is_cancelled }));
-        // This uses up the request to cancel, as the end of any question does.
-        catch(|| self.db.attach(check_cancelled))?;
-        result
-    }
-}
-
-/// Unwinds if the question was cancelled.
-fn check_cancelled(db: &Db) -> Result<()> {
-    db.unwind_if_revision_cancelled();
-    Ok(())
 }
 
 /// The calls from one function to another.
@@ -183,7 +166,7 @@ impl ProgramCosts {
     }
 
     fn graph(&self) -> &Graph {
-        &self.solution.graph
+        &self.graph
     }
 
     fn vertex(&self, function: FunctionId) -> Result<Vertex> {
@@ -193,8 +176,7 @@ impl ProgramCosts {
     /// The same, if the function's text is still what it was.
     fn current_vertex(&self, world: &World, function: FunctionId) -> Result<Vertex> {
         let vertex = self.vertex(function)?;
-        let now = summary(world, function)?;
-        if Arc::ptr_eq(&now, &self.graph().summaries[vertex]) {
+        if world.store.function(function)?.1.hash == self.graph.text_hashes[vertex] {
             Ok(vertex)
         } else {
             Err(Error::Stale)

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use irdb_ir::{Detail, Locator, Spot};
 
+use super::graph::{Graph, Vertex};
 use super::scope::{Owner, Scope};
 use crate::Result;
-use crate::program::heap::{Graph, Vertex, Workers};
 use crate::queries::World;
+use crate::workers::Workers;
 
 /// Neighbours in a file share their scopes and source files, which a locator remembers.
 const BATCH_FUNCTIONS: usize = 256;

@@ -11,13 +11,14 @@ use irdb_ir::{Id, Table};
 use serde::{Deserialize, Serialize};
 
 use super::cycles::{self, Counted, allocation_rates};
+use super::graph::{Callee, Graph, Link, Role, Vertex};
 use super::heap::Heap;
 use super::measured::{Measured, measure};
 use super::profile::Profile;
 use crate::Result;
-use crate::program::heap::{Callee, Graph, Link, Role, Vertex, Workers};
 use crate::queries::World;
 use crate::words::spelled_as_in_json;
+use crate::workers::Workers;
 
 /// How often a cycle of calls is taken to go round.
 const RECURSION: f64 = 4.0;

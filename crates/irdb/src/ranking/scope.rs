@@ -7,8 +7,8 @@ use irdb_ir::SourceFile;
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::program::heap::Workers;
 use crate::store::{File, Store};
+use crate::workers::Workers;
 use crate::{FileId, Result};
 
 /// Whose lines costs are charged to.

@@ -5,14 +5,15 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::charges::{Origin, Site};
+use super::graph::Vertex;
 use super::places::{Line, with_places};
 use super::scope::Scope;
 use super::{CostRow, ProgramCosts};
 use crate::facts::{CostKind, rounded};
-use crate::program::heap::{Vertex, Workers};
-use crate::queries::{Db, Lifetime, World};
+use crate::queries::{Db, World};
 use crate::words::spelled_as_in_json;
-use crate::{Error, FunctionId, Result, Snapshot};
+use crate::workers::Workers;
+use crate::{FunctionId, Result, Retention, Snapshot};
 
 /// The costs of this many functions are held at a time.
 const WAVE_FUNCTIONS: usize = 8192;
@@ -184,7 +185,7 @@ impl ProgramCosts {
         workers: Workers<'_>,
     ) -> Result<Vec<Candidate>> {
         let sites = match kind {
-            Some(CostKind::Frame) => self.frames(world, functions, workers)?,
+            Some(CostKind::Frame) => self.frames(functions),
             _ => workers.map(functions, |&it| Ok(self.sites(world, it, kind)))?.concat(),
         };
         if self.owner.scope == Scope::Everywhere {
@@ -213,21 +214,11 @@ impl ProgramCosts {
     }
 
     /// One site for each function that has a frame.
-    fn frames(
-        &self,
-        world: &World,
-        functions: &[Vertex],
-        workers: Workers<'_>,
-    ) -> Result<Vec<Site>> {
-        let batches: Vec<_> = functions.chunks(PASSING_FUNCTIONS).collect();
-        let lists = workers.map(&batches, |batch| {
-            let snapshot = passing(world);
-            let mut sites = Vec::new();
-            for &function in *batch {
-                let bytes = match snapshot.frame_bytes(self.graph().functions[function]) {
-                    Ok(0) | Err(Error::Broken) => continue,
-                    other => other?,
-                };
+    fn frames(&self, functions: &[Vertex]) -> Vec<Site> {
+        let mut sites = Vec::new();
+        for &function in functions {
+            let bytes = self.graph.digest(function).frame.bytes;
+            if bytes > 0 {
                 sites.push(Site {
                     function,
                     origin: Origin::Frame,
@@ -239,9 +230,8 @@ impl ProgramCosts {
                     runs_as_derived: None,
                 });
             }
-            Ok(sites)
-        })?;
-        Ok(lists.concat())
+        }
+        sites
     }
 
     /// Each function is visited once, however many winners it holds.
@@ -291,5 +281,5 @@ impl ProgramCosts {
 }
 
 fn passing(world: &World) -> Snapshot {
-    Snapshot::new(Db::new(world.clone(), Lifetime::Passing))
+    Snapshot::new(Db::scratch(world.clone(), Retention::Discard))
 }

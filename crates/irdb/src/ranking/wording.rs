@@ -5,14 +5,16 @@ use irdb_ir::Detail;
 
 use super::ProgramCosts;
 use super::charges::Charge;
+use super::graph::Link;
 use super::places::with_places;
 use super::scope::{is_toolchain, path_of};
 use crate::Result;
-use crate::facts::Cost;
+use crate::calls::Route;
+use crate::facts::{Cost, CostKind};
 use crate::names::short_name;
-use crate::program::heap::{Link, Route, Workers};
 use crate::queries::{self, World};
 use crate::view::View;
+use crate::workers::Workers;
 
 /// Such as "`push` is inlined here, and calls `grow`, which leads to `realloc` at list.c:95".
 pub(super) fn call(
@@ -35,7 +37,8 @@ pub(super) fn call(
     };
     let chain = costs.heap.chain(graph, link);
     let Some(&last) = chain.links.last().filter(|&&last| last != link) else {
-        return Ok(why + ", which allocates");
+        let what = if costs.heap.kind == CostKind::Panic { "panics" } else { "allocates" };
+        return Ok(format!("{why}, which {what}"));
     };
     let allocator = short_name(&graph.readable(&world.store, graph.edges[last].callee)?);
     why += &match allocator.as_str() {

@@ -5,8 +5,9 @@ use irdb_analysis::sroa::address_uses::{AddressUses, Pass};
 use irdb_ir::{Access, Footprint, InstId, Meaning, Op, SymbolKey, ValueId, cancellation};
 
 use super::{Noun, Reason, ReasonKind};
-use crate::queries::escape::{definition, fates, solved_param};
+use crate::engine::Input;
 use crate::queries::{self, Db};
+use crate::summaries::escapes::{fates, param_fate};
 use crate::{FileId, Function, FunctionId, HeapSize, InstructionKey, Value};
 
 /// Every function on a long chain of calls has a reason, so whole chains would be quadratic.
@@ -25,8 +26,8 @@ impl Footprint for EscapeReasons {
 
 impl EscapeReasons {
     pub fn new(db: &Db, function: FunctionId, graph: &Graph) -> Self {
-        let fates = fates(db, function.file, graph).unwrap_or_else(|error| error.throw());
-        let handle = Function::new(db, db.function(function).unwrap_or_else(|error| error.throw()));
+        let fates = fates(db, function.file, graph);
+        let handle = db.handle(function);
         let mut reasons = Vec::new();
         for source in graph.params.iter().flatten().chain(&graph.objects) {
             cancellation::poll();
@@ -94,8 +95,8 @@ fn surer_way(function: Function<'_>, pointer: ValueId, shortest: Reason) -> Reas
             Some(callee) => Route::Through { callee, argument: position },
             None => Route::Leaks(Leak::IndirectCall),
         };
-        let defined = callee.and_then(|callee| definition(db, function.id().file, callee));
-        let calls = match defined.and_then(|callee| solved_param(db, callee, position)) {
+        let known = callee.and_then(|callee| param_fate(db, function.id().file, callee, position));
+        let calls = match known.map(|(_, fate)| fate) {
             Some(Fate { leak: Some(next), .. }) => next.calls + 1,
             Some(_) => continue,
             None => 0,
@@ -119,7 +120,8 @@ fn destroys(function: Function<'_>, inst: InstId) -> bool {
 }
 
 fn is_destructor(db: &Db, file: FileId, name: SymbolKey) -> bool {
-    let Ok(file) = db.world.store.file(file) else { return false };
+    db.depend(Input::Declarations(file));
+    let file = db.file(file);
     // A C++ destructor is often an alias of another, whose name alone the index keeps.
     let name = match file.symbol(name).map(|(_, symbol)| &symbol.meaning) {
         Some(Meaning::Alias { target, .. }) => *target,
@@ -147,10 +149,9 @@ fn follow(db: &Db, mut function: FunctionId, mut cause: Cause) -> Reason {
             Route::Leaks(leak) => return ending_in(leak, reason),
             Route::Through { callee, argument } => (callee, argument),
         };
-        let Some(callee) = definition(db, function.file, name) else {
-            return ending_in(Leak::UnknownCallee(name), reason);
-        };
-        let Some(next) = solved_param(db, callee, argument).and_then(|fate| fate.leak) else {
+        let Some((callee, Fate { leak: Some(next), .. })) =
+            param_fate(db, function.file, name, argument)
+        else {
             return ending_in(Leak::UnknownCallee(name), reason);
         };
         function = callee;

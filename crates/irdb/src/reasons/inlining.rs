@@ -2,11 +2,12 @@
 
 use irdb_analysis::def_use::def_use;
 use irdb_analysis::sroa::address_uses::AddressUses;
-use irdb_ir::{Id, Linkage, Meaning, Namespace, Op, SymbolKey, Traits, ValueId, cancellation};
+use irdb_ir::{
+    Body, Id, Linkage, Meaning, Namespace, Op, SymbolKey, Traits, ValueId, cancellation,
+};
 
 use super::naming::is_library_source;
-use crate::budget::Kept;
-use crate::queries::{self, FunctionInput, Queries};
+use crate::queries::{self, Db, FunctionInput};
 use crate::{Function, FunctionId};
 
 /// Advice to inline more functions than this, or more bytes of text, is of no use.
@@ -25,7 +26,7 @@ struct Reached<'db> {
 /// if the user cannot change one of them.
 pub(super) fn cure(function: Function<'_>, object: ValueId) -> Option<Vec<FunctionId>> {
     let body = function.body();
-    if object.index() >= body.values.len() || calls_setjmp(function.db, function.input) {
+    if object.index() >= body.values.len() || *queries::calls_setjmp(function.db, function.input) {
         return None;
     }
     let own = AddressUses::of(body, queries::def_use(function.db, function.input), object);
@@ -39,7 +40,7 @@ pub(super) fn cure(function: Function<'_>, object: ValueId) -> Option<Vec<Functi
             return None;
         }
         for pass in &uses.passes {
-            let id = function.db.world.store.resolve(caller.id().file, pass.callee?)?;
+            let id = function.db.resolve(caller.id().file, pass.callee?)?;
             if reached[next].path.contains(&id) {
                 return None;
             }
@@ -54,7 +55,8 @@ pub(super) fn cure(function: Function<'_>, object: ValueId) -> Option<Vec<Functi
                 }
                 callees.push(id);
             }
-            let uses = parameter_uses(callee.db, callee.input).get(usize::from(pass.position))?;
+            let uses =
+                queries::parameter_uses(callee.db, callee.input).get(usize::from(pass.position))?;
             let path = [&reached[next].path[..], &[id]].concat();
             reached.push(Reached { function: callee, uses, path });
         }
@@ -75,17 +77,14 @@ fn is_worth_advising(function: Function<'_>) -> bool {
     if is_foreign
         || view.segment.piece.len > MAX_CALLEE_BYTES
         || view.file.dialect().is_standard(function.name())
-        || parameter_uses(function.db, function.input).is_empty()
+        || queries::parameter_uses(function.db, function.input).is_empty()
     {
         return false;
     }
     !view.all_frames(function.body().header).first().is_some_and(is_library_source)
 }
 
-/// What a function does with each parameter. It is empty for one that cannot be inlined.
-#[salsa::tracked(returns(deref))]
-fn parameter_uses(queries: &dyn Queries, function: FunctionInput) -> Kept<Vec<AddressUses>> {
-    let db = queries.db();
+pub(crate) fn parameter_uses(db: &Db, function: FunctionInput) -> Vec<AddressUses> {
     let body = queries::body(db, function);
     let own_name = db.source(function).1.function().map(|symbol| symbol.key);
     let variadic = ["llvm.va_start", "llvm.va_start.p0"]
@@ -94,18 +93,16 @@ fn parameter_uses(queries: &dyn Queries, function: FunctionInput) -> Kept<Vec<Ad
     if !queries::has_graph(body)
         || !body.problems.is_empty()
         || body.traits.contains(Traits::REPLACEABLE)
-        || calls_setjmp(db, function)
+        || calls_setjmp(body)
         || body.insts.values().any(|inst| prevents_inlining(inst.op))
     {
-        return Kept::default();
+        return Vec::new();
     }
     let uses = def_use(body);
-    db.keep(body.params.iter().map(|param| AddressUses::of(body, &uses, param.value)).collect())
+    body.params.iter().map(|param| AddressUses::of(body, &uses, param.value)).collect()
 }
 
-#[salsa::tracked(returns(copy))]
-fn calls_setjmp(queries: &dyn Queries, function: FunctionInput) -> bool {
-    let body = queries::body(queries.db(), function);
+pub(crate) fn calls_setjmp(body: &Body) -> bool {
     let is_setjmp =
         |op| matches!(op, Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE));
     body.insts.values().any(|inst| is_setjmp(inst.op))

@@ -12,6 +12,7 @@ mod wording;
 
 pub(crate) use costs::{copy_obstacle, cost};
 pub(crate) use escape::{EscapeReasons, escape};
+pub(crate) use inlining::{calls_setjmp, parameter_uses};
 use irdb_ir::{InstId, SymbolKey, ValueId};
 pub(crate) use naming::Citing;
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,7 @@ pub(crate) use storage::storage;
 pub(crate) use wording::word;
 
 use crate::words::spelled_as_in_json;
-use crate::{Function, InstructionKey, ValueKey, queries};
+use crate::{Function, InstructionKey, ValueKey};
 
 /// Why a fact holds. It has no positions, so it can be part of a query's result.
 ///
@@ -194,8 +195,7 @@ impl Function<'_> {
     /// A reason about this function in words, with the lines of the source, if known, and of the IR.
     pub fn explain(self, reason: &Reason) -> String {
         // The words quote lines, and name functions from anywhere in the program.
-        queries::start(self.db, self.input);
-        self.db.program(self.input).links(self.db);
-        word(&self.source_view(), reason, Citing::IrLines)
+        self.db.program_of(self.id().file);
+        word(&self.placed_view(), reason, Citing::IrLines)
     }
 }

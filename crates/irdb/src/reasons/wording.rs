@@ -4,7 +4,7 @@ use irdb_ir::{Module, Places};
 
 use super::naming::{Citing, Names, UNNAMED, function_name, name_of};
 use super::{Noun, Reason, ReasonKind as Why, inlining};
-use crate::queries::{self, FunctionInput, Queries};
+use crate::queries::{self};
 use crate::view::View;
 
 /// How many callees a reason names before it skips to the end.
@@ -201,7 +201,7 @@ impl Wording<'_, '_> {
         let id = reason.places.last().map_or(self.view.id, |place| place.function).file;
         let file = store.file(id).unwrap_or(self.view.file);
         let is_defined = reason.callee.is_some_and(|callee| {
-            file.module().defines(callee) || store.resolve(id, callee).is_some()
+            file.module().defines(callee) || self.view.db.resolve(id, callee).is_some()
         });
         let name = reason.callee.and_then(|callee| function_name(file, callee));
         let name = name.unwrap_or(UNNAMED.into());
@@ -237,7 +237,8 @@ impl Wording<'_, '_> {
 
     /// Whether LLVM's own SROA, or Swift's, has had its turn.
     fn is_past_optimizer(&self) -> bool {
-        self.view.file.symbols.is_optimized || shows_optimizer(self.view.db, self.view.function)
+        self.view.file.symbols.is_optimized
+            || *queries::is_past_optimizer(self.view.db, self.view.function)
     }
 
     fn variable(&self, reason: &Reason) -> Option<String> {
@@ -249,12 +250,4 @@ impl Wording<'_, '_> {
     fn object(&self, reason: &Reason) -> String {
         self.variable(reason).map_or(String::new(), |name| format!(" {name}"))
     }
-}
-
-/// Memoized, because it reads the whole text and each of a function's costs may ask.
-#[salsa::tracked(returns(copy))]
-fn shows_optimizer(queries: &dyn Queries, function: FunctionInput) -> bool {
-    let db = queries.db();
-    function.text_hash(db);
-    db.source(function).0.dialect().is_past_optimizer(&queries::text(db, function))
 }

@@ -135,7 +135,7 @@ impl Rewriter<'_, '_> {
 
     fn run_pass(&mut self, pass: Pass, target: Option<InstId>) -> Result<(), Box<Problem>> {
         for _ in 0..MAX_ROUNDS {
-            salsa::Database::unwind_if_revision_cancelled(self.view.db);
+            self.view.db.cancellation.unwind_if_cancelled();
             let only = target.and_then(|inst| self.follow(inst));
             if target.is_some() && only.is_none() {
                 break;

@@ -7,66 +7,73 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use irdb_ir::{Detail, Locator, Spot};
-use rustc_hash::{FxHashMap, FxHashSet};
+use irdb_engine::Need;
+use irdb_ir::{Detail, Footprint, Locator, Spot};
+use rustc_hash::FxHashMap;
 
 use super::path_of;
-use crate::program::heap::Workers;
+use crate::engine::{Computed, Input, Key, Rule};
+use crate::queries::Db;
 use crate::store::{File, ModuleView};
 use crate::{FileId, FunctionId, Result};
 
 /// Lines that are at most this far apart share a stretch.
 const MAX_GAP: u32 = 32;
 /// Neighbours in a file share their scopes and source files, which a locator remembers.
-const BATCH_FUNCTIONS: usize = 64;
+pub(super) const BATCH_FUNCTIONS: usize = 64;
 
-#[derive(Clone, Default)]
-pub(super) struct Index {
-    pub by_source: FxHashMap<PathBuf, Vec<Stretch>>,
-    /// The functions that were edited, added or removed since they were read.
-    pub outdated: FxHashSet<FunctionId>,
-}
-
-#[derive(Clone)]
+#[derive(PartialEq)]
 pub(super) struct Stretch {
     pub function: FunctionId,
     pub lines: RangeInclusive<u32>,
 }
 
-type Stretches = FxHashMap<Arc<irdb_ir::SourceFile>, Vec<Stretch>>;
+/// Each list is in text order.
+pub(super) type Stretches = FxHashMap<PathBuf, Vec<Stretch>>;
 
-impl Index {
-    /// One that has yet to read every function.
-    pub fn unread(id: FileId, file: &File) -> Index {
-        let functions = file.functions().map(|(segment, _)| FunctionId { file: id, segment });
-        Index { by_source: FxHashMap::default(), outdated: functions.collect() }
+/// The index of the functions in the nth run of a file's segments.
+#[derive(Clone, Hash)]
+pub(super) struct ReadBatch;
+
+impl Rule for ReadBatch {
+    type Subject = (FileId, u32);
+    type Value = Stretches;
+
+    fn name(&self) -> &'static str {
+        "source_lines"
     }
 
-    pub fn update(&mut self, file: &File, workers: Workers<'_>) -> Result<()> {
-        let outdated = std::mem::take(&mut self.outdated);
-        for stretches in self.by_source.values_mut() {
-            stretches.retain(|stretch| !outdated.contains(&stretch.function));
-        }
-        let mut functions = Vec::from_iter(outdated);
-        functions.retain(|function| file.segments.contains_key(function.segment));
-        functions.sort_unstable_by_key(|function| file.segments[function.segment].index);
-
-        let batches: Vec<_> = functions.chunks(BATCH_FUNCTIONS).collect();
-        for found in workers.map(&batches, |batch| read_batch(file, batch))? {
-            for (source, stretches) in found {
-                let path = path_of(source.directory.as_deref(), &source.name);
-                self.by_source.entry(path).or_default().extend(stretches);
+    fn compute(&self, db: &Db, (id, nth): (FileId, u32), _: &[Need<Key>]) -> Computed<Stretches> {
+        db.depend(Input::Declarations(id));
+        let file = db.file(id);
+        let mut functions = Vec::new();
+        for &segment in file.order.iter().skip(nth as usize * BATCH_FUNCTIONS).take(BATCH_FUNCTIONS)
+        {
+            if file.segments[segment].function().is_some() {
+                functions.push(FunctionId { file: id, segment });
+                db.depend_on_text(FunctionId { file: id, segment });
             }
         }
-        self.by_source.retain(|_, stretches| !stretches.is_empty());
-        Ok(())
+        let mut by_path = Stretches::default();
+        for (source, stretches) in read(file, &functions).unwrap_or_else(|error| error.throw()) {
+            let all =
+                by_path.entry(path_of(source.directory.as_deref(), &source.name)).or_default();
+            all.extend(stretches);
+            all.sort_by_key(|stretch| file.segments[stretch.function.segment].index);
+        }
+        let entries = by_path.iter().map(|(path, list)| path.capacity() + list.heap_bytes());
+        let heap_bytes = by_path.heap_bytes() + entries.sum::<usize>();
+        Computed::compared(by_path, heap_bytes)
     }
 }
 
-fn read_batch(file: &File, functions: &[FunctionId]) -> Result<Stretches> {
+fn read(
+    file: &File,
+    functions: &[FunctionId],
+) -> Result<FxHashMap<Arc<irdb_ir::SourceFile>, Vec<Stretch>>> {
     let module = file.module();
     let mut locator = file.symbols.reader.locator(&module, Detail::Lines);
-    let mut found = Stretches::default();
+    let mut found = FxHashMap::<_, Vec<Stretch>>::default();
     for &function in functions {
         if !file.has_metadata_of(&file.segments[function.segment])? {
             continue;

@@ -1,7 +1,6 @@
 //! The source files that some IR was compiled from: their checksums, and the functions that hold their code.
 //!
-//! Both are read from a file's debug information when first asked for, and kept beside salsa until
-//! that file's metadata changes.
+//! Both are read from a file's debug information when first asked for, and again when that changes.
 
 mod checksum;
 mod index;
@@ -11,14 +10,13 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use irdb_ir::Footprint;
-use parking_lot::RwLock;
-use rustc_hash::FxHashMap;
+use irdb_engine::Need;
 
 pub use self::checksum::Checksum;
-use self::index::Index;
-use crate::budget::Kept;
-use crate::{FileId, Frame, FunctionId, Position, Result, Snapshot};
+use self::index::{BATCH_FUNCTIONS, ReadBatch, Stretches};
+use crate::engine::{Computed, Input, Key, Rule};
+use crate::queries::Db;
+use crate::{FileId, Frame, FunctionId, Position, Result, Retention, Snapshot};
 
 /// A file of the source program.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,25 +29,6 @@ pub struct SourceFile {
 }
 
 type Listing = BTreeMap<PathBuf, Option<Checksum>>;
-
-#[derive(Default)]
-pub(crate) struct Cache {
-    listings: RwLock<FxHashMap<FileId, Arc<Kept<Listing>>>>,
-    indexes: RwLock<FxHashMap<FileId, Arc<Kept<Index>>>>,
-}
-
-impl Cache {
-    pub fn forget_text(&mut self, function: FunctionId) {
-        if let Some(index) = self.indexes.get_mut().get_mut(&function.file) {
-            Arc::make_mut(index).get_mut().outdated.insert(function);
-        }
-    }
-
-    pub fn forget_file(&mut self, file: FileId) {
-        self.listings.get_mut().remove(&file);
-        self.indexes.get_mut().remove(&file);
-    }
-}
 
 fn path_of(directory: Option<&str>, name: &str) -> PathBuf {
     Path::new(directory.unwrap_or("")).join(name)
@@ -85,7 +64,9 @@ impl Snapshot {
     pub fn source_files(&self, file: FileId) -> Result<Vec<SourceFile>> {
         let mut listing = Listing::clone(&*self.listing(file)?);
         if listing.is_empty() {
-            listing.extend(self.index(file)?.by_source.keys().map(|path| (path.clone(), None)));
+            for batch in self.index(file)? {
+                listing.extend(batch.keys().map(|path| (path.clone(), None)));
+            }
         }
         Ok(listing.into_iter().map(|(path, checksum)| SourceFile { path, checksum }).collect())
     }
@@ -104,13 +85,11 @@ impl Snapshot {
     ) -> Result<Vec<FunctionId>> {
         let index = self.index(file)?;
         let mut functions = Vec::new();
-        for stretch in index.by_source.get(source).into_iter().flatten() {
+        for stretch in index.iter().filter_map(|batch| batch.get(source)).flatten() {
             if stretch.lines.start() <= lines.end() && lines.start() <= stretch.lines.end() {
                 functions.push(stretch.function);
             }
         }
-        let segments = &self.db.world.store.file(file)?.segments;
-        functions.sort_unstable_by_key(|function| segments[function.segment].index);
         functions.dedup();
         Ok(functions)
     }
@@ -126,18 +105,41 @@ impl Snapshot {
         })
     }
 
-    fn listing(&self, id: FileId) -> Result<Arc<Kept<Listing>>> {
-        let listings = &self.db.world.tables.sources.listings;
-        if let Some(known) = listings.read().get(&id) {
-            return Ok(Arc::clone(known));
-        }
-        let file = self.db.world.store.file(id)?;
+    fn listing(&self, file: FileId) -> Result<Arc<Listing>> {
+        self.db.world.store.file(file)?;
+        self.cancellable(|| Ok(self.db.evaluate(&List, file)))
+    }
+
+    /// In text order.
+    fn index(&self, file: FileId) -> Result<Vec<Arc<Stretches>>> {
+        let segments = self.db.world.store.file(file)?.order.len();
+        let batches: Vec<u32> = (0..segments.div_ceil(BATCH_FUNCTIONS) as u32).collect();
+        self.with_workers(|workers| {
+            let pool = self.scratch_pool(Retention::Keep, workers);
+            pool.map(&batches, 8, |db, &nth| Ok(db.evaluate(&ReadBatch, (file, nth))))
+        })
+    }
+}
+
+/// The source files that a file's metadata lists.
+#[derive(Clone, Hash)]
+struct List;
+
+impl Rule for List {
+    type Subject = FileId;
+    type Value = Listing;
+
+    fn name(&self) -> &'static str {
+        "source_files"
+    }
+
+    fn compute(&self, db: &Db, id: FileId, _: &[Need<Key>]) -> Computed<Listing> {
+        db.depend(Input::Declarations(id));
+        let file = db.file(id);
         let mut listing = Listing::new();
-        for (_, segment) in file.in_order() {
-            if segment.piece.nodes.is_empty() {
-                continue;
-            }
-            for listed in file.dialect().listed_sources(&segment.read()?) {
+        for (_, segment) in file.in_order().filter(|(_, segment)| !segment.piece.nodes.is_empty()) {
+            let text = segment.read().unwrap_or_else(|error| error.throw());
+            for listed in file.dialect().listed_sources(&text) {
                 let path = path_of(listed.file.directory.as_deref(), &listed.file.name);
                 // A file may be listed both with its checksum and without.
                 let checksum = listing.entry(path).or_default();
@@ -148,23 +150,6 @@ impl Snapshot {
         }
         let entry_bytes = |path: &PathBuf| size_of::<SourceFile>() + path.capacity();
         let heap_bytes = listing.keys().map(entry_bytes).sum();
-        let listing = Arc::new(Kept::entry(&self.db.world.totals, listing, heap_bytes));
-        Ok(Arc::clone(listings.write().entry(id).or_insert(listing)))
-    }
-
-    fn index(&self, id: FileId) -> Result<Arc<Kept<Index>>> {
-        let file = self.db.world.store.file(id)?;
-        let indexes = &self.db.world.tables.sources.indexes;
-        let known = indexes.read().get(&id).cloned();
-        let mut index = match known {
-            Some(known) if known.outdated.is_empty() => return Ok(known),
-            Some(known) => Index::clone(&known),
-            None => Index::unread(id, file),
-        };
-        self.with_workers(|workers| index.update(file, workers))?;
-        let heap_bytes = index.by_source.values().map(Vec::heap_bytes).sum();
-        let index = Arc::new(Kept::entry(&self.db.world.totals, index, heap_bytes));
-        indexes.write().insert(id, Arc::clone(&index));
-        Ok(index)
+        Computed::compared(listing, heap_bytes)
     }
 }

@@ -20,6 +20,8 @@ pub(crate) struct Update {
     pub changed: Vec<SegmentKey>,
     pub removed: Vec<SegmentKey>,
     pub declarations_changed: bool,
+    /// Whether any text outside functions differs, such as a variable's first value.
+    pub globals_changed: bool,
 }
 
 impl Update {
@@ -28,6 +30,7 @@ impl Update {
         self.changed.append(&mut later.changed);
         self.removed.append(&mut later.removed);
         self.declarations_changed |= later.declarations_changed;
+        self.globals_changed |= later.globals_changed;
     }
 }
 
@@ -169,6 +172,8 @@ impl File {
             let key = self.put(continued[nth], segment);
             if differs && self.segments[key].piece.function.is_some() {
                 update.changed.push(key);
+            } else {
+                update.globals_changed |= differs;
             }
             keys.push(key);
         }

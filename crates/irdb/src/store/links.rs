@@ -26,11 +26,19 @@ pub(crate) struct Program {
     pub files: Vec<FileId>,
     /// Made when the first call leaves a file.
     exports: OnceLock<Exports>,
+    tags: OnceLock<Tags>,
+}
+
+/// The [`Store::file_tag`] of each file, both ways.
+#[derive(Clone, Default)]
+struct Tags {
+    of_file: FxHashMap<FileId, u64>,
+    files: FxHashMap<u64, FileId>,
 }
 
 impl Program {
     pub fn new(files: Vec<FileId>) -> Program {
-        Program { files, exports: OnceLock::new() }
+        Program { files, exports: OnceLock::new(), tags: OnceLock::new() }
     }
 }
 
@@ -78,13 +86,18 @@ impl Strength {
     }
 }
 
+/// Whether a file's own definition is the one that its calls run, whatever other files have.
+fn is_final(linkage: Option<Linkage>) -> bool {
+    matches!(linkage, Some(Linkage::External | Linkage::Internal | Linkage::Shared))
+}
+
 impl Store {
     /// The function that runs when code in a file calls a name.
     pub fn resolve(&self, id: FileId, name: SymbolKey) -> Option<FunctionId> {
         let file = self.files.get(&id)?;
         let own = || file.body_of(name).map(|segment| FunctionId { file: id, segment });
         let linkage = file.linkage_of(name);
-        if matches!(linkage, Some(Linkage::External | Linkage::Internal | Linkage::Shared)) {
+        if is_final(linkage) {
             return own();
         }
         let Some((exports, target)) = self.exports(file).zip(file.target()) else { return own() };
@@ -113,17 +126,82 @@ impl Store {
         Some(program.exports.get_or_init(|| Exports::new(self, &program.files)))
     }
 
-    pub fn forget_exports(&mut self, program: ProgramId) {
-        if let Some(program) = self.programs.get_mut(&program) {
-            program.exports.take();
+    /// After an edit. Returns the names for which other files now get another definition.
+    pub fn refresh_exports(&mut self, id: ProgramId, declarations_changed: bool) -> Vec<SymbolKey> {
+        let Some(program) = self.programs.get_mut(&id) else { return Vec::new() };
+        // An edit of bodies alone can make two copies of a file differ.
+        if !declarations_changed
+            && program.exports.get().is_none_or(|old| old.duplicates.is_empty())
+        {
+            return Vec::new();
         }
+        program.exports.take().map_or(Vec::new(), |old| self.exports_unlike(&old, id))
     }
 
-    /// Whether an edit of bodies alone has changed where calls go. It can make two copies of a file differ.
-    pub fn have_rivals_changed(&self, program: ProgramId) -> bool {
+    /// Takes out of a program the files that were closed, or have joined another. Returns the names
+    /// for which any of its files now gets another definition.
+    pub fn drop_strays(&mut self, id: ProgramId, joined: Option<ProgramId>) -> Vec<SymbolKey> {
+        let Some(Program { mut files, exports, .. }) = self.programs.remove(&id) else {
+            return Vec::new();
+        };
+        files.retain(|file| self.files.get(file).is_some_and(|file| file.program == id));
+        let remains = (!files.is_empty()).then_some(id);
+        self.programs.extend(remains.map(|id| (id, Program::new(files))));
+        // Without a table, no call has left its file.
+        let Some(old) = exports.get() else { return Vec::new() };
+        remains.into_iter().chain(joined).flat_map(|new| self.exports_unlike(old, new)).collect()
+    }
+
+    fn exports_unlike(&self, old: &Exports, id: ProgramId) -> Vec<SymbolKey> {
+        let program = &self.programs[&id];
+        let none = Exports::default();
+        let new = match program.files.len() {
+            1 => &none,
+            _ => program.exports.get_or_init(|| Exports::new(self, &program.files)),
+        };
+        let mut names = Vec::new();
+        for (one, other) in [(old, new), (new, old)] {
+            // Which of these a call reaches depends on more than the table.
+            names.extend(one.duplicates.keys().map(|&(_, name)| name));
+            for (target, table) in &one.by_target {
+                let in_other = |name| other.by_target.get(target)?.get(name);
+                let unlike = table.iter().filter(|&(name, export)| in_other(name) != Some(export));
+                names.extend(unlike.map(|(name, _)| name));
+            }
+        }
+        names
+    }
+
+    pub fn files_by_name(&self, program: ProgramId) -> Vec<FileId> {
+        let mut files = self.programs.get(&program).map_or(Vec::new(), |found| found.files.clone());
+        files.sort_by_key(|file| &self.files[file].name);
+        files
+    }
+
+    /// A hash of a file's name, which no other file of its program has.
+    pub fn file_tag(&self, file: FileId) -> u64 {
+        self.tags(self.files[&file].program).of_file[&file]
+    }
+
+    pub fn file_tagged(&self, program: ProgramId, tag: u64) -> Option<FileId> {
+        self.tags(program).files.get(&tag).copied()
+    }
+
+    fn tags(&self, program: ProgramId) -> &Tags {
         let program = &self.programs[&program];
-        let Some(old) = program.exports.get() else { return false };
-        !old.duplicates.is_empty() && *old != Exports::new(self, &program.files)
+        program.tags.get_or_init(|| {
+            let mut tags = Tags::default();
+            for &file in &program.files {
+                let mut tag = xxhash_rust::xxh3::xxh3_64(self.files[&file].name.as_bytes());
+                // Texts can be added under one name.
+                while tags.files.contains_key(&tag) {
+                    tag = tag.wrapping_add(1);
+                }
+                tags.files.insert(tag, file);
+                tags.of_file.insert(file, tag);
+            }
+            tags
+        })
     }
 }
 
@@ -171,6 +249,11 @@ impl Exports {
 }
 
 impl File {
+    /// Whether another file may have the definition that a call of this name runs.
+    pub fn may_import(&self, name: SymbolKey) -> bool {
+        !is_final(self.linkage_of(name))
+    }
+
     /// `None` for a file that is joined with no other: a log, or one whose names went through a demangler.
     fn target(&self) -> Option<Target> {
         if self.framing == Framing::Log || self.symbols.is_demangled {

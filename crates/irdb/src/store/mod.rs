@@ -53,24 +53,6 @@ impl Store {
         id
     }
 
-    /// Takes out of a program the files that were closed, or have joined another.
-    pub fn drop_strays(&mut self, id: ProgramId) {
-        let Some(program) = self.programs.get_mut(&id) else { return };
-        program.files.retain(|file| self.files.get(file).is_some_and(|file| file.program == id));
-        if program.files.is_empty() {
-            self.programs.remove(&id);
-        }
-    }
-
-    /// By the name of their file, and then in text order.
-    pub fn functions_of(&self, program: ProgramId) -> impl Iterator<Item = FunctionId> {
-        let mut files = self.programs.get(&program).map_or(Vec::new(), |found| found.files.clone());
-        files.sort_by_key(|file| &self.files[file].name);
-        files.into_iter().flat_map(|file| {
-            self.files[&file].functions().map(move |(segment, _)| FunctionId { file, segment })
-        })
-    }
-
     pub fn file(&self, file: FileId) -> Result<&File> {
         self.files.get(&file).ok_or(Error::Stale)
     }
@@ -132,6 +114,15 @@ impl File {
 
     pub fn functions(&self) -> impl DoubleEndedIterator<Item = (SegmentKey, &Segment)> {
         self.in_order().filter(|(_, segment)| segment.piece.function.is_some())
+    }
+
+    /// Its functions in text order. A log gives the last dump of each.
+    pub fn last_definitions(&self) -> impl Iterator<Item = SegmentKey> {
+        let is_last = |(key, segment): &(SegmentKey, &Segment)| {
+            let last = || self.symbol(segment.function()?.key);
+            self.framing == Framing::Module || last().is_none_or(|(last, _)| last == *key)
+        };
+        self.functions().filter(is_last).map(|(key, _)| key)
     }
 
     pub fn symbol(&self, key: SymbolKey) -> Option<(SegmentKey, &Symbol)> {

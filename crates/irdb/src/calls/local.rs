@@ -1,19 +1,21 @@
-//! One function's digest, made from its text and kept in the cache.
+//! All that the call graph and the costs need of one function, so that its body can be dropped.
 
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use irdb_analysis::digest::{self, Clues, Digest, Target};
+use irdb_engine::Need;
 use irdb_ir::{AccessNotes, Footprint, Meaning, SymbolKey, TokenClass};
 
-use crate::budget::Kept;
-use crate::queries::{World, has_graph};
+use crate::FunctionId;
+use crate::engine::{Computed, Key, Rule};
+use crate::queries::{Db, count_as_analysed, has_graph};
 use crate::store::File;
-use crate::{FunctionId, Result};
 
-#[derive(Default)]
-pub(crate) struct Summary {
+#[derive(Clone, Hash)]
+pub(crate) struct Local;
+
+#[derive(Default, PartialEq)]
+pub(crate) struct LocalSummary {
     /// Empty if the function is broken.
     pub digest: Digest,
     pub is_broken: bool,
@@ -21,38 +23,38 @@ pub(crate) struct Summary {
     undeclared: Box<[(SymbolKey, Box<str>)]>,
 }
 
-irdb_ir::footprint!(Summary: digest, undeclared);
+irdb_ir::footprint!(LocalSummary: digest, undeclared);
 
-impl Summary {
+impl LocalSummary {
     pub fn undeclared_name(&self, key: SymbolKey) -> Option<&str> {
         let nth = self.undeclared.binary_search_by_key(&key, |&(key, _)| key).ok()?;
         Some(&self.undeclared[nth].1)
     }
 }
 
-pub(crate) fn summary(world: &World, function: FunctionId) -> Result<Arc<Kept<Summary>>> {
-    let summaries = &world.tables.heap.summaries;
-    if let Some(known) = summaries.read().get(&function) {
-        return Ok(Arc::clone(known));
+impl Rule for Local {
+    type Subject = FunctionId;
+    type Value = LocalSummary;
+
+    fn name(&self) -> &'static str {
+        "local"
     }
-    let made = summarize(world, function)?;
-    let heap_bytes = made.heap_bytes();
-    let made = Arc::new(Kept::entry(&world.totals, made, heap_bytes));
-    Ok(Arc::clone(summaries.write().entry(function).or_insert(made)))
+
+    fn compute(&self, db: &Db, function: FunctionId, _: &[Need<Key>]) -> Computed<LocalSummary> {
+        // It holds byte offsets, and reads metadata.
+        db.depend_on_text(function);
+        let summary = summarize(db, function);
+        let heap_bytes = summary.heap_bytes();
+        Computed::compared(summary, heap_bytes)
+    }
 }
 
-fn summarize(world: &World, function: FunctionId) -> Result<Summary> {
-    let (file, segment) = world.store.function(function)?;
-    if let Some(observer) = &world.observer {
-        observer("digest", segment.function_name());
-    }
-    if segment.lowered_in.advance_to(world.totals.period.load(Relaxed)) {
-        world.totals.analysed.fetch_add(1, Relaxed);
-    }
-    let text = segment.read()?;
-    let placed = file.symbols.reader.lower_placed(&text, &file.module_of(segment)?);
+fn summarize(db: &Db, function: FunctionId) -> LocalSummary {
+    let file = count_as_analysed(db, function);
+    let text = db.entry(function).1.read().unwrap_or_else(|error| error.throw());
+    let placed = file.symbols.reader.lower_placed(&text, &db.module_of(function));
     if !has_graph(&placed.body) {
-        return Ok(Summary { is_broken: true, ..Summary::default() });
+        return LocalSummary { is_broken: true, ..LocalSummary::default() };
     }
     let digest = digest::digest(&placed, &TextClues { file, text: &text });
     let has_undeclared = digest
@@ -60,7 +62,7 @@ fn summarize(world: &World, function: FunctionId) -> Result<Summary> {
         .iter()
         .any(|call| matches!(call.target, Target::Named(name) if file.symbol(name).is_none()));
     let undeclared = if has_undeclared { undeclared_names(file, &text) } else { Box::default() };
-    Ok(Summary { digest, is_broken: false, undeclared })
+    LocalSummary { digest, is_broken: false, undeclared }
 }
 
 fn undeclared_names(file: &File, text: &[u8]) -> Box<[(SymbolKey, Box<str>)]> {

@@ -5,7 +5,7 @@
 
 use irdb_ir::Table;
 
-use super::{Graph, Link, Role, Vertex};
+use super::graph::{Graph, Link, Role, Vertex};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
@@ -21,8 +21,6 @@ pub(crate) struct Reach {
     /// The functions that allocate, each after the next on its chain.
     pub order: Vec<Vertex>,
 }
-
-irdb_ir::footprint!(Reach: steps, order);
 
 impl Reach {
     pub fn new(graph: &Graph, role: impl Fn(Link) -> Role) -> Reach {

@@ -1,10 +1,11 @@
 //! Joins files into programs.
 
-use std::sync::Arc;
+use rustc_hash::FxHashSet;
 
+use crate::engine::{Input, Subject};
 use crate::ids::ProgramId;
 use crate::store::Program;
-use crate::{Database, Error, FileId, FunctionId, Result, Snapshot};
+use crate::{Database, Error, FileId, Result, Snapshot};
 
 impl Database {
     /// Makes these files one program, so that a call reaches a definition in another of them as the
@@ -46,35 +47,30 @@ impl Database {
                 file.program = program;
             }
         }
-        self.db.move_to_program(&files, program);
-        self.relink(program);
-        for &program in &left {
-            self.db.store_mut().drop_strays(program);
-            self.relink(program);
-        }
-        self.retake_marks(program);
-        for program in left {
-            self.retake_marks(program);
-        }
+        self.regroup(&left, Some(program));
+        self.refresh_tracked();
         Ok(())
     }
 
     /// Whether findings look into callees, as they do at first. If not, they see only declarations,
     /// which is quicker and finds less. This drops every result, so do it first.
     pub fn set_following_calls(&mut self, follows_calls: bool) {
-        self.db.store_mut();
         self.db.world.ignores_callees = !follows_calls;
-        self.db.world.tables = Arc::default();
         self.forget_results();
     }
 
-    /// After a change that may send any of a program's calls elsewhere.
-    pub(crate) fn relink(&mut self, program: ProgramId) {
+    /// After files have left some programs, to join another or to be closed.
+    pub(crate) fn regroup(&mut self, left: &[ProgramId], joined: Option<ProgramId>) {
         let store = self.db.store_mut();
-        store.forget_exports(program);
-        let functions: Vec<FunctionId> = store.functions_of(program).collect();
-        self.db.tables_mut().doubt(&functions);
-        self.db.note_links(program);
+        let mut inputs = Vec::new();
+        for &program in left {
+            inputs.push(Input::Files(program));
+            inputs.extend(store.drop_strays(program, joined).into_iter().map(Input::Export));
+        }
+        let emptied = left.iter().filter(|program| !store.programs.contains_key(program));
+        let emptied: FxHashSet<_> = emptied.map(|program| program.pack()).collect();
+        self.invalidate(inputs);
+        self.remove_keys(|key| emptied.contains(&key.packed_subject()));
     }
 }
 

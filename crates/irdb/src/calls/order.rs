@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
-use rustc_hash::FxHashMap;
-
-use super::graph::scan;
-use super::is_checked;
-use crate::queries::{Db, Lifetime};
+use super::Component;
+use crate::engine::Summarize;
+use crate::ownership::IsChecked;
+use crate::queries::Db;
 use crate::{Database, Error, FunctionId, Result, Retention, Snapshot};
 
 /// What the call graph and a summary take for a typical function.
@@ -28,16 +26,13 @@ impl Database {
         mut sink: impl FnMut(FunctionId, T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let stretch_len = (self.budget.bytes / 2 / SUMMARY_BYTES).max(MIN_STRETCH);
-        for (nth, stretch) in functions.chunks(stretch_len).enumerate() {
-            if nth > 0 {
-                self.enforce_budget();
-            }
+        for stretch in functions.chunks(stretch_len) {
             self.sweep_stretch(stretch, retention, &job, &mut sink)?;
         }
         Ok(())
     }
 
-    /// Sweeps as many functions as the budget has room for in the call graph.
+    /// Sweeps as many functions as the budget has room for the summaries of.
     fn sweep_stretch<T: Send, E: From<Error> + Send>(
         &mut self,
         functions: &[FunctionId],
@@ -47,7 +42,7 @@ impl Database {
     ) -> Result<(), E> {
         let heights = self.heights(functions, retention);
         let mut places: Vec<_> = (0..functions.len()).collect();
-        places.sort_by_key(|&place| heights.get(&functions[place]));
+        places.sort_by_key(|&place| heights[place]);
         let reordered: Vec<_> = places.iter().map(|&place| functions[place]).collect();
 
         let mut held = BTreeMap::new();
@@ -66,51 +61,34 @@ impl Database {
 
     /// The height in the call graph of each function that findings will summarize. Only speed
     /// depends on it, so a function that cannot be read is left for its job to report.
-    fn heights(
-        &self,
-        functions: &[FunctionId],
-        retention: Retention,
-    ) -> FxHashMap<FunctionId, u32> {
-        let world = &self.db.world;
-        if world.ignores_callees {
-            return FxHashMap::default();
+    fn heights(&self, functions: &[FunctionId], retention: Retention) -> Vec<Option<u32>> {
+        const BATCH_FUNCTIONS: usize = 128;
+        let unknown = || vec![None; functions.len()];
+        if self.db.world.ignores_callees {
+            return unknown();
         }
         let files: Vec<_> = functions.chunk_by(|one, next| one.file == next.file).collect();
-        let is_followed = |snapshot: &mut Snapshot, functions: &&[FunctionId]| {
-            (is_from_checked_language(snapshot, functions, retention), functions.to_vec())
-        };
-        let files: Vec<_> = files.par_iter().map_with(self.snapshot(), is_followed).collect();
-        let followed = files.into_iter().filter(|(is_followed, _)| *is_followed);
-        let followed: Vec<_> = followed.flat_map(|(_, functions)| functions).collect();
-
-        let mut unscanned = followed.clone();
-        let graph = world.tables.graph.read();
-        unscanned.retain(|function| !graph.names.contains_key(function));
-        drop(graph);
-        let names_in = |&function| Some((function, scan(world, function).ok()?));
-        let names: Vec<_> = unscanned.par_iter().filter_map(names_in).collect();
-        world.tables.graph.write().names.extend(names);
-
-        let height = |function| Some((function, world.node(function).ok()?.height));
-        followed.into_iter().filter_map(height).collect()
+        let snapshot = self.snapshot();
+        let heights = snapshot.with_workers(|workers| {
+            let pool = snapshot.scratch_pool(retention, workers);
+            let is_followed =
+                pool.map(&files, 8, |db, file| Ok(is_from_checked_language(db, file)))?;
+            let files = files.iter().zip(is_followed);
+            let all: Vec<_> = files
+                .flat_map(|(file, is_followed)| file.iter().map(move |&it| (it, is_followed)))
+                .collect();
+            pool.map(&all, BATCH_FUNCTIONS, |db, &(function, is_followed)| {
+                let placement = is_followed.then(|| db.evaluate(&Summarize(Component), function));
+                Ok(placement.and_then(|it| Some(Result::as_ref(&it).ok()?.height)))
+            })
+        });
+        heights.unwrap_or_else(|_| unknown())
     }
 }
 
 /// One compiler made the whole file, so a sample tells: the shortest of its first few functions.
-fn is_from_checked_language(
-    lasting: &Snapshot,
-    functions: &[FunctionId],
-    retention: Retention,
-) -> bool {
+fn is_from_checked_language(db: &Db, functions: &[FunctionId]) -> bool {
     const CANDIDATES: usize = 16;
-    let world = &lasting.db.world;
-    let len = |&&function: &&FunctionId| {
-        world.store.function(function).map_or(usize::MAX, |(_, segment)| segment.piece.len)
-    };
-    let Some(&sample) = functions.iter().take(CANDIDATES).min_by_key(len) else { return false };
-    let snapshot = match retention {
-        Retention::Keep => lasting.clone(),
-        Retention::Discard => Snapshot::new(Db::new(world.clone(), Lifetime::Passing)),
-    };
-    snapshot.inspect(sample, |function| is_checked(function.db, function.input)).unwrap_or(false)
+    let sample = functions.iter().take(CANDIDATES).min_by_key(|&&it| db.entry(it).1.piece.len);
+    sample.is_some_and(|&sample| *db.evaluate(&IsChecked, sample))
 }

@@ -1,0 +1,82 @@
+//! How irdb uses its [engine](irdb_engine), which memoizes all that must outlast a salsa database:
+//! summaries, findings, fingerprints and the program's indexes.
+//!
+//! Everything that can change is read through [`Db::depend`], which records the read for whoever is
+//! running: a salsa query or a [`Rule`]. So the two can read each other, and an edit reaches both.
+
+mod key;
+mod rule;
+mod summary;
+
+use std::sync::Arc;
+
+use irdb_engine::{Member, Need, Output, Reentered, Rules, Session};
+
+pub(crate) use self::key::{Input, Key, Subject};
+pub(crate) use self::rule::{Computed, Registry, Rule};
+pub use self::summary::{Callees, Cycle, CycleCallee, Summary};
+pub(crate) use self::summary::{Summarize, fingerprint};
+use crate::Error;
+use crate::queries::Db;
+
+pub(crate) type Engine = irdb_engine::Engine<Key>;
+
+impl Db {
+    pub fn key<R: Rule>(&self, rule: &R, subject: R::Subject) -> Key {
+        Key::new(self.world.rules.id_of(rule), subject)
+    }
+
+    /// A rule's result, on which the running computation then depends.
+    pub fn fetch<R: Rule>(&self, rule: &R, subject: R::Subject) -> Arc<R::Value> {
+        let key = self.key(rule, subject);
+        let value = self.world.engine.get(self, key);
+        self.depend(key);
+        typed(value)
+    }
+
+    /// The same as [`Db::fetch`], but the value stays at hand for as long as this handle does.
+    pub fn pin<R: Rule>(&self, rule: &R, subject: R::Subject) -> &R::Value {
+        let key = self.key(rule, subject);
+        let value = match self.pinned.get(&key) {
+            Some(value) => Ok(value),
+            None => self.world.engine.get(self, key).map(|value| self.pinned.insert(key, value)),
+        };
+        self.depend(key);
+        let value = value.unwrap_or_else(|Reentered| Error::Cycle.throw());
+        value.downcast_ref().expect("a key names the type of its value")
+    }
+
+    /// A rule's result for a caller that memoizes nothing, and so leaves no trace in salsa.
+    pub fn evaluate<R: Rule>(&self, rule: &R, subject: R::Subject) -> Arc<R::Value> {
+        typed(self.world.engine.get(self, self.key(rule, subject)))
+    }
+}
+
+pub(crate) fn typed<T: Send + Sync + 'static>(
+    value: Result<irdb_engine::Value, Reentered>,
+) -> Arc<T> {
+    let value = value.unwrap_or_else(|Reentered| Error::Cycle.throw());
+    value.downcast().unwrap_or_else(|_| unreachable!("a key names the type of its value"))
+}
+
+impl Rules<Key> for Db {
+    fn session(&self) -> &Session<Key> {
+        &self.session
+    }
+
+    fn needs(&self, key: Key) -> Vec<Key> {
+        self.world.rules[key].needs(self, key)
+    }
+
+    fn compute(&self, key: Key, needs: &[Need<Key>]) -> Output {
+        self.world.rules[key].compute(self, key, needs)
+    }
+
+    fn compute_cycle(&self, members: &[Member<Key>]) -> Vec<Output> {
+        self.world.rules[members[0].key].compute_cycle(self, members)
+    }
+
+    fn unwind_if_cancelled(&self) {
+        self.cancellation.unwind_if_cancelled();
+    }
+}

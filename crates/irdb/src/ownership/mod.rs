@@ -1,0 +1,70 @@
+//! Who owns heap memory in C and C++: what following each function's paths finds, across calls.
+
+mod owners;
+mod paths;
+
+use std::sync::{Arc, LazyLock};
+
+use irdb_analysis::paths::{Analysis, Effects, Report};
+use irdb_engine::Need;
+use irdb_ir::SymbolKey;
+
+pub(crate) use self::owners::{DroppedField, dropped_fields};
+pub(crate) use self::paths::{Paths, Solution};
+use crate::calls::Mentions;
+use crate::engine::{Computed, Key, Rule};
+use crate::queries::{self, Db};
+use crate::{Function, FunctionId};
+
+/// What following the paths of a function found. For code that [is not checked](is_checked) it is
+/// empty, and nothing is analysed: [`analysis`] has the report of any function.
+pub(crate) fn report(function: Function<'_>) -> &Report {
+    static EMPTY: LazyLock<Report> = LazyLock::new(Report::default);
+    let Function { db, input } = function;
+    if !is_checked(function) || db.world.ignores_callees && *queries::is_plainly_sound(db, input) {
+        return &EMPTY;
+    }
+    solution(function).report.as_deref().unwrap_or(&EMPTY)
+}
+
+pub(crate) fn solution(function: Function<'_>) -> &Solution {
+    function.summary(&Paths::Last)
+}
+
+/// A function's summary. `None` means that nothing is known.
+pub(crate) fn effects(function: Function<'_>) -> Option<&Arc<Effects>> {
+    solution(function).effects.as_ref()
+}
+
+/// All that the analysis of a function finds, checked or not. Only its summary and report are kept,
+/// so this follows its paths again.
+pub(crate) fn analysis(function: Function<'_>) -> Analysis {
+    function.with_callees(&Paths::Last, |callees| paths::analyse(function, callees))
+}
+
+/// The function whose summary a direct call in `function` was given.
+pub(crate) fn callee(function: Function<'_>, name: SymbolKey) -> Option<Function<'_>> {
+    function.other(function.db.pin(&Mentions, function.id()).callee(name)?)
+}
+
+/// Whether findings follow the function's paths.
+pub(crate) fn is_checked(function: Function<'_>) -> bool {
+    irdb_analysis::paths::is_checked(queries::body(function.db, function.input))
+}
+
+/// The same as [`is_checked`], for a caller that does not need the body.
+#[derive(Clone, Hash)]
+pub(crate) struct IsChecked;
+
+impl Rule for IsChecked {
+    type Subject = FunctionId;
+    type Value = bool;
+
+    fn name(&self) -> &'static str {
+        "is_checked"
+    }
+
+    fn compute(&self, db: &Db, function: FunctionId, _: &[Need<Key>]) -> Computed<bool> {
+        Computed::hashed(db.with_function(function, is_checked), 0)
+    }
+}

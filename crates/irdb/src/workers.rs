@@ -1,0 +1,90 @@
+//! Runs a snapshot's work on all threads, outside any salsa query.
+
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+
+use crate::cancellation::Cancellation;
+use crate::error::catch;
+use crate::queries::{Db, World};
+use crate::{Error, Result, Retention, Snapshot};
+
+/// Who does a piece of work, and how they learn to stop.
+#[derive(Clone, Copy)]
+pub(crate) struct Workers<'a> {
+    /// A query must work alone: while it waited for the pool, its thread could be given another
+    /// job of the sweep that it is part of.
+    pub is_parallel: bool,
+    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Workers<'_> {
+    pub fn map<I: Sync, T: Send>(
+        self,
+        items: &[I],
+        job: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let run = |item| {
+            if (self.is_cancelled)() {
+                return Err(Error::Cancelled);
+            }
+            catch(|| job(item))
+        };
+        if !self.is_parallel {
+            return items.iter().map(run).collect();
+        }
+        // Of several errors the first is reported, whichever thread met it.
+        let results: Vec<_> = items.par_iter().map(run).collect();
+        results.into_iter().collect()
+    }
+}
+
+/// Workers whose jobs ask queries, in scratch databases.
+#[derive(Clone, Copy)]
+pub(crate) struct ScratchPool<'a> {
+    pub workers: Workers<'a>,
+    world: &'a World,
+    cancellation: &'a Cancellation,
+    retention: Retention,
+}
+
+impl ScratchPool<'_> {
+    /// So many items share a database, which is dropped with all its results.
+    pub fn map<I: Sync, T: Send>(
+        self,
+        items: &[I],
+        batch_len: usize,
+        job: impl Fn(&Db, &I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let batches: Vec<_> = items.chunks(batch_len).collect();
+        let lists = self.workers.map(&batches, |batch| {
+            let mut db = Db::scratch(self.world.clone(), self.retention);
+            db.cancellation = self.cancellation.clone();
+            salsa::attach_allow_change(&db, || batch.iter().map(|item| job(&db, item)).collect())
+        })?;
+        Ok(lists.into_iter().flat_map(|list: Vec<T>| list).collect())
+    }
+}
+
+impl Snapshot {
+    /// Runs work on all threads. It still ends if this snapshot is cancelled.
+    pub(crate) fn with_workers<T>(&self, work: impl FnOnce(Workers<'_>) -> Result<T>) -> Result<T> {
+        let cancellation = &self.db.cancellation;
+        let is_cancelled = || cancellation.is_cancelled();
+        let result = catch(|| work(Workers { is_parallel: true, is_cancelled: &is_cancelled }));
+        // This uses up the request to cancel, as the end of any question does.
+        self.cancellable(|| Ok(()))?;
+        result
+    }
+
+    pub(crate) fn scratch_pool<'a>(
+        &'a self,
+        retention: Retention,
+        workers: Workers<'a>,
+    ) -> ScratchPool<'a> {
+        ScratchPool {
+            workers,
+            world: &self.db.world,
+            cancellation: &self.db.cancellation,
+            retention,
+        }
+    }
+}
