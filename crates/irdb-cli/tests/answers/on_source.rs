@@ -203,3 +203,16 @@ bb0(%0 : @owned $AnyObject):
     assert_eq!(row(&result["locations"], file), "a.sil");
     assert!(result["relatedLocations"].to_string().contains("a.swift"), "{result}");
 }
+
+#[test]
+#[cfg(unix)]
+fn sarif_gives_an_absolute_path_as_a_file_uri() {
+    let folder = Folder::new().with("a#.ll", "define void @f() {\n  br label %gone\n}\n");
+    let uri = |path: &str| {
+        let log = folder.run(&format!("check {path} --format sarif")).json().remove(0);
+        row(&log["runs"][0]["results"][0], "locations/0/physicalLocation/artifactLocation/uri")
+    };
+    assert_eq!(uri("a#.ll"), "a%23.ll");
+    let absolute = folder.path("a#.ll").display().to_string();
+    assert_eq!(uri(&absolute), format!("file://{}", absolute.replace('#', "%23")));
+}

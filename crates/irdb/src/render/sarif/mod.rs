@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub(super) use entry::Entry;
 use entry::Step;
-use repository::{Repository, SourcePlace, uri};
+use repository::{Repository, SourcePlace, as_named};
 
 use super::is_about_ir;
 use crate::{Code, Severity};
@@ -230,10 +230,6 @@ fn message(text: &str) -> Message {
 /// A single brace would start a placeholder, such as `{0}`.
 fn without_placeholders(text: &str) -> String {
     text.replace('{', "{{").replace('}', "}}")
-}
-
-fn as_named(path: &str) -> ArtifactLocation {
-    ArtifactLocation::builder().uri(uri(Path::new(path))).build()
 }
 
 fn on_source(place: SourcePlace) -> Location {

@@ -75,15 +75,21 @@ impl Repository {
     fn artifact(&self, path: &Path) -> ArtifactLocation {
         match path.strip_prefix(&self.root) {
             Ok(inside) => ArtifactLocation::builder().uri(uri(inside)).uri_base_id(ROOT_ID).build(),
-            Err(_) => {
-                let outside = format!("file:///{}", uri(path).trim_start_matches('/'));
-                ArtifactLocation::builder().uri(outside).build()
-            }
+            Err(_) => as_named(path),
         }
     }
 }
 
-pub fn uri(path: &Path) -> String {
+/// An absolute path becomes a `file:` URI, since a reference that starts with `/` has no base.
+pub fn as_named(path: impl AsRef<Path>) -> ArtifactLocation {
+    let mut named = uri(path.as_ref());
+    if path.as_ref().has_root() {
+        named = format!("file:///{}", named.trim_start_matches('/'));
+    }
+    ArtifactLocation::builder().uri(named).build()
+}
+
+fn uri(path: &Path) -> String {
     let mut bytes = path.as_os_str().as_encoded_bytes().to_vec();
     for byte in &mut bytes {
         if std::path::is_separator(char::from(*byte)) {
