@@ -196,7 +196,7 @@ impl<'a> Report<'a> {
             if file.changes.is_log() {
                 let log =
                     new_faults.entry(file.nth).or_insert_with(|| NewFaults::new(&file.changes));
-                log.drop_repeats(function, &mut checked.findings);
+                log.drop_repeats(function, &mut checked.findings, |finding| finding.code);
             }
             for finding in checked.findings {
                 let is_above =

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
-use irdb::render::{Rendered, Subject};
+use irdb::render::Subject;
 use irdb::{Code, Dump, FileId, FunctionId, Snapshot};
 
 /// How to make a log in which loop passes print the whole function.
@@ -138,11 +138,16 @@ impl<'a> NewFaults<'a> {
     }
 
     /// Drops the kinds of finding that the dump before had too. Dumps must come in order.
-    pub fn drop_repeats(&mut self, dump: FunctionId, findings: &mut Vec<Rendered>) {
+    pub fn drop_repeats<T>(
+        &mut self,
+        dump: FunctionId,
+        findings: &mut Vec<T>,
+        code: fn(&T) -> Code,
+    ) {
         let Some(change) = self.changes.changes.get(&dump) else { return };
-        let codes = findings.iter().map(|finding| finding.code).collect();
+        let codes = findings.iter().map(code).collect();
         if let Some(earlier) = self.latest.insert(&change.symbol, codes) {
-            findings.retain(|finding| !earlier.contains(&finding.code));
+            findings.retain(|finding| !earlier.contains(&code(finding)));
         }
     }
 }

@@ -1,11 +1,14 @@
 //! The findings of a report.
 
+use std::collections::{HashMap, HashSet};
+
 use irdb::render::plain;
 use irdb::{FileId, Finding, FunctionId, Related, Severity, Snapshot};
 
 use super::Build;
 use super::notes::{Note, Place};
 use super::site::Site;
+use crate::dumps::{Changes, NewFaults};
 use crate::failure::Failure;
 use crate::run::Run;
 use crate::words::{counted, word};
@@ -26,6 +29,8 @@ pub struct Findings {
 struct Found {
     file: FileId,
     function: Option<FunctionId>,
+    /// In a log, the pass that brought it.
+    pass: Option<String>,
     finding: Finding,
 }
 
@@ -38,17 +43,25 @@ impl Findings {
     ) -> Result<Findings, Failure> {
         let mut all = Vec::new();
         let mut optimized_files = 0;
+        let mut changes = HashMap::new();
         for &file in &build.files {
             let snapshot = run.db.read();
+            changes.insert(file, Changes::of(&snapshot, file)?);
             for finding in snapshot.file_findings(file)? {
-                all.push(Found { file, function: None, finding });
+                all.push(Found { file, function: None, pass: None, finding });
             }
             optimized_files += usize::from(snapshot.is_optimized(file)?);
         }
         let job = |snapshot: &Snapshot, function| Ok(snapshot.findings(function, least)?);
-        run.sweep_bottom_up(&build.functions, job, |_, function, findings| {
+        let functions = with_earlier_dumps(&run.db.read(), build, &changes)?;
+        let mut new_faults = HashMap::new();
+        run.sweep_bottom_up(&functions, job, |_, function, mut findings| {
+            let file = function.file();
+            let log = new_faults.entry(file).or_insert_with(|| NewFaults::new(&changes[&file]));
+            log.drop_repeats(function, &mut findings, |finding| finding.code);
             for finding in findings {
-                all.push(Found { file: function.file(), function: Some(function), finding });
+                let pass = changes[&file].subject(function).pass;
+                all.push(Found { file, function: Some(function), pass, finding });
             }
             Ok(())
         })?;
@@ -70,11 +83,41 @@ impl Findings {
     }
 }
 
-fn note(snapshot: &Snapshot, Found { file, function, finding }: Found) -> irdb::Result<Note> {
+/// The build's functions, each of a log as all the dumps that changed it. A later pass can hide a fault.
+fn with_earlier_dumps(
+    snapshot: &Snapshot,
+    build: &Build,
+    changes: &HashMap<FileId, Changes>,
+) -> irdb::Result<Vec<FunctionId>> {
+    let name = |function| snapshot.function_info(function).map(|info| info.name);
+    let mut functions = Vec::new();
+    for chosen in build.functions.chunk_by(|one, next| one.file() == next.file()) {
+        let file = chosen[0].file();
+        if !changes[&file].is_log() {
+            functions.extend(chosen);
+            continue;
+        }
+        let names = chosen.iter().map(|&it| name(it)).collect::<irdb::Result<HashSet<_>>>()?;
+        let mut dumps = snapshot.functions(file)?;
+        changes[&file].drop_unchanged(&mut dumps);
+        for dump in dumps {
+            if names.contains(&name(dump)?) {
+                functions.push(dump);
+            }
+        }
+    }
+    Ok(functions)
+}
+
+fn note(snapshot: &Snapshot, Found { file, function, pass, finding }: Found) -> irdb::Result<Note> {
     // An error is a fault of the IR, and not of the line that it was compiled from.
     let source = finding.source.as_ref().filter(|_| finding.severity != Severity::Error);
     let frame = source.and_then(|source| source.frame.clone());
-    let message = if frame.is_some() { finding.source_message() } else { finding.message.clone() };
+    let mut message =
+        if frame.is_some() { finding.source_message() } else { finding.message.clone() };
+    if let Some(pass) = pass {
+        message += &format!(" (after `{pass}`)");
+    }
     let mut steps = Vec::new();
     for related in &finding.related {
         steps.push(step(snapshot, file, related, frame.is_some())?);

@@ -72,7 +72,8 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     let notes: Vec<&Note> = findings.notes.iter().chain(&costs.notes).collect();
 
     let builds = [&release, &checked];
-    let mut sources = Sources::find(&run.db.read(), &builds, &program, &scope)?;
+    let mut sources =
+        Sources::find(&run.db.read(), &builds, &program, &scope, run.project_folder())?;
     source_pages::choose(&mut sources, &notes);
     let functions = function_pages::write(&mut run, &mut site, &release, &sources, &notes)?;
     let links = Links { sources: &sources, functions };

@@ -171,11 +171,12 @@ pub fn write(
 }
 
 fn say_what_is_missing(site: &mut Site, sources: &Sources, listed: &[SourceId]) {
-    let (mut changed, mut missing, mut without_room, mut cut) = (0, 0, 0, 0);
+    let (mut changed, mut missing, mut outside, mut without_room, mut cut) = (0, 0, 0, 0, 0);
     for source in listed.iter().map(|&id| &sources[id]) {
         match source.state {
             State::Changed => changed += 1,
             State::Missing => missing += 1,
+            State::Outside => outside += 1,
             _ if source.page.is_none() => without_room += 1,
             _ if source.lines.len() > MAX_LINES => cut += 1,
             _ => {}
@@ -188,6 +189,7 @@ fn say_what_is_missing(site: &mut Site, sources: &Sources, listed: &[SourceId]) 
     };
     say(changed, "", " that changed after the IR was made. Build again.");
     say(missing, "", " that could not be read here.");
+    say(outside, "", " outside the project, without a checksum. `--under` names the project.");
     say(without_room, "", " with the lowest costs, to keep the report small.");
     say(cut, "The lines far from any finding or cost, in ", ".");
     if listed.is_empty() {

@@ -1,11 +1,11 @@
 //! The source files that the IR names, and whether each is at hand as it was compiled.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::{Index, IndexMut};
 use std::path::{Path, PathBuf};
 
-use irdb::ranking::{ProgramCosts, Scope};
+use irdb::ranking::{ProgramCosts, Scope, is_toolchain};
 use irdb::render::{plain, read_source, source_lines};
 use irdb::{Checksum, FileId, Snapshot, SourceFile};
 use serde::Serialize;
@@ -25,13 +25,16 @@ pub enum State {
     Unverified,
     Changed,
     Missing,
+    /// Nothing shows that it belongs to the program.
+    Outside,
 }
 
 pub struct Source {
     /// The path as the pages give it.
     pub name: String,
+    path: PathBuf,
     pub state: State,
-    /// Empty if it is changed or missing.
+    /// Empty if it is changed, missing or outside.
     pub lines: Vec<String>,
     /// Whether it is the user's, and so gets a page even without a finding or a cost.
     pub is_own: bool,
@@ -57,6 +60,7 @@ impl Sources {
         builds: &[&Build],
         program: &ProgramCosts,
         scope: &Scope,
+        project_folder: Option<&Path>,
     ) -> irdb::Result<Sources> {
         let root = match scope {
             Scope::Under(folder) => folder.as_path(),
@@ -64,10 +68,12 @@ impl Sources {
         };
         let root = root.canonicalize().unwrap_or(root.into());
         let mut sources = Sources::default();
+        let mut ir_folders = HashSet::new();
         let mut by_listing = HashMap::<(PathBuf, SourceFile), SourceId>::new();
         let mut by_path = HashMap::<(PathBuf, State), SourceId>::new();
         for &file in builds.iter().flat_map(|build| &build.files) {
             let ir_folder = Path::new(snapshot.file_name(file)?).parent().unwrap_or(Path::new(""));
+            ir_folders.insert(Path::new(".").join(ir_folder));
             let mut named = HashMap::new();
             for listed in snapshot.source_files(file)? {
                 let beside_ir = ir_folder.join(&listed.path);
@@ -80,7 +86,47 @@ impl Sources {
             }
             sources.by_ir_file.insert(file, named);
         }
+        let mut folders = match project_folder {
+            Some(folder) => HashSet::from([folder.into()]),
+            None => sources.likely_folders(ir_folders),
+        };
+        if matches!(scope, Scope::Under(_)) {
+            folders.insert(root);
+        }
+        sources.withhold_outside(&folders);
         Ok(sources)
+    }
+
+    /// Where the program is, if no project says: beside the files that the compiler is known to have
+    /// read or, without checksums, beside the IR and in the current folder.
+    fn likely_folders(&self, ir_folders: HashSet<PathBuf>) -> HashSet<PathBuf> {
+        let verified = self.all.iter().filter(|source| source.state == State::Verified);
+        let mut folders: HashSet<PathBuf> =
+            verified.filter_map(|source| source.path.parent().map(Into::into)).collect();
+        if folders.is_empty() {
+            let guesses = ir_folders.into_iter().chain([".".into()]);
+            folders.extend(guesses.filter_map(|folder| folder.canonicalize().ok()));
+        }
+        let home = dirs::home_dir().and_then(|home| home.canonicalize().ok());
+        folders.retain(|folder| !home.as_ref().is_some_and(|home| home.starts_with(folder)));
+        folders
+    }
+
+    /// A `#line` can name any file, and a report is made to be shared. The compiler gives a checksum
+    /// only to a file that it has read, so any other must be the program's or the toolchain's.
+    fn withhold_outside(&mut self, folders: &HashSet<PathBuf>) {
+        let is_hidden = |part: &&Path| {
+            part.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
+        for source in self.all.iter_mut().filter(|source| source.state == State::Unverified) {
+            // The nearest of these decides, so that `.env` and `.git/config` are outside.
+            let mut above = source.path.ancestors();
+            let nearest = above.find(|part| folders.contains(*part) || is_hidden(part));
+            if !nearest.is_some_and(|it| folders.contains(it)) && !is_toolchain(&source.path) {
+                source.state = State::Outside;
+                source.lines.clear();
+            }
+        }
     }
 
     /// A file that is listed both with its checksum and without is one source.
@@ -100,6 +146,7 @@ impl Sources {
                 lines: source_lines(&path, &bytes),
                 is_own: program.is_own_source(&path),
                 page: None,
+                path,
             });
         }
         if state == State::Verified {

@@ -140,3 +140,42 @@ fn a_broken_function_is_shown_with_its_error() {
     assert!(series(&files, "function-")[0].contains("class=\"remark error\""));
     assert!(files["index.html"].contains("The costs of 1 function with errors"));
 }
+
+#[test]
+fn an_error_in_a_middle_dump_is_reported() {
+    let dump = |pass, target| {
+        format!(
+            "*** IR Dump After {pass} on f ***\ndefine void @f() {{\n  br label %{target}\nend:\n  ret void\n}}\n"
+        )
+    };
+    let log = dump("SROAPass", "end") + &dump("GVNPass", "gone") + &dump("DSEPass", "end");
+    let folder = Folder::new().with("passes.log", log);
+    assert_eq!(folder.run("report passes.log -o out").status, 1);
+    let index = &report(&folder, "passes.log")["index.html"];
+    assert!(index.contains("<b>1</b> error") && index.contains("GVNPass"), "{index}");
+}
+
+#[test]
+fn a_file_that_only_a_line_directive_names_is_not_copied() {
+    let elsewhere = Folder::new().with("secret.txt", "hunter2\n");
+    let folder = Folder::new().with(".env", "hunter2\n").with("grammar.y", "own text\n");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(elsewhere.path("secret.txt"), folder.path("link.y")).unwrap();
+    let shows = |named: &str, flags: &str, text: &str| {
+        let ir = format!(
+            "declare ptr @malloc(i64)
+            define void @f() {{ call ptr @malloc(i64 1), !dbg !2 ret void }}
+            !0 = !DIFile(filename: {named:?}, directory: \"\")
+            !1 = !DISubprogram(name: \"f\", file: !0)
+            !2 = !DILocation(line: 1, scope: !1)"
+        );
+        fs::write(folder.path("a.ll"), ir).unwrap();
+        report(&folder, &format!("a.ll {flags}")).values().any(|page| page.contains(text))
+    };
+    let secret = elsewhere.path("secret.txt").display().to_string();
+    for named in [&*secret, ".env", "link.y"] {
+        assert!(!shows(named, "", "hunter2"), "{named}");
+    }
+    assert!(shows("grammar.y", "", "own text"));
+    assert!(shows(&secret, &format!("--under {}", elsewhere.path("").display()), "hunter2"));
+}
