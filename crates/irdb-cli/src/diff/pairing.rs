@@ -30,6 +30,8 @@ const SAME_LINE: f64 = 0.6;
 /// A site is compared with this many others on each side of the place where it would be expected,
 /// which keeps the work linear in a function with thousands of costs.
 const WINDOW: usize = 128;
+/// Sites that were out of each other's window come into it once those between them are paired.
+const MAX_ROUNDS: usize = 8;
 
 /// One thing for each build.
 #[derive(Clone, Copy, Default)]
@@ -50,8 +52,9 @@ pub struct Pairing<'a> {
 
 struct Candidate {
     score: f64,
-    /// In lines. It decides among equals.
-    distance: u32,
+    /// In lines, from where it would be had it moved with its group's first or last site. It decides
+    /// among equals.
+    distance: u64,
     pair: Both<usize>,
 }
 
@@ -124,7 +127,31 @@ impl<'a> Pairing<'a> {
     }
 
     /// Returns the sites that are left over.
-    fn pair_likest(&mut self, group: Group, outlines: Both<&Outline>, score: Score) -> Group {
+    fn pair_likest(&mut self, mut group: Group, outlines: Both<&Outline>, score: Score) -> Group {
+        for _ in 0..MAX_ROUNDS {
+            let (paired, fits_window) =
+                (self.pairs.len(), group.old.len().max(group.new.len()) <= WINDOW);
+            group = self.pair_within_windows(group, outlines, score);
+            if fits_window || self.pairs.len() == paired {
+                break;
+            }
+        }
+        group
+    }
+
+    fn pair_within_windows(
+        &mut self,
+        group: Group,
+        outlines: Both<&Outline>,
+        score: Score,
+    ) -> Group {
+        let Both { old: old_sites, new: new_sites } = self.sites;
+        let shift = |old: usize, new: usize| {
+            i64::from(new_sites[new].line) - i64::from(old_sites[old].line)
+        };
+        let ends =
+            [group.old.first().zip(group.new.first()), group.old.last().zip(group.new.last())];
+        let [first, last] = ends.map(|end| end.map_or(0, |(&old, &new)| shift(old, new)));
         let mut candidates = Vec::new();
         for (rank, &old) in group.old.iter().enumerate() {
             for new in near(rank, group.old.len(), &group.new) {
@@ -132,7 +159,8 @@ impl<'a> Pairing<'a> {
                 let lines =
                     Both { old: line(sites.old, outlines.old), new: line(sites.new, outlines.new) };
                 if let Some(score) = score(sites, lines) {
-                    let distance = sites.old.line.abs_diff(sites.new.line);
+                    let distance =
+                        shift(old, new).abs_diff(first).min(shift(old, new).abs_diff(last));
                     candidates.push(Candidate { score, distance, pair: Both { old, new } });
                 }
             }
