@@ -14,7 +14,7 @@ use crate::args::{self, DiffArgs, Options};
 use crate::errors::report_file_errors;
 use crate::failure::{Failure, unless_broken};
 use crate::inputs::selected;
-use crate::project::Mode;
+use crate::project::{Kind, Mode};
 use crate::run::Run;
 use crate::top::program_costs;
 
@@ -24,7 +24,7 @@ const COPIES_TO_OUTLINE: usize = 4;
 /// Each build has a database of its own, since the two define the same names.
 pub struct Build {
     pub run: Run,
-    files: Vec<FileId>,
+    pub files: Vec<FileId>,
     pub has_file_errors: bool,
     /// How many functions were left out for their errors.
     pub broken: usize,
@@ -40,7 +40,7 @@ pub struct Wanted<'a> {
 impl Build {
     pub fn open(path: &Path, args: &DiffArgs, options: &Options) -> Result<Build, Failure> {
         let mut run = Run::new(options);
-        let paths = run.gather(&[path.into()], &args.build, Mode::Release)?;
+        let paths = run.gather(&[path.into()], &args.build, mode(args))?;
         if run.is_partly_read() {
             // The costs in it would seem to have been added or removed.
             return Err(Failure::Usage(
@@ -180,5 +180,15 @@ impl Build {
             rows.push(row);
         }
         Ok(rows)
+    }
+}
+
+/// Whole libraries are inlined otherwise, so both builds must be made so, and only allocations need it.
+fn mode(args: &DiffArgs) -> Mode {
+    let are_crates = [&args.old, &args.new].iter().all(|path| Kind::of(path) == Some(Kind::Cargo));
+    if are_crates && super::kinds(args).contains(&CostKind::Heap) {
+        Mode::WholeLibraries
+    } else {
+        Mode::Release
     }
 }

@@ -1,6 +1,7 @@
 //! `irdb diff`.
 
 mod build;
+mod generics;
 mod names;
 mod outline;
 mod output;
@@ -95,6 +96,9 @@ pub fn run(args: &DiffArgs, options: &Options) -> Result<Outcome, Failure> {
     if folders.new.is_some() && (sites.old.is_empty() || sites.new.is_empty()) {
         say("a build has no costs under its folder; it needs debug information, and --under \
              must name the folder that it was compiled in");
+    }
+    if let Some(sentence) = generics::unseen(&new.run.db.read(), &new.files, &new_costs)? {
+        say(&sentence);
     }
     let broken = old.broken + new.broken;
     if broken > 0 {

@@ -321,8 +321,8 @@ fn set_optimization(flags: &mut Vec<String>, mode: Mode) {
         Mode::Unoptimized => flags.extend(
             ["-O2", "-Xclang", "-disable-llvm-passes", "-U_FORTIFY_SOURCE"].map(String::from),
         ),
-        Mode::Release if is_optimized => {}
-        Mode::Release => flags.push("-O2".into()),
+        _ if is_optimized => {}
+        _ => flags.push("-O2".into()),
     }
 }
 

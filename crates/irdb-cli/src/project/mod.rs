@@ -33,6 +33,8 @@ pub enum Mode {
     Unoptimized,
     /// For costs: only those that the optimizer leaves are paid.
     Release,
+    /// The same, with code for the functions that a Rust library leaves to the crates that call them.
+    WholeLibraries,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -151,6 +153,7 @@ impl Project {
         let mode = match settings.mode {
             Mode::Unoptimized => "check",
             Mode::Release => "release",
+            Mode::WholeLibraries => "diff",
         };
         let folder = cache.join(format!("{name}-{hash}")).join(mode);
         fs::create_dir_all(&folder).map_err(failed_at(&folder))?;

@@ -68,6 +68,67 @@ fn the_new_line_is_named_among_lines_like_it() {
 }
 
 #[test]
+fn one_line_among_many_like_it_is_one_row() {
+    let module = |first: usize, count: usize, column: usize| {
+        let (mut code, mut nodes) = (String::new(), String::new());
+        for line in first..first + count {
+            code += &format!("call ptr @malloc(i64 8), !dbg !{line}\n");
+            nodes += &format!("!{line} = !DILocation(line: {line}, column: {column}, scope: !1)\n");
+        }
+        format!(
+            "declare ptr @malloc(i64)\ndefine void @f() {{\n{code}ret void\n}}\n{nodes}\
+             !0 = !DIFile(filename: \"a.c\", directory: \"/p\")\n\
+             !1 = distinct !DISubprogram(name: \"f\", file: !0, line: 1)\n"
+        )
+    };
+    let project = Project::new();
+    project.write("old.ll", module(10, 400, 5));
+    for first in [10, 140, 900] {
+        project.write("new.ll", module(first, 401, 9));
+        assert_eq!(project.run("diff old.ll new.ll --format json").rows("change"), ["added"]);
+    }
+}
+
+#[test]
+fn a_new_call_of_a_derived_clone_is_added() {
+    let source = |used| {
+        format!(
+            "#[derive(Clone)]\npub struct User {{\nname: String }}\n\
+             #[inline(never)] pub fn copy(u: &User) -> User {{ u.clone() }}\n\
+             #[inline(never)] pub fn each(all: &[User], send: fn(&User)) {{\n\
+             for u in all {{ send({used}) }}\n}}"
+        )
+    };
+    let output = heap_diff(&source("u"), &source("&u.clone()"));
+    assert_eq!(output.rows("change source/line denied"), ["added 6 true"]);
+}
+
+#[test]
+fn a_library_shows_its_inline_functions_and_counts_its_generic_ones() {
+    let project = Project::new();
+    for (side, text) in [("old", "text"), ("new", "text.to_uppercase()")] {
+        let manifest = "[package]\nname = 'app'\nversion = '1.0.0'\nedition = '2021'\n[workspace]";
+        project.write(&format!("{side}/Cargo.toml"), manifest);
+        let library = format!(
+            "pub mod more;\n#[inline] pub fn width(text: &str) -> usize {{\n\
+             more::used({text}.chars().count()) }}\n\
+             #[cfg(test)] mod tests {{ fn helper<T>() {{}} }}"
+        );
+        project.write(&format!("{side}/src/lib.rs"), library);
+        let more = "pub fn used<T>(it: T) -> T { std::hint::black_box(it) }\n\
+                    pub fn show(it: impl ToString) -> String { it.to_string() }\n\
+                    pub struct Cell<T>(T);\n\
+                    impl<T> Cell<T> { pub fn get(self) -> T { self.0 } }";
+        project.write(&format!("{side}/src/more.rs"), more);
+    }
+    let output =
+        project.run("diff old/Cargo.toml new/Cargo.toml --kind heap --deny heap --format json");
+    assert_eq!(output.rows("change source/line denied"), ["added 3 true"], "{output:?}");
+    let unseen = "2 generic functions without an instance: `show` at more.rs:2, `get` at more.rs:4";
+    assert!(output.stderr.contains(unseen), "{output:?}");
+}
+
+#[test]
 fn a_cost_that_went_does_not_excuse_another_that_came() {
     let old = function("f", &[KEY]) + &function("g", &["send(a);"]);
     let new = function("f", &["send(b);"]) + &function("g", &["send(a);", "", TEXT]);

@@ -76,7 +76,7 @@ fn build_command(manifest: &Path, target: &Path, probe: &Probe, settings: &Setti
     let profile = match (&settings.cargo.profile, settings.mode) {
         (Some(chosen), _) => chosen,
         (None, Mode::Unoptimized) => "dev",
-        (None, Mode::Release) => "release",
+        (None, Mode::Release | Mode::WholeLibraries) => "release",
     };
     let mut command = cargo("build", manifest);
     command.arg("--manifest-path").arg(manifest).stderr(Stdio::inherit());
@@ -89,6 +89,7 @@ fn build_command(manifest: &Path, target: &Path, probe: &Probe, settings: &Setti
     command.args(["--config", &format!("profile.{profile}.lto='off'")]);
     command.env("RUSTC_WRAPPER", &probe.wrapper).env("IRDB_USERS_WRAPPER", &probe.users_wrapper);
     command.env("IRDB_UNOPTIMIZED", (settings.mode == Mode::Unoptimized).to_string());
+    command.env("IRDB_WHOLE_LIBRARIES", (settings.mode == Mode::WholeLibraries).to_string());
     // The wrapper knows the project's build scripts by it, and irdb may itself be run from one.
     command.env_remove("CARGO_CFG_TARGET_ARCH");
     command.args(settings.jobs.map(|jobs| format!("--jobs={jobs}")));

@@ -17,7 +17,7 @@ fn main() -> io::Result<()> {
     }
     // A build script may run the compiler too, to try what it supports. Only those have this set.
     if env::var_os("CARGO_CFG_TARGET_ARCH").is_none() {
-        let is_unoptimized = env::var_os("IRDB_UNOPTIMIZED").is_some_and(|value| value == "true");
+        let is_unoptimized = is_on("IRDB_UNOPTIMIZED");
         match cargos_argument_file(&words) {
             Some(path) => {
                 let mut lines = fs::read_to_string(path)?.lines().map(OsString::from).collect();
@@ -67,6 +67,11 @@ fn ask_for_ir(words: &mut Vec<OsString>, is_unoptimized: bool) {
         !follows_flag && !word.to_string_lossy().starts_with("--remap-path-prefix")
     });
     words.extend(FLAGS_FOR_IR.map(OsString::from));
+    // Cargo caps the lints of every package that is not the user's own.
+    let is_own_library = (has(words, "lib") || has(words, "rlib")) && !has(words, "--cap-lints");
+    if is_own_library && is_on("IRDB_WHOLE_LIBRARIES") {
+        words.push("-Clink-dead-code".into());
+    }
     if is_unoptimized {
         // Rustc's default for assertions follows the level, and they are to stay as they were.
         let is_optimized =
@@ -76,6 +81,10 @@ fn ask_for_ir(words: &mut Vec<OsString>, is_unoptimized: bool) {
         }
         words.push("-Copt-level=0".into());
     }
+}
+
+fn is_on(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| value == "true")
 }
 
 fn has(words: &[OsString], flag: &str) -> bool {
