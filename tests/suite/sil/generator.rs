@@ -179,22 +179,33 @@ impl Writer {
         self.live.last().unwrap().clone()
     }
 
-    /// Names a new closure or object, perhaps through a borrow, for the length of one call.
-    fn short_variable(&mut self) {
-        if self.below(4) == 0 {
-            self.owned_temporary();
-        } else {
-            self.closure();
+    /// Names a new closure, perhaps through a borrow, for the length of one call.
+    fn closure_variable(&mut self) {
+        self.closure();
+        let mut names = vec![self.last()];
+        if self.below(3) > 0 {
+            names.push(self.borrow(&self.last()));
         }
-        let mut value = self.last();
-        if self.below(2) == 0 {
-            value = self.borrow(&value);
-        }
-        if !value.ty.contains("@noescape") {
-            self.move_value(&value);
+        if !names[0].ty.contains("@noescape") {
+            self.move_value(&self.last());
+            names.push(self.last());
         }
         self.call("barrier", "", "() -> ()");
-        self.end(&self.last());
+        for name in names.iter().rev() {
+            if self.live.iter().any(|value| value.name == name.name) {
+                self.end(name);
+            }
+        }
+    }
+
+    /// Names a new object, and gives away a copy of it before the name's end.
+    fn object_variable(&mut self) {
+        self.make();
+        self.move_value(&self.last());
+        let variable = self.last();
+        let copy = self.define(format!("copy_value {} : $C", variable.name));
+        self.call("take", &copy, "(@owned C) -> ()");
+        self.end(&variable);
     }
 
     fn closure(&mut self) {
@@ -431,7 +442,7 @@ impl Writer {
     fn step(&mut self, depth: usize) {
         let is_copyable = |ty: &str| !ty.contains("@noescape") && ty != "Unique" && ty != UNMANAGED;
         let any = self.pick(|_, value| is_copyable(&value.ty)).unwrap();
-        match self.below(30) {
+        match self.below(32) {
             0 => self.make(),
             1 | 2 => {
                 let copy = self.define(format!("copy_value {} : ${}", any.name, any.ty));
@@ -469,7 +480,8 @@ impl Writer {
             19 | 20 => self.take(),
             21 => _ = self.call("barrier", "", "() -> ()"),
             22 => self.depend(),
-            23..=25 => self.short_variable(),
+            23 => self.object_variable(),
+            24..=27 => self.closure_variable(),
             _ => self.call_closure(),
         }
     }
