@@ -6,16 +6,17 @@ use std::path::PathBuf;
 
 use irdb::render::{Format, Rendered, Renderer, SourceTexts, Writer};
 use irdb::{Code, FileId, Finding, FunctionId, Language, Severity, Snapshot};
+use irdb_driver::args::Options;
+use irdb_driver::dumps::{Changes, NewFaults};
+use irdb_driver::failure::{Failure, Outcome};
+use irdb_driver::inputs::{check_build_flags, check_source_root, repository_of};
+use irdb_driver::run::Run;
+use irdb_driver::terminal::{complain, stdout_wants_colour};
+use irdb_driver::words::{KEEP_OWNERSHIP, counted};
+use irdb_project::Mode;
 
-use crate::args::{CheckArgs, Deny, Options};
-use crate::dumps::{Changes, NewFaults};
-use crate::failure::{Failure, Outcome};
-use crate::inputs::{check_build_flags, check_source_root, repository_of};
-use crate::project::Mode;
+use crate::args::{CheckArgs, Deny};
 use crate::repeats::{Repeats, SourceKey};
-use crate::run::Run;
-use crate::terminal::{complain, stdout_wants_colour};
-use crate::words::{KEEP_OWNERSHIP, counted};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);

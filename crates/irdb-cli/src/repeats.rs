@@ -6,8 +6,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use irdb::{Code, FileId, Finding, Severity};
-
-use crate::watcher::resolved;
+use irdb_project::watcher::resolved;
 
 /// What a finding says of the source program.
 #[derive(PartialEq, Eq, Hash)]

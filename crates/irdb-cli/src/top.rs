@@ -2,20 +2,20 @@
 
 use std::io::Write;
 
-use irdb::ranking::{CostRow, Measure, ProgramCosts, RunsBasis, Scope, Selection, Top};
+use irdb::ranking::{CostRow, Measure, RunsBasis, Scope, Selection, Top};
 use irdb::render::plain;
-use irdb::{FileId, Snapshot};
+use irdb_driver::args::{self, Options, TableFormat};
+use irdb_driver::costs::program_costs;
+use irdb_driver::errors::report_file_errors;
+use irdb_driver::failure::{Failure, Outcome};
+use irdb_driver::inputs::selected;
+use irdb_driver::profiling::{self, Measured};
+use irdb_driver::run::Run;
+use irdb_driver::table::{Row, heading, table};
+use irdb_driver::terminal::say;
+use irdb_driver::words::{cost_place, counted, short_number, word};
 
-use crate::args::top::{CostArgs, TopArgs};
-use crate::args::{self, Options, TableFormat};
-use crate::errors::report_file_errors;
-use crate::failure::{Failure, Outcome};
-use crate::inputs::{one_dump_each, selected};
-use crate::profiling::{self, Measured};
-use crate::run::Run;
-use crate::table::{Row, heading, table};
-use crate::terminal::say;
-use crate::words::{cost_place, counted, short_number, word};
+use crate::args::TopArgs;
 
 pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
     profiling::check_flags(&args.run, &args.program)?;
@@ -55,24 +55,6 @@ pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
         say(&format!("irdb: {caveat}"));
     }
     Ok(if has_errors || top.broken > 0 { Outcome::InputHasErrors } else { Outcome::Clean })
-}
-
-/// The costs of a program, with progress on a terminal.
-pub fn program_costs(
-    run: &mut Run,
-    files: &[FileId],
-    args: &CostArgs,
-    scope: Scope,
-) -> Result<ProgramCosts, Failure> {
-    let options = args.options(scope)?;
-    let mut functions = Vec::new();
-    for &file in files {
-        let snapshot = run.db.read();
-        functions.extend(one_dump_each(&snapshot, file, snapshot.functions(file)?, None)?);
-    }
-    let prepare = |snapshot: &Snapshot, function| Ok(snapshot.prepare_costs(function)?);
-    run.sweep(&functions, prepare, |_, _, ()| Ok(()))?;
-    Ok(run.db.read().program_costs(files, &options)?)
 }
 
 fn summary(top: &Top) -> String {

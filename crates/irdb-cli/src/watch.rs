@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use irdb::{FileId, Retention};
+use irdb_driver::allocator;
+use irdb_driver::args::Options;
+use irdb_driver::failure::{Failure, Outcome};
+use irdb_driver::run::Run;
+use irdb_driver::stdout;
+use irdb_driver::terminal::complain;
+use irdb_project::watcher::{Root, Stamp, Watcher, resolved};
+use irdb_project::{Mode, Project};
 
-use crate::allocator;
-use crate::args::{CheckArgs, Options};
+use crate::args::CheckArgs;
 use crate::check::{Report, check_flags};
-use crate::failure::{Failure, Outcome};
-use crate::project::{Mode, Project};
-use crate::run::Run;
-use crate::stdout;
-use crate::terminal::complain;
-use crate::watcher::{Root, Stamp, Watcher, resolved};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     check_flags(args)?;

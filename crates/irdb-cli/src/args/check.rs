@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use irdb::render::Format;
-
-use super::ProgramArgs;
+use irdb_driver::args::{ProgramArgs, format_parser};
 
 #[derive(Args)]
 pub struct CheckArgs {
@@ -32,9 +30,4 @@ pub struct CheckArgs {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Deny {
     Warnings,
-}
-
-pub fn format_parser() -> impl TypedValueParser<Value = Format> {
-    let names = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()));
-    names.try_map(|name| name.parse::<Format>())
 }

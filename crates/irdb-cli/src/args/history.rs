@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-
-use super::TableFormat;
-use crate::dumps::PassChoice;
+use irdb_driver::args::TableFormat;
+use irdb_driver::dumps::PassChoice;
 
 #[derive(Args)]
 pub struct HistoryArgs {

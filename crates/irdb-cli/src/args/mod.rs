@@ -1,28 +1,21 @@
 //! The command line.
 
-mod build;
 mod check;
-mod diff;
 mod history;
 mod opt;
-mod program;
-mod report;
 mod show;
-pub mod top;
+mod top;
 
-use std::num::NonZeroUsize;
+use clap::{Parser, Subcommand};
+use irdb_diff::DiffArgs;
+use irdb_driver::args::Options;
+use irdb_report::ReportArgs;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-
-pub use build::{BuildArgs, CargoArgs, RunArgs};
 pub use check::{CheckArgs, Deny};
-pub use diff::DiffArgs;
 pub use history::HistoryArgs;
 pub use opt::OptArgs;
-pub use program::ProgramArgs;
-pub use report::ReportArgs;
-pub use show::{FactChoice, Selection, ShowArgs, ShowFormat};
-use top::TopArgs;
+pub use show::{FactChoice, ShowArgs, ShowFormat};
+pub use top::TopArgs;
 
 /// Checks, explains and rewrites LLVM IR and Swift SIL.
 #[derive(Parser)]
@@ -45,29 +38,6 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub options: Options,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Resources")]
-pub struct Options {
-    /// Threads to use [default: all cores]
-    #[arg(long, short, global = true, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
-    /// Budget for cached results, such as 64M or 2G
-    #[arg(long, global = true, value_name = "SIZE", default_value = "256M")]
-    #[arg(value_parser = parse_size)]
-    pub memory: usize,
-    /// After each run, print one line of JSON statistics on standard error
-    #[arg(long, global = true)]
-    pub stats: bool,
-}
-
-fn parse_size(text: &str) -> Result<usize, String> {
-    let bytes = parse_size::Config::new()
-        .with_binary()
-        .parse_size(text)
-        .map_err(|_| "expected a size such as 64M or 2G")?;
-    Ok(bytes.try_into().unwrap_or(usize::MAX))
 }
 
 #[derive(Subcommand)]
@@ -135,10 +105,4 @@ Examples:
         #[arg(long, hide = true)]
         stdio: bool,
     },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum TableFormat {
-    Text,
-    Json,
 }

@@ -2,9 +2,8 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use irdb_driver::args::{ProgramArgs, Selection};
 
-use super::ProgramArgs;
-use crate::dumps::PassChoice;
 use crate::show::facts::{FACTS, Fact, SourceLine};
 
 #[derive(Args)]
@@ -46,16 +45,6 @@ pub enum ShowFormat {
     Text,
     Json,
     Dot,
-}
-
-#[derive(Args)]
-pub struct Selection {
-    /// Only the function with this symbol, or else those with this in their demangled name
-    #[arg(long, value_name = "NAME")]
-    pub function: Option<String>,
-    /// In a pass log, the last dump after this pass, or its Nth [default: each function's last dump]
-    #[arg(long, value_name = "PASS[#N]")]
-    pub at: Option<PassChoice>,
 }
 
 fn parse_source_line(text: &str) -> Result<SourceLine, &'static str> {

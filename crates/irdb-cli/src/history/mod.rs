@@ -1,17 +1,17 @@
-//! `irdb history`. [`gather`] finds what each pass did, and [`text`] prints it.
+//! `irdb history`. The driver finds what each pass did, and [`text`] prints it.
 
-pub mod diff;
-pub mod gather;
 mod text;
 
 use std::io::Write;
 
-use self::gather::{History, Request};
-use crate::args::{HistoryArgs, Options, TableFormat};
-use crate::dumps::SHOW_LOOP_PASSES;
-use crate::failure::{Failure, Outcome};
-use crate::run::Run;
-use crate::words::counted;
+use irdb_driver::args::{Options, TableFormat};
+use irdb_driver::dumps::SHOW_LOOP_PASSES;
+use irdb_driver::failure::{Failure, Outcome};
+use irdb_driver::history::gather::{History, Request};
+use irdb_driver::run::Run;
+use irdb_driver::words::counted;
+
+use crate::args::HistoryArgs;
 
 pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);

@@ -1,10 +1,9 @@
 //! A function's history for the terminal.
 
 use irdb::render::plain;
-
-use super::diff::{Change, Hunk};
-use super::gather::Entry;
-use crate::table::{Row, heading, table};
+use irdb_driver::history::diff::{Change, Hunk};
+use irdb_driver::history::gather::Entry;
+use irdb_driver::table::{Row, heading, table};
 
 /// A table of one function's entries, and then the diffs that they have.
 pub fn function(entries: &[&Entry]) -> String {

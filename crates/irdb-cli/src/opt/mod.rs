@@ -9,14 +9,15 @@ use irdb::render::plain;
 use irdb::{
     Database, FileId, FunctionId, Refusal, RewriteOptions, RewrittenPart, Snapshot, StagedFile,
 };
+use irdb_driver::args::Options;
+use irdb_driver::errors::{function_errors, report_file_errors};
+use irdb_driver::failure::{Failure, Outcome};
+use irdb_driver::run::Run;
+use irdb_driver::terminal::{Progress, say};
+use irdb_driver::words::{KEEP_OWNERSHIP, counted};
 
 use self::diff::Diff;
-use crate::args::{OptArgs, Options};
-use crate::errors::{function_errors, report_file_errors};
-use crate::failure::{Failure, Outcome};
-use crate::run::Run;
-use crate::terminal::{Progress, say};
-use crate::words::{KEEP_OWNERSHIP, counted};
+use crate::args::OptArgs;
 
 pub fn run(args: &OptArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use irdb::facts::PerBlock;
 use irdb::{Block, Error, Function};
+use irdb_driver::table::Row;
 use serde::{Serialize, Serializer};
 
 use super::facts::Question;
-use crate::table::Row;
 
 pub type RowVisitor<'a> = &'a mut dyn FnMut(Row) -> io::Result<()>;
 

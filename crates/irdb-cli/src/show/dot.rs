@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use irdb::facts::PerBlock;
 use irdb::render::{SourceTexts, plain};
 use irdb::{Block, FileId, Frame, Function, FunctionId, InstructionKind, Snapshot};
+use irdb_driver::words::{percent, short_number};
 
 use super::edges::Exit;
-use crate::words::{percent, short_number};
 
 const STYLE: &str = concat!(
     r#"labelloc=t; fontname="sans-serif"; "#,

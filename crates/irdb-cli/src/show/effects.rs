@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use irdb::facts::{Outcome, PointerEffects};
-
-use crate::table::Row;
+use irdb_driver::table::Row;
 
 pub fn rows(outcomes: &Option<Vec<Outcome>>) -> Vec<Row> {
     let Some(outcomes) = outcomes else { return vec![vec!["not known".into()]] };

@@ -8,15 +8,15 @@ use irdb::facts::{
 };
 use irdb::render::SourceTexts;
 use irdb::{FunctionId, Snapshot, Source, Span};
+use irdb_driver::table::Row;
+use irdb_driver::words::{
+    accessed_place, chain, cost_figures, cost_place, escape_verdict, on_lines, percent,
+    short_number, sroa_verdict, values, word,
+};
 
 use super::answer::{Answer, per_block, per_item, streamed_blocks, streamed_items, whole};
 use super::dot::Graph;
 use super::{effects, frame, ownership};
-use crate::table::Row;
-use crate::words::{
-    accessed_place, chain, cost_figures, cost_place, escape_verdict, on_lines, percent,
-    short_number, sroa_verdict, values, word,
-};
 
 pub struct Fact {
     /// On the command line, and as a key in JSON.

@@ -1,9 +1,8 @@
 //! The rows of the `frame` fact.
 
 use irdb::facts::{StackFrame, Unbounded};
-
-use crate::table::Row;
-use crate::words::counted;
+use irdb_driver::table::Row;
+use irdb_driver::words::counted;
 
 pub fn rows(frame: &StackFrame) -> Vec<Row> {
     let bytes = |bytes: u64| format!("{bytes} B");

@@ -13,17 +13,18 @@ use std::collections::HashSet;
 
 use irdb::render::SourceTexts;
 use irdb::{FunctionId, Snapshot};
+use irdb_driver::args::Options;
+use irdb_driver::errors::{function_errors, report_file_errors};
+use irdb_driver::failure::{Failure, Outcome, unless_broken};
+use irdb_driver::inputs::selected;
+use irdb_driver::run::Run;
+use irdb_driver::stdout;
+use irdb_driver::terminal::say;
+use irdb_driver::words::counted;
 
 use self::facts::{FACTS, Fact, SourceLine};
 use self::page::{Asking, Page};
-use crate::args::{FactChoice, Options, ShowArgs, ShowFormat};
-use crate::errors::{function_errors, report_file_errors};
-use crate::failure::{Failure, Outcome, unless_broken};
-use crate::inputs::selected;
-use crate::run::Run;
-use crate::stdout;
-use crate::terminal::say;
-use crate::words::counted;
+use crate::args::{FactChoice, ShowArgs, ShowFormat};
 
 /// What a job makes of one function.
 struct Shown {

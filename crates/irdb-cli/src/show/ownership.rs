@@ -4,12 +4,12 @@ use std::io::Write;
 
 use irdb::Language;
 use irdb::facts::{HeapFate, HeapObject, Initialization, Ownership, OwnershipKind};
+use irdb_driver::table::Row;
+use irdb_driver::words::{lifetime, word};
 use serde::{Serialize, Serializer};
 
 use super::answer::{Answer, RowVisitor, walk, whole};
 use super::facts::{Question, line_cell, source_cell};
-use crate::table::Row;
-use crate::words::{lifetime, word};
 
 /// It has SIL's fields too, so that one script can read both.
 #[derive(Serialize)]

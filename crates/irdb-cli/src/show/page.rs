@@ -7,13 +7,13 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 
 use irdb::render::{SourceTexts, plain};
 use irdb::{Error, FunctionId, Snapshot};
+use irdb_driver::failure::Failure;
+use irdb_driver::stdout;
+use irdb_driver::table::{Columns, table};
 
 use super::answer::Answer;
 use super::facts::{Fact, Question, SourceLine};
 use crate::args::ShowFormat;
-use crate::failure::Failure;
-use crate::stdout;
-use crate::table::{Columns, table};
 
 /// The most of a streamed answer that waits in memory.
 const MAX_WAITING_BYTES: usize = 256 << 10;

@@ -1,0 +1,163 @@
+//! Changes as text and as SARIF.
+
+use std::io::Write;
+use std::path::Path;
+
+use irdb::facts::CostKind;
+use irdb::render::{Format, Writer, plain};
+use irdb::{Code, Finding, Severity, Snapshot};
+use irdb_driver::failure::Failure;
+use irdb_driver::table::{heading, table};
+use irdb_driver::words::{cost_place, counted, short_number, word};
+
+use super::{Change, ChangeRow};
+
+/// A line of figures for each change, with its function and reason below it.
+pub fn text(rows: &[ChangeRow]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let mut cells = vec![heading(&["CHANGE", "KIND", "BYTES", "FREQ", "WHAT"])];
+    for change in rows {
+        let cost = &change.row.cost;
+        let has_line = cost.source.as_ref().is_some_and(|source| source.frame.is_some());
+        let mut place = cost_place(cost);
+        if !has_line {
+            place += &format!(" at {}:{}", change.row.file, cost.span.start.line);
+        }
+        cells.push(vec![
+            verb(change).into(),
+            word(&cost.estimate.kind),
+            sizes(change),
+            short_number(cost.estimate.freq),
+            place.trim_start().into(),
+        ]);
+    }
+    let figures = table(&cells, "");
+    let mut lines = figures.split_inclusive('\n');
+
+    let mut text = lines.next().unwrap_or_default().to_owned();
+    for (line, ChangeRow { row, is_denied, .. }) in lines.zip(rows) {
+        let verdict = if *is_denied { " (denied)" } else { "" };
+        text += line;
+        text +=
+            &format!("    in {}{verdict}\n    {}\n", plain(&row.demangled), plain(&row.cost.why));
+    }
+    text
+}
+
+pub fn summary(rows: &[ChangeRow], unchanged: usize) -> String {
+    let count = |wanted| rows.iter().filter(|row| verb(row) == wanted).count();
+    let mut summary = format!(
+        "{} added, {} grew, {} shrank, {} removed, {unchanged} unchanged",
+        counted(count("added"), "cost"),
+        count("grew"),
+        count("shrank"),
+        count("removed"),
+    );
+    let denied = rows.iter().filter(|row| row.is_denied).count();
+    if denied > 0 {
+        summary += &format!("; {denied} denied");
+    }
+    summary
+}
+
+fn verb(row: &ChangeRow) -> &'static str {
+    match row.change {
+        Change::Added => "added",
+        Change::Removed => "removed",
+        Change::Changed if row.has_grown => "grew",
+        Change::Changed => "shrank",
+    }
+}
+
+/// Such as `64`, `16 -> 64` or `?`.
+fn sizes(change: &ChangeRow) -> String {
+    let bytes = change.row.cost.estimate.bytes.map_or("?".into(), |bytes| bytes.to_string());
+    match change.old_bytes {
+        Some(old) => format!("{old} -> {bytes}"),
+        None => bytes,
+    }
+}
+
+/// Writes what was added or grew. What went has no line in the new source.
+pub fn sarif(
+    out: &mut dyn Write,
+    snapshot: &Snapshot,
+    rows: &[ChangeRow],
+    left_out: &[String],
+    root: &Path,
+) -> Result<(), Failure> {
+    let mut writer = Writer::new(out, Format::Sarif).with_source_root(root);
+    for sentence in left_out {
+        writer.leave_out(sentence);
+    }
+    for change in rows.iter().filter(|change| change.has_grown) {
+        let cost = &change.row.cost;
+        let rule = Rule::of(cost.estimate.kind);
+        let mut finding = Finding::of_cost(rule.code, cost, message(change, rule.noun));
+        finding.severity = if change.is_denied { Severity::Error } else { Severity::Note };
+        writer.write(snapshot, change.holder, &[finding])?;
+    }
+    writer.finish()?;
+    Ok(())
+}
+
+fn message(change: &ChangeRow, noun: &str) -> String {
+    let cost = &change.row.cost;
+    let size = cost.estimate.bytes.map(|bytes| counted(bytes as usize, "byte"));
+    let what = match (change.change, change.old_bytes, size) {
+        (Change::Changed, Some(old), Some(size)) => {
+            format!("this {noun} grew from {old} to {size}")
+        }
+        (Change::Changed, Some(old), None) => {
+            format!(
+                "this {noun} grew from {} to a size known only at run time",
+                counted(old as usize, "byte")
+            )
+        }
+        (Change::Changed, None, _) => format!("this line has one more {noun}"),
+        (_, _, Some(size)) => format!("new {noun} of {size}"),
+        (_, _, None) => format!("new {noun}"),
+    };
+    format!("{what}: {}", cost.why)
+}
+
+struct Rule {
+    code: Code,
+    noun: &'static str,
+}
+
+impl Rule {
+    fn of(kind: CostKind) -> Rule {
+        let rule =
+            |name, noun, meaning| Rule { code: Code::lint(name, Severity::Note, meaning), noun };
+        match kind {
+            CostKind::Heap => rule(
+                "more-heap",
+                "heap allocation",
+                "A heap allocation was added or grew. Borrow the value, reuse a buffer, or allocate outside the loop.",
+            ),
+            CostKind::Copy => rule(
+                "more-copy",
+                "copy",
+                "A copy of memory was added or grew. Pass a reference, or build the value in place.",
+            ),
+            CostKind::Retain => rule(
+                "more-retain",
+                "retain",
+                "A retain was added. Borrow the value, or end its other uses first.",
+            ),
+            CostKind::Frame => rule(
+                "more-frame",
+                "stack frame",
+                "A function's stack frame was added or grew. Shrink its largest variables, or move them to the heap.",
+            ),
+            _ => rule(
+                "more-stack",
+                "stack slot",
+                "A value that stays in stack memory was added or grew. It can live in registers if nothing needs its address.",
+            ),
+        }
+    }
+}

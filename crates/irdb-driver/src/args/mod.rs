@@ -1,0 +1,63 @@
+//! The arguments that several commands share.
+
+mod build;
+mod costs;
+mod program;
+
+use std::num::NonZeroUsize;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use irdb::render::Format;
+
+pub use self::build::{BuildArgs, CargoArgs, RunArgs};
+pub use self::costs::{CostArgs, kind_parser, measure_parser};
+pub use self::program::ProgramArgs;
+use crate::dumps::PassChoice;
+use crate::setup::Setup;
+
+#[derive(Args)]
+#[command(next_help_heading = "Resources")]
+pub struct Options {
+    /// Threads to use [default: all cores]
+    #[arg(long, short, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Budget for cached results, such as 64M or 2G
+    #[arg(long, global = true, value_name = "SIZE", default_value = "256M")]
+    #[arg(value_parser = parse_size)]
+    pub memory: usize,
+    /// After each run, print one line of JSON statistics on standard error
+    #[arg(long, global = true)]
+    pub stats: bool,
+    #[arg(skip)]
+    pub setup: Setup,
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// Only the function with this symbol, or else those with this in their demangled name
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// In a pass log, the last dump after this pass, or its Nth [default: each function's last dump]
+    #[arg(long, value_name = "PASS[#N]")]
+    pub at: Option<PassChoice>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum TableFormat {
+    Text,
+    Json,
+}
+
+pub fn parse_size(text: &str) -> Result<usize, String> {
+    let bytes = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .map_err(|_| "expected a size such as 64M or 2G")?;
+    Ok(bytes.try_into().unwrap_or(usize::MAX))
+}
+
+pub fn format_parser() -> impl TypedValueParser<Value = Format> {
+    let names = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()));
+    names.try_map(|name| name.parse::<Format>())
+}

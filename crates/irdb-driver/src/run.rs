@@ -1,0 +1,252 @@
+//! What every command shares: the database, standard output and the statistics.
+
+use std::collections::BTreeSet;
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use irdb::{Database, FileId, FunctionId, Retention, Snapshot, Statistics};
+use irdb_project::{Executable, Mode};
+use serde::Serialize;
+
+use crate::args::{BuildArgs, Options, ProgramArgs};
+use crate::failure::Failure;
+use crate::inputs::{Inputs, check_build_flags};
+use crate::stdout::{self, Stdout};
+use crate::terminal::{Progress, Screen, complain, say};
+
+/// One run of a command.
+pub struct Run {
+    pub db: Database,
+    pub out: BufWriter<Stdout>,
+    pub retention: Retention,
+    prints_statistics: bool,
+    started: Instant,
+    /// The database counts only the functions of open files.
+    closed_functions: usize,
+    jobs: Option<NonZeroUsize>,
+    project_folder: Option<PathBuf>,
+    executables: Vec<Executable>,
+    /// The files that the last builds of projects read.
+    pub read_by_builds: Vec<PathBuf>,
+    /// The parts of projects that did not compile, in any of their builds.
+    not_compiled: BTreeSet<String>,
+    /// Why each file or folder could not be read.
+    not_read: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+struct StatisticsLine {
+    #[serde(flatten)]
+    statistics: Statistics,
+    seconds: f64,
+}
+
+impl Run {
+    pub fn new(options: &Options) -> Run {
+        Run {
+            db: options.setup.database(options.memory),
+            out: BufWriter::with_capacity(64 << 10, Stdout),
+            retention: Retention::Discard,
+            prints_statistics: options.stats,
+            started: Instant::now(),
+            closed_functions: 0,
+            jobs: options.jobs,
+            project_folder: None,
+            executables: Vec::new(),
+            read_by_builds: Vec::new(),
+            not_compiled: BTreeSet::new(),
+            not_read: BTreeSet::new(),
+        }
+    }
+
+    /// Starts the statistics afresh, and keeps what is cached.
+    pub fn restart(&mut self) {
+        self.db.reset_statistics();
+        self.started = Instant::now();
+        self.not_compiled.clear();
+        self.not_read.clear();
+    }
+
+    /// The files of IR that the paths stand for. Projects among them are built.
+    pub fn gather(
+        &mut self,
+        paths: &[PathBuf],
+        args: &BuildArgs,
+        mode: Mode,
+    ) -> Result<Vec<PathBuf>, Failure> {
+        let inputs = Inputs::gather(paths, &args.settings(mode, self.jobs))?;
+        self.project_folder = inputs.project_folder;
+        self.executables = inputs.executables;
+        self.read_by_builds = inputs.read_by_builds;
+        self.not_compiled.extend(inputs.not_compiled);
+        self.go_on_without(inputs.unreadable, inputs.files.len())?;
+        Ok(inputs.files)
+    }
+
+    /// Names what could not be read. The run fails now if no file is left, and otherwise at its end.
+    fn go_on_without(&mut self, mut unreadable: Vec<Failure>, files: usize) -> Result<(), Failure> {
+        let fatal = if files == 0 { unreadable.pop() } else { None };
+        for failure in &unreadable {
+            if self.not_read.insert(failure.to_string()) {
+                complain(failure);
+            }
+        }
+        fatal.map_or(Ok(()), Err)
+    }
+
+    /// Whether some file or folder had to be left out.
+    pub fn is_partly_read(&self) -> bool {
+        !self.not_read.is_empty()
+    }
+
+    /// Whether some part of a project did not compile.
+    pub fn is_partly_built(&self) -> bool {
+        !self.not_compiled.is_empty()
+    }
+
+    /// A sentence for each part of the input that the answer lacks.
+    pub fn left_out(&self) -> Vec<String> {
+        let not_compiled = self.not_compiled.iter().map(|name| format!("{name} does not compile"));
+        not_compiled.chain(self.not_read.iter().cloned()).collect()
+    }
+
+    /// The programs that the last builds of projects linked.
+    pub fn executables(&self) -> &[Executable] {
+        &self.executables
+    }
+
+    /// Where the sources are, if the program that was opened is a project.
+    pub fn project_folder(&self) -> Option<&Path> {
+        self.project_folder.as_deref()
+    }
+
+    pub fn open(&mut self, path: &Path) -> irdb::Result<FileId> {
+        if path == "-" { self.db.add_reader("<stdin>", io::stdin()) } else { self.db.open(path) }
+    }
+
+    /// Opens files in parallel.
+    pub fn open_all(&mut self, paths: &[PathBuf]) -> Vec<irdb::Result<FileId>> {
+        let mut files = Vec::new();
+        for run in paths.chunk_by(|one, next| one != "-" && next != "-") {
+            match run {
+                [only] => files.push(self.open(only)),
+                _ => files.extend(self.db.open_all(run)),
+            }
+        }
+        files
+    }
+
+    /// Opens the program as it ships.
+    pub fn open_program(&mut self, args: &ProgramArgs) -> Result<Vec<FileId>, Failure> {
+        self.db.set_following_calls(!args.separate);
+        check_build_flags(&args.paths, &args.build)?;
+        self.open_build(args, Mode::Release)
+    }
+
+    /// Opens all the files that can be read, and links them unless they are to stay separate.
+    pub fn open_build(&mut self, args: &ProgramArgs, mode: Mode) -> Result<Vec<FileId>, Failure> {
+        let paths = self.gather(&args.paths, &args.build, mode)?;
+        let mut files = Vec::new();
+        let mut unreadable = Vec::new();
+        for opened in self.open_all(&paths) {
+            match opened {
+                Ok(file) => files.push(file),
+                Err(error) => unreadable.push(error.into()),
+            }
+        }
+        self.go_on_without(unreadable, files.len())?;
+        if !args.separate {
+            self.db.link(&files)?;
+        }
+        Ok(files)
+    }
+
+    pub fn close(&mut self, file: FileId) -> irdb::Result<()> {
+        self.closed_functions += self.db.read().functions(file)?.len();
+        self.db.close(file);
+        Ok(())
+    }
+
+    /// Writes each row as a line of JSON.
+    pub fn write_json(&mut self, rows: &[impl Serialize]) -> Result<(), Failure> {
+        for row in rows {
+            serde_json::to_writer(&mut self.out, row)?;
+            writeln!(self.out)?;
+        }
+        Ok(())
+    }
+
+    /// Runs `job` on all cores and hands its results to `sink` in order, with progress on a terminal.
+    pub fn sweep<T: Send>(
+        &mut self,
+        functions: &[FunctionId],
+        job: impl Fn(&Snapshot, FunctionId) -> Result<T, Failure> + Sync,
+        mut sink: impl FnMut(&mut dyn Write, FunctionId, T) -> Result<(), Failure> + Send,
+    ) -> Result<(), Failure> {
+        let progress = Progress::new(functions.len(), self.started);
+        let mut screen = Screen { out: &mut self.out, progress };
+        self.db.sweep(functions, self.retention, job, |function, result| {
+            screen.progress.advance();
+            sink(&mut screen, function, result)
+        })
+    }
+
+    /// The same, for a job that asks for findings.
+    pub fn sweep_bottom_up<T: Send>(
+        &mut self,
+        functions: &[FunctionId],
+        job: impl Fn(&Snapshot, FunctionId) -> Result<T, Failure> + Sync,
+        mut sink: impl FnMut(&mut dyn Write, FunctionId, T) -> Result<(), Failure> + Send,
+    ) -> Result<(), Failure> {
+        let progress = Progress::new(functions.len(), self.started);
+        let mut screen = Screen { out: &mut self.out, progress };
+        self.db.sweep_bottom_up(functions, self.retention, job, |function, result| {
+            screen.progress.advance();
+            sink(&mut screen, function, result)
+        })
+    }
+
+    /// Runs `job` on all cores, and returns its results in order.
+    pub fn collect<T: Send>(
+        &mut self,
+        functions: &[FunctionId],
+        job: impl Fn(&Snapshot, FunctionId) -> Result<T, Failure> + Sync,
+    ) -> Result<Vec<T>, Failure> {
+        let mut results = Vec::with_capacity(functions.len());
+        self.sweep(functions, job, |_, _, result| {
+            results.push(result);
+            Ok(())
+        })?;
+        Ok(results)
+    }
+
+    /// Ends a run: the output, then the summary, then the statistics. It fails after them if
+    /// part of the input did not compile, or could not be read.
+    pub fn finish(&mut self, summary: Option<String>) -> Result<(), Failure> {
+        self.out.flush()?;
+        // It would count what nobody saw.
+        if let Some(summary) = summary.filter(|_| !stdout::is_closed()) {
+            say(&summary);
+        }
+        if self.prints_statistics {
+            let mut statistics = self.db.statistics();
+            statistics.functions += self.closed_functions;
+            let seconds = self.started.elapsed().as_secs_f64();
+            say(&serde_json::to_string(&StatisticsLine { statistics, seconds })?);
+        }
+        if self.is_partly_built() {
+            return Err(Failure::PartlyBuilt);
+        }
+        if self.is_partly_read() {
+            return Err(Failure::PartlyRead);
+        }
+        Ok(())
+    }
+
+    /// For the end of the process: the system takes the index back faster than dropping it would.
+    pub fn leak(self) {
+        std::mem::forget(self);
+    }
+}

@@ -1,0 +1,117 @@
+//! `irdb lsp`: a language server on the public library alone.
+//!
+//! This thread owns the database and only applies edits. Requests and diagnostics run on snapshots
+//! in other threads, so an edit cancels them and never waits long. Source files are
+//! [served apart](source), from the IR that a build leaves on disk.
+
+mod actions;
+mod calls;
+mod capabilities;
+mod client;
+mod context;
+mod convert;
+mod diagnostics;
+mod document;
+mod guard;
+mod hints;
+mod hover;
+mod incoming;
+mod json;
+mod line_ends;
+mod log;
+mod names;
+mod outline;
+mod queue;
+mod requests;
+mod server;
+mod source;
+mod transport;
+mod uri;
+
+use std::fmt::Display;
+
+use crossbeam_channel::{Receiver, select_biased};
+use irdb_driver::allocator;
+use irdb_driver::args::Options;
+use irdb_driver::failure::{Failure, Outcome};
+use lsp_server::{ErrorCode, Message, Request};
+use lsp_types::notification::{Exit, Notification as _};
+use lsp_types::request::{Initialize, Request as _};
+use serde_json::json;
+
+use self::client::{Client, IrPaths};
+use self::json::Json;
+use self::server::Server;
+use self::transport::{Connection, Outbox};
+
+pub fn run(options: &Options) -> Result<Outcome, Failure> {
+    log::start()?;
+    allocator::use_small_pages();
+    let Connection { messages, out, writer } = transport::connect();
+    let is_shut_down = serve(&messages, &out, options);
+    out.close();
+    writer.join().map_err(|_| broken("the writer failed"))??;
+    // The protocol asks for status 1 after an exit without a shutdown.
+    Ok(if is_shut_down? { Outcome::Clean } else { Outcome::InputHasErrors })
+}
+
+fn broken(why: impl Display) -> Failure {
+    Failure::Usage(format!("language server: {why}"))
+}
+
+/// `None` if the client leaves first.
+fn await_initialize(messages: &Receiver<Message>, out: &Outbox) -> Option<Request> {
+    for message in messages {
+        match message {
+            Message::Request(request) if request.method == Initialize::METHOD => {
+                return Some(request);
+            }
+            Message::Request(request) => {
+                out.refuse(&request.id, ErrorCode::ServerNotInitialized, "send `initialize` first");
+            }
+            Message::Notification(note) if note.method == Exit::METHOD => break,
+            Message::Notification(note) => {
+                out.warn(&format!("{} came before `initialize`, and is ignored", note.method));
+            }
+            Message::Response(_) => {}
+        }
+    }
+    None
+}
+
+/// Runs until the client says `exit` or goes away. Returns whether it asked for a shutdown first.
+fn serve(messages: &Receiver<Message>, out: &Outbox, options: &Options) -> Result<bool, Failure> {
+    let Some(Request { id, params, .. }) = await_initialize(messages, out) else {
+        return Ok(false);
+    };
+    let client = Client::new(&params);
+    let ir = IrPaths::new(&params);
+    tracing::info!(?client, serves_sources = ir.is_some(), "initialized");
+    let offer = capabilities::offer(&params, client, ir.is_some());
+    let info = json!({"name": "irdb", "version": env!("CARGO_PKG_VERSION")});
+    out.answer(&id, Json::of(&json!({"capabilities": offer.capabilities, "serverInfo": info})));
+
+    let (events, inbox) = crossbeam_channel::unbounded();
+    let mut server = Server::new(client, ir, options, out.clone(), events)?;
+    server.register_when_initialized(offer.registrations);
+    loop {
+        let alarm = server.alarm().map_or(crossbeam_channel::never(), crossbeam_channel::at);
+        // The client comes first, because its next edit may make any result stale.
+        select_biased! {
+            recv(messages) -> message => {
+                let Ok(message) = message else { break };
+                if server.message(message).is_break() {
+                    break;
+                }
+            }
+            recv(inbox) -> event => {
+                if let Ok(event) = event {
+                    server.event(event);
+                }
+            }
+            recv(alarm) -> _ => {}
+        }
+        server.keep_going();
+    }
+    Ok(server.is_shut_down())
+}

@@ -1,0 +1,204 @@
+//! The main thread's state: the database, the open documents and the work of other threads.
+
+mod answering;
+mod checking;
+mod sync;
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use crossbeam_channel::Sender;
+use irdb::Database;
+use irdb_driver::args::Options;
+use irdb_driver::failure::Failure;
+use lsp_server::{Message, Notification};
+use lsp_types::notification::{
+    Cancel, DidChangeTextDocument, DidCloseTextDocument, DidOpenTextDocument, DidSaveTextDocument,
+    Exit, Initialized, Notification as _,
+};
+use lsp_types::request::RegisterCapability;
+use lsp_types::{
+    DidCloseTextDocumentParams, DidSaveTextDocumentParams, Registration, RegistrationParams,
+};
+use serde_json::Value;
+
+use self::answering::{Running, Ticket};
+use self::checking::Checker;
+use self::sync::Lost;
+use super::client::{Client, IrPaths};
+use super::diagnostics::Batch;
+use super::document::Document;
+use super::guard::catch_panic;
+use super::json::Json;
+use super::requests::Refusal;
+use super::source::{News, Sources};
+use super::transport::Outbox;
+
+/// What another thread has finished.
+pub enum Event {
+    Analysed(Batch),
+    Answered(Ticket, Result<Json, Refusal>),
+    Built(News),
+}
+
+pub struct Server {
+    db: Database,
+    budget: usize,
+    client: Client,
+    out: Outbox,
+    events: Sender<Event>,
+    /// By URI.
+    documents: HashMap<String, Document>,
+    /// By URI, the documents whose text is not known.
+    lost: HashMap<String, Lost>,
+    /// The open source files, if the client named the IR to serve them from.
+    sources: Option<Sources>,
+    /// Requests that other threads are answering.
+    running: HashMap<Ticket, Running>,
+    last_ticket: Ticket,
+    checker: Checker,
+    registrations: Vec<Registration>,
+    is_shut_down: bool,
+    /// Counts changes to the database, so that results from before one are known to be stale.
+    epoch: u64,
+}
+
+fn parse<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, Failure> {
+    serde_json::from_value(params)
+        .map_err(|error| Failure::Usage(format!("bad parameters: {error}")))
+}
+
+impl Server {
+    pub fn new(
+        client: Client,
+        ir: Option<IrPaths>,
+        options: &Options,
+        out: Outbox,
+        events: Sender<Event>,
+    ) -> Result<Self, Failure> {
+        let mut budget = options.memory;
+        let mut sources = None;
+        if let Some(ir) = ir {
+            // The build has a database of its own.
+            if !ir.paths.is_empty() {
+                budget /= 2;
+            }
+            let db = options.setup.database(budget);
+            sources = Some(Sources::start(ir, client, db, out.clone(), events.clone())?);
+        }
+        Ok(Server {
+            db: options.setup.database(budget),
+            budget,
+            client,
+            out,
+            checker: Checker::start(events.clone()),
+            events,
+            documents: HashMap::new(),
+            lost: HashMap::new(),
+            sources,
+            running: HashMap::new(),
+            last_ticket: Ticket::default(),
+            registrations: Vec::new(),
+            is_shut_down: false,
+            epoch: 0,
+        })
+    }
+
+    pub fn register_when_initialized(&mut self, registrations: Vec<Registration>) {
+        self.registrations = registrations;
+    }
+
+    pub fn is_shut_down(&self) -> bool {
+        self.is_shut_down
+    }
+
+    /// Handles a message from the client, and breaks at `exit`.
+    pub fn message(&mut self, message: Message) -> ControlFlow<()> {
+        self.checker.note_activity();
+        match message {
+            Message::Request(request) => self.request(request),
+            Message::Notification(note) if note.method == Exit::METHOD => {
+                return ControlFlow::Break(());
+            }
+            Message::Notification(note) => self.notification(note),
+            Message::Response(_) => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn notification(&mut self, Notification { method, params }: Notification) {
+        let started = Instant::now();
+        let subject = Lost::subject_of(&method, &params);
+        let why = match catch_panic(|| self.dispatch(&method, params)) {
+            Ok(Ok(())) => {
+                tracing::debug!(method, took = ?started.elapsed(), "handled");
+                return;
+            }
+            Ok(Err(failure)) => format!("{method}: {failure}"),
+            Err(panic) => format!("{method}: {panic}"),
+        };
+        match subject {
+            Some(subject) => self.lose(subject, &why),
+            None => self.out.warn(&why),
+        }
+    }
+
+    fn dispatch(&mut self, method: &str, mut params: Value) -> Result<(), Failure> {
+        match method {
+            Initialized::METHOD if !self.registrations.is_empty() => {
+                let registrations = std::mem::take(&mut self.registrations);
+                self.out.ask::<RegisterCapability>(&RegistrationParams { registrations });
+            }
+            DidOpenTextDocument::METHOD => self.open(parse(params)?)?,
+            DidChangeTextDocument::METHOD => self.change(parse(params)?)?,
+            DidCloseTextDocument::METHOD => {
+                let params: DidCloseTextDocumentParams = parse(params)?;
+                self.close(&params.text_document.uri)?;
+            }
+            DidSaveTextDocument::METHOD => {
+                let params: DidSaveTextDocumentParams = parse(params)?;
+                if let Some(sources) = &self.sources {
+                    sources.save(&params.text_document.uri);
+                }
+            }
+            Cancel::METHOD => {
+                let id = params.get_mut("id").map(Value::take).unwrap_or_default();
+                self.cancel(&parse(id)?);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Ends all work on snapshots, before a change to the database, which waits for them.
+    fn interrupt(&mut self) {
+        self.epoch += 1;
+        self.checker.interrupt();
+        for request in self.running.values() {
+            request.interrupt();
+        }
+    }
+
+    pub fn event(&mut self, event: Event) {
+        self.checker.note_activity();
+        match event {
+            Event::Answered(ticket, result) => self.answered(ticket, result),
+            Event::Analysed(batch) => self.accept(batch),
+            Event::Built(news) => {
+                if let Some(sources) = &mut self.sources {
+                    sources.hear(news);
+                }
+            }
+        }
+    }
+
+    /// Does what the last message or event has made possible.
+    pub fn keep_going(&mut self) {
+        if let Some(sources) = &mut self.sources {
+            sources.publish_news();
+        }
+        self.check_more();
+        self.settle_if_idle();
+    }
+}

@@ -1,0 +1,182 @@
+//! The IR that a build has left on disk, as one program, and the source files that it came from.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use irdb::ranking::{CostOptions, ProgramCosts};
+use irdb::{Database, FileId, Frame};
+use irdb_project::drop_second_names;
+use irdb_project::watcher::{Settled, resolved};
+
+use super::versions::{Compiled, Evidence, Versions};
+
+pub struct Build {
+    pub db: Database,
+    pub versions: Versions,
+    /// Where relative source paths may start.
+    workspace: PathBuf,
+    units: BTreeMap<PathBuf, Unit>,
+    costs: Option<Arc<ProgramCosts>>,
+}
+
+/// One file of IR.
+struct Unit {
+    file: FileId,
+    /// By the path that the debug information gives.
+    sources: BTreeMap<PathBuf, Listed>,
+}
+
+struct Listed {
+    /// `None` if no such file is on this machine.
+    found_at: Option<PathBuf>,
+    evidence: Evidence,
+}
+
+/// One way in which a file of IR names a source file.
+#[derive(Clone)]
+pub struct Origin {
+    pub file: FileId,
+    pub recorded: PathBuf,
+    pub source: Arc<Compiled>,
+}
+
+/// The IR that was compiled from one source file.
+#[derive(Default)]
+pub struct Origins {
+    pub known: Vec<Origin>,
+    /// Whether some was compiled from a text that cannot be found.
+    pub has_unknown: bool,
+}
+
+impl Build {
+    pub fn new(workspace: PathBuf, db: Database) -> Build {
+        Build { db, versions: Versions::default(), workspace, units: BTreeMap::new(), costs: None }
+    }
+
+    pub fn file_count(&self) -> usize {
+        self.units.len()
+    }
+
+    /// Reads the files that were written, and closes those that are gone. Returns why some could not be read.
+    pub fn load(&mut self, settled: &Settled) -> Vec<irdb::Error> {
+        self.costs = None;
+        let mut wanted = Vec::from_iter(settled.files.keys().cloned());
+        wanted.retain(|path| {
+            path.extension().is_none_or(|extension| extension != "bc")
+                || !settled.files.contains_key(&path.with_extension("ll"))
+        });
+        drop_second_names(&mut wanted);
+        let is_wanted = |path: &PathBuf| wanted.binary_search(path).is_ok();
+        let mut read = Vec::new();
+        for (path, unit) in std::mem::take(&mut self.units) {
+            if is_wanted(&path) && !settled.written.contains(&path) {
+                self.units.insert(path, unit);
+            } else if is_wanted(&path) && self.db.reload(unit.file).is_ok() {
+                read.push((path, Ok(unit.file)));
+            } else {
+                // One that fails to reload is opened afresh below, which says why it fails.
+                self.db.close(unit.file);
+            }
+        }
+        let reloaded: HashSet<_> = read.iter().map(|(path, _)| path).collect();
+        let mut new = wanted.clone();
+        new.retain(|path| !self.units.contains_key(path) && !reloaded.contains(path));
+        let opened = self.db.open_all(&new);
+        read.extend(new.into_iter().zip(opened));
+
+        let mut errors = Vec::new();
+        let mut places = HashMap::new();
+        for (path, opened) in read {
+            let built_at = settled.files[&path].modified;
+            errors
+                .extend(opened.and_then(|file| self.add(path, file, built_at, &mut places)).err());
+        }
+        errors.extend(self.db.link(&self.files()).err());
+        let sources = self.units.values().flat_map(|unit| unit.sources.values());
+        let current: HashSet<_> = sources.map(|listed| &listed.evidence).collect();
+        self.versions.retain(|evidence| current.contains(evidence));
+        errors
+    }
+
+    /// `places` remembers where absolute paths lead, since most files name the same headers.
+    fn add(
+        &mut self,
+        path: PathBuf,
+        file: FileId,
+        built_at: SystemTime,
+        places: &mut HashMap<PathBuf, Option<PathBuf>>,
+    ) -> irdb::Result<()> {
+        let listed = self.db.read().source_files(file);
+        let listed = listed.inspect_err(|_| self.db.close(file))?;
+        let mut sources = BTreeMap::new();
+        for source in listed {
+            let found_at = if source.path.is_absolute() {
+                places.entry(source.path.clone()).or_insert_with(|| existing(&source.path)).clone()
+            } else {
+                // The compiler's own folder is not recorded. It is usually above its output.
+                let mut folders = path.ancestors().skip(1).chain([self.workspace.as_path()]);
+                folders.find_map(|folder| existing(&folder.join(&source.path)))
+            };
+            let evidence = source.checksum.map_or(Evidence::BuiltAt(built_at), Evidence::Checksum);
+            sources.insert(source.path, Listed { found_at, evidence });
+        }
+        self.units.insert(path, Unit { file, sources });
+        Ok(())
+    }
+
+    fn files(&self) -> Vec<FileId> {
+        self.units.values().map(|unit| unit.file).collect()
+    }
+
+    pub fn costs(&mut self) -> irdb::Result<Arc<ProgramCosts>> {
+        if let Some(costs) = &self.costs {
+            return Ok(Arc::clone(costs));
+        }
+        let costs = self.db.read().program_costs(&self.files(), &CostOptions::default())?;
+        Ok(Arc::clone(self.costs.insert(Arc::new(costs))))
+    }
+
+    /// A recorded path that names nothing here, as after a build in a container or from standard input,
+    /// is taken for the file that has its checksum.
+    pub fn origins(&mut self, path: &Path) -> Origins {
+        let mut origins = Origins::default();
+        for unit in self.units.values() {
+            for (recorded, listed) in &unit.sources {
+                let is_named = listed.found_at.as_deref() == Some(path);
+                if !is_named && !listed.may_have_moved_to(recorded, path) {
+                    continue;
+                }
+                match self.versions.find(path, &listed.evidence) {
+                    Some(source) => {
+                        let recorded = recorded.clone();
+                        origins.known.push(Origin { file: unit.file, recorded, source });
+                    }
+                    None => origins.has_unknown |= is_named,
+                }
+            }
+        }
+        origins
+    }
+
+    /// The text that a frame of `file` is in.
+    pub fn source_of(&mut self, file: FileId, frame: &Frame) -> Option<Arc<Compiled>> {
+        let listed =
+            self.units.values().find(|unit| unit.file == file)?.sources.get(&frame.path())?;
+        self.versions.find(listed.found_at.as_ref()?, &listed.evidence)
+    }
+}
+
+impl Listed {
+    fn may_have_moved_to(&self, recorded: &Path, path: &Path) -> bool {
+        let is_nameless = recorded.ends_with("<stdin>");
+        self.found_at.is_none()
+            && matches!(self.evidence, Evidence::Checksum(_))
+            && (is_nameless || recorded.file_name() == path.file_name())
+    }
+}
+
+fn existing(path: &Path) -> Option<PathBuf> {
+    if path.is_file() { Some(resolved(path)) } else { None }
+}

@@ -1,0 +1,197 @@
+//! Gets the IR of a project, by building it in a folder of irdb's own.
+//!
+//! A build gives the list of the IR files that it made or found up to date, and only those are
+//! read. Whatever else an earlier build left in the folder is therefore never counted.
+
+mod callgrind;
+mod cargo;
+mod clang;
+mod command;
+mod compilers;
+mod database;
+mod depfile;
+mod headers;
+mod ir_files;
+mod platform;
+mod record;
+mod stamp;
+mod variants;
+pub mod watcher;
+
+use std::fs::{self, File};
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+pub use self::callgrind::Executable;
+pub use self::ir_files::{drop_second_names, is_ir_file};
+pub use self::stamp::Stamp;
+
+/// How a project is compiled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// For findings: the optimizer would erase the bugs.
+    Unoptimized,
+    /// For costs: only those that the optimizer leaves are paid.
+    Release,
+    /// The same, with code for the functions that a Rust library leaves to the crates that call them.
+    WholeLibraries,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Cargo,
+    CompileCommands,
+}
+
+impl Kind {
+    /// `None` if the path names no project.
+    pub fn of(path: &Path) -> Option<Kind> {
+        match path.file_name()?.to_str()? {
+            "Cargo.toml" => Some(Kind::Cargo),
+            "compile_commands.json" => Some(Kind::CompileCommands),
+            _ => None,
+        }
+    }
+}
+
+/// Why a project could not be built or run at all.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+pub struct Settings {
+    pub mode: Mode,
+    pub jobs: Option<NonZeroUsize>,
+    /// Where projects are built, if not in the user's cache folder.
+    pub cache_dir: Option<PathBuf>,
+    /// The compiler for every entry of a compilation database.
+    pub clang: Option<PathBuf>,
+    pub cargo: CargoSettings,
+}
+
+pub struct CargoSettings {
+    /// The flags of `cargo build` that pick packages, features and targets.
+    pub selection: Vec<String>,
+    pub platform: Option<String>,
+    pub profile: Option<String>,
+    /// Whether Cargo writes its progress to standard error.
+    pub shows_progress: bool,
+}
+
+/// Called after each file of a compilation database, with the number of all its files.
+pub type OnProgress<'a> = &'a (dyn Fn(usize) + Sync);
+
+pub struct Project {
+    kind: Kind,
+    /// Absolute, in a folder without symbolic links.
+    manifest: PathBuf,
+}
+
+/// What a build gave.
+pub struct Built {
+    /// The IR of the project as it is now.
+    pub files: Vec<PathBuf>,
+    /// The folder that holds the project's own sources.
+    pub folder: PathBuf,
+    /// What the files lack.
+    pub left_out: Vec<LeftOut>,
+    /// The files that the build is known to have read, whatever their names and folders.
+    pub read: Vec<PathBuf>,
+    /// The programs that were linked from exactly this IR.
+    pub executables: Vec<Executable>,
+}
+
+/// A part of a project that did not compile.
+pub struct LeftOut {
+    /// A crate, or a file by its path from the project's folder.
+    pub name: String,
+    /// What the compiler said.
+    pub reason: String,
+}
+
+impl Project {
+    /// `None` if the path names no project.
+    pub fn at(path: &Path) -> Result<Option<Project>, Error> {
+        let (Some(kind), Some(name)) = (Kind::of(path), path.file_name()) else { return Ok(None) };
+        fs::metadata(path).map_err(failed_at(path))?;
+        let mut folder = std::path::absolute(path).map_err(failed_at(path))?;
+        folder.pop();
+        let manifest = folder.canonicalize().map_err(failed_at(path))?.join(name);
+        Ok(Some(Project { kind, manifest }))
+    }
+
+    pub fn build(&self, settings: &Settings, on_progress: OnProgress<'_>) -> Result<Built, Error> {
+        let out = self.build_folder(settings)?;
+        // Another irdb that builds the same project, in either mode, waits until this is dropped.
+        let lock = File::create(out.with_file_name("lock")).map_err(failed_at(&out))?;
+        lock.lock().map_err(failed_at(&out))?;
+        match self.kind {
+            Kind::Cargo => cargo::build(&self.manifest, &out, settings),
+            Kind::CompileCommands => clang::build(&self.manifest, &out, settings, on_progress),
+        }
+    }
+
+    /// The folder in which a new file can change what a build gives.
+    pub fn source_root(&self) -> Result<PathBuf, Error> {
+        match self.kind {
+            Kind::Cargo => cargo::workspace_root(&self.manifest),
+            Kind::CompileCommands => Ok(database::Database::read(&self.manifest)?.folder),
+        }
+    }
+
+    /// Makes a folder such as `~/.cache/irdb/lua-03f1c2d4/release`.
+    fn build_folder(&self, settings: &Settings) -> Result<PathBuf, Error> {
+        let cache = match (&settings.cache_dir, dirs::cache_dir()) {
+            (Some(chosen), _) => std::path::absolute(chosen).map_err(failed_at(chosen))?,
+            (None, Some(all)) => all.join("irdb"),
+            (None, None) => {
+                return Err(Error("this user has no cache folder; give --cache-dir".into()));
+            }
+        };
+        let name = folder_of(&self.manifest).file_name().unwrap_or_default().display();
+        let hash = short_hash(self.manifest.as_os_str().as_encoded_bytes());
+        let mode = match settings.mode {
+            Mode::Unoptimized => "check",
+            Mode::Release => "release",
+            Mode::WholeLibraries => "diff",
+        };
+        let folder = cache.join(format!("{name}-{hash}")).join(mode);
+        fs::create_dir_all(&folder).map_err(failed_at(&folder))?;
+        // Paths that tools report are compared with it, so it must have no `..`.
+        folder.canonicalize().map_err(failed_at(&folder))
+    }
+}
+
+/// Whether a build may come to read a file, going by its name.
+pub fn is_project_input(path: &Path) -> bool {
+    const EXTENSIONS: &[&str] =
+        &["rs", "toml", "h", "hh", "hpp", "hxx", "h++", "inc", "inl", "ipp", "tcc", "def", "rsp"];
+    let has_extension = |known: &&str| path.extension().is_some_and(|found| found == *known);
+    database::is_source(path) || EXTENSIONS.iter().any(has_extension)
+}
+
+/// Whether a folder is Git's, or is tagged as a cache, as Cargo's output is. A name such as
+/// `target` says nothing: C projects keep sources under it.
+pub fn holds_no_sources(folder: &Path) -> bool {
+    folder.ends_with(".git") || folder.join("CACHEDIR.TAG").exists()
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+fn short_hash(bytes: &[u8]) -> String {
+    format!("{:08x}", xxh3_64(bytes) as u32)
+}
+
+/// A file's path from a folder, if it lies in it.
+fn name_from(folder: &Path, file: &Path) -> String {
+    file.strip_prefix(folder).unwrap_or(file).display().to_string()
+}
+
+fn failed_at(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| Error(format!("{}: {error}", path.display()))
+}

@@ -1,0 +1,154 @@
+//! The findings of a report.
+
+use std::collections::{HashMap, HashSet};
+
+use irdb::render::plain;
+use irdb::{FileId, Finding, FunctionId, Related, Severity, Snapshot};
+use irdb_driver::dumps::{Changes, NewFaults};
+use irdb_driver::failure::Failure;
+use irdb_driver::run::Run;
+use irdb_driver::words::{counted, word};
+
+use super::Build;
+use super::notes::{Note, Place};
+use super::site::Site;
+
+/// More would make the first page slow to open.
+const MAX_FINDINGS: usize = 1000;
+
+pub struct Findings {
+    /// The gravest first.
+    pub notes: Vec<Note>,
+    pub errors: usize,
+    pub warnings: usize,
+    /// `None` if notes were not looked for.
+    pub remarks: Option<usize>,
+    pub optimized_files: usize,
+}
+
+struct Found {
+    file: FileId,
+    function: Option<FunctionId>,
+    /// In a log, the pass that brought it.
+    pass: Option<String>,
+    finding: Finding,
+}
+
+impl Findings {
+    pub fn gather(
+        run: &mut Run,
+        site: &mut Site,
+        build: &Build,
+        least: Severity,
+    ) -> Result<Findings, Failure> {
+        let mut all = Vec::new();
+        let mut optimized_files = 0;
+        let mut changes = HashMap::new();
+        for &file in &build.files {
+            let snapshot = run.db.read();
+            changes.insert(file, Changes::of(&snapshot, file)?);
+            for finding in snapshot.file_findings(file)? {
+                all.push(Found { file, function: None, pass: None, finding });
+            }
+            optimized_files += usize::from(snapshot.is_optimized(file)?);
+        }
+        let job = |snapshot: &Snapshot, function| Ok(snapshot.findings(function, least)?);
+        let functions = with_earlier_dumps(&run.db.read(), build, &changes)?;
+        let mut new_faults = HashMap::new();
+        run.sweep_bottom_up(&functions, job, |_, function, mut findings| {
+            let file = function.file();
+            let log = new_faults.entry(file).or_insert_with(|| NewFaults::new(&changes[&file]));
+            log.drop_repeats(function, &mut findings, |finding| finding.code);
+            for finding in findings {
+                let pass = changes[&file].subject(function).pass;
+                all.push(Found { file, function: Some(function), pass, finding });
+            }
+            Ok(())
+        })?;
+
+        let count = |severity| all.iter().filter(|it| it.finding.severity == severity).count();
+        let errors = count(Severity::Error);
+        let warnings = count(Severity::Warning);
+        let remarks = if least == Severity::Note { Some(count(Severity::Note)) } else { None };
+        if all.len() > MAX_FINDINGS {
+            let rest = counted(all.len() - MAX_FINDINGS, "finding");
+            site.leave_out(format!("The mildest {rest}. `irdb check` lists them all."));
+        }
+        all.sort_by_key(|found| found.finding.severity);
+        all.truncate(MAX_FINDINGS);
+
+        let snapshot = run.db.read();
+        let notes = all.into_iter().map(|it| note(&snapshot, it)).collect::<irdb::Result<_>>()?;
+        Ok(Findings { notes, errors, warnings, remarks, optimized_files })
+    }
+}
+
+/// The build's functions, each of a log as all the dumps that changed it. A later pass can hide a fault.
+fn with_earlier_dumps(
+    snapshot: &Snapshot,
+    build: &Build,
+    changes: &HashMap<FileId, Changes>,
+) -> irdb::Result<Vec<FunctionId>> {
+    let name = |function| snapshot.function_info(function).map(|info| info.name);
+    let mut functions = Vec::new();
+    for chosen in build.functions.chunk_by(|one, next| one.file() == next.file()) {
+        let file = chosen[0].file();
+        if !changes[&file].is_log() {
+            functions.extend(chosen);
+            continue;
+        }
+        let names = chosen.iter().map(|&it| name(it)).collect::<irdb::Result<HashSet<_>>>()?;
+        let mut dumps = snapshot.functions(file)?;
+        changes[&file].drop_unchanged(&mut dumps);
+        for dump in dumps {
+            if names.contains(&name(dump)?) {
+                functions.push(dump);
+            }
+        }
+    }
+    Ok(functions)
+}
+
+fn note(snapshot: &Snapshot, Found { file, function, pass, finding }: Found) -> irdb::Result<Note> {
+    // An error is a fault of the IR, and not of the line that it was compiled from.
+    let source = finding.source.as_ref().filter(|_| finding.severity != Severity::Error);
+    let frame = source.and_then(|source| source.frame.clone());
+    let mut message =
+        if frame.is_some() { finding.source_message() } else { finding.message.clone() };
+    if let Some(pass) = pass {
+        message += &format!(" (after `{pass}`)");
+    }
+    let mut steps = Vec::new();
+    for related in &finding.related {
+        steps.push(step(snapshot, file, related, frame.is_some())?);
+    }
+    Ok(Note {
+        kind: word(&finding.severity),
+        subject: Some(finding.code.to_string()),
+        text: plain(&message).into(),
+        figures: None,
+        place: Place::new(snapshot, file, function, finding.span.start.line, frame)?,
+        steps,
+    })
+}
+
+fn step(
+    snapshot: &Snapshot,
+    home: FileId,
+    related: &Related,
+    is_on_source: bool,
+) -> irdb::Result<Note> {
+    let step = snapshot.source_step(home, related)?;
+    let position = related.span.start;
+    let function = snapshot.function_at(step.file, position)?;
+    let frame = step.frames.first().filter(|_| is_on_source).cloned();
+    let message = if is_on_source { step.message() } else { related.message.clone() };
+    Ok(Note {
+        kind: "step".into(),
+        subject: None,
+        text: plain(&message).into(),
+        figures: None,
+        place: Place::new(snapshot, step.file, function, position.line, frame)?,
+        steps: Vec::new(),
+    })
+}

@@ -1,0 +1,142 @@
+//! `irdb report`: static pages of findings, costs, sources, IR, flame graphs and passes.
+//!
+//! The facts are gathered once, as notes. Each kind of page has a budget, which goes first to the
+//! files and functions with the gravest notes, and no link leads to a page that found no room.
+
+mod args;
+mod costs;
+mod findings;
+mod flames;
+mod folder;
+mod function_pages;
+mod index;
+mod lines;
+mod listing;
+mod notes;
+mod passes;
+mod site;
+mod source_pages;
+mod sources;
+
+use std::path::Path;
+
+use irdb::ranking::Scope;
+use irdb::render::plain;
+use irdb::{FileId, FunctionId, Severity};
+use irdb_driver::args::{Options, ProgramArgs, Selection};
+use irdb_driver::costs::program_costs;
+use irdb_driver::failure::{Failure, Outcome};
+use irdb_driver::inputs::selected;
+use irdb_driver::profiling;
+use irdb_driver::run::Run;
+use irdb_driver::words::counted;
+use irdb_project::{Kind, Mode};
+
+pub use self::args::ReportArgs;
+use self::costs::Costs;
+use self::findings::Findings;
+use self::folder::Folder;
+use self::notes::{Links, Note};
+use self::site::Site;
+use self::sources::Sources;
+
+/// The IR of a program, and the functions in it that the report is about.
+#[derive(Clone)]
+struct Build {
+    files: Vec<FileId>,
+    functions: Vec<FunctionId>,
+}
+
+pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
+    profiling::check_flags(&args.run, &args.program)?;
+    let folder = Folder::at(&args.output)?;
+    let mut run = Run::new(options);
+    let files = run.open_program(&args.program)?;
+    let wanted = Selection { function: args.function.clone(), at: None };
+    let functions = selected(&run.db.read(), &files, &wanted)?;
+    let release = Build { files, functions };
+
+    let mut site = Site::new(title(&args.program, run.project_folder()), &run, &release)?;
+    let measured = profiling::measure(&run, &args.run, &args.costs)?;
+    if let Some(caveat) = &measured.caveat {
+        site.leave_out(format!("The rest of the run: {caveat}."));
+    }
+    let mut checked = release.clone();
+    if args.program.paths.iter().any(|path| Kind::of(path).is_some()) {
+        checked = open_unoptimized(&mut run, args)?;
+    }
+
+    let least = if args.all { Severity::Note } else { Severity::Warning };
+    let findings = Findings::gather(&mut run, &mut site, &checked, least)?;
+    let scope = args.costs.scope(run.project_folder());
+    let program = program_costs(&mut run, &release.files, &measured.costs, scope.clone())?;
+    let costs = Costs::gather(&run.db.read(), &mut site, &program, &release, args, &scope)?;
+    let notes: Vec<&Note> = findings.notes.iter().chain(&costs.notes).collect();
+
+    let builds = [&release, &checked];
+    let mut sources =
+        Sources::find(&run.db.read(), &builds, &program, &scope, run.project_folder())?;
+    source_pages::choose(&mut sources, &notes);
+    let functions = function_pages::write(&mut run, &mut site, &release, &sources, &notes)?;
+    let links = Links { sources: &sources, functions };
+    source_pages::write(&mut site, &links, &notes, &costs)?;
+    passes::write(&mut run, &mut site, &links, &release, args.function.as_deref())?;
+
+    // In a narrower scope, an allocation would stop at the line that pays for it.
+    let whole = if scope == Scope::Everywhere {
+        program
+    } else {
+        let options = measured.costs.options(Scope::Everywhere)?;
+        run.db.read().program_costs(&release.files, &options)?
+    };
+    let roots = args.function.as_ref().map(|_| release.functions.as_slice());
+    flames::write(&run.db.read(), &mut site, &links, &whole, roots)?;
+    let is_built_twice = checked.files != release.files;
+    index::write(&mut site, &links, &release, &findings, &costs, is_built_twice, &run.left_out())?;
+
+    folder.replace(site.files())?;
+    run.finish(Some(summary(&site, &args.output)))?;
+    run.leak();
+    Ok(if findings.errors > 0 { Outcome::InputHasErrors } else { Outcome::Clean })
+}
+
+/// A project's second build, as a program of its own: the optimizer would erase the bugs.
+fn open_unoptimized(run: &mut Run, args: &ReportArgs) -> Result<Build, Failure> {
+    let files = run.open_build(&args.program, Mode::Unoptimized)?;
+    let wanted = Selection { function: args.function.clone(), at: None };
+    let functions = match selected(&run.db.read(), &files, &wanted) {
+        // The optimizer can make a function of its own.
+        Err(Failure::Usage(_)) => Vec::new(),
+        functions => functions?,
+    };
+    Ok(Build { files, functions })
+}
+
+fn title(program: &ProgramArgs, project_folder: Option<&Path>) -> String {
+    let first = project_folder.unwrap_or(&program.paths[0]);
+    let first = std::path::absolute(first).unwrap_or(first.into());
+    let name = first.file_name().unwrap_or(first.as_os_str()).to_string_lossy();
+    match program.paths.len() {
+        1 => plain(&name).into(),
+        paths => format!("{} and {} more", plain(&name), paths - 1),
+    }
+}
+
+fn summary(site: &Site, output: &Path) -> String {
+    let pages = site.files().iter().filter(|file| file.name.ends_with(".html")).count();
+    let bytes: usize = site.files().iter().map(|file| file.text.len()).sum();
+    let first = output.join("index.html");
+    let mut summary = format!(
+        "wrote {} ({:.1} MB); open {}",
+        counted(pages, "page"),
+        bytes as f64 / 1e6,
+        plain(&first.to_string_lossy())
+    );
+    if !site.left_out().is_empty() {
+        summary += "\nleft out:";
+        for sentence in site.left_out() {
+            summary += &format!("\n  {}", plain(sentence));
+        }
+    }
+    summary
+}
