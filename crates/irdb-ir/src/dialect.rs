@@ -1,13 +1,16 @@
 //! What an IR language provides, and what it may ask of the module around a function.
 
+use std::hash::Hash;
 use std::ops::{Range, RangeInclusive};
 
 use thin_vec::ThinVec;
+use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::capabilities::Absent;
 use crate::{
-    AccessNotes, Banner, Body, Code, Detail, FieldName, ListedSource, Locator, Model, Namespace,
-    NodeId, Outline, Placed, Plan, Printed, Signature, SourceFrame, SourceMap, SourceVariable,
-    Statements, Symbol, SymbolKey, Syntax, Token, TokenClass, Tokens, Type, Variable, VariablePart,
+    Body, Code, DebugInfo, Editing, FieldName, Library, Logs, Metadata, Model, Namespace, NodeId,
+    Outline, Placed, Printer, Signature, SourceMap, Spelling, Statements, Symbol, SymbolKey,
+    Syntax, Token, TokenClass, Tokens, Variable,
 };
 
 /// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
@@ -67,133 +70,98 @@ pub struct TextError {
     pub message: String,
 }
 
-/// An IR language.
-pub trait Dialect: Sync {
+/// How an IR language and its files are recognised.
+#[derive(Clone, Copy, Debug)]
+pub struct Description {
+    /// One word in lower case that no other dialect has, such as `llvm`. Editors know the language by it.
+    pub name: &'static str,
+    /// As a sentence has it, such as `LLVM IR`.
+    pub title: &'static str,
     /// How the names of its files end, without the dot.
-    fn extension(&self) -> &'static str;
+    pub extension: &'static str,
+    /// What starts a comment.
+    pub comment_marker: &'static str,
+}
+
+/// An IR language. The first four methods are required, and the last five give optional capabilities.
+pub trait Dialect: Sync {
+    fn description(&self) -> Description;
+
+    /// Cuts `text`, which starts between items, into pieces without reading function bodies.
+    fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece>;
+
+    /// Numbered as [`Reader::lower`] numbers them.
+    fn tokens(&self, text: &[u8]) -> Vec<Token>;
+
+    /// Reads the module's [`crate::Meaning::Definition`]s, given in text order.
+    fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked;
 
     /// Whether a line, without its indentation, could be in no other language.
-    fn owns_line(&self, line: &[u8]) -> bool;
-
-    /// Reads the [`Banner::title`] above a dump in a pass log, if its compiler printed it.
-    fn banner(&self, title: &str) -> Option<Banner>;
-
-    /// How the lines start that mark its compiler's report of a crash.
-    fn crash_marks(&self) -> &'static [&'static [u8]];
-
-    /// Text that shows a log to hold diffs in place of whole functions.
-    fn diff_marks(&self) -> &'static [&'static [u8]] {
-        &[]
+    fn owns_line(&self, _line: &[u8]) -> bool {
+        false
     }
 
-    /// Whether a line, without its indentation, starts a top-level item whatever came before it.
-    fn starts_item(&self, line: &[u8]) -> bool;
-
-    /// What starts a comment.
-    fn comment_marker(&self) -> &'static [u8];
+    /// Whether a line, without its indentation, starts a top-level item whatever came before it. A large
+    /// file is cut at such lines, and split in parallel.
+    fn starts_item(&self, _line: &[u8]) -> bool {
+        false
+    }
 
     /// Whether a module may name each function, global, type and node in one item only.
     fn forbids_redeclaration(&self) -> bool {
         false
     }
 
-    /// Cuts `text`, which starts between items, into pieces without reading function bodies.
-    fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece>;
-
-    /// Reads the module's [`crate::Meaning::Definition`]s, given in text order.
-    fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked;
-
-    fn tokens(&self, text: &[u8]) -> Vec<Token>;
-
-    fn outline(&self, function: &[u8]) -> Outline;
+    /// Must cover all that lowering reads. The default does if the tokens cover it.
+    fn outline(&self, function: &[u8]) -> Outline {
+        let mut hasher = Xxh3Default::new();
+        for token in self.tokens(function) {
+            function[token.range()].hash(&mut hasher);
+        }
+        Outline {
+            tokens_hash: hasher.digest128(),
+            names_hash: 0,
+            mentions: self.called_names(function),
+        }
+    }
 
     /// The names that a function's text seems to call directly, found without parsing it. There may be too many.
-    fn called_names(&self, text: &[u8]) -> Vec<SymbolKey>;
-
-    /// The structs whose fields a function's text seems to use, found in the same way.
-    fn used_structs(&self, _text: &[u8]) -> Vec<SymbolKey> {
-        Vec::new()
+    fn called_names(&self, text: &[u8]) -> Vec<SymbolKey> {
+        let globals =
+            self.tokens(text).into_iter().filter(|token| token.class == TokenClass::Global);
+        globals.filter_map(|token| self.key_of(&text[token.range()], token.class)).collect()
     }
 
     /// The module-level name that a token would stand for.
-    fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey>;
-
-    /// The token that defines `node` in a piece that lists it, and the end of the definition.
-    fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)>;
-
-    /// The source files that the nodes of a piece describe.
-    fn listed_sources(&self, _piece: &[u8]) -> Vec<ListedSource> {
-        Vec::new()
+    fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
+        let name = token.strip_prefix(self.spelling().sigil(class).as_bytes())?;
+        (class == TokenClass::Global).then(|| SymbolKey::new(Namespace::Global, name))
     }
 
-    /// Each place where `text` names a block from outside its code: the function, and the name without its sigil.
-    fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)>;
+    /// See [`Spelling`].
+    fn spelling(&self) -> &dyn Spelling {
+        &Absent
+    }
 
-    /// A word that a text must hold to have any [`Dialect::block_refs`].
-    fn block_ref_keyword(&self) -> Option<&'static [u8]> {
+    /// See [`Library`].
+    fn library(&self) -> &dyn Library {
+        &Absent
+    }
+
+    /// See [`Metadata`].
+    fn metadata(&self) -> &dyn Metadata {
+        &Absent
+    }
+
+    /// See [`Logs`].
+    fn logs(&self) -> Option<&dyn Logs> {
         None
     }
 
-    /// What may stand before a name of this class, such as `%`. Empty if nothing does.
-    fn sigil(&self, class: TokenClass) -> &'static str;
-
-    /// What a [`TokenClass::Label`] token holds after the name.
-    fn label_suffix(&self) -> &'static str {
-        ""
-    }
-
-    /// How a token of this class spells a name, after any sigil; `None` if it cannot.
-    fn spell(&self, name: &str, class: TokenClass) -> Option<String>;
-
-    /// A type as the text spells it.
-    fn spell_type(&self, ty: &Type) -> String;
-
-    /// What to put in a function so that `statement` can stand beside the instruction `neighbour`.
-    /// If it makes a value that needs a name and has none, that is `fresh_name`.
-    fn complete_statement(&self, statement: &str, neighbour: &[u8], fresh_name: &str) -> String;
-
-    /// How the instruction `call` can name the function `symbol`, which comes with its sigil.
-    fn callee_reference(&self, call: &[u8], symbol: &str, fresh_name: &str) -> CalleeReference;
-
-    /// The declaration of a function `symbol` that the instruction `call` could call.
-    fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String>;
-
-    fn demangle(&self, symbol: &str) -> Option<String>;
-
-    /// Whether a statement may become machine code, which a debug record does not.
-    fn makes_code(&self, _statement: &[u8]) -> bool {
-        true
-    }
-
-    fn access_notes(&self, _statement: &[u8]) -> AccessNotes {
-        AccessNotes::default()
-    }
-
-    /// A function's name as a sentence has it, where that is shorter than the demangled one.
-    fn brief_name(&self, _symbol: &str) -> Option<String> {
+    /// See [`Editing`].
+    fn editing(&self) -> Option<&dyn Editing> {
         None
     }
-
-    /// Whether a function's name shows that it belongs to its language's standard library.
-    fn is_standard(&self, symbol: &str) -> bool;
-
-    /// Whether a function's name shows that it ends the life of its argument.
-    fn is_destructor(&self, symbol: &str) -> bool;
-
-    /// Whether a function's text shows that the compiler's own passes are done with it.
-    fn is_past_optimizer(&self, function: &[u8]) -> bool;
-
-    /// Whether a function's name shows that the text went through a demangler.
-    fn is_demangled(&self, symbol: &str) -> bool;
-
-    /// An instruction's text without the attachments that mean nothing to a reader.
-    fn abridge<'t>(&self, instruction: &'t str) -> &'t str;
-}
-
-pub struct CalleeReference {
-    /// An instruction that must come before the call.
-    pub statement: Option<String>,
-    pub operand: String,
 }
 
 pub struct Linked {
@@ -215,22 +183,20 @@ impl<'a> FunctionText<'a> {
     }
 }
 
-/// A dialect together with one module's definitions.
+/// A dialect together with one module's definitions. The first two methods are required.
 pub trait Reader: Send + Sync {
     /// Never fails: what is wrong with the text is in [`Body::problems`].
     fn lower(&self, function: &[u8], module: &dyn Module) -> Body;
+
+    /// The same body, with all its places in the text. [`Placed::of_body`] works them out from the tokens.
+    fn lower_placed(&self, function: &[u8], module: &dyn Module) -> Placed;
 
     /// The same body, with the bytes of each statement if the dialect has them at hand.
     fn lower_with_statements(&self, function: &[u8], module: &dyn Module) -> (Body, Statements) {
         (self.lower(function, module), Statements::default())
     }
 
-    /// The same body, with all its places in the text.
-    fn lower_placed(&self, function: &[u8], module: &dyn Module) -> Placed;
-
-    fn locator<'m>(&self, module: &'m dyn Module, detail: Detail) -> Box<dyn Locator + 'm>;
-
-    /// The field that a load or store with this [tag](AccessNotes::tag) touches.
+    /// The field that a load or store with this [tag](crate::AccessNotes::tag) touches.
     fn tagged_field(&self, _tag: NodeId, _module: &dyn Module) -> Option<FieldName> {
         None
     }
@@ -241,48 +207,31 @@ pub trait Reader: Send + Sync {
     }
 
     /// What the text spells, for a function that has a body.
-    fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax;
-
-    /// The function's text after `plan`. What the plan does not touch stays byte for byte.
-    fn print(
-        &self,
-        function: FunctionText<'_>,
-        body: &Body,
-        plan: &Plan,
-        module: &dyn Module,
-    ) -> Printed;
+    fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {
+        Syntax::of_body(&self.lower(function.text, module), function)
+    }
 
     /// A hash of all that lowering can learn from a name in [`Outline::mentions`].
-    fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64;
+    fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64 {
+        let mut hasher = Xxh3Default::new();
+        (module.signature(key), module.defines(key)).hash(&mut hasher);
+        hasher.digest()
+    }
 
     /// A hash of all that lowering learns without mentioning it.
-    fn settings_hash(&self) -> u64;
+    fn settings_hash(&self) -> u64 {
+        0
+    }
 
-    /// Where an instruction or header comes from, followed by the calls that it was inlined at.
-    fn source_frames(
-        &self,
-        function: &[u8],
-        at: Range<usize>,
-        module: &dyn Module,
-    ) -> Vec<SourceFrame>;
+    /// See [`DebugInfo`].
+    fn debug_info(&self) -> &dyn DebugInfo {
+        &Absent
+    }
 
-    /// The standard library's method that an instruction was inlined from, where no frame names it.
-    fn inlined_method(&self, _instruction: &[u8], _module: &dyn Module) -> Option<String> {
+    /// See [`Printer`].
+    fn printer(&self) -> Option<&dyn Printer> {
         None
     }
-
-    /// Whether the function's debug information is of the kind that names every variable of the source.
-    fn describes_variables(&self, _header: &[u8], _module: &dyn Module) -> bool {
-        false
-    }
-
-    /// `record` is the text of `part.record`.
-    fn source_variable(
-        &self,
-        record: &[u8],
-        part: VariablePart,
-        module: &dyn Module,
-    ) -> Option<SourceVariable>;
 }
 
 /// The declarations around a function. What the file lacks is `None`.

@@ -1,4 +1,4 @@
-//! **Internal to irdb, with no stable API.** Use the `irdb` crate.
+//! The interface for adding an IR to irdb, which the `irdb` crate exports as `irdb::dialect`.
 //!
 //! What the dialects and the analyses share: the [`Body`] of a function, and the [`Dialect`] that
 //! reads one from text. A body holds neither byte offsets nor module-numbered ids. It points into
@@ -6,8 +6,10 @@
 
 mod body;
 pub mod cancellation;
+mod capabilities;
 mod dialect;
 mod editor;
+mod inline_notes;
 mod log;
 mod model;
 mod op;
@@ -29,11 +31,15 @@ pub use body::{
     Block, BlockId, Body, ByteOrder, Def, Edge, EdgeId, Inst, InstId, Name, Operand, OperandId,
     Param, Places, ScaledOffset, StructName, TypeId, Value, ValueId,
 };
+pub use capabilities::{
+    CalleeReference, DebugInfo, Editing, Library, Logs, Metadata, Printer, Spelling,
+};
 pub use dialect::{
-    CalleeReference, Dialect, Framing, FunctionHead, FunctionText, Linked, MAX_ITEM_BYTES, Module,
+    Description, Dialect, Framing, FunctionHead, FunctionText, Linked, MAX_ITEM_BYTES, Module,
     Piece, Reader, TextError,
 };
 pub use editor::{TextEditor, line_ending};
+pub use inline_notes::{is_inline_note, noted_frames};
 pub use log::Banner;
 pub use model::{
     Allocator, ArgumentUse, Callback, Control, LibraryResult, Model, Operation, Parameter, Trust,

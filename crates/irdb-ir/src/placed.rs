@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Body, InstId, NodeId, SourceFrame, SymbolKey, Table, Type, ValueId};
+use crate::{
+    Body, InstId, NodeId, Op, SourceFrame, SourceMap, SymbolKey, Table, Tokens, Type, ValueId,
+};
 
 /// The bytes of each instruction in its function's text.
 pub type Statements = Table<InstId, Range<u32>>;
@@ -18,7 +20,7 @@ pub struct Placed {
     pub body: Body,
     pub header: Range<u32>,
     pub statements: Statements,
-    /// In text order, whatever [`crate::Op`] they were lowered to. Intrinsics are left out.
+    /// In text order, whatever [`Op`] they were lowered to. Intrinsics are left out.
     pub calls: Vec<CallStatement>,
     /// The values that are the address of a function, or of a global that may hold one. Sorted.
     pub addresses: Vec<(ValueId, Address)>,
@@ -27,6 +29,23 @@ pub struct Placed {
 }
 
 impl Placed {
+    /// Takes each [`Op::Call`] for a call statement, and knows of no addresses.
+    pub fn of_body(body: Body, map: &SourceMap) -> Placed {
+        let bytes = |tokens: Tokens| {
+            let Range { start, end } = map.bytes(tokens);
+            start as u32..end as u32
+        };
+        let mut placed = Placed { header: bytes(body.header), ..Placed::default() };
+        for (id, inst) in body.insts.iter() {
+            placed.statements.push(bytes(inst.tokens));
+            if let Op::Call(call) = inst.op {
+                let called = call.callee.map_or(Called::Value, Called::Name);
+                placed.calls.push(CallStatement { inst: id, called, arguments: call.arguments });
+            }
+        }
+        Placed { body, ..placed }
+    }
+
     pub fn address_of(&self, value: ValueId) -> Option<Address> {
         let nth = self.addresses.binary_search_by_key(&value, |&(value, _)| value).ok()?;
         Some(self.addresses[nth].1)

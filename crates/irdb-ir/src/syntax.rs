@@ -1,10 +1,13 @@
 //! What a function's text spells, for the handles that users walk.
 //!
-//! A [`Body`] keeps only what the analyses need: it has one [`crate::Op`] for many opcodes, and drops
+//! A [`Body`] keeps only what the analyses need: it has one [`Op`] for many opcodes, and drops
 //! most constants. A [`Syntax`] adds the rest. It is made only when a handle asks, so checks and
 //! rewrites do not pay for it.
 
-use crate::{Body, Id, InstId, Lists, SymbolKey, Table, Tokens, Type, ValueId, footprint};
+use crate::{
+    Body, Def, FunctionText, Id, InstId, Lists, Op, SymbolKey, Table, TokenClass, TokenId, Tokens,
+    Type, ValueId, footprint,
+};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Syntax {
@@ -88,6 +91,23 @@ pub enum ConstantKind {
 }
 
 impl Syntax {
+    /// What a body shows by itself. An opcode is the first word of its instruction that is no name.
+    pub fn of_body(body: &Body, function: FunctionText<'_>) -> Syntax {
+        let mut builder = SyntaxBuilder::new(body);
+        let spelled = |tokens| String::from_utf8_lossy(function.of(tokens));
+        for (id, inst) in body.insts.iter() {
+            let is_opcode = |&token: &TokenId| {
+                function.map.tokens[token].class == TokenClass::Other
+                    && spelled(Tokens::one(token)).starts_with(char::is_alphabetic)
+            };
+            if let Some(token) = inst.tokens.iter().find(is_opcode) {
+                builder.set_opcode(id, &spelled(Tokens::one(token)));
+            }
+            builder.add_body_operands(body, id, function);
+        }
+        builder.finish()
+    }
+
     pub fn word(&self, word: Word) -> &str {
         &self.words[word.start as usize..word.end as usize]
     }
@@ -129,6 +149,38 @@ impl SyntaxBuilder {
     /// An instruction's operands must be added in their order.
     pub fn add_operand(&mut self, inst: InstId, value: ValueId, tokens: Tokens) {
         self.operands.push((inst, WrittenOperand { value, tokens }));
+    }
+
+    /// Adds the operands that the body gives an instruction, with a call's callee moved to the front.
+    pub fn add_body_operands(&mut self, body: &Body, inst: InstId, function: FunctionText<'_>) {
+        let mut operands = body.operands_of(inst).to_vec();
+        let mut callee = None;
+        if let Op::Call(call) = body[inst].op
+            && operands.len() > call.arguments.into()
+        {
+            operands.rotate_right(1);
+            callee = call.callee;
+            self.syntax.statements[inst].arguments = Some(call.arguments.into());
+        }
+        for operand in operands {
+            let tokens = Tokens::one(operand.token);
+            let spelling = String::from_utf8_lossy(function.of(tokens));
+            let kind = match (callee.take(), body[operand.value].def) {
+                (_, Def::Param | Def::Inst(_)) => None,
+                (Some(key), _) => {
+                    let name = self.add_word(spelling.trim_start_matches('@'));
+                    Some(ConstantKind::Global { key, name })
+                }
+                (None, Def::Int(number)) => Some(ConstantKind::Integer(number)),
+                (None, Def::Zero) => Some(ConstantKind::Zero),
+                (None, Def::Undefined) => Some(ConstantKind::Undefined),
+                (None, Def::Other) => Some(ConstantKind::Other),
+            };
+            if let Some(kind) = kind {
+                self.set_constant(operand.value, kind, &spelling);
+            }
+            self.add_operand(inst, operand.value, tokens);
+        }
     }
 
     pub fn finish(self) -> Syntax {

@@ -27,10 +27,10 @@ mod types;
 use std::ops::Range;
 
 use irdb_ir::{
-    AccessNotes, Banner, Body, CalleeReference, Detail, Dialect, FieldName, Framing, FunctionText,
-    Linked, Locator, Module, Namespace, NodeId, Outline, Piece, Placed, Plan, Printed, Reader,
-    SourceFrame, SourceVariable, Statements, SymbolKey, Syntax, Token, TokenClass, Type, Variable,
-    VariablePart,
+    AccessNotes, Banner, Body, CalleeReference, DebugInfo, Description, Detail, Dialect, Editing,
+    FieldName, Framing, FunctionText, Library, Linked, Locator, Logs, Metadata, Module, Namespace,
+    NodeId, Outline, Piece, Placed, Plan, Printed, Printer, Reader, SourceFrame, SourceVariable,
+    Spelling, Statements, SymbolKey, Syntax, Token, TokenClass, Type, Variable, VariablePart,
 };
 
 use crate::link::{Definitions, hash_of};
@@ -39,32 +39,16 @@ use crate::syntax::symbol_key;
 pub struct Llvm;
 
 impl Dialect for Llvm {
-    fn extension(&self) -> &'static str {
-        "ll"
+    fn description(&self) -> Description {
+        Description { name: "llvm", title: "LLVM IR", extension: "ll", comment_marker: ";" }
     }
 
     fn owns_line(&self, line: &[u8]) -> bool {
         log::owns_line(line)
     }
 
-    fn banner(&self, title: &str) -> Option<Banner> {
-        log::banner(title)
-    }
-
-    fn crash_marks(&self) -> &'static [&'static [u8]] {
-        log::CRASH_MARKS
-    }
-
-    fn diff_marks(&self) -> &'static [&'static [u8]] {
-        log::DIFF_MARKS
-    }
-
     fn starts_item(&self, line: &[u8]) -> bool {
         split::starts_item(line)
-    }
-
-    fn comment_marker(&self) -> &'static [u8] {
-        b";"
     }
 
     fn forbids_redeclaration(&self) -> bool {
@@ -92,10 +76,6 @@ impl Dialect for Llvm {
         outline::called_names(text)
     }
 
-    fn used_structs(&self, text: &[u8]) -> Vec<SymbolKey> {
-        outline::used_structs(text)
-    }
-
     fn key_of(&self, token: &[u8], class: TokenClass) -> Option<SymbolKey> {
         let number = || lexer::decimal(token[1..].trim_ascii_start())?.try_into().ok();
         match class {
@@ -107,18 +87,28 @@ impl Dialect for Llvm {
         }
     }
 
-    fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
-        split::find_node(piece, node)
+    fn spelling(&self) -> &dyn Spelling {
+        self
     }
 
-    fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
-        split::block_addresses(text)
+    fn library(&self) -> &dyn Library {
+        self
     }
 
-    fn block_ref_keyword(&self) -> Option<&'static [u8]> {
-        Some(split::BLOCK_ADDRESS)
+    fn metadata(&self) -> &dyn Metadata {
+        self
     }
 
+    fn logs(&self) -> Option<&dyn Logs> {
+        Some(self)
+    }
+
+    fn editing(&self) -> Option<&dyn Editing> {
+        Some(self)
+    }
+}
+
+impl Spelling for Llvm {
     fn sigil(&self, class: TokenClass) -> &'static str {
         match class {
             TokenClass::Local => "%",
@@ -158,18 +148,16 @@ impl Dialect for Llvm {
         types::Spelled(ty).to_string()
     }
 
-    fn complete_statement(&self, statement: &str, neighbour: &[u8], fresh_name: &str) -> String {
-        compose::complete_statement(statement, neighbour, fresh_name)
+    fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
+        let end = [", align ", ", !", "\n"].iter().filter_map(|tail| instruction.find(tail)).min();
+        let head = instruction[..end.unwrap_or(instruction.len())].trim_end();
+        head.rsplit_once(" #")
+            .filter(|(_, group)| group.parse::<u32>().is_ok())
+            .map_or(head, |(call, _)| call)
     }
+}
 
-    fn callee_reference(&self, _: &[u8], symbol: &str, _: &str) -> CalleeReference {
-        CalleeReference { statement: None, operand: symbol.into() }
-    }
-
-    fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String> {
-        compose::declaration_for(call, symbol)
-    }
-
+impl Library for Llvm {
     fn demangle(&self, symbol: &str) -> Option<String> {
         if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
             return Some(format!("{rust:#}"));
@@ -178,25 +166,6 @@ impl Dialect for Llvm {
             return None;
         }
         cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok()
-    }
-
-    fn listed_sources(&self, piece: &[u8]) -> Vec<irdb_ir::ListedSource> {
-        locator::listed_sources(piece)
-    }
-
-    fn makes_code(&self, statement: &[u8]) -> bool {
-        const MARKS: [&[u8]; 5] = [
-            b"#dbg_",
-            b"@llvm.dbg.",
-            b"@llvm.lifetime.",
-            b"@llvm.assume",
-            b"@llvm.experimental.noalias",
-        ];
-        MARKS.iter().all(|mark| memchr::memmem::find(statement, mark).is_none())
-    }
-
-    fn access_notes(&self, statement: &[u8]) -> AccessNotes {
-        addresses::access_notes(statement)
     }
 
     fn brief_name(&self, symbol: &str) -> Option<String> {
@@ -219,13 +188,74 @@ impl Dialect for Llvm {
     fn is_demangled(&self, _: &str) -> bool {
         false
     }
+}
 
-    fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
-        let end = [", align ", ", !", "\n"].iter().filter_map(|tail| instruction.find(tail)).min();
-        let head = instruction[..end.unwrap_or(instruction.len())].trim_end();
-        head.rsplit_once(" #")
-            .filter(|(_, group)| group.parse::<u32>().is_ok())
-            .map_or(head, |(call, _)| call)
+impl Metadata for Llvm {
+    fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
+        split::find_node(piece, node)
+    }
+
+    fn listed_sources(&self, piece: &[u8]) -> Vec<irdb_ir::ListedSource> {
+        locator::listed_sources(piece)
+    }
+
+    fn block_refs(&self, text: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
+        split::block_addresses(text)
+    }
+
+    fn block_ref_keyword(&self) -> Option<&'static [u8]> {
+        Some(split::BLOCK_ADDRESS)
+    }
+
+    fn used_structs(&self, text: &[u8]) -> Vec<SymbolKey> {
+        outline::used_structs(text)
+    }
+
+    fn makes_code(&self, statement: &[u8]) -> bool {
+        const MARKS: [&[u8]; 5] = [
+            b"#dbg_",
+            b"@llvm.dbg.",
+            b"@llvm.lifetime.",
+            b"@llvm.assume",
+            b"@llvm.experimental.noalias",
+        ];
+        MARKS.iter().all(|mark| memchr::memmem::find(statement, mark).is_none())
+    }
+
+    fn access_notes(&self, statement: &[u8]) -> AccessNotes {
+        addresses::access_notes(statement)
+    }
+}
+
+impl Logs for Llvm {
+    fn banner(&self, title: &str) -> Option<Banner> {
+        log::banner(title)
+    }
+
+    fn crash_marks(&self) -> &'static [&'static [u8]] {
+        log::CRASH_MARKS
+    }
+
+    fn diff_marks(&self) -> &'static [&'static [u8]] {
+        log::DIFF_MARKS
+    }
+
+    fn renumbers_each_dump(&self) -> bool {
+        true
+    }
+}
+
+impl Editing for Llvm {
+    fn complete_statement(&self, statement: &str, neighbour: &[u8], fresh_name: &str) -> String {
+        compose::complete_statement(statement, neighbour, fresh_name)
+    }
+
+    fn callee_reference(&self, _: &[u8], symbol: &str, _: &str) -> CalleeReference {
+        CalleeReference { statement: None, operand: symbol.into() }
+    }
+
+    fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String> {
+        compose::declaration_for(call, symbol)
     }
 }
 
@@ -242,10 +272,6 @@ impl Reader for Definitions {
         lower::lower_placed(function, self, module)
     }
 
-    fn locator<'m>(&self, module: &'m dyn Module, detail: Detail) -> Box<dyn Locator + 'm> {
-        Box::new(locator::NodeLocator::new(module, detail))
-    }
-
     fn tagged_field(&self, tag: NodeId, module: &dyn Module) -> Option<FieldName> {
         addresses::tagged_field(tag, module)
     }
@@ -256,16 +282,6 @@ impl Reader for Definitions {
 
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {
         lower::syntax(function, self, module)
-    }
-
-    fn print(
-        &self,
-        function: FunctionText<'_>,
-        body: &Body,
-        plan: &Plan,
-        module: &dyn Module,
-    ) -> Printed {
-        print::print(function, body, plan, &self.types, module)
     }
 
     fn meaning_hash(&self, key: SymbolKey, module: &dyn Module) -> u64 {
@@ -284,6 +300,16 @@ impl Reader for Definitions {
         hash_of((&self.types.layout, self.fixed_use_order, self.exports_are_replaceable))
     }
 
+    fn debug_info(&self) -> &dyn DebugInfo {
+        self
+    }
+
+    fn printer(&self) -> Option<&dyn Printer> {
+        Some(self)
+    }
+}
+
+impl DebugInfo for Definitions {
     fn source_frames(
         &self,
         function: &[u8],
@@ -297,6 +323,10 @@ impl Reader for Definitions {
         frames
     }
 
+    fn locator<'m>(&self, module: &'m dyn Module, detail: Detail) -> Option<Box<dyn Locator + 'm>> {
+        Some(Box::new(locator::NodeLocator::new(module, detail)))
+    }
+
     fn describes_variables(&self, header: &[u8], module: &dyn Module) -> bool {
         metadata::describes_variables(header, module)
     }
@@ -308,5 +338,17 @@ impl Reader for Definitions {
         module: &dyn Module,
     ) -> Option<SourceVariable> {
         metadata::source_variable(record, part.bytes, module)
+    }
+}
+
+impl Printer for Definitions {
+    fn print(
+        &self,
+        function: FunctionText<'_>,
+        body: &Body,
+        plan: &Plan,
+        module: &dyn Module,
+    ) -> Printed {
+        print::print(function, body, plan, &self.types, module)
     }
 }

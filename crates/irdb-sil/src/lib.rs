@@ -29,9 +29,10 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use irdb_ir::{
-    Banner, Body, CalleeReference, Detail, Dialect, Framing, FunctionText, Linked, Locator, Module,
-    Namespace, NodeId, Outline, Piece, Placed, Plan, Printed, Reader, SourceFrame, SourceVariable,
-    SymbolKey, Syntax, Token, TokenClass, Type, VariablePart, cancellation,
+    Banner, Body, CalleeReference, DebugInfo, Description, Dialect, Editing, Framing, FunctionText,
+    Library, Linked, Logs, Metadata, Module, Namespace, NodeId, Outline, Piece, Placed, Plan,
+    Printed, Printer, Reader, SourceFrame, SourceVariable, Spelling, SymbolKey, Syntax, Token,
+    TokenClass, Type, VariablePart, cancellation,
 };
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 
@@ -43,28 +44,16 @@ use crate::statement::{global_name, symbol_of};
 pub struct Sil;
 
 impl Dialect for Sil {
-    fn extension(&self) -> &'static str {
-        "sil"
+    fn description(&self) -> Description {
+        Description { name: "sil", title: "SIL", extension: "sil", comment_marker: "//" }
     }
 
     fn owns_line(&self, line: &[u8]) -> bool {
         log::owns_line(line)
     }
 
-    fn banner(&self, title: &str) -> Option<Banner> {
-        log::banner(title)
-    }
-
-    fn crash_marks(&self) -> &'static [&'static [u8]] {
-        log::CRASH_MARKS
-    }
-
     fn starts_item(&self, line: &[u8]) -> bool {
         lines::starts_item(line)
-    }
-
-    fn comment_marker(&self) -> &'static [u8] {
-        b"//"
     }
 
     fn split(&self, text: &[u8], framing: Framing) -> Vec<Piece> {
@@ -116,22 +105,28 @@ impl Dialect for Sil {
         }
     }
 
-    fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
-        debug::find_scope(piece, node)
+    fn spelling(&self) -> &dyn Spelling {
+        self
     }
 
-    fn block_refs(&self, _: &[u8]) -> Vec<(SymbolKey, Range<usize>)> {
-        Vec::new()
+    fn library(&self) -> &dyn Library {
+        self
     }
 
-    fn sigil(&self, class: TokenClass) -> &'static str {
-        match class {
-            TokenClass::Local => "%",
-            TokenClass::Global => "@",
-            _ => "",
-        }
+    fn metadata(&self) -> &dyn Metadata {
+        self
     }
 
+    fn logs(&self) -> Option<&dyn Logs> {
+        Some(self)
+    }
+
+    fn editing(&self) -> Option<&dyn Editing> {
+        Some(self)
+    }
+}
+
+impl Spelling for Sil {
     fn spell(&self, name: &str, class: TokenClass) -> Option<String> {
         let is_name = !name.is_empty()
             && name.bytes().all(|byte| {
@@ -147,22 +142,13 @@ impl Dialect for Sil {
         }
     }
 
-    fn complete_statement(&self, statement: &str, neighbour: &[u8], _: &str) -> String {
-        compose::complete_statement(statement, neighbour)
+    fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
+        let code = &instruction[..statement::location_start(instruction)];
+        code.split_once(") : $").map_or(code, |(call, _)| &code[..=call.len()])
     }
+}
 
-    fn callee_reference(&self, call: &[u8], symbol: &str, fresh_name: &str) -> CalleeReference {
-        compose::callee_reference(call, symbol, fresh_name)
-    }
-
-    fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String> {
-        compose::declaration_for(call, symbol)
-    }
-
-    fn demangle(&self, _: &str) -> Option<String> {
-        None
-    }
-
+impl Library for Sil {
     fn is_standard(&self, symbol: &str) -> bool {
         origin::is_standard(symbol)
     }
@@ -178,10 +164,35 @@ impl Dialect for Sil {
     fn is_demangled(&self, symbol: &str) -> bool {
         symbol.contains([' ', '('])
     }
+}
 
-    fn abridge<'t>(&self, instruction: &'t str) -> &'t str {
-        let code = &instruction[..statement::location_start(instruction)];
-        code.split_once(") : $").map_or(code, |(call, _)| &code[..=call.len()])
+impl Metadata for Sil {
+    fn find_node(&self, piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
+        debug::find_scope(piece, node)
+    }
+}
+
+impl Logs for Sil {
+    fn banner(&self, title: &str) -> Option<Banner> {
+        log::banner(title)
+    }
+
+    fn crash_marks(&self) -> &'static [&'static [u8]] {
+        log::CRASH_MARKS
+    }
+}
+
+impl Editing for Sil {
+    fn complete_statement(&self, statement: &str, neighbour: &[u8], _: &str) -> String {
+        compose::complete_statement(statement, neighbour)
+    }
+
+    fn callee_reference(&self, call: &[u8], symbol: &str, fresh_name: &str) -> CalleeReference {
+        compose::callee_reference(call, symbol, fresh_name)
+    }
+
+    fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String> {
+        compose::declaration_for(call, symbol)
     }
 }
 
@@ -199,22 +210,8 @@ impl Reader for Declarations {
         placed::place(self.lower(function, module), function)
     }
 
-    fn locator<'m>(&self, module: &'m dyn Module, _: Detail) -> Box<dyn Locator + 'm> {
-        Box::new(placed::ScopeLocator(module))
-    }
-
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {
         lower::read_syntax(function.text, &self.nominals, module)
-    }
-
-    fn print(
-        &self,
-        function: FunctionText<'_>,
-        body: &Body,
-        plan: &Plan,
-        _: &dyn Module,
-    ) -> Printed {
-        Printed { text: print::print(function, body, plan), ..Printed::default() }
     }
 
     /// Every call spells its callee's conventions, so only the callee's effects matter to lowering.
@@ -228,6 +225,16 @@ impl Reader for Declarations {
         self.hash
     }
 
+    fn debug_info(&self) -> &dyn DebugInfo {
+        self
+    }
+
+    fn printer(&self) -> Option<&dyn Printer> {
+        Some(self)
+    }
+}
+
+impl DebugInfo for Declarations {
     fn source_frames(
         &self,
         function: &[u8],
@@ -249,5 +256,17 @@ impl Reader for Declarations {
         _: &dyn Module,
     ) -> Option<SourceVariable> {
         debug::source_variable(&as_text(record))
+    }
+}
+
+impl Printer for Declarations {
+    fn print(
+        &self,
+        function: FunctionText<'_>,
+        body: &Body,
+        plan: &Plan,
+        _: &dyn Module,
+    ) -> Printed {
+        Printed { text: print::print(function, body, plan), ..Printed::default() }
     }
 }

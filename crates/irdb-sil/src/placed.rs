@@ -1,27 +1,20 @@
-//! Where a lowered function's statements are, in its text and in the source.
+//! Where a lowered function's statements are in its text.
 
-use std::ops::Range;
-
-use irdb_ir::{
-    Address, Body, CallStatement, Called, Locator, Module, Namespace, Op, Placed, SourceMap, Spot,
-    SymbolKey, Tokens,
-};
+use irdb_ir::{Address, Body, CallStatement, Called, Namespace, Op, Placed, SourceMap, SymbolKey};
 
 use crate::comments::as_text;
 use crate::statement::{global_name, names_global, symbol_of};
 use crate::text::leading_name;
-use crate::{debug, tokens};
+use crate::tokens;
 
 pub fn place(body: Body, function: &[u8]) -> Placed {
     let text = as_text(function);
     let map = SourceMap { tokens: tokens::tokens(&text).into() };
-    let bytes = |tokens: Tokens| {
-        let Range { start, end } = map.bytes(tokens);
-        start as u32..end as u32
-    };
-    let mut placed = Placed { header: bytes(body.header), ..Placed::default() };
+    let mut placed = Placed::of_body(body, &map);
+    // Not all that is lowered as a call is one, so they are found by their opcodes below.
+    placed.calls.clear();
+    let body = &placed.body;
     for (id, inst) in body.insts.iter() {
-        placed.statements.push(bytes(inst.tokens));
         if let Some(result) = body.result(id)
             && let Some(global) = named_global(&text[map.bytes(inst.tokens)])
         {
@@ -48,7 +41,7 @@ pub fn place(body: Body, function: &[u8]) -> Placed {
     if let Some((_, count)) = text[map.bytes(body.header)].split_once("!function_entry_count(") {
         placed.entry_count = leading_name(count).parse().ok();
     }
-    Placed { body, ..placed }
+    placed
 }
 
 /// A statement's opcode, and the text after it.
@@ -65,13 +58,4 @@ fn named_global(statement: &str) -> Option<SymbolKey> {
         return None;
     }
     Some(SymbolKey::new(Namespace::Global, symbol_of(global_name(rest)?).as_bytes()))
-}
-
-pub struct ScopeLocator<'m>(pub &'m dyn Module);
-
-impl Locator for ScopeLocator<'_> {
-    fn spots(&mut self, function: &[u8], statement: Range<usize>) -> Vec<Spot> {
-        let frames = debug::source_frames(&as_text(&function[statement]), self.0);
-        frames.into_iter().map(Spot::from).collect()
-    }
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use irdb_ir::Dialect;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use rustc_hash::FxHashSet;
 
@@ -15,9 +16,10 @@ use crate::engine::{Input, Key, Subject};
 use crate::ids::SegmentKey;
 use crate::input::Disk;
 use crate::queries::{Db, World, release};
-use crate::store::{Content, File, Update};
+use crate::store::{Content, File, Languages, Update};
 use crate::{
-    Change, Error, FileId, FunctionId, Lint, Position, Reader, Result, Snapshot, Statistics,
+    AddedDialect, Change, Error, FileId, FunctionId, Language, Lint, Position, Reader, Result,
+    Snapshot, Statistics,
 };
 
 /// Holds files and the facts computed about them.
@@ -62,15 +64,38 @@ impl Database {
         }
     }
 
+    /// Reads another IR too, in the files that are added from now on. See [`dialect`](crate::dialect).
+    ///
+    /// A file is taken to be in it by its extension, or else by a line that only this IR could hold.
+    /// A name or an extension that another language has is [`Error::Unsupported`].
+    pub fn add_dialect(&mut self, dialect: &'static dyn Dialect) -> Result<Language> {
+        let new = Language::Added(AddedDialect(dialect));
+        let clashes =
+            |old: &&Language| old.name() == new.name() || old.extension() == new.extension();
+        if let Some(old) = self.languages().iter().find(clashes) {
+            return Err(Error::Unsupported(format!(
+                "{new} has the name or the extension of {old}"
+            )));
+        }
+        self.db.store_mut().languages.add(new);
+        Ok(new)
+    }
+
+    /// The IRs that it reads.
+    pub fn languages(&self) -> &[Language] {
+        self.db.world.store.languages.all()
+    }
+
     /// Indexes a file on disk. Its text is not kept: each function is read when it is needed.
     pub fn open(&mut self, path: impl AsRef<Path>) -> Result<FileId> {
-        let file = index(path.as_ref())?;
+        let file = index(path.as_ref(), &self.db.world.store.languages)?;
         Ok(self.db.store_mut().add(file))
     }
 
     /// Does [`Database::open`] for each path, in parallel. The files are not [linked](Database::link).
     pub fn open_all(&mut self, paths: &[impl AsRef<Path> + Sync]) -> Vec<Result<FileId>> {
-        let files: Vec<_> = paths.par_iter().map(|path| index(path.as_ref())).collect();
+        let languages = &self.db.world.store.languages;
+        let files: Vec<_> = paths.par_iter().map(|path| index(path.as_ref(), languages)).collect();
         let store = self.db.store_mut();
         files.into_iter().map(|file| Ok(store.add(file?))).collect()
     }
@@ -86,7 +111,7 @@ impl Database {
     }
 
     fn add(&mut self, name: &str, content: Content<'_>) -> Result<FileId> {
-        let file = File::new(name.into(), None, content)?;
+        let file = File::new(name.into(), None, content, &self.db.world.store.languages)?;
         Ok(self.db.store_mut().add(file))
     }
 
@@ -236,10 +261,10 @@ impl Database {
     }
 }
 
-fn index(path: &Path) -> Result<File> {
+fn index(path: &Path, languages: &Languages) -> Result<File> {
     let name = path.display().to_string();
     let disk = Arc::new(Disk::open(&name, path)?);
-    File::new(name, Some(path.into()), Content::Disk(&disk))
+    File::new(name, Some(path.into()), Content::Disk(&disk), languages)
 }
 
 fn function_ids(file: FileId, segments: &[SegmentKey]) -> Vec<FunctionId> {

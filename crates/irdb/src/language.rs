@@ -1,15 +1,16 @@
 //! The IRs that irdb reads.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use irdb_ir::Dialect;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Error;
 
 /// An IR that irdb reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Language {
@@ -17,23 +18,48 @@ pub enum Language {
     Llvm,
     /// Swift SIL.
     Sil,
+    /// One that [`Database::add_dialect`](crate::Database::add_dialect) was given.
+    #[serde(skip)]
+    Added(AddedDialect),
 }
 
+/// A dialect from another crate. Two are equal if their names are.
+#[derive(Clone, Copy)]
+pub struct AddedDialect(pub(crate) &'static dyn Dialect);
+
 impl Language {
+    /// One word in lower case, such as `llvm`.
+    pub fn name(self) -> &'static str {
+        self.dialect().description().name
+    }
+
+    /// How the names of its files end, without the dot.
+    pub fn extension(self) -> &'static str {
+        self.dialect().description().extension
+    }
+
+    /// What starts a comment.
+    pub fn comment_marker(self) -> &'static str {
+        self.dialect().description().comment_marker
+    }
+
+    /// Whether irdb can write it, as edits and renames need.
+    pub fn is_editable(self) -> bool {
+        self.dialect().editing().is_some()
+    }
+
     pub(crate) fn dialect(self) -> &'static dyn Dialect {
         match self {
             Language::Llvm => &irdb_llvm::Llvm,
             Language::Sil => &irdb_sil::Sil,
+            Language::Added(AddedDialect(dialect)) => dialect,
         }
     }
 }
 
 impl fmt::Display for Language {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Language::Llvm => "LLVM IR",
-            Language::Sil => "SIL",
-        })
+        out.write_str(self.dialect().description().title)
     }
 }
 
@@ -43,5 +69,36 @@ impl FromStr for Language {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         crate::words::parse(text.to_lowercase().trim_end_matches(" ir"))
+    }
+}
+
+impl Serialize for Language {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let index = match self {
+            Language::Llvm => 0,
+            Language::Sil => 1,
+            Language::Added(_) => 2,
+        };
+        serializer.serialize_unit_variant("Language", index, self.name())
+    }
+}
+
+impl fmt::Debug for AddedDialect {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.0.description().name)
+    }
+}
+
+impl PartialEq for AddedDialect {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.description().name == other.0.description().name
+    }
+}
+
+impl Eq for AddedDialect {}
+
+impl Hash for AddedDialect {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.description().name.hash(hasher);
     }
 }

@@ -28,6 +28,7 @@
 //! | memoize a fact of your own | [`Query`] |
 //! | follow calls with it, through recursion | [`Summary`] |
 //! | add findings of your own | [`Lint`] |
+//! | read another IR | [`Database::add_dialect`] |
 //! | say what a function does | [`Model`] |
 //! | change the code | [`Edits`], [`Snapshot::rewrite`] |
 //! | learn why something escapes or stays | [`Reason`] |
@@ -97,7 +98,8 @@ pub use handles::{
 };
 pub use heap_size::HeapSize;
 pub use ids::{FileId, FunctionId};
-pub use language::Language;
+pub use irdb_ir as dialect;
+pub use language::{AddedDialect, Language};
 pub use lints::{Lint, Place, Remark, Report};
 pub use log::Dump;
 pub use models::Model;

@@ -148,14 +148,17 @@ impl<'a> View<'a> {
 
     pub fn variable(&self, part: VariablePart) -> Option<SourceVariable> {
         let record = &self.excerpt().text[self.bytes(part.record)];
-        self.file.symbols.reader.source_variable(record, part, &self.module)
+        self.file.symbols.reader.debug_info().source_variable(record, part, &self.module)
     }
 
     /// Where an instruction was written, and then the calls that it was inlined at.
     pub fn all_frames(&self, instruction: Tokens) -> Vec<Frame> {
         let text = &self.excerpt().text;
-        let frames =
-            self.file.symbols.reader.source_frames(text, self.bytes(instruction), &self.module);
+        let frames = self.file.symbols.reader.debug_info().source_frames(
+            text,
+            self.bytes(instruction),
+            &self.module,
+        );
         frames.into_iter().map(Frame::of).collect()
     }
 

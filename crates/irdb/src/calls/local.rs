@@ -75,7 +75,8 @@ fn undeclared_names(file: &File, text: &[u8]) -> Box<[(SymbolKey, Box<str>)]> {
             && file.symbol(key).is_none()
         {
             let name = String::from_utf8_lossy(spelled);
-            let name = name.trim_start_matches(dialect.sigil(token.class)).trim_matches('"');
+            let name =
+                name.trim_start_matches(dialect.spelling().sigil(token.class)).trim_matches('"');
             names.push((key, name.into()));
         }
     }
@@ -98,6 +99,6 @@ impl Clues for TextClues<'_> {
     }
 
     fn access_notes(&self, Range { start, end }: Range<u32>) -> AccessNotes {
-        self.file.dialect().access_notes(&self.text[start as usize..end as usize])
+        self.file.dialect().metadata().access_notes(&self.text[start as usize..end as usize])
     }
 }

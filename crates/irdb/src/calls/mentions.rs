@@ -42,7 +42,7 @@ impl Rule for Mentions {
         let names = sorted(file.dialect().called_names(code)).into_iter();
         let callees: Box<[_]> =
             names.filter_map(|name| Some((name, db.resolve(function.file, name)?))).collect();
-        let structs: Box<[_]> = sorted(file.dialect().used_structs(code)).into();
+        let structs: Box<[_]> = sorted(file.dialect().metadata().used_structs(code)).into();
         let heap_bytes = Footprint::heap_bytes(&callees) + Footprint::heap_bytes(&structs);
         Computed::hashed(Mentioned { callees, structs }, heap_bytes)
     }

@@ -70,6 +70,6 @@ impl Db {
             return self.fetch(&Describe, (id, name));
         }
         let symbol = self.pin(&Local, caller).undeclared_name(name).unwrap_or_default();
-        Arc::new(Outside::new(file, symbol, file.dialect().demangle(symbol)))
+        Arc::new(Outside::new(file, symbol, file.dialect().library().demangle(symbol)))
     }
 }

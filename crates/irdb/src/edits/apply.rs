@@ -127,6 +127,8 @@ fn edit_function(file: &File, key: SegmentKey, edits: &FunctionEdits) -> Result<
     let broken = |problem: &Problem| refuse(problem.message.clone());
     let module = file.module();
     let reader = &file.symbols.reader;
+    let unwritable = || refuse(format!("{} cannot be edited", file.language));
+    let printer = reader.printer().ok_or_else(unwritable)?;
 
     let Spliced { text, deletions } = splice(file, &segment.read()?, edits).map_err(refuse)?;
     let mut body = reader.lower(&text, &module);
@@ -138,7 +140,7 @@ fn edit_function(file: &File, key: SegmentKey, edits: &FunctionEdits) -> Result<
         let map = SourceMap { tokens: file.dialect().tokens(&printed.text).into() };
         let plan = deletion_plan(&body, &map, &deletions).map_err(refuse)?;
         printed =
-            reader.print(FunctionText { text: &printed.text, map: &map }, &body, &plan, &module);
+            printer.print(FunctionText { text: &printed.text, map: &map }, &body, &plan, &module);
         body = reader.lower(&printed.text, &module);
     }
     if let Some(problem) = body.problems.first() {
@@ -180,7 +182,7 @@ fn splice(file: &File, old: &[u8], edits: &FunctionEdits) -> Result<Spliced, Str
     events.sort_unstable();
     events.dedup();
 
-    let mut editor = TextEditor::new(old, file.dialect().comment_marker());
+    let mut editor = TextEditor::new(old, file.dialect().description().comment_marker.as_bytes());
     let mut deletions = Vec::new();
     let mut replaced_up_to = 0;
     for (offset, event) in events {

@@ -138,7 +138,8 @@ impl Edits {
         let Some(symbol) = self.symbol_for(call, name) else { return };
         let Some(callee) = call.operands().next() else { return };
         let fresh_name = self.fresh_name(function);
-        let reference = dialect(function).callee_reference(&text(call), &symbol, &fresh_name);
+        let Some(editing) = self.editing(function) else { return };
+        let reference = editing.callee_reference(&text(call), &symbol, &fresh_name);
         if let Some(statement) = reference.statement {
             // The statement spells the callee's type, as a declaration does.
             if self.declaration_for(call, &symbol).is_none() {
@@ -216,7 +217,7 @@ impl Edits {
 
     /// A name for a new value, with its `%`, that neither the function nor this batch has used.
     pub fn fresh_name(&mut self, function: Function<'_>) -> String {
-        let sigil = dialect(function).sigil(TokenClass::Local);
+        let sigil = dialect(function).spelling().sigil(TokenClass::Local);
         let taken = &function.body().names;
         let edits = self.of(function);
         loop {
@@ -260,18 +261,26 @@ impl Edits {
         self.mistake.get_or_insert(format!("in `{}`: {why}", function.name()));
     }
 
+    fn editing(&mut self, function: Function<'_>) -> Option<&'static dyn irdb_ir::Editing> {
+        let editing = dialect(function).editing();
+        if editing.is_none() {
+            self.refuse(function, format!("{} cannot be edited", function.language()));
+        }
+        editing
+    }
+
     fn complete(&mut self, instruction: &str, neighbour: Instruction<'_>) -> String {
         let function = neighbour.function();
-        let dialect = dialect(function);
+        let Some(editing) = self.editing(function) else { return String::new() };
         let fresh_name = self.fresh_name(function);
-        let statement = dialect.complete_statement(instruction, &text(neighbour), &fresh_name);
+        let statement = editing.complete_statement(instruction, &text(neighbour), &fresh_name);
         // Not every instruction has a debug location to give. The header makes up for that.
         let view = function.text_view();
-        dialect.complete_statement(&statement, view.text().of(function.body().header), &fresh_name)
+        editing.complete_statement(&statement, view.text().of(function.body().header), &fresh_name)
     }
 
     fn declaration_for(&mut self, call: Instruction<'_>, symbol: &str) -> Option<String> {
-        let declaration = dialect(call.function()).declaration_for(&text(call), symbol);
+        let declaration = self.editing(call.function())?.declaration_for(&text(call), symbol);
         if declaration.is_none() {
             let why = format!("no named function can have the type that `{call}` calls");
             self.refuse(call.function(), why);
@@ -290,11 +299,11 @@ impl Edits {
             self.refuse(function, format!("no ordinary function can be the callee of `{call}`"));
             return None;
         }
-        let Some(spelled) = dialect(function).spell(name, TokenClass::Global) else {
+        let Some(spelled) = dialect(function).spelling().spell(name, TokenClass::Global) else {
             self.refuse(function, format!("`{name}` cannot be the name of a function"));
             return None;
         };
-        Some(format!("{}{spelled}", dialect(function).sigil(TokenClass::Global)))
+        Some(format!("{}{spelled}", dialect(function).spelling().sigil(TokenClass::Global)))
     }
 }
 

@@ -78,7 +78,8 @@ impl Snapshot {
             }
             Clash::Node { node, segment } => {
                 let excerpt = self.excerpt(id, segment)?;
-                let Some((name, _)) = file.dialect().find_node(&excerpt.text, node) else {
+                let Some((name, _)) = file.dialect().metadata().find_node(&excerpt.text, node)
+                else {
                     return Ok(None);
                 };
                 excerpt.span(name)
@@ -130,7 +131,7 @@ fn is_about_a_temporary(view: &View<'_>, remark: &Remark) -> bool {
     let text = &view.excerpt().text;
     let start = view.segment.piece.function.as_ref().map_or(0, |head| head.start as usize);
     let header = text[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
-    view.file.symbols.reader.describes_variables(header, &view.module)
+    view.file.symbols.reader.debug_info().describes_variables(header, &view.module)
 }
 
 fn remarked(view: &View<'_>, remark: &Remark) -> Finding {

@@ -85,7 +85,7 @@ impl<'db> Type<'db> {
 /// As the text spells it, such as `[4 x i8]` or `$*Int`.
 impl fmt::Display for Type<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&self.language.dialect().spell_type(self.data))
+        out.pad(&self.language.dialect().spelling().spell_type(self.data))
     }
 }
 

@@ -238,7 +238,12 @@ pub(super) fn spell(function: Function<'_>, name: Name, class: TokenClass) -> St
         return plain.into_owned();
     }
     // What a dialect refuses to spell is a name that looks like a number.
-    function.language().dialect().spell(&plain, class).unwrap_or_else(|| format!("\"{plain}\""))
+    function
+        .language()
+        .dialect()
+        .spelling()
+        .spell(&plain, class)
+        .unwrap_or_else(|| format!("\"{plain}\""))
 }
 
 /// As an operand spells it, without its type: such as `%sum`, `7` or `@table`.

@@ -36,7 +36,7 @@ pub(super) fn object_name(function: Function<'_>, fault: &Fault) -> String {
 pub(super) fn callee_name(function: Function<'_>, call: InstId) -> String {
     let name = Instruction::new(function, call).callee().and_then(|callee| callee.name());
     let Some(name) = name else { return "a call".into() };
-    let demangled = function.language().dialect().demangle(name);
+    let demangled = function.language().dialect().library().demangle(name);
     format!("`{}`", demangled.as_deref().unwrap_or(name))
 }
 

@@ -1,7 +1,7 @@
 //! How to get a function printed, when a log holds none.
 
 use super::survey::LOOP_MARK;
-use crate::store::detect::holds_crash;
+use crate::store::Languages;
 
 /// What comes before a function's symbol in a crash report. A quote follows the symbol.
 const SYMBOL_LEADS: [&str; 5] = [
@@ -12,9 +12,9 @@ const SYMBOL_LEADS: [&str; 5] = [
     "on function '@",
 ];
 
-pub(super) fn for_log_without_functions(log: &[u8]) -> String {
+pub(super) fn for_log_without_functions(log: &[u8], languages: &Languages) -> String {
     let text = String::from_utf8_lossy(log);
-    if holds_crash(log) {
+    if languages.holds_crash(log) {
         let flags = printing_flags(&text);
         return format!("this crash log holds no function; to print it, run again with {flags}");
     }

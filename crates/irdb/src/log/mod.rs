@@ -116,7 +116,10 @@ fn refuse_unusable(file: &File, surveys: &[Survey]) -> Result<()> {
         return refuse("this log holds diffs, not functions; make it with plain -print-changed");
     }
     if file.functions().next().is_none() {
-        return refuse(&advice::for_log_without_functions(&file.read_all(0..file.order.len())?));
+        return refuse(&advice::for_log_without_functions(
+            &file.read_all(0..file.order.len())?,
+            &file.languages,
+        ));
     }
     Ok(())
 }

@@ -7,16 +7,16 @@
 
 use std::sync::Arc;
 
-use irdb_ir::{Framing, SymbolKey};
+use irdb_ir::{Framing, Logs, SymbolKey};
 
+use crate::Result;
 use crate::store::{File, Segment};
-use crate::{Language, Result};
 
 impl File {
     /// Whether the file's metadata is what a function means by its numbers. In an LLVM log, the
     /// function must read exactly as it does in the last dump of the module.
     pub(crate) fn has_metadata_of(&self, function: &Segment) -> Result<bool> {
-        if self.framing != Framing::Log || self.language != Language::Llvm {
+        if !self.is_renumbered_log() {
             return Ok(true);
         }
         let Some(copy) = self.copy_above_metadata(function.function_name()) else {
@@ -28,7 +28,7 @@ impl File {
     /// Whether the file's attribute groups are what the nth symbol of a segment means by its numbers.
     /// In an LLVM log, it must stand between the last module's header and those groups.
     pub(crate) fn has_groups_of(&self, segment: &Segment, nth: usize) -> bool {
-        if self.framing != Framing::Log || self.language != Language::Llvm {
+        if !self.is_renumbered_log() {
             return true;
         }
         let last = |key| {
@@ -39,6 +39,10 @@ impl File {
             (Some(header), Some(groups)) => (header..groups).contains(&(segment.index, nth)),
             _ => false,
         }
+    }
+
+    fn is_renumbered_log(&self) -> bool {
+        self.framing == Framing::Log && self.dialect().logs().is_some_and(Logs::renumbers_each_dump)
     }
 
     fn copy_above_metadata(&self, name: &str) -> Option<&Segment> {

@@ -4,7 +4,6 @@ use irdb_ir::Banner;
 
 use super::mixing::first_torn_line;
 use crate::Result;
-use crate::store::detect::{banner, holds_diff};
 use crate::store::{File, Segment};
 
 /// The comment above the blocks of a loop that LLVM prints without their function.
@@ -35,14 +34,14 @@ impl Survey {
         for line in text[..code_start].split(|&byte| byte == b'\n') {
             if line.trim_ascii() == LOOP_MARK.as_bytes() {
                 events.push(Event::LoneLoop);
-            } else if let Some(banner) = banner(line) {
+            } else if let Some(banner) = file.languages.banner(line) {
                 events.push(Event::Banner(banner));
             }
         }
         Ok(Survey {
             events,
             code_hash: function.map(|_| file.dialect().outline(&text).tokens_hash),
-            holds_diff: function.is_none() && holds_diff(&text),
+            holds_diff: function.is_none() && file.languages.holds_diff(&text),
             torn_line: first_torn_line(&text),
         })
     }

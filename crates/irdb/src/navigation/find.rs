@@ -75,7 +75,7 @@ impl Snapshot {
         let Some((excerpt, offset)) = self.locate(id, position)? else { return Ok(None) };
 
         // These come first: by its token alone, a block of another function looks like a local.
-        for (owner, name) in dialect.block_refs(&excerpt.text) {
+        for (owner, name) in dialect.metadata().block_refs(&excerpt.text) {
             let mention = with_sigil(dialect, &name);
             if (mention.start..=mention.end).contains(&offset) {
                 return self.find_block(file, &excerpt, owner, name);
@@ -142,7 +142,7 @@ impl Snapshot {
             && let Some(segment) = file.symbols.node_segment(node)
         {
             let excerpt = self.excerpt(id, segment)?;
-            let found = file.dialect().find_node(&excerpt.text, node);
+            let found = file.dialect().metadata().find_node(&excerpt.text, node);
             return Ok(found.map(|(name, _end)| excerpt.span(name)));
         }
         let Some((segment, symbol)) = file.symbol(key) else { return Ok(None) };

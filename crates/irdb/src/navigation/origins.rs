@@ -49,7 +49,8 @@ impl Snapshot {
         self.ask(function, |view| {
             let body = view.body()?;
             let text = view.text();
-            let mut locator = view.file.symbols.reader.locator(&view.module, Detail::Lines);
+            let mut locator =
+                view.file.symbols.reader.debug_info().any_locator(&view.module, Detail::Lines);
             let instructions = body.insts.values().filter(|inst| !matches!(inst.op, Op::Debug(_)));
             let mut origins = Vec::new();
             for tokens in [body.header].into_iter().chain(instructions.map(|inst| inst.tokens)) {

@@ -87,7 +87,7 @@ impl Snapshot {
 
         // Code outside a function can take the address of one of its blocks.
         if local.kind == NameKind::Block
-            && let Some(keyword) = dialect.block_ref_keyword()
+            && let Some(keyword) = dialect.metadata().block_ref_keyword()
             && let Some(first) = local.mentions.first()
         {
             let owner = scope.file.segments[function.segment].piece.symbols[0].key;
@@ -130,7 +130,7 @@ fn block_refs_to(
     label: &[u8],
 ) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    for (function, name) in dialect.block_refs(text) {
+    for (function, name) in dialect.metadata().block_refs(text) {
         if function == owner && bare(dialect, &text[name.clone()]) == label {
             found.push(with_sigil(dialect, &name));
         }
@@ -140,7 +140,7 @@ fn block_refs_to(
 
 /// The tokens that would stand for `key`, but for those that are known to name blocks.
 fn tokens_with_key(dialect: &dyn Dialect, text: &[u8], key: SymbolKey) -> Vec<Range<usize>> {
-    let blocks = dialect.block_refs(text);
+    let blocks = dialect.metadata().block_refs(text);
     let mut found = Vec::new();
     for token in dialect.tokens(text) {
         let bytes = token.range();

@@ -17,11 +17,14 @@ impl Snapshot {
         let refuse =
             |why: &str| Err(Error::Unsupported(format!("cannot rename to `{new_name}`: {why}")));
         let dialect = self.db.world.store.file(id)?.dialect();
+        if dialect.editing().is_none() {
+            return refuse(&format!("{} cannot be edited", dialect.description().title));
+        }
         let Some(found) = self.find_name(id, position)? else {
             return refuse("there is no name here");
         };
         let class = token_class(found.kind);
-        let Some(name) = dialect.spell(&bare_typed(dialect, new_name), class) else {
+        let Some(name) = dialect.spelling().spell(&bare_typed(dialect, new_name), class) else {
             return refuse("this kind of name cannot be spelled so");
         };
 

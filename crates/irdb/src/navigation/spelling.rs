@@ -10,7 +10,7 @@ const CLASSES_WITH_SIGILS: [TokenClass; 4] =
 /// Where a token's name lies, with its sigil and quotes but without the suffix of a label.
 pub(super) fn name_bytes(dialect: &dyn Dialect, text: &[u8], token: Token) -> Range<usize> {
     let mut bytes = token.range();
-    let suffix = dialect.label_suffix().as_bytes();
+    let suffix = dialect.spelling().label_suffix().as_bytes();
     if token.class == TokenClass::Label && text[token.range()].ends_with(suffix) {
         bytes.end -= suffix.len();
     }
@@ -19,7 +19,7 @@ pub(super) fn name_bytes(dialect: &dyn Dialect, text: &[u8], token: Token) -> Ra
 
 /// A local or global name without its sigil and quotes.
 pub(super) fn bare<'t>(dialect: &dyn Dialect, name: &'t [u8]) -> &'t [u8] {
-    let without_sigil = |class| name.strip_prefix(dialect.sigil(class).as_bytes());
+    let without_sigil = |class| name.strip_prefix(dialect.spelling().sigil(class).as_bytes());
     let name =
         without_sigil(TokenClass::Local).or(without_sigil(TokenClass::Global)).unwrap_or(name);
     match name {
@@ -31,8 +31,8 @@ pub(super) fn bare<'t>(dialect: &dyn Dialect, name: &'t [u8]) -> &'t [u8] {
 /// A name that a user typed, without whichever sigil and quotes it came with.
 pub(super) fn bare_typed(dialect: &dyn Dialect, typed: &str) -> String {
     let starts_number = |character: char| {
-        dialect.sigil(TokenClass::Metadata).starts_with(character)
-            || dialect.sigil(TokenClass::AttributeGroup).starts_with(character)
+        dialect.spelling().sigil(TokenClass::Metadata).starts_with(character)
+            || dialect.spelling().sigil(TokenClass::AttributeGroup).starts_with(character)
     };
     let name = bare(dialect, typed.trim_start_matches(starts_number).as_bytes());
     String::from_utf8_lossy(name).into_owned()
@@ -41,7 +41,7 @@ pub(super) fn bare_typed(dialect: &dyn Dialect, typed: &str) -> String {
 /// The sigil that a mention starts with. A label, for one, has none.
 pub(super) fn sigil_of(dialect: &dyn Dialect, mention: &str) -> &'static str {
     for class in CLASSES_WITH_SIGILS {
-        let sigil = dialect.sigil(class);
+        let sigil = dialect.spelling().sigil(class);
         if !sigil.is_empty() && mention.starts_with(sigil) {
             return sigil;
         }
@@ -49,7 +49,7 @@ pub(super) fn sigil_of(dialect: &dyn Dialect, mention: &str) -> &'static str {
     ""
 }
 
-/// Widens a name from [`Dialect::block_refs`] to take in its sigil.
+/// Widens a name from [`irdb_ir::Metadata::block_refs`] to take in its sigil.
 pub(super) fn with_sigil(dialect: &dyn Dialect, block: &Range<usize>) -> Range<usize> {
-    block.start - dialect.sigil(TokenClass::Local).len()..block.end
+    block.start - dialect.spelling().sigil(TokenClass::Local).len()..block.end
 }

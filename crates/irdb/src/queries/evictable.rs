@@ -201,7 +201,7 @@ evictable! {
     /// Memoized, because it reads the whole text and each of a function's costs may ask.
     PastOptimizer: fn is_past_optimizer(db, function) -> bool {
         db.depend(Input::Text(function.id(db)));
-        db.source(function).0.dialect().is_past_optimizer(&text(db, function))
+        db.source(function).0.dialect().library().is_past_optimizer(&text(db, function))
     }
 }
 

@@ -129,7 +129,7 @@ impl Candidate {
             for pair in breaks.windows(2) {
                 let (start, end) = (pair[0].min(pair[1]), pair[0].max(pair[1]));
                 if distance < AROUND
-                    && dialect.makes_code(&places.text[start..end])
+                    && dialect.metadata().makes_code(&places.text[start..end])
                     && let Some(spot) = places.spots(&(start as u32..end as u32)).first()
                 {
                     distance += 1;

@@ -75,7 +75,7 @@ pub(super) fn with_places<T: Send>(
     let results = workers.map(&batches, |batch| {
         let file = world.store.file(file_of(&batch[0]))?;
         let module = file.module();
-        let mut locator = file.symbols.reader.locator(&module, detail);
+        let mut locator = file.symbols.reader.debug_info().any_locator(&module, detail);
         let mut results = Vec::with_capacity(batch.len());
         for &function in *batch {
             let (_, segment) = world.store.function(graph.functions[function])?;

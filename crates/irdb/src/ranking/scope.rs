@@ -96,7 +96,7 @@ impl Owner {
     fn is_foreign(&self, file: &File) -> Result<bool> {
         let mut has_sources = false;
         for (_, segment) in file.in_order().filter(|(_, segment)| !segment.piece.nodes.is_empty()) {
-            for source in file.dialect().listed_sources(&segment.read()?) {
+            for source in file.dialect().metadata().listed_sources(&segment.read()?) {
                 if self.own_path(&Arc::new(source.file)).is_some() {
                     return Ok(false);
                 }

@@ -128,7 +128,7 @@ fn is_destructor(db: &Db, file: FileId, name: SymbolKey) -> bool {
         _ => name,
     };
     match file.symbol(name).map(|(_, symbol)| &symbol.meaning) {
-        Some(Meaning::Function { name, .. }) => file.dialect().is_destructor(name),
+        Some(Meaning::Function { name, .. }) => file.dialect().library().is_destructor(name),
         _ => false,
     }
 }

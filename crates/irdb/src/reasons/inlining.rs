@@ -76,7 +76,7 @@ fn is_worth_advising(function: Function<'_>) -> bool {
     });
     if is_foreign
         || view.segment.piece.len > MAX_CALLEE_BYTES
-        || view.file.dialect().is_standard(function.name())
+        || view.file.dialect().library().is_standard(function.name())
         || queries::parameter_uses(function.db, function.input).is_empty()
     {
         return false;

@@ -73,7 +73,13 @@ impl<'a> Names<'_, 'a> {
             Op::Return => "return",
             Op::Unshare => {
                 let text = self.view.text().of(instruction.data().tokens);
-                let method = self.view.file.symbols.reader.inlined_method(text, &self.view.module);
+                let method = self
+                    .view
+                    .file
+                    .symbols
+                    .reader
+                    .debug_info()
+                    .inlined_method(text, &self.view.module);
                 return method.map_or("the mutation".into(), |method| format!("the `{method}`"));
             }
             Op::Call(call) => {
@@ -135,7 +141,7 @@ impl<'a> Names<'_, 'a> {
         }
         let header = &self.view.text().of(body.header);
         let has_variables = match body.places {
-            Places::Bytes => reader.describes_variables(header, &self.view.module),
+            Places::Bytes => reader.debug_info().describes_variables(header, &self.view.module),
             Places::Paths => {
                 let made = Value::new(self.view.handle(), address).definition();
                 made.is_none_or(|made| !self.view.all_frames(made.data().tokens).is_empty())
@@ -188,7 +194,8 @@ pub(super) fn function_name(file: &File, key: SymbolKey) -> Option<String> {
         symbol = file.symbol(target)?.1;
     }
     let Meaning::Function { name, .. } = &symbol.meaning else { return None };
-    let name = file.dialect().brief_name(name).unwrap_or_else(|| file.readable_name(symbol));
+    let name =
+        file.dialect().library().brief_name(name).unwrap_or_else(|| file.readable_name(symbol));
     Some(format!("`{name}`"))
 }
 

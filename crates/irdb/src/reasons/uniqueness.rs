@@ -49,7 +49,7 @@ fn projection(function: Function<'_>, inst: InstId) -> Option<Projection> {
             "unchecked_enum_data" => Some(Projection::Part(Step::Payload)),
             "struct_extract" | "tuple_extract" => {
                 let text = instruction.to_string();
-                let code = function.db.source(function.input).0.dialect().abridge(&text);
+                let code = function.db.source(function.input).0.dialect().spelling().abridge(&text);
                 Some(Projection::Part(Step::Member(code.rsplit(',').next()?.trim().into())))
             }
             _ => None,

@@ -22,7 +22,7 @@ impl Renumbering {
     /// `text` with each block number that it takes from such a function brought up to date.
     pub fn follow(&self, file: &File, text: &[u8]) -> Vec<u8> {
         let mut editor = TextEditor::new(text, b"");
-        for (function, digits) in file.dialect().block_refs(text) {
+        for (function, digits) in file.dialect().metadata().block_refs(text) {
             if let Some(printed) = self.0.get(&function)
                 && let Ok(old) = String::from_utf8_lossy(&text[digits.clone()]).parse()
                 && let Some(new) = printed.new_number(old)

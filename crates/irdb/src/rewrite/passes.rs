@@ -61,6 +61,9 @@ fn admit(view: &View<'_>, options: &RewriteOptions) -> Result<Result<Option<Inst
     if is_repeated || !queries::errors(view.db, view.function).is_empty() {
         return Ok(Err(Refusal::Errors));
     }
+    if view.file.symbols.reader.printer().is_none() {
+        return Ok(Err(Refusal::Obstacle(format!("{} cannot be rewritten", view.file.language))));
+    }
     let original = view.body()?;
     if let Some(refusal) = refusal(view.file.language, original.traits, options) {
         return Ok(Err(refusal));
@@ -176,9 +179,10 @@ impl Rewriter<'_, '_> {
     fn apply(&mut self, plan: &Plan) -> Result<(), Box<Problem>> {
         let View { file, module, .. } = self.view;
         let reader = &file.symbols.reader;
+        let printer = reader.printer().expect("only a language that can be printed is admitted");
         let print = |text: &[u8], body: &Body| {
             let map = SourceMap { tokens: file.dialect().tokens(text).into() };
-            reader.print(FunctionText { text, map: &map }, body, plan, module)
+            printer.print(FunctionText { text, map: &map }, body, plan, module)
         };
         let printed = match self.draft.take() {
             None => print(self.original_text, self.original),

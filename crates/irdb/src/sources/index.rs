@@ -72,7 +72,7 @@ fn read(
     functions: &[FunctionId],
 ) -> Result<FxHashMap<Arc<irdb_ir::SourceFile>, Vec<Stretch>>> {
     let module = file.module();
-    let mut locator = file.symbols.reader.locator(&module, Detail::Lines);
+    let mut locator = file.symbols.reader.debug_info().any_locator(&module, Detail::Lines);
     let mut found = FxHashMap::<_, Vec<Stretch>>::default();
     for &function in functions {
         if !file.has_metadata_of(&file.segments[function.segment])? {

@@ -139,7 +139,7 @@ impl Rule for List {
         let mut listing = Listing::new();
         for (_, segment) in file.in_order().filter(|(_, segment)| !segment.piece.nodes.is_empty()) {
             let text = segment.read().unwrap_or_else(|error| error.throw());
-            for listed in file.dialect().listed_sources(&text) {
+            for listed in file.dialect().metadata().listed_sources(&text) {
                 let path = path_of(listed.file.directory.as_deref(), &listed.file.name);
                 // A file may be listed both with its checksum and without.
                 let checksum = listing.entry(path).or_default();

@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use irdb_ir::{Banner, Dialect, Framing};
+use irdb_ir::{Banner, Framing, Logs};
 use memchr::memmem;
 
 use crate::Language;
@@ -14,67 +14,86 @@ use crate::Language;
 /// How much of a file's start is looked at.
 pub(crate) const HEAD_BYTES: u64 = 256 << 10;
 
-const LANGUAGES: [Language; 2] = [Language::Sil, Language::Llvm];
+/// The languages that a database reads. Where several could own a line, the last one does.
+#[derive(Clone)]
+pub(crate) struct Languages(Arc<[Language]>);
 
-fn dialects() -> impl Iterator<Item = &'static dyn Dialect> {
-    LANGUAGES.into_iter().map(Language::dialect)
+impl Default for Languages {
+    fn default() -> Self {
+        Languages([Language::Llvm, Language::Sil].into())
+    }
 }
 
 fn lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     text.split(|&byte| byte == b'\n')
 }
 
-/// By the extension, or else by the first line that only one language could hold.
-pub(crate) fn language(name: &str, head: &[u8]) -> Language {
-    let extension = Path::new(name).extension().unwrap_or_default();
-    for language in LANGUAGES {
-        if extension == language.dialect().extension() {
-            return language;
-        }
+impl Languages {
+    pub fn all(&self) -> &[Language] {
+        &self.0
     }
-    for line in lines(head) {
-        for language in LANGUAGES {
-            if language.dialect().owns_line(line.trim_ascii_start()) {
+
+    pub fn add(&mut self, language: Language) {
+        self.0 = [self.all(), &[language]].concat().into();
+    }
+
+    fn logs(&self) -> impl Iterator<Item = &'static dyn Logs> {
+        self.0.iter().rev().filter_map(|language| language.dialect().logs())
+    }
+
+    /// By the extension, or else by the first line that only one language could hold.
+    pub fn language(&self, name: &str, head: &[u8]) -> Language {
+        let extension = Path::new(name).extension().unwrap_or_default();
+        for &language in self.all() {
+            if extension == language.extension() {
                 return language;
             }
         }
-    }
-    Language::Llvm
-}
-
-pub(crate) fn framing(head: &[u8]) -> Framing {
-    let crash_marks: Vec<_> = dialects().flat_map(Dialect::crash_marks).collect();
-    // Nearly every file is a module, and a search for the marks is far quicker than a walk by lines.
-    let occurs = |mark: &[u8]| memmem::find(head, mark).is_some();
-    if !occurs(Banner::MARK.as_bytes()) && !crash_marks.iter().any(|mark| occurs(mark)) {
-        return Framing::Module;
-    }
-    for line in lines(head) {
-        if banner(line).is_some() || crash_marks.iter().any(|mark| line.starts_with(mark)) {
-            return Framing::Log;
+        for line in lines(head) {
+            for &language in self.all().iter().rev() {
+                if language.dialect().owns_line(line.trim_ascii_start()) {
+                    return language;
+                }
+            }
         }
+        Language::Llvm
     }
-    Framing::Module
-}
 
-pub(crate) fn banner(line: &[u8]) -> Option<Banner> {
-    let title = Banner::title(line)?;
-    dialects().find_map(|dialect| dialect.banner(title))
-}
+    pub fn framing(&self, head: &[u8]) -> Framing {
+        let crash_marks: Vec<_> = self.logs().flat_map(Logs::crash_marks).collect();
+        // Nearly every file is a module, and a search for the marks is far quicker than a walk by lines.
+        let occurs = |mark: &[u8]| memmem::find(head, mark).is_some();
+        if !occurs(Banner::MARK.as_bytes()) && !crash_marks.iter().any(|mark| occurs(mark)) {
+            return Framing::Module;
+        }
+        for line in lines(head) {
+            if self.banner(line).is_some() || crash_marks.iter().any(|mark| line.starts_with(mark))
+            {
+                return Framing::Log;
+            }
+        }
+        Framing::Module
+    }
 
-pub(crate) fn last_banner(text: &[u8]) -> Option<Arc<Banner>> {
-    lines(text).rev().find_map(banner).map(Arc::new)
-}
+    pub fn banner(&self, line: &[u8]) -> Option<Banner> {
+        let title = Banner::title(line)?;
+        self.logs().find_map(|logs| logs.banner(title))
+    }
 
-/// Whether a compiler reports a crash in this text.
-pub(crate) fn holds_crash(text: &[u8]) -> bool {
-    let marks: Vec<_> = dialects().flat_map(Dialect::crash_marks).collect();
-    lines(text).any(|line| marks.iter().any(|mark| line.starts_with(mark)))
-}
+    pub fn last_banner(&self, text: &[u8]) -> Option<Arc<Banner>> {
+        lines(text).rev().find_map(|line| self.banner(line)).map(Arc::new)
+    }
 
-/// Whether text between the functions of a log is a diff of one.
-pub(crate) fn holds_diff(text: &[u8]) -> bool {
-    dialects().flat_map(Dialect::diff_marks).any(|mark| memmem::find(text, mark).is_some())
+    /// Whether a compiler reports a crash in this text.
+    pub fn holds_crash(&self, text: &[u8]) -> bool {
+        let marks: Vec<_> = self.logs().flat_map(Logs::crash_marks).collect();
+        lines(text).any(|line| marks.iter().any(|mark| line.starts_with(mark)))
+    }
+
+    /// Whether text between the functions of a log is a diff of one.
+    pub fn holds_diff(&self, text: &[u8]) -> bool {
+        self.logs().flat_map(Logs::diff_marks).any(|mark| memmem::find(text, mark).is_some())
+    }
 }
 
 /// Why a file that starts this way cannot be read as IR at all.

@@ -44,9 +44,9 @@ struct Matching {
 impl File {
     pub fn replace_all(&mut self, content: Content<'_>) -> Result<Update> {
         let head = content.read(0, detect::HEAD_BYTES)?;
-        let language = detect::language(&self.name, &head);
-        let framing = detect::framing(&head);
-        let mut segments = scan(&self.name, content, language.dialect(), framing)?;
+        let language = self.languages.language(&self.name, &head);
+        let framing = self.languages.framing(&head);
+        let mut segments = scan(self, content, language.dialect(), framing)?;
         if let Some(first) = segments.first_mut()
             && let Some(message) = detect::unreadable(&head)
         {
@@ -112,7 +112,7 @@ impl File {
     }
 
     fn split(&self, text: &[u8]) -> Result<Vec<Segment>> {
-        scan(&self.name, Content::Memory(text), self.dialect(), self.framing)
+        scan(self, Content::Memory(text), self.dialect(), self.framing)
     }
 
     fn can_restart_at(&self, index: usize) -> bool {

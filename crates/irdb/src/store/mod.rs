@@ -29,6 +29,7 @@ pub(crate) use segment::{Segment, Text};
 use slotmap::SlotMap;
 pub(crate) use symbols::{Clash, SymbolRef};
 
+pub(crate) use self::detect::Languages;
 use self::lines::LineTable;
 use self::models::StatedModels;
 use self::symbols::Symbols;
@@ -41,6 +42,7 @@ pub(crate) struct Store {
     pub files: FxHashMap<FileId, File>,
     pub programs: FxHashMap<ProgramId, Program>,
     pub models: StatedModels,
+    pub languages: Languages,
 }
 
 impl Store {
@@ -71,6 +73,8 @@ pub(crate) struct File {
     /// What its byte-order mark said. The text itself is UTF-8, without the mark.
     pub marked_encoding: Option<&'static Encoding>,
     pub language: Language,
+    /// Those that new text may turn out to be in.
+    pub languages: Languages,
     pub framing: Framing,
     pub segments: SlotMap<SegmentKey, Segment>,
     pub order: Vec<SegmentKey>,
@@ -82,7 +86,12 @@ pub(crate) struct File {
 }
 
 impl File {
-    pub fn new(name: String, path: Option<PathBuf>, content: Content<'_>) -> Result<File> {
+    pub fn new(
+        name: String,
+        path: Option<PathBuf>,
+        content: Content<'_>,
+        languages: &Languages,
+    ) -> Result<File> {
         let language = Language::Llvm;
         let mut file = File {
             name,
@@ -90,6 +99,7 @@ impl File {
             program: ProgramId::fresh(),
             marked_encoding: None,
             language,
+            languages: languages.clone(),
             framing: Framing::Module,
             segments: SlotMap::default(),
             order: Vec::new(),
@@ -161,7 +171,7 @@ impl File {
         let dialect = self.dialect();
         let plain = SymbolKey::new(Namespace::Global, name.as_bytes());
         // An unnamed function goes by its number, and that has a key of its own.
-        let token = format!("{}{name}", dialect.sigil(TokenClass::Global));
+        let token = format!("{}{name}", dialect.spelling().sigil(TokenClass::Global));
         let keys = [plain].into_iter().chain(dialect.key_of(token.as_bytes(), TokenClass::Global));
         let mut segments = keys.filter_map(|key| Some(self.symbol(key)?.0));
         segments.find(|&key| {
@@ -174,7 +184,7 @@ impl File {
         match &symbol.meaning {
             Meaning::Function { readable: Some(given), .. } => given.to_string(),
             Meaning::Function { name, .. } => {
-                self.dialect().demangle(name).unwrap_or_else(|| name.to_string())
+                self.dialect().library().demangle(name).unwrap_or_else(|| name.to_string())
             }
             _ => String::new(),
         }
@@ -270,7 +280,7 @@ impl Module for ModuleView<'_> {
                 recent.len() - 1
             }
         };
-        let (name, end) = self.file.dialect().find_node(&recent[nth].1, node)?;
+        let (name, end) = self.file.dialect().metadata().find_node(&recent[nth].1, node)?;
         Some(recent[nth].1[name.end..end].to_vec())
     }
 }

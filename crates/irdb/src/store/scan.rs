@@ -7,8 +7,8 @@ use std::sync::Arc;
 use irdb_ir::{Dialect, Framing, MAX_ITEM_BYTES};
 use rayon::prelude::*;
 
-use super::detect::last_banner;
 use super::segment::{Segment, Text};
+use super::{File, Languages};
 use crate::input::Disk;
 use crate::{Error, Result};
 
@@ -41,12 +41,13 @@ impl Content<'_> {
 }
 
 pub(crate) fn scan(
-    name: &str,
+    file: &File,
     content: Content<'_>,
     dialect: &dyn Dialect,
     framing: Framing,
 ) -> Result<Vec<Segment>> {
-    let scanner = Scanner { name, content, dialect, framing };
+    let scanner =
+        Scanner { name: &file.name, languages: &file.languages, content, dialect, framing };
     let cuts = scanner.cuts()?;
     let stretches: Vec<Range<u64>> = cuts.windows(2).map(|pair| pair[0]..pair[1]).collect();
     let split = |stretch: &Range<u64>| scanner.split(stretch.clone());
@@ -79,6 +80,7 @@ pub(crate) fn ends_in_comment(segments: &[Segment]) -> bool {
 
 struct Scanner<'a> {
     name: &'a str,
+    languages: &'a Languages,
     content: Content<'a>,
     dialect: &'a dyn Dialect,
     framing: Framing,
@@ -134,7 +136,7 @@ impl Scanner<'_> {
             let code_start = piece.function.as_ref().map_or(own.len(), |head| head.start as usize);
             let mut segment = Segment::new(piece, own, text);
             if self.framing == Framing::Log {
-                segment.banner = last_banner(&own[..code_start]);
+                segment.banner = self.languages.last_banner(&own[..code_start]);
             }
             segments.push(segment);
         }
@@ -163,7 +165,7 @@ fn first_cut(dialect: &dyn Dialect, bytes: &[u8]) -> Option<usize> {
         if after_code.is_some() && dialect.starts_item(line) {
             return after_code;
         }
-        if !line.is_empty() && !line.starts_with(dialect.comment_marker()) {
+        if !line.is_empty() && !line.starts_with(dialect.description().comment_marker.as_bytes()) {
             after_code = Some(end + 1);
         }
         start = end + 1;

@@ -99,7 +99,7 @@ impl Symbols {
                 });
             }
             let has_body = segment.piece.function.is_some();
-            is_demangled |= has_body && dialect.is_demangled(segment.function_name());
+            is_demangled |= has_body && dialect.library().is_demangled(segment.function_name());
             for (symbol, nth) in segment.piece.symbols.iter().zip(0..) {
                 match &symbol.meaning {
                     Meaning::Definition(namespace, text) => {
