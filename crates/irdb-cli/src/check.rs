@@ -10,13 +10,13 @@ use irdb_driver::args::Options;
 use irdb_driver::dumps::{Changes, NewFaults};
 use irdb_driver::failure::{Failure, Outcome};
 use irdb_driver::inputs::{check_build_flags, check_source_root, repository_of};
+use irdb_driver::repeats::{Repeats, SourceKey};
 use irdb_driver::run::Run;
 use irdb_driver::terminal::{complain, stdout_wants_colour};
 use irdb_driver::words::{KEEP_OWNERSHIP, counted};
 use irdb_project::Mode;
 
 use crate::args::{CheckArgs, Deny};
-use crate::repeats::{Repeats, SourceKey};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::new(options);

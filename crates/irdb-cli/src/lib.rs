@@ -4,7 +4,6 @@ mod args;
 mod check;
 mod history;
 mod opt;
-mod repeats;
 mod show;
 mod top;
 mod watch;

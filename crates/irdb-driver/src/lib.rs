@@ -9,6 +9,7 @@ pub mod failure;
 pub mod history;
 pub mod inputs;
 pub mod profiling;
+pub mod repeats;
 pub mod run;
 mod setup;
 pub mod stdout;

@@ -6,6 +6,7 @@ use irdb::render::plain;
 use irdb::{FileId, Finding, FunctionId, Related, Severity, Snapshot};
 use irdb_driver::dumps::{Changes, NewFaults};
 use irdb_driver::failure::Failure;
+use irdb_driver::repeats::{Repeats, SourceKey};
 use irdb_driver::run::Run;
 use irdb_driver::words::{counted, word};
 
@@ -65,6 +66,11 @@ impl Findings {
             }
             Ok(())
         })?;
+
+        if run.project_folder().is_some() {
+            let mut repeats = Repeats::default();
+            all.retain(|found| !repeats.is_repeat(found.file, SourceKey::of(&found.finding)));
+        }
 
         let count = |severity| all.iter().filter(|it| it.finding.severity == severity).count();
         let errors = count(Severity::Error);

@@ -177,6 +177,9 @@ fn each_configuration_calls_its_own_code_and_a_shared_mistake_is_reported_once()
     let commands: Vec<_> = files.map(|(flags, file)| format!("{flags} {file}.c")).collect();
     write_database(&project, DATABASE, &Vec::from_iter(commands.iter().map(String::as_str)));
     assert_eq!(warned(&project), ["always", "frees"]);
+    project.run("report compile_commands.json -o out");
+    let index = std::fs::read_to_string(project.root().join("out/index.html")).unwrap();
+    assert!(index.contains("<b>2</b> warnings"), "{index}");
 
     // A static and a shared library are one.
     let shared = "cc -DFREES=1 -DPIC -fPIC -fvisibility=hidden drop.c";
