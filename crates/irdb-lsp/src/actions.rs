@@ -2,8 +2,8 @@
 
 use irdb::{FunctionId, Pass, RewriteOptions};
 use lsp_types::{
-    ApplyWorkspaceEditParams, CodeAction, CodeActionKind, CodeActionOrCommand, CodeActionParams,
-    CodeActionResponse, Command, ExecuteCommandParams, TextDocumentPositionParams, WorkspaceEdit,
+    ApplyWorkspaceEditParams, CodeAction, CodeActionKind, CodeActionParams, CodeActionResponse,
+    Command, ExecuteCommandParams, TextDocumentPositionParams, WorkspaceEdit,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -14,7 +14,7 @@ use super::context::Context;
 /// The command that stands for an action, for a client that knows only commands.
 pub const REWRITE: &str = "irdb.rewrite";
 
-const KIND: CodeActionKind = CodeActionKind::REFACTOR_REWRITE;
+const KIND: CodeActionKind = CodeActionKind::RefactorRewrite;
 
 /// What an action needs to work out its edit later.
 #[derive(Serialize, Deserialize)]
@@ -54,7 +54,7 @@ fn is_wanted(only: &[CodeActionKind]) -> bool {
 
 impl Context {
     /// The passes that would change something here: first on the one instruction, then on all.
-    pub fn code_actions(&self, params: CodeActionParams) -> irdb::Result<CodeActionResponse> {
+    pub fn code_actions(&self, params: CodeActionParams) -> irdb::Result<Vec<CodeActionResponse>> {
         let place = TextDocumentPositionParams::new(params.text_document, params.range.start);
         let version = self.open_file(&place.text_document.uri)?.version;
         let mut actions = Vec::new();
@@ -76,7 +76,7 @@ impl Context {
         Ok(actions)
     }
 
-    fn offer(&self, recipe: &Recipe) -> irdb::Result<Option<CodeActionOrCommand>> {
+    fn offer(&self, recipe: &Recipe) -> irdb::Result<Option<CodeActionResponse>> {
         let Some((function, options)) = self.target(recipe)? else { return Ok(None) };
         let mut edit = None;
         if self.client.actions == ActionForm::WithEdit {
@@ -91,7 +91,7 @@ impl Context {
         let title = recipe.title();
         let data = json!(recipe);
         if self.client.actions == ActionForm::Command {
-            return Ok(Some(Command::new(title, REWRITE.into(), Some(vec![data])).into()));
+            return Ok(Some(Command::new(title, None, REWRITE.into(), Some(vec![data])).into()));
         }
         let action =
             CodeAction { title, kind: Some(KIND), edit, data: Some(data), ..Default::default() };
@@ -110,12 +110,16 @@ impl Context {
         &self,
         params: ExecuteCommandParams,
     ) -> irdb::Result<ApplyWorkspaceEditParams> {
-        let argument = params.arguments.into_iter().next().unwrap_or_default();
+        let argument = params.arguments.into_iter().flatten().next().unwrap_or_default();
         let (REWRITE, Ok(recipe)) = (params.command.as_str(), Recipe::deserialize(argument)) else {
             let why = format!("`{}` is not the command of a code action", params.command);
             return Err(irdb::Error::Unsupported(why));
         };
-        Ok(ApplyWorkspaceEditParams { label: Some(recipe.title()), edit: self.edit(&recipe)? })
+        Ok(ApplyWorkspaceEditParams {
+            label: Some(recipe.title()),
+            edit: self.edit(&recipe)?,
+            metadata: None,
+        })
     }
 
     /// The edit of an action that the user has chosen.

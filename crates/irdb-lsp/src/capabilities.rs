@@ -54,7 +54,7 @@ pub struct Offer {
 pub fn offer(params: &Value, client: Client, serves_sources: bool) -> Offer {
     let mut capabilities = json!({
         "positionEncoding": client.encoding.kind(),
-        "textDocumentSync": {"openClose": true, "change": lsp_types::TextDocumentSyncKind::INCREMENTAL},
+        "textDocumentSync": {"openClose": true, "change": lsp_types::TextDocumentSyncKind::Incremental},
         "workspaceSymbolProvider": true,
         "hoverProvider": true,
         "inlayHintProvider": true,

@@ -51,7 +51,7 @@ impl IrPaths {
     pub fn new(params: &Value) -> Option<IrPaths> {
         let option = params.pointer("/initializationOptions/ir").filter(|ir| !ir.is_null())?;
         let paths: Option<Vec<PathBuf>> = serde_json::from_value(option.clone()).ok();
-        let folder = |pointer| file_path(&params.pointer(pointer)?.as_str()?.parse().ok()?);
+        let folder = |pointer| file_path(&params.pointer(pointer)?.as_str()?.into());
         let workspace = folder("/workspaceFolders/0/uri").or_else(|| folder("/rootUri"));
         Some(IrPaths {
             is_malformed: paths.is_none(),

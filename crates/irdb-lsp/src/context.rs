@@ -2,14 +2,13 @@
 
 use irdb::{FileId, Position, Snapshot};
 use lsp_types::{
-    DocumentChanges, OneOf, OptionalVersionedTextDocumentIdentifier, TextDocumentEdit,
+    Edit, OptionalVersionedTextDocumentIdentifier, TextDocumentEdit, TextDocumentIdentifier,
     TextDocumentPositionParams, Uri, WorkspaceEdit,
 };
 
 use super::client::Client;
 use super::convert::Converter;
 use super::guard::Stop;
-use super::uri::spelling;
 
 /// Most requests may be answered with `null`.
 pub type Answer<T> = irdb::Result<Option<T>>;
@@ -31,7 +30,7 @@ pub struct OpenFile {
 impl Context {
     pub fn open_file(&self, uri: &Uri) -> irdb::Result<&OpenFile> {
         let open = self.files.iter().find(|open| open.uri == *uri);
-        open.ok_or_else(|| irdb::Error::Unsupported(format!("{} is not open", spelling(uri))))
+        open.ok_or_else(|| irdb::Error::Unsupported(format!("{uri} is not open")))
     }
 
     pub fn converter(&self, uri: &Uri) -> irdb::Result<Converter<'_>> {
@@ -56,14 +55,16 @@ impl Context {
     ) -> irdb::Result<WorkspaceEdit> {
         let edits = self.converter(uri)?.edits(edits)?;
         if !self.client.versions_edits {
-            return Ok(WorkspaceEdit::new([(uri.clone(), edits)].into()));
+            let changes = Some([(uri.clone(), edits)].into());
+            return Ok(WorkspaceEdit { changes, ..WorkspaceEdit::default() });
         }
         let version = self.open_file(uri)?.version;
+        let document = TextDocumentIdentifier::new(uri.clone());
         let change = TextDocumentEdit {
-            text_document: OptionalVersionedTextDocumentIdentifier::new(uri.clone(), version),
-            edits: edits.into_iter().map(OneOf::Left).collect(),
+            text_document: OptionalVersionedTextDocumentIdentifier::new(Some(version), document),
+            edits: edits.into_iter().map(Edit::TextEdit).collect(),
         };
-        let document_changes = Some(DocumentChanges::Edits(vec![change]));
+        let document_changes = Some(vec![change.into()]);
         Ok(WorkspaceEdit { document_changes, ..WorkspaceEdit::default() })
     }
 }

@@ -7,7 +7,6 @@ use irdb::{FileId, Position, Result, Snapshot, Span};
 use lsp_types::{self as lsp, PositionEncodingKind};
 
 use super::guard::Stop;
-use super::uri;
 
 /// The units in which the client counts columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,9 +147,8 @@ impl<'a> Converter<'a> {
     /// A place in another open file, whose name is its URI as the client spells it.
     pub fn location_in(&self, name: &str, span: Span) -> Result<lsp::Location> {
         let file = self.snapshot.file_named(name).ok_or(irdb::Error::Stale)?;
-        let uri = uri::from_spelling(name);
         let range = Converter::new(self.snapshot, file, self.encoding).range(span)?;
-        Ok(lsp::Location::new(uri, range))
+        Ok(lsp::Location::new(name.into(), range))
     }
 
     pub fn edits(&self, edits: Vec<irdb::TextEdit>) -> Result<Vec<lsp::TextEdit>> {

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use irdb::{FileId, Finding, FunctionId, Severity, Snapshot};
 use lsp_types::{
-    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, NumberOrString,
-    Position, Range, Uri,
+    Code, Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, Position, Range,
+    Uri,
 };
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
@@ -167,10 +167,10 @@ impl Job {
 pub fn not_checked(what: &str, why: &str, range: Range) -> Diagnostic {
     Diagnostic {
         range,
-        severity: Some(DiagnosticSeverity::ERROR),
-        code: Some(NumberOrString::String("not-checked".into())),
+        severity: Some(DiagnosticSeverity::Error),
+        code: Some(Code::String("not-checked".into())),
         source: Some("irdb".into()),
-        message: format!("{what} is not checked: {why}"),
+        message: format!("{what} is not checked: {why}").into(),
         ..Diagnostic::default()
     }
 }
@@ -178,16 +178,16 @@ pub fn not_checked(what: &str, why: &str, range: Range) -> Diagnostic {
 /// A finding's severity, code and message, at some place.
 pub fn bare_diagnostic(finding: &Finding, range: Range) -> Diagnostic {
     let severity = match finding.severity {
-        Severity::Error => DiagnosticSeverity::ERROR,
-        Severity::Warning => DiagnosticSeverity::WARNING,
-        _ => DiagnosticSeverity::INFORMATION,
+        Severity::Error => DiagnosticSeverity::Error,
+        Severity::Warning => DiagnosticSeverity::Warning,
+        _ => DiagnosticSeverity::Information,
     };
     Diagnostic {
         range,
         severity: Some(severity),
-        code: Some(NumberOrString::String(finding.code.name().into())),
+        code: Some(Code::String(finding.code.name().into())),
         source: Some("irdb".into()),
-        message: finding.message.clone(),
+        message: finding.message.clone().into(),
         ..Diagnostic::default()
     }
 }
@@ -195,7 +195,7 @@ pub fn bare_diagnostic(finding: &Finding, range: Range) -> Diagnostic {
 fn diagnostic(converter: &Converter<'_>, uri: &Uri, finding: Finding) -> irdb::Result<Diagnostic> {
     let mut diagnostic = bare_diagnostic(&finding, converter.range(finding.span)?);
     if let Some(source) = &finding.source {
-        diagnostic.message += &format!(" ({source})");
+        diagnostic.message = format!("{} ({source})", finding.message).into();
     }
     let related_information = diagnostic.related_information.insert(Vec::new());
     for related in finding.related {
@@ -235,7 +235,7 @@ mod tests {
                     define i8 @h() { ret i8 %gone }\n";
         let file = db.add_text("a.ll", text).unwrap();
         let job = Job {
-            uri: "file:///a.ll".parse().unwrap(),
+            uri: "file:///a.ll".into(),
             file,
             epoch: 0,
             client: Client::new(&serde_json::Value::Null),
@@ -246,7 +246,12 @@ mod tests {
         for checked in job.run(db.snapshot()).results.unwrap().functions {
             for found in checked.diagnostics {
                 let start = found.range.start;
-                shown += &format!("{}:{} {}\n", start.line, start.character, found.message);
+                shown += &format!(
+                    "{}:{} {}\n",
+                    start.line,
+                    start.character,
+                    serde_json::json!(found.message).as_str().unwrap()
+                );
             }
         }
         expect_test::expect![[r#"

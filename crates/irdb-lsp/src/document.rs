@@ -7,11 +7,10 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use irdb::{Change, FileId, FunctionId, Snapshot};
-use lsp_types::notification::{Progress, PublishDiagnostics};
-use lsp_types::request::WorkDoneProgressCreate;
 use lsp_types::{
-    Diagnostic, ProgressParams, ProgressParamsValue, ProgressToken, PublishDiagnosticsParams, Uri,
-    WorkDoneProgress, WorkDoneProgressBegin, WorkDoneProgressCreateParams, WorkDoneProgressEnd,
+    Diagnostic, ProgressNotification, ProgressParams, ProgressToken,
+    PublishDiagnosticsNotification, PublishDiagnosticsParams, Uri, WorkDoneProgressBegin,
+    WorkDoneProgressCreateParams, WorkDoneProgressCreateRequest, WorkDoneProgressEnd,
     WorkDoneProgressReport,
 };
 
@@ -180,8 +179,8 @@ impl Document {
 
     fn publish(&self, diagnostics: Vec<Diagnostic>) {
         let params =
-            PublishDiagnosticsParams::new(self.uri.clone(), diagnostics, Some(self.version));
-        self.out.notify::<PublishDiagnostics>(&params);
+            PublishDiagnosticsParams::new(self.uri.clone(), Some(self.version), diagnostics);
+        self.out.notify::<PublishDiagnosticsNotification>(&params);
     }
 
     /// Begins, advances or ends the progress bar.
@@ -193,26 +192,26 @@ impl Document {
         let percentage = Some((100 * done / self.total.max(1)) as u32);
         if let Some(token) = &self.progress {
             let report = WorkDoneProgressReport { percentage, ..Default::default() };
-            return self.send_progress(token.clone(), WorkDoneProgress::Report(report));
+            return self.send_progress(token.clone(), &report);
         }
-        let token = ProgressToken::String(format!("irdb/{epoch}/{}", self.uri.as_str()));
+        let token = ProgressToken::String(format!("irdb/{epoch}/{}", self.uri));
         self.progress = Some(token.clone());
         let params = WorkDoneProgressCreateParams { token: token.clone() };
-        self.out.ask::<WorkDoneProgressCreate>(&params);
+        self.out.ask::<WorkDoneProgressCreateRequest>(&params);
         let title = "Checking functions".into();
         let begin = WorkDoneProgressBegin { title, percentage, ..Default::default() };
-        self.send_progress(token, WorkDoneProgress::Begin(begin));
+        self.send_progress(token, &begin);
     }
 
     fn end_progress(&mut self) {
         if let Some(token) = self.progress.take() {
-            self.send_progress(token, WorkDoneProgress::End(WorkDoneProgressEnd::default()));
+            self.send_progress(token, &WorkDoneProgressEnd::default());
         }
     }
 
-    fn send_progress(&self, token: ProgressToken, step: WorkDoneProgress) {
-        let params = ProgressParams { token, value: ProgressParamsValue::WorkDone(step) };
-        self.out.notify::<Progress>(&params);
+    fn send_progress(&self, token: ProgressToken, step: &impl serde::Serialize) {
+        let params = ProgressParams { token, value: serde_json::json!(step) };
+        self.out.notify::<ProgressNotification>(&params);
     }
 
     /// Clears the document's diagnostics and progress bar from the client.

@@ -48,7 +48,7 @@ impl Context {
             Some(costs) if costs.is_empty() => "no allocation, copy or retain".into(),
             Some(costs) => totals(&costs),
         };
-        Ok(CodeLens { command: Some(Command::new(title, String::new(), None)), ..lens })
+        Ok(CodeLens { command: Some(Command::new(title, None, String::new(), None)), ..lens })
     }
 
     pub fn inlay_hints(&self, params: InlayHintParams) -> irdb::Result<List<InlayHint>> {

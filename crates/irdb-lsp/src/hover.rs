@@ -6,7 +6,7 @@ use irdb_driver::failure::unless_broken;
 use irdb_driver::words::{
     accessed_place, chain, cost_figures, escape_verdict, lifetime, short_number, sroa_verdict, word,
 };
-use lsp_types::{Hover, HoverContents, HoverParams, MarkupContent, MarkupKind, Range};
+use lsp_types::{Contents, Hover, HoverParams, MarkupContent, MarkupKind, Range};
 
 use super::client::Markup;
 use super::context::{Answer, Context};
@@ -50,7 +50,7 @@ impl Card {
             Markup::Plain => MarkupKind::PlainText,
         };
         let content = MarkupContent { kind, value: self.paragraphs.join("\n\n") };
-        Some(Hover { contents: HoverContents::Markup(content), range })
+        Some(Hover { contents: Contents::MarkupContent(content), range })
     }
 
     fn add_facts(&mut self, facts: &Explanation) {

@@ -1,12 +1,11 @@
 //! From the bytes of a message to a request, a notification or a response.
 
 use lsp_server::{ErrorCode, Message, Notification, Request, RequestId};
-use lsp_types::notification::{DidChangeTextDocument, Notification as _};
+use lsp_types::{DidChangeTextDocumentNotification, Notification as _};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::transport::Outbox;
-use super::uri;
 
 /// `None` for a response, since none matters, and for what is no message. That gets its error here.
 pub fn decode(body: Vec<u8>, out: &Outbox) -> Option<Message> {
@@ -23,7 +22,7 @@ pub fn decode(body: Vec<u8>, out: &Outbox) -> Option<Message> {
         Err(error) => out.refuse(&Value::Null, ErrorCode::ParseError, &error.to_string()),
     }
     // No editor shows an error that belongs to no request.
-    if text.contains(DidChangeTextDocument::METHOD) {
+    if text.contains(DidChangeTextDocumentNotification::METHOD.as_str()) {
         out.warn("a change could not be read; close the document and open it again");
     }
     None
@@ -44,8 +43,7 @@ fn from_fields(mut fields: Map<String, Value>, out: &Outbox) -> Option<Message> 
         }
         _ => return refuse("a request needs a `method`, as a string"),
     };
-    let mut params = fields.remove("params").unwrap_or_default();
-    uri::wrap_all(&mut params);
+    let params = fields.remove("params").unwrap_or_default();
     // Some clients write a notification's missing id as null.
     let Some(id) = id.as_ref().filter(|id| !id.is_null()) else {
         return Some(Notification { method, params }.into());

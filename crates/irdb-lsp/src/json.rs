@@ -1,12 +1,8 @@
 //! Answers as the bytes that are sent. A tree of JSON values would be dozens of times as large.
 
-use std::io::{self, Write};
 use std::marker::PhantomData;
 
 use serde::Serialize;
-use serde_json::ser::Formatter;
-
-use super::uri;
 
 /// The text of one JSON value.
 pub struct Json(Vec<u8>);
@@ -71,35 +67,5 @@ impl Reply for Json {
 }
 
 fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
-    let mut serializer = serde_json::Serializer::with_formatter(bytes, Respelling::Other);
-    value.serialize(&mut serializer).expect("the protocol's types have only strings for keys");
-}
-
-/// Writes URIs [as the client spelled them](uri). It tracks what the next string is, so that a name
-/// from the input is never taken for a URI.
-#[derive(PartialEq)]
-enum Respelling {
-    Key,
-    Uri,
-    Other,
-}
-
-impl Formatter for Respelling {
-    fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
-        *self = Respelling::Key;
-        if first { Ok(()) } else { out.write_all(b",") }
-    }
-
-    fn write_string_fragment<W: ?Sized + Write>(
-        &mut self,
-        out: &mut W,
-        fragment: &str,
-    ) -> io::Result<()> {
-        let spelled = if *self == Respelling::Other { None } else { uri::unwrapped(fragment) };
-        let is_before_uri = *self == Respelling::Key && fragment == "uri";
-        *self = if is_before_uri { Respelling::Uri } else { Respelling::Other };
-        let Some(spelled) = spelled else { return out.write_all(fragment.as_bytes()) };
-        let quoted = serde_json::to_vec(&spelled)?;
-        out.write_all(&quoted[1..quoted.len() - 1])
-    }
+    serde_json::to_writer(bytes, value).expect("the protocol's types have only strings for keys");
 }

@@ -7,6 +7,7 @@
 mod actions;
 mod calls;
 mod capabilities;
+mod changes;
 mod client;
 mod context;
 mod convert;
@@ -35,8 +36,7 @@ use irdb_driver::allocator;
 use irdb_driver::args::Options;
 use irdb_driver::failure::{Failure, Outcome};
 use lsp_server::{ErrorCode, Message, Request};
-use lsp_types::notification::{Exit, Notification as _};
-use lsp_types::request::{Initialize, Request as _};
+use lsp_types::{ExitNotification, InitializeRequest, Notification as _, Request as _};
 use serde_json::json;
 
 use self::client::{Client, IrPaths};
@@ -63,13 +63,15 @@ fn broken(why: impl Display) -> Failure {
 fn await_initialize(messages: &Receiver<Message>, out: &Outbox) -> Option<Request> {
     for message in messages {
         match message {
-            Message::Request(request) if request.method == Initialize::METHOD => {
+            Message::Request(request) if request.method == InitializeRequest::METHOD.as_str() => {
                 return Some(request);
             }
             Message::Request(request) => {
                 out.refuse(&request.id, ErrorCode::ServerNotInitialized, "send `initialize` first");
             }
-            Message::Notification(note) if note.method == Exit::METHOD => break,
+            Message::Notification(note) if note.method == ExitNotification::METHOD.as_str() => {
+                break;
+            }
             Message::Notification(note) => {
                 out.warn(&format!("{} came before `initialize`, and is ignored", note.method));
             }

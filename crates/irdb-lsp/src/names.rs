@@ -2,9 +2,9 @@
 
 use irdb::Reach;
 use lsp_types::{
-    DocumentHighlight, DocumentHighlightKind, DocumentHighlightParams, GotoDefinitionParams,
-    GotoDefinitionResponse, Location, PrepareRenameResponse, ReferenceParams, RenameParams,
-    TextDocumentPositionParams, WorkspaceEdit,
+    DeclarationParams, DefinitionParams, DocumentHighlight, DocumentHighlightKind,
+    DocumentHighlightParams, Location, PrepareRenameParams, PrepareRenameResult, ReferenceParams,
+    RenameParams, WorkspaceEdit,
 };
 
 use super::context::{Answer, Context};
@@ -12,18 +12,18 @@ use super::json::List;
 use super::uri::source_location;
 
 impl Context {
-    pub fn definition(&self, params: GotoDefinitionParams) -> Answer<GotoDefinitionResponse> {
+    pub fn definition(&self, params: DefinitionParams) -> Answer<Vec<Location>> {
         let place = params.text_document_position_params;
         let (converter, position) = self.at(&place)?;
         let Some(span) = self.snapshot.definition(converter.file, position)? else {
             return Ok(None);
         };
         let location = Location::new(place.text_document.uri, converter.range(span)?);
-        Ok(Some(vec![location].into()))
+        Ok(Some(vec![location]))
     }
 
     /// The line of the source program, then each call that it was inlined at.
-    pub fn source_line(&self, params: GotoDefinitionParams) -> Answer<GotoDefinitionResponse> {
+    pub fn source_line(&self, params: DeclarationParams) -> Answer<Vec<Location>> {
         let place = params.text_document_position_params;
         let (converter, position) = self.at(&place)?;
         let Some(function) = self.snapshot.function_at(converter.file, position)? else {
@@ -38,11 +38,11 @@ impl Context {
                 locations.push(location);
             }
         }
-        Ok(Some(locations.into()))
+        Ok(Some(locations))
     }
 
     pub fn references(&self, params: ReferenceParams) -> irdb::Result<List<Location>> {
-        let place = params.text_document_position;
+        let place = params.text_document_position_params;
         let (converter, position) = self.at(&place)?;
         let mut locations = List::new();
         for mention in self.snapshot.references(converter.file, position, Reach::File)? {
@@ -62,9 +62,9 @@ impl Context {
         let mut highlights = List::new();
         for mention in self.snapshot.references(converter.file, position, Reach::Nearby)? {
             let kind = if mention.is_definition {
-                DocumentHighlightKind::WRITE
+                DocumentHighlightKind::Write
             } else {
-                DocumentHighlightKind::READ
+                DocumentHighlightKind::Read
             };
             let range = converter.range(mention.span)?;
             highlights.push(&DocumentHighlight { range, kind: Some(kind) });
@@ -72,17 +72,14 @@ impl Context {
         Ok(highlights)
     }
 
-    pub fn prepare_rename(
-        &self,
-        place: TextDocumentPositionParams,
-    ) -> Answer<PrepareRenameResponse> {
-        let (converter, position) = self.at(&place)?;
+    pub fn prepare_rename(&self, params: PrepareRenameParams) -> Answer<PrepareRenameResult> {
+        let (converter, position) = self.at(&params.text_document_position_params)?;
         let Some(name) = self.snapshot.name_at(converter.file, position)? else { return Ok(None) };
-        Ok(Some(PrepareRenameResponse::Range(converter.range(name.span)?)))
+        Ok(Some(PrepareRenameResult::Range(converter.range(name.span)?)))
     }
 
     pub fn rename(&self, params: RenameParams) -> Answer<WorkspaceEdit> {
-        let place = params.text_document_position;
+        let place = params.text_document_position_params;
         let (converter, position) = self.at(&place)?;
         let edits = self.snapshot.rename(converter.file, position, &params.new_name)?;
         Ok(Some(self.workspace_edit(&place.text_document.uri, edits)?))

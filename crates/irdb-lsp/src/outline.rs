@@ -3,8 +3,8 @@
 use irdb::FunctionId;
 use irdb_driver::failure::unless_broken;
 use lsp_types::{
-    CallHierarchyItem, DocumentSymbol, DocumentSymbolParams, FoldingRange, FoldingRangeParams,
-    Location, SymbolInformation, SymbolKind, Uri, WorkspaceSymbolParams,
+    BaseSymbolInformation, CallHierarchyItem, DocumentSymbol, DocumentSymbolParams, FoldingRange,
+    FoldingRangeParams, Location, SymbolInformation, SymbolKind, Uri, WorkspaceSymbolParams,
 };
 use serde::Serialize;
 
@@ -28,7 +28,7 @@ impl Context {
         Ok(CallHierarchyItem {
             name: if is_blank { "(unnamed)".into() } else { info.demangled },
             detail,
-            kind: SymbolKind::FUNCTION,
+            kind: SymbolKind::Function,
             tags: None,
             uri: uri.clone(),
             range: converter.range(spans.whole)?,
@@ -117,11 +117,8 @@ fn nested_symbol(item: CallHierarchyItem) -> DocumentSymbol {
 #[expect(deprecated, reason = "the struct has no other way to be built")]
 fn flat_symbol(item: CallHierarchyItem) -> SymbolInformation {
     SymbolInformation {
-        name: item.name,
-        kind: item.kind,
+        base_symbol_information: BaseSymbolInformation::new(item.name, item.kind, None, None),
         location: Location::new(item.uri, item.range),
-        tags: None,
         deprecated: None,
-        container_name: None,
     }
 }

@@ -1,7 +1,7 @@
 //! Which requests are answered, and by what.
 
 use lsp_server::ErrorCode;
-use lsp_types::request::{self as method, Request as Method};
+use lsp_types::Request as Method;
 use serde_json::Value;
 
 use super::context::Context;
@@ -26,9 +26,9 @@ impl Refusal {
 pub fn answer(context: Context, name: &str, params: Value) -> Result<Json, Refusal> {
     macro_rules! dispatch {
         ($($method:ident => $handler:expr,)*) => {
-            match name {
-                $(method::$method::METHOD => {
-                    call::<method::$method, _>(context, params, $handler)
+            match name.into() {
+                $(lsp_types::$method::METHOD => {
+                    call::<lsp_types::$method, _>(context, params, $handler)
                 })*
                 _ => {
                     let why = format!("irdb does not answer {name}");
@@ -38,25 +38,25 @@ pub fn answer(context: Context, name: &str, params: Value) -> Result<Json, Refus
         };
     }
     dispatch! {
-        GotoDefinition => Context::definition,
-        GotoDeclaration => Context::source_line,
-        References => Context::references,
+        DefinitionRequest => Context::definition,
+        DeclarationRequest => Context::source_line,
+        ReferencesRequest => Context::references,
         DocumentHighlightRequest => Context::highlights,
         PrepareRenameRequest => Context::prepare_rename,
-        Rename => Context::rename,
+        RenameRequest => Context::rename,
         DocumentSymbolRequest => Context::symbols,
         WorkspaceSymbolRequest => Context::workspace_symbols,
         FoldingRangeRequest => Context::folds,
-        CallHierarchyPrepare => Context::prepare_calls,
-        CallHierarchyIncomingCalls => Context::callers,
-        CallHierarchyOutgoingCalls => Context::callees,
+        CallHierarchyPrepareRequest => Context::prepare_calls,
+        CallHierarchyIncomingCallsRequest => Context::callers,
+        CallHierarchyOutgoingCallsRequest => Context::callees,
         HoverRequest => Context::hover,
         CodeLensRequest => Context::lenses,
-        CodeLensResolve => Context::resolve_lens,
+        CodeLensResolveRequest => Context::resolve_lens,
         InlayHintRequest => Context::inlay_hints,
         CodeActionRequest => Context::code_actions,
         CodeActionResolveRequest => Context::resolve_action,
-        ExecuteCommand => Context::command_edit,
+        ExecuteCommandRequest => Context::command_edit,
     }
 }
 
@@ -87,7 +87,7 @@ fn call<M: Method, R: Reply>(
 
 #[cfg(test)]
 mod tests {
-    use lsp_types::request::Shutdown;
+    use lsp_types::ShutdownRequest;
     use serde_json::{Value, json};
 
     use super::{Context, ErrorCode, answer, call};
@@ -104,14 +104,14 @@ mod tests {
             snapshot: db.snapshot(),
             stop: Default::default(),
             client: Client::new(&Value::Null),
-            files: vec![OpenFile { uri: URI.parse().unwrap(), file, version: 0 }],
+            files: vec![OpenFile { uri: URI.into(), file, version: 0 }],
         }
     }
 
     #[test]
     fn a_panic_is_an_error_response() {
         let handler = |_: &Context, ()| -> irdb::Result<()> { panic!("out of order") };
-        let refusal = call::<Shutdown, _>(context(), Value::Null, handler).err().unwrap();
+        let refusal = call::<ShutdownRequest, _>(context(), Value::Null, handler).err().unwrap();
         assert_eq!(refusal.code as i32, ErrorCode::InternalError as i32);
         assert_eq!(refusal.message, "irdb failed, which is a bug; please report it: out of order");
     }

@@ -9,9 +9,7 @@ use std::thread::{JoinHandle, spawn};
 use crossbeam_channel::{Receiver, Sender};
 use irdb::render::plain;
 use lsp_server::{ErrorCode, Message, RequestId};
-use lsp_types::notification::{Notification, ShowMessage};
-use lsp_types::request::Request;
-use lsp_types::{MessageType, ShowMessageParams};
+use lsp_types::{MessageType, Notification, Request, ShowMessageNotification, ShowMessageParams};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -118,7 +116,7 @@ impl Outbox {
     }
 
     pub fn notify<N: Notification>(&self, params: &N::Params) {
-        self.send(format_args!(r#""method":"{}","params""#, N::METHOD), Json::of(params));
+        self.send(format_args!(r#""method":"{}","params""#, N::METHOD.as_str()), Json::of(params));
     }
 
     /// Sends a request whose answer does not matter.
@@ -129,7 +127,7 @@ impl Outbox {
     pub fn ask_with<R: Request>(&self, params: Json) {
         static SENT: AtomicU64 = AtomicU64::new(0);
         let id = format!("irdb/{}", SENT.fetch_add(1, Relaxed));
-        let method = R::METHOD;
+        let method = R::METHOD.as_str();
         // JSON-RPC has no null parameters: they are left out.
         if params.is_null() {
             self.send(format_args!(r#""id":"{id}","method""#), Json::of(&method));
@@ -139,14 +137,14 @@ impl Outbox {
     }
 
     /// Puts a message before the user.
-    pub fn show(&self, typ: MessageType, text: &str) {
+    pub fn show(&self, kind: MessageType, text: &str) {
         let message = format!("irdb: {}", plain(text));
-        self.notify::<ShowMessage>(&ShowMessageParams { typ, message });
+        self.notify::<ShowMessageNotification>(&ShowMessageParams { kind, message });
     }
 
     pub fn warn(&self, text: &str) {
         tracing::warn!("{}", plain(text));
-        self.show(MessageType::WARNING, text);
+        self.show(MessageType::Warning, text);
     }
 
     /// Nothing that is sent after this goes out.

@@ -4,7 +4,10 @@ use std::time::Instant;
 
 use irdb::Canceller;
 use lsp_server::{ErrorCode, Request, RequestId};
-use lsp_types::request::{ApplyWorkspaceEdit, ExecuteCommand, Initialize, Request as _, Shutdown};
+use lsp_types::{
+    ApplyWorkspaceEditRequest, ExecuteCommandRequest, InitializeRequest, Request as _,
+    ShutdownRequest,
+};
 
 use super::{Event, Server};
 use crate::actions::REWRITE;
@@ -36,13 +39,13 @@ impl Running {
 
 impl Server {
     pub(super) fn request(&mut self, request: Request) {
-        let is_rewrite =
-            request.method == ExecuteCommand::METHOD && request.params["command"] == REWRITE;
+        let is_rewrite = request.method == ExecuteCommandRequest::METHOD.as_str()
+            && request.params["command"] == REWRITE;
         if self.is_shut_down {
             self.out.refuse(&request.id, ErrorCode::InvalidRequest, "the server is shut down");
-        } else if request.method == Initialize::METHOD {
+        } else if request.method == InitializeRequest::METHOD.as_str() {
             self.out.refuse(&request.id, ErrorCode::InvalidRequest, "the server is initialized");
-        } else if request.method == Shutdown::METHOD {
+        } else if request.method == ShutdownRequest::METHOD.as_str() {
             self.is_shut_down = true;
             self.out.answer(&request.id, Json::of(&()));
         } else if let Some(sources) = &mut self.sources
@@ -101,12 +104,12 @@ impl Server {
         };
         tracing::debug!(method, took = ?started.elapsed(), is_cancelled = id.is_none(), "ended");
         let Some(id) = id else { return };
-        let is_command = method == ExecuteCommand::METHOD;
+        let is_command = method == ExecuteCommandRequest::METHOD.as_str();
         match result {
             Ok(result) if !is_command => self.out.answer(&id, result),
             // A command's result is an edit for the client to apply, unless the text has moved on.
             Ok(edit) if stop.check().is_ok() => {
-                self.out.ask_with::<ApplyWorkspaceEdit>(edit);
+                self.out.ask_with::<ApplyWorkspaceEditRequest>(edit);
                 self.out.answer(&id, Json::of(&()));
             }
             Ok(_) => self.out.refuse(&id, ErrorCode::ContentModified, requests::TEXT_CHANGED),

@@ -13,13 +13,11 @@ use irdb::Database;
 use irdb_driver::args::Options;
 use irdb_driver::failure::Failure;
 use lsp_server::{Message, Notification};
-use lsp_types::notification::{
-    Cancel, DidChangeTextDocument, DidCloseTextDocument, DidOpenTextDocument, DidSaveTextDocument,
-    Exit, Initialized, Notification as _,
-};
-use lsp_types::request::RegisterCapability;
 use lsp_types::{
-    DidCloseTextDocumentParams, DidSaveTextDocumentParams, Registration, RegistrationParams,
+    CancelNotification, DidChangeTextDocumentNotification, DidCloseTextDocumentNotification,
+    DidCloseTextDocumentParams, DidOpenTextDocumentNotification, DidSaveTextDocumentNotification,
+    DidSaveTextDocumentParams, ExitNotification, InitializedNotification, Notification as _,
+    Registration, RegistrationParams, RegistrationRequest,
 };
 use serde_json::Value;
 
@@ -118,7 +116,7 @@ impl Server {
         self.checker.note_activity();
         match message {
             Message::Request(request) => self.request(request),
-            Message::Notification(note) if note.method == Exit::METHOD => {
+            Message::Notification(note) if note.method == ExitNotification::METHOD.as_str() => {
                 return ControlFlow::Break(());
             }
             Message::Notification(note) => self.notification(note),
@@ -145,24 +143,24 @@ impl Server {
     }
 
     fn dispatch(&mut self, method: &str, mut params: Value) -> Result<(), Failure> {
-        match method {
-            Initialized::METHOD if !self.registrations.is_empty() => {
+        match method.into() {
+            InitializedNotification::METHOD if !self.registrations.is_empty() => {
                 let registrations = std::mem::take(&mut self.registrations);
-                self.out.ask::<RegisterCapability>(&RegistrationParams { registrations });
+                self.out.ask::<RegistrationRequest>(&RegistrationParams { registrations });
             }
-            DidOpenTextDocument::METHOD => self.open(parse(params)?)?,
-            DidChangeTextDocument::METHOD => self.change(parse(params)?)?,
-            DidCloseTextDocument::METHOD => {
+            DidOpenTextDocumentNotification::METHOD => self.open(parse(params)?)?,
+            DidChangeTextDocumentNotification::METHOD => self.change(parse(params)?)?,
+            DidCloseTextDocumentNotification::METHOD => {
                 let params: DidCloseTextDocumentParams = parse(params)?;
                 self.close(&params.text_document.uri)?;
             }
-            DidSaveTextDocument::METHOD => {
+            DidSaveTextDocumentNotification::METHOD => {
                 let params: DidSaveTextDocumentParams = parse(params)?;
                 if let Some(sources) = &self.sources {
                     sources.save(&params.text_document.uri);
                 }
             }
-            Cancel::METHOD => {
+            CancelNotification::METHOD => {
                 let id = params.get_mut("id").map(Value::take).unwrap_or_default();
                 self.cancel(&parse(id)?);
             }

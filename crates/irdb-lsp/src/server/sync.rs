@@ -1,23 +1,21 @@
 //! Keeps the text of each open document as the editor has it, and says so where that fails.
 
 use irdb_driver::failure::Failure;
-use lsp_types::notification::{
-    DidChangeTextDocument, DidOpenTextDocument, Notification as _, PublishDiagnostics,
-};
 use lsp_types::{
-    DidChangeTextDocumentParams, DidOpenTextDocumentParams, PublishDiagnosticsParams, Range,
-    TextDocumentContentChangeEvent, TextDocumentItem, Uri,
+    DidChangeTextDocumentNotification, DidOpenTextDocumentNotification, DidOpenTextDocumentParams,
+    Notification as _, PublishDiagnosticsNotification, PublishDiagnosticsParams, Range,
+    TextDocumentItem, Uri,
 };
 use serde_json::Value;
 
 use super::Server;
+use crate::changes::{DidChange, TextChange};
 use crate::convert::Converter;
 use crate::diagnostics::not_checked;
 use crate::document::Document;
 use crate::guard::catch_panic;
 use crate::line_ends::LineEnds;
 use crate::source::is_source;
-use crate::uri::spelling;
 
 /// A document that the server could not open, or that missed a change. Any answer about it might be
 /// for other text than the editor's, so there is none until the whole text comes again.
@@ -36,10 +34,15 @@ enum Kind {
 impl Lost {
     /// The document that is lost if a notification fails.
     pub fn subject_of(method: &str, params: &Value) -> Option<Uri> {
-        if ![DidOpenTextDocument::METHOD, DidChangeTextDocument::METHOD].contains(&method) {
+        if ![
+            DidOpenTextDocumentNotification::METHOD.as_str(),
+            DidChangeTextDocumentNotification::METHOD.as_str(),
+        ]
+        .contains(&method)
+        {
             return None;
         }
-        params.pointer("/textDocument/uri")?.as_str()?.parse().ok()
+        Some(params.pointer("/textDocument/uri")?.as_str()?.into())
     }
 }
 
@@ -58,7 +61,7 @@ impl Server {
         }
         self.interrupt();
         let (line_ends, text) = LineEnds::of(&item.text);
-        let file = self.db.add_text(&spelling(&item.uri), &text)?;
+        let file = self.db.add_text(item.uri.as_ref(), &text)?;
         let document = Document::new(item.uri, file, item.version, line_ends, self.out.clone());
         self.documents.insert(document.uri.to_string(), document);
         self.recheck_all()?;
@@ -74,23 +77,20 @@ impl Server {
         Ok(())
     }
 
-    pub(super) fn change(
-        &mut self,
-        mut params: DidChangeTextDocumentParams,
-    ) -> Result<(), Failure> {
+    pub(super) fn change(&mut self, mut params: DidChange) -> Result<(), Failure> {
         let uri = params.text_document.uri.clone();
         let version = params.text_document.version;
         let mut ranges = params.content_changes.iter().filter_map(|edit| edit.range);
         if ranges.any(|range| range.end < range.start) {
             return Err(Failure::Usage("a range ends before it starts".into()));
         }
-        if let Some(lost) = self.lost.get(uri.as_str()) {
+        if let Some(lost) = self.lost.get(uri.as_ref()) {
             let whole = params.content_changes.iter().rposition(|edit| edit.range.is_none());
             // Otherwise its diagnostic goes on saying that changes are not followed.
             let (Some(kind), Some(whole)) = (lost.kind, whole) else { return Ok(()) };
             let later = params.content_changes.split_off(whole + 1);
             let text = std::mem::replace(&mut params.content_changes, later).remove(whole).text;
-            self.open_as(kind, TextDocumentItem::new(uri.clone(), String::new(), version, text))?;
+            self.open_as(kind, TextDocumentItem::new(uri.clone(), "".into(), version, text))?;
         }
         if let Some(sources) = &mut self.sources
             && sources.is_open(&uri)
@@ -98,7 +98,7 @@ impl Server {
             sources.change(&params);
             return Ok(());
         }
-        let Some(document) = self.documents.get_mut(uri.as_str()) else {
+        let Some(document) = self.documents.get_mut(uri.as_ref()) else {
             return Err(Failure::Usage("the document is not open".into()));
         };
         document.version = version;
@@ -110,8 +110,8 @@ impl Server {
         Ok(())
     }
 
-    fn apply(&mut self, uri: &Uri, edit: &TextDocumentContentChangeEvent) -> irdb::Result<()> {
-        let document = self.documents.get_mut(uri.as_str()).ok_or(irdb::Error::Stale)?;
+    fn apply(&mut self, uri: &Uri, edit: &TextChange) -> irdb::Result<()> {
+        let document = self.documents.get_mut(uri.as_ref()).ok_or(irdb::Error::Stale)?;
         let file = document.file;
         let change = match edit.range {
             Some(range) => {
@@ -137,11 +137,11 @@ impl Server {
         if let Some(sources) = &mut self.sources {
             sources.close(uri);
         }
-        if let Some(Lost { uri, .. }) = self.lost.remove(uri.as_str()) {
-            let nothing = PublishDiagnosticsParams::new(uri, Vec::new(), None);
-            self.out.notify::<PublishDiagnostics>(&nothing);
+        if let Some(Lost { uri, .. }) = self.lost.remove(uri.as_ref()) {
+            let nothing = PublishDiagnosticsParams::new(uri, None, Vec::new());
+            self.out.notify::<PublishDiagnosticsNotification>(&nothing);
         }
-        let Some(document) = self.documents.remove(uri.as_str()) else { return Ok(()) };
+        let Some(document) = self.documents.remove(uri.as_ref()) else { return Ok(()) };
         self.interrupt();
         self.db.close(document.file);
         document.close();
@@ -151,20 +151,20 @@ impl Server {
 
     /// Gives up on a document's text, and tells the user.
     pub(super) fn lose(&mut self, uri: Uri, why: &str) {
-        let kind = if self.documents.contains_key(uri.as_str()) {
+        let kind = if self.documents.contains_key(uri.as_ref()) {
             Some(Kind::Ir)
         } else if self.sources.as_ref().is_some_and(|sources| sources.is_open(&uri)) {
             Some(Kind::Source)
         } else {
-            self.lost.get(uri.as_str()).and_then(|lost| lost.kind)
+            self.lost.get(uri.as_ref()).and_then(|lost| lost.kind)
         };
         // What broke the change may break this too, and the user hears of it either way.
         _ = catch_panic(|| self.close(&uri));
         let why = format!("changes are not followed until it is opened again ({why})");
-        self.out.warn(&format!("{}: {why}", spelling(&uri)));
+        self.out.warn(&format!("{uri}: {why}"));
         let diagnostics = vec![not_checked("this document", &why, Range::default())];
-        let params = PublishDiagnosticsParams::new(uri.clone(), diagnostics, None);
-        self.out.notify::<PublishDiagnostics>(&params);
+        let params = PublishDiagnosticsParams::new(uri.clone(), None, diagnostics);
+        self.out.notify::<PublishDiagnosticsNotification>(&params);
         self.lost.insert(uri.to_string(), Lost { uri, kind });
     }
 }

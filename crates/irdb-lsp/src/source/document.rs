@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lsp_types::{
-    Diagnostic, InlayHint, Position, Range, TextDocumentContentChangeEvent, TextDocumentItem, Uri,
-};
+use lsp_types::{Diagnostic, InlayHint, Position, Range, TextDocumentItem, Uri};
+
+use crate::changes::TextChange;
 
 use super::align::Alignment;
 use super::marks::{Hints, Place, SourceFinding};
@@ -59,7 +59,7 @@ impl SourceDocument {
         self.buffer.text()
     }
 
-    pub fn edit(&mut self, change: &TextDocumentContentChangeEvent) {
+    pub fn edit(&mut self, change: &TextChange) {
         match change.range {
             Some(range) => self.buffer.edit(range, &change.text, self.encoding),
             None => self.buffer = Buffer::new(&change.text),

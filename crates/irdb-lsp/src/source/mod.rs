@@ -22,11 +22,9 @@ use std::path::{Path, PathBuf};
 use crossbeam_channel::Sender;
 use irdb::render::plain;
 use lsp_server::{Request, RequestId};
-use lsp_types::notification::{LogMessage, PublishDiagnostics};
-use lsp_types::request::InlayHintRefreshRequest;
 use lsp_types::{
-    DidChangeTextDocumentParams, LogMessageParams, MessageType, PublishDiagnosticsParams,
-    TextDocumentItem, Uri,
+    InlayHintRefreshRequest, LogMessageNotification, LogMessageParams, MessageType,
+    PublishDiagnosticsNotification, PublishDiagnosticsParams, TextDocumentItem, Uri,
 };
 
 use self::build::Build;
@@ -40,6 +38,7 @@ use super::guard::Stop;
 use super::server::Event;
 use super::transport::Outbox;
 use super::uri::{file_path, path_of};
+use crate::changes::DidChange;
 use irdb_driver::failure::Failure;
 use irdb_project::Kind;
 use irdb_project::watcher::{Root, Watcher, resolved};
@@ -129,8 +128,8 @@ impl Sources {
 
     fn log(&self, text: &str) {
         tracing::info!("{}", plain(text));
-        let params = LogMessageParams { typ: MessageType::INFO, message: plain(text).into() };
-        self.out.notify::<LogMessage>(&params);
+        let params = LogMessageParams { kind: MessageType::Info, message: plain(text).into() };
+        self.out.notify::<LogMessageNotification>(&params);
     }
 
     pub fn open(&mut self, item: TextDocumentItem) {
@@ -143,11 +142,11 @@ impl Sources {
     }
 
     pub fn is_open(&self, uri: &Uri) -> bool {
-        self.documents.contains_key(uri.as_str())
+        self.documents.contains_key(uri.as_ref())
     }
 
-    pub fn change(&mut self, params: &DidChangeTextDocumentParams) {
-        let Some(document) = self.documents.get_mut(params.text_document.uri.as_str()) else {
+    pub fn change(&mut self, params: &DidChange) {
+        let Some(document) = self.documents.get_mut(params.text_document.uri.as_ref()) else {
             return;
         };
         document.version = params.text_document.version;
@@ -158,13 +157,13 @@ impl Sources {
     }
 
     pub fn save(&self, uri: &Uri) {
-        if let Some(document) = self.documents.get(uri.as_str()) {
+        if let Some(document) = self.documents.get(uri.as_ref()) {
             self.order(Order::Save { path: document.path.clone(), text: document.text() });
         }
     }
 
     pub fn close(&mut self, uri: &Uri) {
-        let Some(document) = self.documents.remove(uri.as_str()) else { return };
+        let Some(document) = self.documents.remove(uri.as_ref()) else { return };
         self.publish(&document, Vec::new());
         self.stop_requests(uri);
         // A link gives one file a second URI.
@@ -233,9 +232,9 @@ impl Sources {
     fn publish(&self, document: &SourceDocument, diagnostics: Vec<lsp_types::Diagnostic>) {
         let params = PublishDiagnosticsParams::new(
             document.uri.clone(),
-            diagnostics,
             Some(document.version),
+            diagnostics,
         );
-        self.out.notify::<PublishDiagnostics>(&params);
+        self.out.notify::<PublishDiagnosticsNotification>(&params);
     }
 }

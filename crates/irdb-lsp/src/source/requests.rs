@@ -2,11 +2,9 @@
 
 use irdb::render::plain;
 use lsp_server::{ErrorCode, Request, RequestId};
-use lsp_types::request::{
-    ExecuteCommand, HoverRequest, InlayHintRequest, Request as _, ShowDocument,
-};
 use lsp_types::{
-    Hover, InlayHintParams, Location, MessageType, Range, ShowDocumentParams,
+    ExecuteCommandRequest, Hover, HoverRequest, InlayHintParams, InlayHintRequest, Location,
+    MessageType, Range, Request as _, ShowDocumentParams, ShowDocumentRequest,
     TextDocumentPositionParams, Uri,
 };
 use serde::Deserialize;
@@ -31,14 +29,14 @@ struct GoToIr {
 
 /// The URI of the document that a request is about.
 fn subject(request: &Request) -> Option<&str> {
-    let is_command = request.method == ExecuteCommand::METHOD;
+    let is_command = request.method == ExecuteCommandRequest::METHOD.as_str();
     let pointer = if is_command { "/arguments/0/textDocument/uri" } else { "/textDocument/uri" };
     request.params.pointer(pointer)?.as_str()
 }
 
 impl Sources {
     pub fn is_for(&self, request: &Request) -> bool {
-        request.method == ExecuteCommand::METHOD
+        request.method == ExecuteCommandRequest::METHOD.as_str()
             || subject(request).is_some_and(|uri| self.documents.contains_key(uri))
     }
 
@@ -54,13 +52,14 @@ impl Sources {
         let Some(document) = document else {
             return Err(format!("{GO_TO_IR} takes a position in an open source file").into());
         };
-        let needs_hints = [InlayHintRequest::METHOD, ExecuteCommand::METHOD];
+        let needs_hints =
+            [InlayHintRequest::METHOD.as_str(), ExecuteCommandRequest::METHOD.as_str()];
         if document.hints.is_none() && needs_hints.contains(&request.method.as_str()) {
             self.early.push(request);
             return Ok(());
         }
         let Request { id, method, mut params } = request;
-        match method.as_str() {
+        match method.as_str().into() {
             InlayHintRequest::METHOD => {
                 let params: InlayHintParams = serde_json::from_value(params)?;
                 self.out.answer(&id, Json::of(&document.inlay_hints(params.range)));
@@ -76,7 +75,7 @@ impl Sources {
                 self.order(Order::Explain { id: id.clone(), places, stop: pending.stop.clone() });
                 self.pending.insert(id, pending);
             }
-            ExecuteCommand::METHOD if params["command"] == GO_TO_IR => {
+            ExecuteCommandRequest::METHOD if params["command"] == GO_TO_IR => {
                 let command: GoToIr = serde_json::from_value(params["arguments"][0].take())?;
                 let places = document.compiled_places(command.place.position.line);
                 let shows = command.show != Some(false);
@@ -84,7 +83,9 @@ impl Sources {
                 self.order(Order::Locate { id: id.clone(), places, stop: pending.stop.clone() });
                 self.pending.insert(id, pending);
             }
-            ExecuteCommand::METHOD => return Err(format!("the only command is {GO_TO_IR}").into()),
+            ExecuteCommandRequest::METHOD => {
+                return Err(format!("the only command is {GO_TO_IR}").into());
+            }
             // All else about a source file is for its language's own server.
             _ => self.out.answer(&id, Json::of(&Value::Null)),
         }
@@ -109,7 +110,7 @@ impl Sources {
 
     /// For a document that is closed. The worker's refusals still come.
     pub(super) fn stop_requests(&self, uri: &Uri) {
-        for pending in self.pending.values().filter(|pending| pending.uri == uri.as_str()) {
+        for pending in self.pending.values().filter(|pending| pending.uri == uri.as_ref()) {
             pending.stop.raise();
         }
     }
@@ -132,7 +133,7 @@ impl Sources {
         };
         match locations.first() {
             Some(first) if pending.shows_result && self.client.shows_documents => {
-                self.out.ask::<ShowDocument>(&ShowDocumentParams {
+                self.out.ask::<ShowDocumentRequest>(&ShowDocumentParams {
                     uri: first.uri.clone(),
                     external: None,
                     take_focus: Some(true),
@@ -140,7 +141,7 @@ impl Sources {
                 });
             }
             None if pending.shows_result => {
-                self.out.show(MessageType::INFO, "no IR comes from this line as it is now");
+                self.out.show(MessageType::Info, "no IR comes from this line as it is now");
             }
             _ => {}
         }
