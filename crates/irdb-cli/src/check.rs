@@ -34,7 +34,7 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
         report.check(&mut run, &files)?;
     }
     let outcome = report.finish(&mut run);
-    run.leak();
+    run.release();
     outcome
 }
 

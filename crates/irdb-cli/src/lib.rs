@@ -25,6 +25,7 @@ use crate::args::{Cli, Command};
 pub fn main(setup: impl Fn(&mut Database) + Send + Sync + 'static) -> ExitCode {
     let mut cli = Cli::parse();
     cli.options.setup = Setup::new(setup);
+    cli.options.exits_after_run = true;
     match execute(cli) {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,
         Ok(Outcome::InputHasErrors) => ExitCode::from(1),
@@ -66,3 +67,8 @@ fn print_completions(shell: clap_complete::Shell) -> Result<Outcome, Failure> {
     std::io::stdout().write_all(&script)?;
     Ok(Outcome::Clean)
 }
+
+/// Compiles the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Manual;

@@ -8,6 +8,7 @@ use irdb::render::Format;
 use irdb_driver::args::{BuildArgs, format_parser, parse_size};
 
 #[derive(Args)]
+#[non_exhaustive]
 pub struct DiffArgs {
     /// The build before: a file, a folder, a Cargo.toml or a compile_commands.json
     pub old: PathBuf,

@@ -1,4 +1,6 @@
-//! `irdb diff`.
+//! The costs that were added, removed or resized between two builds, as `irdb diff` lists them.
+//!
+//! [`compare`] gives them as data, and [`run`] prints them.
 
 mod args;
 mod build;
@@ -17,11 +19,10 @@ use irdb::FunctionId;
 use irdb::facts::CostKind;
 use irdb::ranking::{CostRow, ProgramCosts, Scope};
 use irdb::render::Format;
-use irdb_driver::args::Options;
-use irdb_driver::failure::{Failure, Outcome};
 use irdb_driver::inputs::{check_build_flags, check_source_root, repository_of};
 use irdb_driver::terminal::say;
 use irdb_driver::words::counted;
+use irdb_driver::{Failure, Options, Outcome};
 use serde::Serialize;
 
 pub use self::args::DiffArgs;
@@ -32,27 +33,32 @@ use self::sites::{Difference, Site};
 /// What a size that is known only at run time counts as, here as in `top`.
 const ASSUMED_BYTES: u64 = 256;
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+/// What became of a cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Change {
+pub enum Change {
     Added,
+    /// It has another size, or its line has more or fewer like it.
     Changed,
     Removed,
 }
 
+/// A cost that differs. It serializes as a line of `--format json`.
 #[derive(Serialize)]
-struct ChangeRow {
-    change: Change,
+pub struct CostChange {
+    pub change: Change,
     /// Whether it was added or grew.
     #[serde(rename = "grew")]
-    has_grown: bool,
+    pub has_grown: bool,
+    /// Whether `--deny` names it.
     #[serde(rename = "denied")]
-    is_denied: bool,
+    pub is_denied: bool,
+    /// Its size before, if that changed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    old_bytes: Option<u64>,
+    pub old_bytes: Option<u64>,
     /// The old build's if it was removed, and otherwise the new one's.
     #[serde(flatten)]
-    row: CostRow,
+    pub row: CostRow,
     #[serde(skip)]
     holder: FunctionId,
 }
@@ -64,7 +70,26 @@ struct Found<'a> {
     difference: Difference,
 }
 
-pub fn run(args: &DiffArgs, options: &Options) -> Result<Outcome, Failure> {
+/// How two builds differ.
+pub struct Comparison {
+    /// Those that are denied come first, and then those that grew.
+    pub changes: Vec<CostChange>,
+    /// How many costs are the same in both builds.
+    pub unchanged: usize,
+    /// A sentence for each kind of cost that could not be compared.
+    pub caveats: Vec<String>,
+    /// A sentence for each part of a project that did not compile.
+    pub left_out: Vec<String>,
+    /// Whether either build's IR has errors.
+    pub has_errors: bool,
+    builds: Both<Build>,
+    /// Where the new build's sources are.
+    folder: Option<PathBuf>,
+}
+
+/// Opens or builds both sides, and pairs their costs. Progress and errors in the input go to
+/// standard error.
+pub fn compare(args: &DiffArgs, options: &Options) -> Result<Comparison, Failure> {
     check_flags(args)?;
     let mut old = Build::open(&args.old, args, options)?;
     let mut new = Build::open(&args.new, args, options)?;
@@ -90,32 +115,47 @@ pub fn run(args: &DiffArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut rows = explained(&changes.found.new, &mut new, &new_costs, args)?;
     rows.extend(explained(&changes.found.old, &mut old, &old_costs, args)?);
     rows.sort_by(|a, b| {
-        let standing = |row: &ChangeRow| (row.is_denied, row.has_grown);
+        let standing = |row: &CostChange| (row.is_denied, row.has_grown);
         standing(b).cmp(&standing(a)).then(b.row.total.total_cmp(&a.row.total))
     });
-    write(&rows, &old, &mut new, args, folders.new.as_deref())?;
 
+    let mut caveats = Vec::new();
     if folders.new.is_some() && (sites.old.is_empty() || sites.new.is_empty()) {
-        say("a build has no costs under its folder; it needs debug information, and --under \
-             must name the folder that it was compiled in");
+        let sentence = "a build has no costs under its folder; it needs debug information, and \
+                        --under must name the folder that it was compiled in";
+        caveats.push(sentence.into());
     }
-    if let Some(sentence) = generics::unseen(&new.run.db.read(), &new.files, &new_costs)? {
-        say(&sentence);
-    }
+    caveats.extend(generics::unseen(&new.run.db.read(), &new.files, &new_costs)?);
     let broken = old.broken + new.broken;
     if broken > 0 {
-        say(&format!(
-            "left out {} with errors, which `irdb check` shows",
-            counted(broken, "function")
-        ));
+        let functions = counted(broken, "function");
+        caveats.push(format!("left out {functions} with errors, which `irdb check` shows"));
     }
-    let is_denied = rows.iter().any(|row| row.is_denied);
+    Ok(Comparison {
+        changes: rows,
+        unchanged: changes.unchanged,
+        caveats,
+        left_out: [old.run.left_out(), new.run.left_out()].concat(),
+        has_errors: old.has_file_errors || new.has_file_errors || broken > 0,
+        builds: Both { old, new },
+        folder: folders.new,
+    })
+}
+
+/// Prints the changes to standard output in `args.format`, and a summary to standard error.
+pub fn run(args: &DiffArgs, options: &Options) -> Result<Outcome, Failure> {
+    let mut comparison = compare(args, options)?;
+    write(&mut comparison, args)?;
+    let Comparison { changes, unchanged, caveats, has_errors, mut builds, .. } = comparison;
+    for sentence in &caveats {
+        say(sentence);
+    }
+    let is_denied = changes.iter().any(|change| change.is_denied);
     let needs_summary = args.format == Format::Text || is_denied;
-    let summary = output::summary(&rows, changes.unchanged);
-    let finished = old.run.finish(None);
-    new.run.finish(if needs_summary { Some(summary) } else { None })?;
+    let summary = output::summary(&changes, unchanged);
+    let finished = builds.old.run.finish(None);
+    builds.new.run.finish(if needs_summary { Some(summary) } else { None })?;
     finished?;
-    let has_errors = old.has_file_errors || new.has_file_errors || broken > 0;
     Ok(if is_denied || has_errors { Outcome::InputHasErrors } else { Outcome::Clean })
 }
 
@@ -231,7 +271,7 @@ fn explained(
     build: &mut Build,
     costs: &ProgramCosts,
     args: &DiffArgs,
-) -> Result<Vec<ChangeRow>, Failure> {
+) -> Result<Vec<CostChange>, Failure> {
     let wanted: Vec<_> = found
         .iter()
         .map(|found| Wanted { site: found.site, cost: found.difference.cost })
@@ -244,26 +284,28 @@ fn explained(
         let mut denials = args.deny.iter().filter(|denial| denial.kind == estimate.kind);
         let is_denied = has_grown && denials.any(|denial| bytes >= denial.least_bytes);
         let holder = found.site.costs[cost].holder;
-        rows.push(ChangeRow { change: found.change, has_grown, is_denied, old_bytes, row, holder });
+        rows.push(CostChange {
+            change: found.change,
+            has_grown,
+            is_denied,
+            old_bytes,
+            row,
+            holder,
+        });
     }
     Ok(rows)
 }
 
-fn write(
-    rows: &[ChangeRow],
-    old: &Build,
-    new: &mut Build,
-    args: &DiffArgs,
-    folder: Option<&Path>,
-) -> Result<(), Failure> {
+fn write(comparison: &mut Comparison, args: &DiffArgs) -> Result<(), Failure> {
+    let Comparison { changes, left_out, builds, folder, .. } = comparison;
+    let run = &mut builds.new.run;
     match args.format {
-        Format::Json => new.run.write_json(rows),
+        Format::Json => run.write_json(changes),
         Format::Sarif => {
-            let folder = std::path::absolute(folder.unwrap_or(Path::new(".")))?;
+            let folder = std::path::absolute(folder.as_deref().unwrap_or(Path::new(".")))?;
             let root = args.source_root.as_deref().unwrap_or(repository_of(&folder));
-            let left_out = [old.run.left_out(), new.run.left_out()].concat();
-            output::sarif(&mut new.run.out, &new.run.db.read(), rows, &left_out, root)
+            output::sarif(&mut run.out, &run.db.read(), changes, left_out, root)
         }
-        _ => Ok(new.run.out.write_all(output::text(rows).as_bytes())?),
+        _ => Ok(run.out.write_all(output::text(changes).as_bytes())?),
     }
 }

@@ -10,10 +10,10 @@ use irdb_driver::failure::Failure;
 use irdb_driver::table::{heading, table};
 use irdb_driver::words::{cost_place, counted, short_number, word};
 
-use super::{Change, ChangeRow};
+use super::{Change, CostChange};
 
 /// A line of figures for each change, with its function and reason below it.
-pub fn text(rows: &[ChangeRow]) -> String {
+pub fn text(rows: &[CostChange]) -> String {
     if rows.is_empty() {
         return String::new();
     }
@@ -37,7 +37,7 @@ pub fn text(rows: &[ChangeRow]) -> String {
     let mut lines = figures.split_inclusive('\n');
 
     let mut text = lines.next().unwrap_or_default().to_owned();
-    for (line, ChangeRow { row, is_denied, .. }) in lines.zip(rows) {
+    for (line, CostChange { row, is_denied, .. }) in lines.zip(rows) {
         let verdict = if *is_denied { " (denied)" } else { "" };
         text += line;
         text +=
@@ -46,7 +46,7 @@ pub fn text(rows: &[ChangeRow]) -> String {
     text
 }
 
-pub fn summary(rows: &[ChangeRow], unchanged: usize) -> String {
+pub fn summary(rows: &[CostChange], unchanged: usize) -> String {
     let count = |wanted| rows.iter().filter(|row| verb(row) == wanted).count();
     let mut summary = format!(
         "{} added, {} grew, {} shrank, {} removed, {unchanged} unchanged",
@@ -62,7 +62,7 @@ pub fn summary(rows: &[ChangeRow], unchanged: usize) -> String {
     summary
 }
 
-fn verb(row: &ChangeRow) -> &'static str {
+fn verb(row: &CostChange) -> &'static str {
     match row.change {
         Change::Added => "added",
         Change::Removed => "removed",
@@ -72,7 +72,7 @@ fn verb(row: &ChangeRow) -> &'static str {
 }
 
 /// Such as `64`, `16 -> 64` or `?`.
-fn sizes(change: &ChangeRow) -> String {
+fn sizes(change: &CostChange) -> String {
     let bytes = change.row.cost.estimate.bytes.map_or("?".into(), |bytes| bytes.to_string());
     match change.old_bytes {
         Some(old) => format!("{old} -> {bytes}"),
@@ -84,7 +84,7 @@ fn sizes(change: &ChangeRow) -> String {
 pub fn sarif(
     out: &mut dyn Write,
     snapshot: &Snapshot,
-    rows: &[ChangeRow],
+    rows: &[CostChange],
     left_out: &[String],
     root: &Path,
 ) -> Result<(), Failure> {
@@ -103,7 +103,7 @@ pub fn sarif(
     Ok(())
 }
 
-fn message(change: &ChangeRow, noun: &str) -> String {
+fn message(change: &CostChange, noun: &str) -> String {
     let cost = &change.row.cost;
     let size = cost.estimate.bytes.map(|bytes| counted(bytes as usize, "byte"));
     let what = match (change.change, change.old_bytes, size) {

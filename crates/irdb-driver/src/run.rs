@@ -22,6 +22,7 @@ pub struct Run {
     pub out: BufWriter<Stdout>,
     pub retention: Retention,
     prints_statistics: bool,
+    exits_after_run: bool,
     started: Instant,
     /// The database counts only the functions of open files.
     closed_functions: usize,
@@ -50,6 +51,7 @@ impl Run {
             out: BufWriter::with_capacity(64 << 10, Stdout),
             retention: Retention::Discard,
             prints_statistics: options.stats,
+            exits_after_run: options.exits_after_run,
             started: Instant::now(),
             closed_functions: 0,
             jobs: options.jobs,
@@ -245,8 +247,10 @@ impl Run {
         Ok(())
     }
 
-    /// For the end of the process: the system takes the index back faster than dropping it would.
-    pub fn leak(self) {
-        std::mem::forget(self);
+    /// At the end of the process, the system takes the index back faster than dropping it would.
+    pub fn release(self) {
+        if self.exits_after_run {
+            std::mem::forget(self);
+        }
     }
 }

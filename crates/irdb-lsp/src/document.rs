@@ -18,8 +18,8 @@ use super::client::Client;
 use super::diagnostics::{Batch, Checked, Job};
 use super::guard::Stop;
 use super::line_ends::LineEnds;
+use super::outbox::Outbox;
 use super::queue::Queue;
-use super::transport::Outbox;
 
 const BATCH_FUNCTIONS: usize = 64;
 /// With more functions than this to go, a progress bar appears at once.

@@ -1,14 +1,66 @@
-//! From the bytes of a message to a request, a notification or a response.
+//! From standard input to requests and notifications.
+//!
+//! `lsp_server::Message::read` would drop a change whose text holds invalid UTF-8, and allocates
+//! whatever length a header claims.
 
+use std::io::{self, BufRead, Read};
+
+use crossbeam_channel::{Receiver, Sender};
 use lsp_server::{ErrorCode, Message, Notification, Request, RequestId};
 use lsp_types::{DidChangeTextDocumentNotification, Notification as _};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::transport::Outbox;
+use super::outbox::Outbox;
+
+const LENGTH_HEADER: &str = "content-length:";
+
+/// Reads on a thread of its own. What is no message gets its error through `out`.
+pub fn start(out: Outbox) -> Receiver<Message> {
+    let (sender, messages) = crossbeam_channel::bounded(0);
+    std::thread::spawn(move || read_all(&sender, &out));
+    messages
+}
+
+fn read_all(messages: &Sender<Message>, out: &Outbox) {
+    let mut input = io::stdin().lock();
+    while let Ok(Some(body)) = read_body(&mut input, out) {
+        if let Some(message) = decode(body, out)
+            && messages.send(message).is_err()
+        {
+            return;
+        }
+    }
+}
+
+/// `None` at the end of the input.
+fn read_body(input: &mut impl BufRead, out: &Outbox) -> io::Result<Option<Vec<u8>>> {
+    let mut length = None;
+    let mut has_headers = false;
+    loop {
+        let mut line = Vec::new();
+        if input.read_until(b'\n', &mut line)? == 0 {
+            return Ok(None);
+        }
+        let line = String::from_utf8_lossy(line.trim_ascii()).to_ascii_lowercase();
+        if !line.is_empty() {
+            has_headers = true;
+            // After a message of unknown length, the next header follows it on the same line.
+            if let Some((_, number)) = line.rsplit_once(LENGTH_HEADER) {
+                length = number.trim().parse::<u64>().ok();
+            }
+        } else if let Some(length) = length {
+            let mut body = Vec::new();
+            let read = input.take(length).read_to_end(&mut body)?;
+            return Ok((read as u64 == length).then_some(body));
+        } else if std::mem::take(&mut has_headers) {
+            out.refuse(&Value::Null, ErrorCode::ParseError, "a header has no valid Content-Length");
+        }
+    }
+}
 
 /// `None` for a response, since none matters, and for what is no message. That gets its error here.
-pub fn decode(body: Vec<u8>, out: &Outbox) -> Option<Message> {
+fn decode(body: Vec<u8>, out: &Outbox) -> Option<Message> {
     // An editor may hold bytes that are no UTF-8, or half of a surrogate pair, and sends them as they are.
     let text = match String::from_utf8(body) {
         Ok(text) => text,

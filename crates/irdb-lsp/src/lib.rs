@@ -1,8 +1,8 @@
-//! `irdb lsp`: a language server on the public library alone.
+//! irdb's language server, as `irdb lsp` runs it. It uses the public library alone.
 //!
 //! This thread owns the database and only applies edits. Requests and diagnostics run on snapshots
 //! in other threads, so an edit cancels them and never waits long. Source files are
-//! [served apart](source), from the IR that a build leaves on disk.
+//! served apart, in `source`, from the IR that a build leaves on disk.
 
 mod actions;
 mod calls;
@@ -21,33 +21,37 @@ mod json;
 mod line_ends;
 mod log;
 mod names;
+mod outbox;
 mod outline;
 mod queue;
 mod requests;
 mod server;
 mod source;
-mod transport;
 mod uri;
 
 use std::fmt::Display;
 
 use crossbeam_channel::{Receiver, select_biased};
 use irdb_driver::allocator;
-use irdb_driver::args::Options;
-use irdb_driver::failure::{Failure, Outcome};
+use irdb_driver::{Failure, Options, Outcome};
 use lsp_server::{ErrorCode, Message, Request};
 use lsp_types::{ExitNotification, InitializeRequest, Notification as _, Request as _};
 use serde_json::json;
 
 use self::client::{Client, IrPaths};
 use self::json::Json;
+use self::outbox::Outbox;
 use self::server::Server;
-use self::transport::{Connection, Outbox};
 
+/// Serves the client on standard input and output, until it says `exit` or goes away.
+///
+/// This is meant to be a process's whole work: it installs the logger if `IRDB_LOG` is set, turns
+/// huge pages off, and leaves its threads running.
 pub fn run(options: &Options) -> Result<Outcome, Failure> {
     log::start()?;
     allocator::use_small_pages();
-    let Connection { messages, out, writer } = transport::connect();
+    let (out, writer) = Outbox::start();
+    let messages = incoming::start(out.clone());
     let is_shut_down = serve(&messages, &out, options);
     out.close();
     writer.join().map_err(|_| broken("the writer failed"))??;
@@ -94,7 +98,9 @@ fn serve(messages: &Receiver<Message>, out: &Outbox, options: &Options) -> Resul
     out.answer(&id, Json::of(&json!({"capabilities": offer.capabilities, "serverInfo": info})));
 
     let (events, inbox) = crossbeam_channel::unbounded();
-    let mut server = Server::new(client, ir, options, out.clone(), events)?;
+    // This sender outlives the loop, which would spin on a closed channel.
+    let (listener, news) = crossbeam_channel::unbounded();
+    let mut server = Server::new(client, ir, options, out.clone(), events, listener.clone())?;
     server.register_when_initialized(offer.registrations);
     loop {
         let alarm = server.alarm().map_or(crossbeam_channel::never(), crossbeam_channel::at);
@@ -109,6 +115,11 @@ fn serve(messages: &Receiver<Message>, out: &Outbox, options: &Options) -> Resul
             recv(inbox) -> event => {
                 if let Ok(event) = event {
                     server.event(event);
+                }
+            }
+            recv(news) -> news => {
+                if let Ok(news) = news {
+                    server.hear(news);
                 }
             }
             recv(alarm) -> _ => {}

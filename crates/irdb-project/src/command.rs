@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::database::{LANGUAGES, is_source};
+use super::languages::{LANGUAGES, is_source};
 use super::{Mode, platform};
 
 /// The variables that change what clang reads.

@@ -8,15 +8,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
 use super::command::language_of;
+use super::languages::{LANGUAGES, is_source};
 use super::{Error, failed_at, folder_of};
-
-/// The extensions that clang compiles as C, C++ or Objective-C.
-const SOURCE_EXTENSIONS: &[&str] =
-    &["c", "i", "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "ii", "m", "mm", "M"];
-
-/// The same, as `-x` names them.
-pub const LANGUAGES: &[&str] =
-    &["c", "c++", "objective-c", "objective-c++", "cpp-output", "c++-cpp-output"];
 
 pub struct Database {
     /// Those in C or C++. A file may have several.
@@ -93,10 +86,6 @@ impl Entry {
             None => is_source(&self.file),
         }
     }
-}
-
-pub fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|found| SOURCE_EXTENSIONS.iter().any(|known| found == *known))
 }
 
 /// A path that does not exist stays as it is, and the compiler says so.

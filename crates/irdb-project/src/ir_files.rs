@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+/// Whether a file holds IR, going by its extension.
 pub fn is_ir_file(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| ["ll", "sil", "bc"].iter().any(|known| extension == *known))

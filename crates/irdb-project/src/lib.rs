@@ -1,5 +1,7 @@
 //! Gets the IR of a project, by building it in a folder of irdb's own.
 //!
+//! Start from [`OpenProject`], which keeps that IR up to date in a database. [`Project`] only builds.
+//!
 //! A build gives the list of the IR files that it made or found up to date, and only those are
 //! read. Whatever else an earlier build left in the folder is therefore never counted.
 
@@ -12,6 +14,9 @@ mod database;
 mod depfile;
 mod headers;
 mod ir_files;
+mod languages;
+mod open_files;
+mod open_project;
 mod platform;
 mod record;
 mod stamp;
@@ -25,14 +30,17 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-pub use self::callgrind::Executable;
+pub use self::callgrind::{Executable, Profiled};
 pub use self::ir_files::{drop_second_names, is_ir_file};
+pub use self::open_files::OpenFiles;
+pub use self::open_project::{Loaded, OpenProject};
 pub use self::stamp::Stamp;
 
 /// How a project is compiled.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Mode {
     /// For findings: the optimizer would erase the bugs.
+    #[default]
     Unoptimized,
     /// For costs: only those that the optimizer leaves are paid.
     Release,
@@ -40,9 +48,12 @@ pub enum Mode {
     WholeLibraries,
 }
 
+/// The kinds of project.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
+    /// A `Cargo.toml`.
     Cargo,
+    /// A `compile_commands.json`.
     CompileCommands,
 }
 
@@ -62,8 +73,11 @@ impl Kind {
 #[error("{0}")]
 pub struct Error(String);
 
+/// How a project is built. The default is what `irdb check` does.
+#[derive(Clone, Default)]
 pub struct Settings {
     pub mode: Mode,
+    /// How many compilers run at once, if not one for each core.
     pub jobs: Option<NonZeroUsize>,
     /// Where projects are built, if not in the user's cache folder.
     pub cache_dir: Option<PathBuf>,
@@ -72,10 +86,14 @@ pub struct Settings {
     pub cargo: CargoSettings,
 }
 
+/// What only a Cargo project takes.
+#[derive(Clone, Default)]
 pub struct CargoSettings {
     /// The flags of `cargo build` that pick packages, features and targets.
     pub selection: Vec<String>,
+    /// The triple for `--target`.
     pub platform: Option<String>,
+    /// The profile, if not the one that the mode picks.
     pub profile: Option<String>,
     /// Whether Cargo writes its progress to standard error.
     pub shows_progress: bool,
@@ -84,6 +102,7 @@ pub struct CargoSettings {
 /// Called after each file of a compilation database, with the number of all its files.
 pub type OnProgress<'a> = &'a (dyn Fn(usize) + Sync);
 
+/// A Cargo project or a compilation database.
 pub struct Project {
     kind: Kind,
     /// Absolute, in a folder without symbolic links.
@@ -123,6 +142,7 @@ impl Project {
         Ok(Some(Project { kind, manifest }))
     }
 
+    /// Compiles what is out of date. A part that does not compile is left out, and is no error.
     pub fn build(&self, settings: &Settings, on_progress: OnProgress<'_>) -> Result<Built, Error> {
         let out = self.build_folder(settings)?;
         // Another irdb that builds the same project, in either mode, waits until this is dropped.
@@ -166,16 +186,16 @@ impl Project {
 }
 
 /// Whether a build may come to read a file, going by its name.
-pub fn is_project_input(path: &Path) -> bool {
+fn is_project_input(path: &Path) -> bool {
     const EXTENSIONS: &[&str] =
         &["rs", "toml", "h", "hh", "hpp", "hxx", "h++", "inc", "inl", "ipp", "tcc", "def", "rsp"];
     let has_extension = |known: &&str| path.extension().is_some_and(|found| found == *known);
-    database::is_source(path) || EXTENSIONS.iter().any(has_extension)
+    languages::is_source(path) || EXTENSIONS.iter().any(has_extension)
 }
 
 /// Whether a folder is Git's, or is tagged as a cache, as Cargo's output is. A name such as
 /// `target` says nothing: C projects keep sources under it.
-pub fn holds_no_sources(folder: &Path) -> bool {
+fn holds_no_sources(folder: &Path) -> bool {
     folder.ends_with(".git") || folder.join("CACHEDIR.TAG").exists()
 }
 

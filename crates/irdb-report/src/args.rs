@@ -8,6 +8,7 @@ use irdb::ranking::Measure;
 use irdb_driver::args::{CostArgs, ProgramArgs, RunArgs, kind_parser, measure_parser};
 
 #[derive(Args)]
+#[non_exhaustive]
 pub struct ReportArgs {
     #[command(flatten)]
     pub program: ProgramArgs,

@@ -9,7 +9,7 @@ use irdb_driver::words::counted;
 use minijinja::context;
 use serde::Serialize;
 
-use super::notes::Links;
+use super::links::Links;
 use super::site::Site;
 
 /// How many entry points have their deepest chain spelled out.

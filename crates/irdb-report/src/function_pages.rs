@@ -15,8 +15,9 @@ use serde::Serialize;
 use super::Build;
 use super::costs::score;
 use super::folder::Series;
+use super::links::Links;
 use super::listing::{Listing, MAX_IR_LINES};
-use super::notes::{Links, Note, base_name};
+use super::notes::{Note, base_name};
 use super::site::Site;
 use super::sources::Sources;
 

@@ -9,7 +9,7 @@ use minijinja::context;
 use super::Build;
 use super::costs::Costs;
 use super::findings::Findings;
-use super::notes::Links;
+use super::links::Links;
 use super::site::Site;
 
 pub fn write(

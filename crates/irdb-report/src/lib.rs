@@ -11,6 +11,7 @@ mod folder;
 mod function_pages;
 mod index;
 mod lines;
+mod links;
 mod listing;
 mod notes;
 mod passes;
@@ -23,20 +24,21 @@ use std::path::Path;
 use irdb::ranking::Scope;
 use irdb::render::plain;
 use irdb::{FileId, FunctionId, Severity};
-use irdb_driver::args::{Options, ProgramArgs, Selection};
+use irdb_driver::args::{ProgramArgs, Selection};
 use irdb_driver::costs::program_costs;
-use irdb_driver::failure::{Failure, Outcome};
 use irdb_driver::inputs::selected;
 use irdb_driver::profiling;
 use irdb_driver::run::Run;
 use irdb_driver::words::counted;
+use irdb_driver::{Failure, Options, Outcome};
 use irdb_project::{Kind, Mode};
 
 pub use self::args::ReportArgs;
 use self::costs::Costs;
 use self::findings::Findings;
 use self::folder::Folder;
-use self::notes::{Links, Note};
+use self::links::Links;
+use self::notes::Note;
 use self::site::Site;
 use self::sources::Sources;
 
@@ -47,6 +49,7 @@ struct Build {
     functions: Vec<FunctionId>,
 }
 
+/// Writes the report into the folder `args.output`, and a summary to standard error.
 pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     profiling::check_flags(&args.run, &args.program)?;
     let folder = Folder::at(&args.output)?;
@@ -96,7 +99,7 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
 
     folder.replace(site.files())?;
     run.finish(Some(summary(&site, &args.output)))?;
-    run.leak();
+    run.release();
     Ok(if findings.errors > 0 { Outcome::InputHasErrors } else { Outcome::Clean })
 }
 

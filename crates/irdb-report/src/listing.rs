@@ -8,7 +8,8 @@ use irdb_driver::failure::unless_broken;
 use serde::Serialize;
 
 use super::lines::{nearest, visible};
-use super::notes::{LinkedNote, Links, Note, base_name};
+use super::links::{LinkedNote, Links};
+use super::notes::{Note, base_name};
 use super::sources::{SourceId, Sources};
 
 pub const MAX_IR_LINES: usize = 1500;

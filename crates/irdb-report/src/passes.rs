@@ -14,7 +14,8 @@ use serde::Serialize;
 use super::Build;
 use super::folder::Series;
 use super::lines::visible;
-use super::notes::{Links, base_name};
+use super::links::Links;
+use super::notes::base_name;
 use super::site::Site;
 
 const BUDGET_BYTES: usize = 12_000_000;

@@ -11,7 +11,8 @@ use serde::Serialize;
 use super::costs::{Costs, score};
 use super::folder::Series;
 use super::lines::{nearest, visible};
-use super::notes::{LinkedNote, Links, Note};
+use super::links::{LinkedNote, Links};
+use super::notes::Note;
 use super::site::{Site, Templates};
 use super::sources::{Source, SourceId, Sources, State};
 

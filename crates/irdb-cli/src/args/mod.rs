@@ -3,7 +3,6 @@
 mod check;
 mod history;
 mod opt;
-mod show;
 mod top;
 
 use clap::{Parser, Subcommand};
@@ -14,8 +13,9 @@ use irdb_report::ReportArgs;
 pub use check::{CheckArgs, Deny};
 pub use history::HistoryArgs;
 pub use opt::OptArgs;
-pub use show::{FactChoice, ShowArgs, ShowFormat};
 pub use top::TopArgs;
+
+use crate::show::ShowArgs;
 
 /// Checks, explains and rewrites LLVM IR and Swift SIL.
 #[derive(Parser)]

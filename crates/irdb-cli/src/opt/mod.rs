@@ -36,7 +36,7 @@ pub fn run(args: &OptArgs, options: &Options) -> Result<Outcome, Failure> {
     }
     staged.commit()?;
     run.finish(Some(tally.summary()))?;
-    run.leak();
+    run.release();
     Ok(Outcome::Clean)
 }
 

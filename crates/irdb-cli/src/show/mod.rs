@@ -1,10 +1,11 @@
 //! `irdb show`.
 
 mod answer;
+mod args;
 mod dot;
 mod edges;
 mod effects;
-pub mod facts;
+mod facts;
 mod frame;
 mod ownership;
 mod page;
@@ -22,9 +23,10 @@ use irdb_driver::stdout;
 use irdb_driver::terminal::say;
 use irdb_driver::words::counted;
 
+pub use self::args::ShowArgs;
+use self::args::{FactChoice, ShowFormat};
 use self::facts::{FACTS, Fact, SourceLine};
 use self::page::{Asking, Page};
-use crate::args::{FactChoice, ShowArgs, ShowFormat};
 
 /// What a job makes of one function.
 struct Shown {

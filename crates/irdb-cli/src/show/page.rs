@@ -12,8 +12,8 @@ use irdb_driver::stdout;
 use irdb_driver::table::{Columns, table};
 
 use super::answer::Answer;
+use super::args::ShowFormat;
 use super::facts::{Fact, Question, SourceLine};
-use crate::args::ShowFormat;
 
 /// The most of a streamed answer that waits in memory.
 const MAX_WAITING_BYTES: usize = 256 << 10;

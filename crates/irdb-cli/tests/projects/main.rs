@@ -4,6 +4,7 @@
 mod cargo;
 mod compile_commands;
 mod diff;
+mod library;
 mod report;
 #[path = "../support/row.rs"]
 mod row;

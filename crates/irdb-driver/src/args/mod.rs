@@ -4,20 +4,24 @@ mod build;
 mod costs;
 mod program;
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueEnum};
+use clap::{Args, Command, ValueEnum};
 use irdb::render::Format;
 
 pub use self::build::{BuildArgs, CargoArgs, RunArgs};
 pub use self::costs::{CostArgs, kind_parser, measure_parser};
 pub use self::program::ProgramArgs;
 use crate::dumps::PassChoice;
+use crate::failure::Failure;
 use crate::setup::Setup;
 
+// A documentation comment here would replace the summary in `--help`.
 #[derive(Args)]
 #[command(next_help_heading = "Resources")]
+#[non_exhaustive]
 pub struct Options {
     /// Threads to use [default: all cores]
     #[arg(long, short, global = true, value_name = "N")]
@@ -29,8 +33,26 @@ pub struct Options {
     /// After each run, print one line of JSON statistics on standard error
     #[arg(long, global = true)]
     pub stats: bool,
+    /// What is added to each database.
     #[arg(skip)]
     pub setup: Setup,
+    /// Whether the process ends with the command, which then need not free its memory.
+    #[arg(skip)]
+    pub exits_after_run: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        parse::<Options>([""; 0]).expect("every option has a default")
+    }
+}
+
+/// Reads a command's arguments from the words that follow its name on irdb's command line.
+pub fn parse<A: Args>(words: impl IntoIterator<Item: Into<OsString>>) -> Result<A, Failure> {
+    let command = A::augment_args(Command::new("irdb").no_binary_name(true));
+    let matches = command.try_get_matches_from(words.into_iter().map(Into::into));
+    let args = matches.and_then(|matches| A::from_arg_matches(&matches));
+    args.map_err(|error| Failure::Usage(error.to_string()))
 }
 
 #[derive(Args)]

@@ -29,15 +29,14 @@ use super::diagnostics::Batch;
 use super::document::Document;
 use super::guard::catch_panic;
 use super::json::Json;
+use super::outbox::Outbox;
 use super::requests::Refusal;
 use super::source::{News, Sources};
-use super::transport::Outbox;
 
 /// What another thread has finished.
 pub enum Event {
     Analysed(Batch),
     Answered(Ticket, Result<Json, Refusal>),
-    Built(News),
 }
 
 pub struct Server {
@@ -74,6 +73,7 @@ impl Server {
         options: &Options,
         out: Outbox,
         events: Sender<Event>,
+        listener: Sender<News>,
     ) -> Result<Self, Failure> {
         let mut budget = options.memory;
         let mut sources = None;
@@ -83,7 +83,7 @@ impl Server {
                 budget /= 2;
             }
             let db = options.setup.database(budget);
-            sources = Some(Sources::start(ir, client, db, out.clone(), events.clone())?);
+            sources = Some(Sources::start(ir, client, db, out.clone(), listener)?);
         }
         Ok(Server {
             db: options.setup.database(budget),
@@ -183,11 +183,14 @@ impl Server {
         match event {
             Event::Answered(ticket, result) => self.answered(ticket, result),
             Event::Analysed(batch) => self.accept(batch),
-            Event::Built(news) => {
-                if let Some(sources) = &mut self.sources {
-                    sources.hear(news);
-                }
-            }
+        }
+    }
+
+    /// Takes in what the thread that follows the build has found.
+    pub fn hear(&mut self, news: News) {
+        self.checker.note_activity();
+        if let Some(sources) = &mut self.sources {
+            sources.hear(news);
         }
     }
 

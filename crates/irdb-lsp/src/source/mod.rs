@@ -35,8 +35,7 @@ pub use self::worker::News;
 use self::worker::{Order, Worker};
 use super::client::{Client, IrPaths};
 use super::guard::Stop;
-use super::server::Event;
-use super::transport::Outbox;
+use super::outbox::Outbox;
 use super::uri::{file_path, path_of};
 use crate::changes::DidChange;
 use irdb_driver::failure::Failure;
@@ -81,7 +80,7 @@ impl Sources {
         client: Client,
         db: irdb::Database,
         out: Outbox,
-        events: Sender<Event>,
+        listener: Sender<News>,
     ) -> Result<Sources, Failure> {
         let (orders, inbox) = crossbeam_channel::unbounded();
         let sources = Sources {
@@ -98,7 +97,7 @@ impl Sources {
             .num_threads(rayon::current_num_threads())
             .build()
             .map_err(super::broken)?;
-        let worker = Worker::new(Build::new(ir.workspace, db), client, events);
+        let worker = Worker::new(Build::new(ir.workspace, db), client, listener);
         std::thread::spawn(move || worker.run(&inbox, &pool));
         std::thread::spawn(
             move || while orders.send(Order::Load(watcher.next_change())).is_ok() {},

@@ -19,7 +19,6 @@ use super::marks::Place;
 use super::survey::{Progress, Survey};
 use crate::client::Client;
 use crate::guard::{Stop, catch_panic};
-use crate::server::Event;
 
 pub enum Order {
     Load(Settled),
@@ -49,7 +48,7 @@ pub enum Fault {
 pub struct Worker {
     build: Build,
     client: Client,
-    events: Sender<Event>,
+    listener: Sender<News>,
     open: BTreeSet<PathBuf>,
     /// Whether the database has the files as the watcher last saw them.
     is_loaded: bool,
@@ -79,11 +78,11 @@ fn is_from_rebuild(error: &irdb::Error) -> bool {
 }
 
 impl Worker {
-    pub fn new(build: Build, client: Client, events: Sender<Event>) -> Worker {
+    pub fn new(build: Build, client: Client, listener: Sender<News>) -> Worker {
         Worker {
             build,
             client,
-            events,
+            listener,
             open: BTreeSet::new(),
             is_loaded: false,
             load_failure: None,
@@ -108,7 +107,7 @@ impl Worker {
     }
 
     fn tell(&self, news: News) {
-        _ = self.events.send(Event::Built(news));
+        _ = self.listener.send(news);
     }
 
     fn obey(&mut self, order: Order) {

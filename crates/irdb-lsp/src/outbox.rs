@@ -1,75 +1,18 @@
-//! Standard input and output, each on a thread of its own, so that a client which is slow to read
-//! holds up no edit.
+//! Standard output, on a thread of its own, so that a client which is slow to read holds up no edit.
 
-use std::io::{self, BufRead, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{JoinHandle, spawn};
 
 use crossbeam_channel::{Receiver, Sender};
 use irdb::render::plain;
-use lsp_server::{ErrorCode, Message, RequestId};
+use lsp_server::{ErrorCode, RequestId};
 use lsp_types::{MessageType, Notification, Request, ShowMessageNotification, ShowMessageParams};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::incoming;
 use super::json::Json;
-
-const LENGTH_HEADER: &str = "content-length:";
-
-pub struct Connection {
-    pub messages: Receiver<Message>,
-    pub out: Outbox,
-    /// It ends once the outbox is closed and all is sent.
-    pub writer: JoinHandle<io::Result<()>>,
-}
-
-pub fn connect() -> Connection {
-    let (frames, outgoing) = crossbeam_channel::unbounded();
-    let (incoming, messages) = crossbeam_channel::bounded(0);
-    let out = Outbox(frames);
-    let complaints = out.clone();
-    spawn(move || read_all(&incoming, &complaints));
-    Connection { messages, out, writer: spawn(move || write_all(&outgoing)) }
-}
-
-fn read_all(messages: &Sender<Message>, out: &Outbox) {
-    let mut input = io::stdin().lock();
-    while let Ok(Some(body)) = read_body(&mut input, out) {
-        if let Some(message) = incoming::decode(body, out)
-            && messages.send(message).is_err()
-        {
-            return;
-        }
-    }
-}
-
-/// `None` at the end of the input.
-fn read_body(input: &mut impl BufRead, out: &Outbox) -> io::Result<Option<Vec<u8>>> {
-    let mut length = None;
-    let mut has_headers = false;
-    loop {
-        let mut line = Vec::new();
-        if input.read_until(b'\n', &mut line)? == 0 {
-            return Ok(None);
-        }
-        let line = String::from_utf8_lossy(line.trim_ascii()).to_ascii_lowercase();
-        if !line.is_empty() {
-            has_headers = true;
-            // After a message of unknown length, the next header follows it on the same line.
-            if let Some((_, number)) = line.rsplit_once(LENGTH_HEADER) {
-                length = number.trim().parse::<u64>().ok();
-            }
-        } else if let Some(length) = length {
-            let mut body = Vec::new();
-            let read = input.take(length).read_to_end(&mut body)?;
-            return Ok((read as u64 == length).then_some(body));
-        } else if std::mem::take(&mut has_headers) {
-            out.refuse(&Value::Null, ErrorCode::ParseError, "a header has no valid Content-Length");
-        }
-    }
-}
 
 enum Outgoing {
     /// `payload` is the last field of an object that `opening` starts. It may be too large to copy.
@@ -96,6 +39,12 @@ fn write_all(outgoing: &Receiver<Outgoing>) -> io::Result<()> {
 pub struct Outbox(Sender<Outgoing>);
 
 impl Outbox {
+    /// The thread ends once the outbox is closed and all is sent.
+    pub fn start() -> (Outbox, JoinHandle<io::Result<()>>) {
+        let (frames, outgoing) = crossbeam_channel::unbounded();
+        (Outbox(frames), spawn(move || write_all(&outgoing)))
+    }
+
     /// `fields` ends with the key of `payload`.
     fn send(&self, fields: std::fmt::Arguments<'_>, payload: Json) {
         let opening = format!(r#"{{"jsonrpc":"2.0",{fields}:"#);

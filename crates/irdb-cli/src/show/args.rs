@@ -4,7 +4,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use irdb_driver::args::{ProgramArgs, Selection};
 
-use crate::show::facts::{FACTS, Fact, SourceLine};
+use super::facts::{FACTS, Fact, SourceLine};
 
 #[derive(Args)]
 pub struct ShowArgs {
