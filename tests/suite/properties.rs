@@ -22,7 +22,7 @@ fn graphs() -> impl Strategy<Value = Graph> {
 }
 
 /// A graph with a few instructions in each block.
-fn filled<S: Strategy + Clone>(
+pub fn filled<S: Strategy + Clone>(
     instruction: S,
 ) -> impl Strategy<Value = (Graph, Vec<Vec<S::Value>>)> {
     graphs().prop_flat_map(move |graph| {
@@ -31,7 +31,7 @@ fn filled<S: Strategy + Clone>(
 }
 
 /// The function's text, and the line of each block's first instruction. `prologue` starts the entry.
-fn print(
+pub fn print(
     graph: &Graph,
     prologue: &[String],
     body: impl Fn(usize) -> Vec<String>,
@@ -128,12 +128,16 @@ fn last_stores(
     found
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
-    })]
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
 
     #[test]
     fn dominators(graph in graphs()) {

@@ -206,6 +206,11 @@ pub trait Reader: Send + Sync {
         None
     }
 
+    /// `None` if the dialect gives no globals, attributes or metadata as data.
+    fn data(&self) -> Option<&dyn crate::data::DataReader> {
+        None
+    }
+
     /// What the text spells, for a function that has a body.
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {
         Syntax::of_body(&self.lower(function.text, module), function)

@@ -7,6 +7,7 @@
 mod body;
 pub mod cancellation;
 mod capabilities;
+pub mod data;
 mod dialect;
 mod editor;
 mod inline_notes;
@@ -61,8 +62,8 @@ pub use source::{HashAlgorithm, ListedSource, SourceChecksum, SourceFrame, Sourc
 pub use stray::describe_stray;
 pub use symbol::{Meaning, Namespace, NodeId, Signature, Symbol, SymbolKey};
 pub use syntax::{
-    Constant, ConstantKind, Linkage, OperandPlace, Statement, Syntax, SyntaxBuilder, Word,
-    WrittenOperand, WrittenValue,
+    Constant, ConstantKind, GlobalAddress, Linkage, OperandPlace, PickedField, Statement, Syntax,
+    SyntaxBuilder, Word, WrittenOperand, WrittenValue,
 };
 pub use table::{Footprint, Id, Lists, Run, Table};
 pub use tiler::Tiler;

@@ -117,7 +117,7 @@ pub struct SourceFile {
 }
 
 /// A [`SourceFrame`] that shares its strings.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Spot {
     pub file: Arc<SourceFile>,
     pub line: u32,

@@ -18,10 +18,29 @@ pub struct Syntax {
     /// The body's values, and after them the constants that it dropped.
     pub values: Table<ValueId, WrittenValue>,
     pub uses: Lists<ValueId, OperandPlace>,
+    /// The values that point into a global, other than by being its name. Sorted.
+    pub global_addresses: Vec<(ValueId, GlobalAddress)>,
+    /// Sorted by value, and then the outermost is first.
+    pub picked_fields: Vec<PickedField>,
     words: String,
 }
 
-footprint!(Syntax: statements, operands, values, uses, words);
+footprint!(Syntax: statements, operands, values, uses, global_addresses, picked_fields, words);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GlobalAddress {
+    pub key: SymbolKey,
+    pub name: Word,
+    pub offset: Option<i64>,
+}
+
+/// A field of a struct that a value is the address of, or points into.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PickedField {
+    pub value: ValueId,
+    pub structure: Type,
+    pub nth: usize,
+}
 
 /// Who else can name a function, and whether their definition may be used instead.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -108,6 +127,22 @@ impl Syntax {
         builder.finish()
     }
 
+    /// The global that a value points into, going by that value's text alone.
+    pub fn global_address(&self, value: ValueId) -> Option<GlobalAddress> {
+        if let Some(Constant { kind: ConstantKind::Global { key, name }, .. }) =
+            self.values[value].constant
+        {
+            return Some(GlobalAddress { key, name, offset: Some(0) });
+        }
+        let nth = self.global_addresses.binary_search_by_key(&value, |&(value, _)| value).ok()?;
+        Some(self.global_addresses[nth].1)
+    }
+
+    pub fn picked_fields(&self, value: ValueId) -> &[PickedField] {
+        let from = &self.picked_fields[self.picked_fields.partition_point(|it| it.value < value)..];
+        &from[..from.partition_point(|it| it.value == value)]
+    }
+
     pub fn word(&self, word: Word) -> &str {
         &self.words[word.start as usize..word.end as usize]
     }
@@ -185,6 +220,8 @@ impl SyntaxBuilder {
 
     pub fn finish(self) -> Syntax {
         let mut syntax = self.syntax;
+        syntax.global_addresses.sort_by_key(|&(value, _)| value);
+        syntax.picked_fields.sort_by_key(|field| field.value);
         syntax.operands = Lists::group(syntax.statements.len(), self.operands.iter().copied());
         let mut uses = Vec::with_capacity(self.operands.len());
         for inst in (0..syntax.statements.len()).map(InstId::at) {

@@ -158,9 +158,18 @@ pub fn access_notes(statement: &[u8]) -> AccessNotes {
     notes
 }
 
+/// An anonymous struct cannot be told from another, and has none.
+pub fn tagged_field(tag: NodeId, module: &dyn Module) -> Option<FieldName> {
+    let (name, offset) = tagged_member(tag, module).filter(|(name, _)| !name.is_empty())?;
+    let layout = SymbolKey::new(Namespace::Type, &[b"struct.", &name[..]].concat());
+    Some(FieldName { layout, offset: offset.try_into().ok()? })
+}
+
+/// The name of the struct that a load or store touches, and the offset in it.
+///
 /// An optimizer turns fields into byte offsets, but leaves the tag for type-based alias analysis:
 /// `!{BASE, ACCESSED, i64 OFFSET}`, where a struct is `!{!"name", TYPE, i64 OFFSET, ..}`.
-pub fn tagged_field(tag: NodeId, module: &dyn Module) -> Option<FieldName> {
+pub fn tagged_member(tag: NodeId, module: &dyn Module) -> Option<(Vec<u8>, u64)> {
     let tag = Node::numbered(tag, module)?;
     let parts = tag.elements();
     let [base, accessed, offset, ..] = &parts[..] else { return None };
@@ -176,12 +185,10 @@ pub fn tagged_field(tag: NodeId, module: &dyn Module) -> Option<FieldName> {
         current = member[0].id_number()?;
         if current == accessed {
             let name = unquote(name.peek().slice());
-            // An anonymous struct cannot be told from another.
-            if name.is_empty() || memmem::find(&name, b"omnipotent").is_some() {
+            if memmem::find(&name, b"omnipotent").is_some() {
                 return None;
             }
-            let layout = SymbolKey::new(Namespace::Type, &[b"struct.", &name[..]].concat());
-            return Some(FieldName { layout, offset: offset.try_into().ok()? });
+            return Some((name.into_owned(), offset));
         }
         offset -= start_of(member)?;
     }

@@ -5,6 +5,7 @@
 mod addresses;
 mod attributes;
 mod compose;
+mod data;
 mod header;
 mod julia;
 mod keywords;
@@ -278,6 +279,10 @@ impl Reader for Definitions {
 
     fn variable(&self, text: &[u8]) -> Option<Variable> {
         addresses::variable(text, &self.types)
+    }
+
+    fn data(&self) -> Option<&dyn irdb_ir::data::DataReader> {
+        Some(&self.types)
     }
 
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {

@@ -24,6 +24,9 @@
 //! | to | start from |
 //! |---|---|
 //! | walk a function's blocks, instructions and values | [`Snapshot::inspect`] |
+//! | see what memory an instruction touches, and what may alias it | [`MemoryLocation`] |
+//! | read globals, and find their writers | [`Snapshot::inspect_module`] |
+//! | solve a dataflow problem | [`Dataflow`] |
 //! | get a whole function's facts as plain data | [`facts`] |
 //! | memoize a fact of your own | [`Query`] |
 //! | follow calls with it, through recursion | [`Summary`] |
@@ -93,8 +96,10 @@ pub use engine::{Callees, Cycle, CycleCallee, Summary};
 pub use error::{Error, Result};
 pub use findings::{Code, Finding, Related, Rule, Severity};
 pub use handles::{
-    Block, BlockKey, Callee, Comparison, Constant, Function, Instruction, InstructionKey,
-    InstructionKind, Linkage, LocalAccess, Operand, Type, TypeKind, Value, ValueKey,
+    Attribute, AttributeTarget, Base, Block, BlockKey, Callee, Comparison, Constant, Dataflow,
+    Direction, Function, Global, Initializer, Instruction, InstructionKey, InstructionKind,
+    Linkage, LocalAccess, MemoryLocation, Metadata, Module, Operand, Solution, StructField, Type,
+    TypeKind, Value, ValueKey,
 };
 pub use heap_size::HeapSize;
 pub use ids::{FileId, FunctionId};

@@ -8,7 +8,7 @@ use irdb::{Callee, Error, Function, Instruction, Linkage, Reason, TypeKind, Valu
 
 use crate::support::{Fixture, SAMPLE};
 
-fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
 }
 

@@ -17,6 +17,7 @@ mod chains;
 mod flow;
 mod inspected;
 mod paths;
+mod pointers;
 
 pub use access::{AccessId, Effect, MemoryAccess};
 pub use address::{Address, Addresses, Object, ObjectId};
@@ -25,6 +26,7 @@ pub use chains::Chains;
 pub use flow::{Written, Writtenness};
 pub use inspected::is_inspected;
 use irdb_ir::{Body, InstId, Op, Table, Transfer, VariablePart, footprint};
+pub use pointers::{Derivation, Pointers, Reached, Search};
 
 use self::address::Spills;
 use self::cells::CellAccess;

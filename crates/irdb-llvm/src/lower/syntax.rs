@@ -1,15 +1,18 @@
 //! Makes a function's [`Syntax`], by lowering it again and noting what a body leaves out.
 
 use irdb_ir::{
-    Body, ConstantKind, Def, FunctionText, Id, InstId, Linkage, Module, Namespace, Syntax,
-    SyntaxBuilder, TokenId, Tokens, Type, ValueId, WrittenOperand, WrittenValue,
+    Body, Constant, ConstantKind, Def, FunctionText, GlobalAddress, Id, InstId, Linkage, Module,
+    Namespace, PickedField, Syntax, SyntaxBuilder, TokenId, Tokens, Type, ValueId, WrittenOperand,
+    WrittenValue,
 };
 
 use super::Lowering;
+use crate::data::{Indexed, constant_place, indexed_by, plain};
 use crate::header::linkage_named;
-use crate::lexer::unquote;
+use crate::lexer::{Kind, Lexer, unquote};
 use crate::link::Definitions;
 use crate::syntax::symbol_key;
+use crate::types::Types;
 
 /// Both lists are in text order.
 #[derive(Default)]
@@ -41,6 +44,7 @@ pub fn syntax(text: FunctionText<'_>, definitions: &Definitions, module: &dyn Mo
     for (id, value) in body.values.iter() {
         if !body.is_local(id) {
             describe_constant(&mut builder, text, id, value.def, value.tokens);
+            describe_expression(&mut builder, id, text.of(value.tokens), &definitions.types);
         }
     }
 
@@ -65,6 +69,23 @@ pub fn syntax(text: FunctionText<'_>, definitions: &Definitions, module: &dyn Mo
             let callee = &mut builder.syntax.values[operands[0].value];
             if callee.constant.is_some() {
                 callee.ty = definitions.types.layout.pointer(0, None);
+            }
+        }
+        if let Some(result) = body.result(inst) {
+            if opcode == "getelementptr" {
+                describe_element(
+                    &mut builder,
+                    result,
+                    text.of(body[inst].tokens),
+                    &definitions.types,
+                );
+            } else if let [callee, variable] = operands[..]
+                && text.of(callee.tokens).starts_with(b"@llvm.threadlocal.address")
+                && let Some(Constant { kind: ConstantKind::Global { key, name }, .. }) =
+                    builder.syntax.values[variable.value].constant
+            {
+                let address = GlobalAddress { key, name, offset: Some(0) };
+                builder.syntax.global_addresses.push((result, address));
             }
         }
         for operand in operands {
@@ -123,6 +144,33 @@ fn describe_constant(
         _ => ConstantKind::Other,
     };
     builder.set_constant(value, kind, &respaced(text, tokens));
+}
+
+/// Notes the global that a constant cast or `getelementptr` points into.
+fn describe_expression(builder: &mut SyntaxBuilder, value: ValueId, text: &[u8], types: &Types) {
+    let lexer = Lexer::new(text);
+    if lexer.kind == Kind::Word
+        && let Some((global, indexed)) = constant_place(lexer, types)
+    {
+        let key = symbol_key(Namespace::Global, global);
+        let name = builder.add_word(&plain(&global[1..]));
+        let address = GlobalAddress { key, name, offset: indexed.offset };
+        builder.syntax.global_addresses.push((value, address));
+        add_fields(builder, value, indexed);
+    }
+}
+
+/// Notes the fields that a `getelementptr` instruction picks.
+fn describe_element(builder: &mut SyntaxBuilder, result: ValueId, text: &[u8], types: &Types) {
+    let mut lexer = Lexer::new(text);
+    while !lexer.eat_word(b"getelementptr") && lexer.skip_group() {}
+    add_fields(builder, result, indexed_by(&mut lexer, types).unwrap_or_default());
+}
+
+fn add_fields(builder: &mut SyntaxBuilder, value: ValueId, indexed: Indexed) {
+    for (structure, nth) in indexed.fields {
+        builder.syntax.picked_fields.push(PickedField { value, structure, nth });
+    }
 }
 
 /// The tokens as LLVM spaces them, so that comments and line breaks in a constant change nothing.

@@ -13,18 +13,22 @@ use crate::FunctionId;
 use crate::engine::{Computed, Key, Rule, typed};
 use crate::ids::ProgramId;
 use crate::queries::Db;
+use crate::summaries::writes::Written;
 
 /// Whose entries are gathered.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Index {
     Mentions,
     Calls,
+    Writes,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Entry {
     Callee(FunctionId),
     Struct(SymbolKey),
+    /// A global or a field.
+    Written(SymbolKey),
 }
 
 /// Each list is by the name of the file, and then in text order.
@@ -49,6 +53,7 @@ impl Rule for Index {
         match self {
             Index::Mentions => db.keys_in(&Mentions, program),
             Index::Calls => db.keys_in(&Calls::All, program),
+            Index::Writes => db.keys_in(&Written, program),
         }
     }
 
@@ -58,6 +63,12 @@ impl Rule for Index {
             let mut add = |entry| postings.entry(entry).or_default().push(key.subject());
             let callees = match self {
                 Index::Calls => typed::<CallSites>(value.clone()).callees(),
+                Index::Writes => {
+                    for &name in typed::<Vec<SymbolKey>>(value.clone()).iter() {
+                        add(Entry::Written(name));
+                    }
+                    continue;
+                }
                 Index::Mentions => {
                     let mentioned = typed::<Mentioned>(value.clone());
                     for &name in &mentioned.structs {

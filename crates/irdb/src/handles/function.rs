@@ -28,7 +28,7 @@ pub struct Function<'db> {
     pub(crate) input: FunctionInput,
 }
 
-/// Who else can name a function, and whether their definition may be used instead.
+/// Who else can name a function or global, and whether their definition may be used instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -46,6 +46,18 @@ pub enum Linkage {
 }
 
 spelled_as_in_json!(Linkage);
+
+impl Linkage {
+    pub(super) fn of(linkage: ir::Linkage) -> Self {
+        match linkage {
+            ir::Linkage::External => Linkage::External,
+            ir::Linkage::Internal => Linkage::Internal,
+            ir::Linkage::Weak => Linkage::Weak,
+            ir::Linkage::Shared => Linkage::Shared,
+            ir::Linkage::AvailableExternally => Linkage::AvailableExternally,
+        }
+    }
+}
 
 impl<'db> Function<'db> {
     /// Its id, which outlives the handle.
@@ -74,13 +86,7 @@ impl<'db> Function<'db> {
 
     /// Who else can name it.
     pub fn linkage(self) -> Linkage {
-        match self.syntax().linkage {
-            ir::Linkage::External => Linkage::External,
-            ir::Linkage::Internal => Linkage::Internal,
-            ir::Linkage::Weak => Linkage::Weak,
-            ir::Linkage::Shared => Linkage::Shared,
-            ir::Linkage::AvailableExternally => Linkage::AvailableExternally,
-        }
+        Linkage::of(self.syntax().linkage)
     }
 
     /// Whether its code has any error.
@@ -102,6 +108,14 @@ impl<'db> Function<'db> {
     /// Its blocks, in text order.
     pub fn blocks(self) -> impl DoubleEndedIterator<Item = Block<'db>> + ExactSizeIterator {
         self.body().block_ids().map(move |id| Block::new(self, id))
+    }
+
+    /// Its reachable blocks, each before its successors, apart from those that an edge leads back to.
+    pub fn reverse_postorder(
+        self,
+    ) -> impl DoubleEndedIterator<Item = Block<'db>> + ExactSizeIterator {
+        self.body();
+        self.cfg().order.iter().map(move |&id| Block::new(self, id))
     }
 
     /// Its instructions, in text order. LLVM's debug records, such as `#dbg_value`, are none.

@@ -6,8 +6,8 @@ use irdb_ir::{self as ir, ConstantKind, Op};
 
 use crate::facts::CostEstimate;
 use crate::{
-    Block, Comparison, Function, FunctionId, InstructionKind, LocalAccess, Operand, Reason, Source,
-    Span, Value, queries, reasons,
+    Block, Comparison, Function, FunctionId, InstructionKind, LocalAccess, Operand, Reason, Span,
+    Value, queries, reasons,
 };
 
 /// An instruction.
@@ -193,11 +193,6 @@ impl<'db> Instruction<'db> {
     /// Where it is in the IR.
     pub fn span(self) -> Span {
         self.function.span_of(self.data().tokens)
-    }
-
-    /// Where it is in the source program, given debug information.
-    pub fn source(self) -> Option<Source> {
-        self.function.source_view().source(Some(self.data().tokens), None)
     }
 }
 

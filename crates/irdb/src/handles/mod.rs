@@ -8,19 +8,33 @@
 //! [`crate::Snapshot::inspect`], in a query and in a lint.
 
 mod access;
+mod annotations;
 mod block;
+mod dataflow;
+mod field;
 mod function;
+mod global;
 mod instruction;
 mod kind;
+mod location;
+mod module;
 mod operand;
+mod source;
 mod ty;
 mod value;
 
 pub use access::LocalAccess;
 pub use block::{Block, BlockKey};
+pub use dataflow::{Dataflow, Direction, Solution};
+pub use field::StructField;
 pub use function::{Function, Linkage};
+pub use global::Global;
 pub use instruction::{Callee, Instruction, InstructionKey};
+pub use irdb_ir::data::{Attribute, AttributeTarget, Initializer, Metadata};
 pub use kind::{Comparison, InstructionKind};
+pub use location::{Base, MemoryLocation};
+pub use module::Module;
 pub use operand::Operand;
+pub(crate) use source::DebugLocations;
 pub use ty::{Type, TypeKind};
 pub use value::{Constant, Value, ValueKey};

@@ -5,20 +5,23 @@ use irdb_analysis::costs::Site;
 use irdb_analysis::def_use::DefUse;
 use irdb_analysis::escape::{Graph, Sources};
 use irdb_analysis::liveness::Liveness;
-use irdb_analysis::memory::{Chains, Memory, Writtenness};
+use irdb_analysis::memory::{Chains, Memory, Pointers, Writtenness};
 use irdb_analysis::ownership::Summary;
 use irdb_analysis::sroa::Candidates;
 use irdb_analysis::sroa::address_uses::AddressUses;
 use irdb_analysis::{paths, verify};
-use irdb_ir::{Body, ConstantKind, FunctionText, Problem, SourceMap, SymbolKey, Syntax, ValueId};
+use irdb_ir::{
+    Body, ConstantKind, FunctionText, InstId, Problem, SourceMap, SymbolKey, Syntax, ValueId,
+};
 use rustc_hash::FxHashSet;
 use salsa::Database as _;
 
 use super::{Db, Fingerprint, FunctionInput, Queries, lower, ownership, text};
-use crate::FunctionId;
 use crate::budget::{Account, Held};
 use crate::engine::Input;
+use crate::handles::DebugLocations;
 use crate::reasons::{self, EscapeReasons};
+use crate::{Function, FunctionId, StructField};
 
 /// Declares each query, and a variant of [`Evictable`] for it. Salsa evicts by count and
 /// [`Evictable::keep`] sets the counts, so the capacity here only switches eviction on.
@@ -166,6 +169,15 @@ evictable! {
     }
     Chains: fn chains(db, function) -> Chains {
         Chains::new(body(db, function), memory(db, function))
+    }
+    Pointers: fn pointers(db, function) -> Pointers {
+        Pointers::new(body(db, function), syntax(db, function), cfg(db, function), memory(db, function))
+    }
+    TaggedFields: fn tagged_fields(db, function) -> Vec<(InstId, StructField)> {
+        Function::new(db, function).find_tagged_fields()
+    }
+    DebugLocations: fn debug_locations(db, function) -> DebugLocations {
+        DebugLocations::of(Function::new(db, function))
     }
     EscapeGraph: fn escape_graph(db, function) -> Graph {
         let memory = memory(db, function);

@@ -166,14 +166,18 @@ impl File {
         (has_body && !self.symbols.repeats.contains_key(&segment)).then_some(segment)
     }
 
-    /// The last definition of the function with exactly this name.
-    pub fn function_named(&self, name: &str) -> Option<SegmentKey> {
+    /// The keys that a function or global with this name may have.
+    pub fn keys_for(&self, name: &str) -> impl Iterator<Item = SymbolKey> + use<> {
         let dialect = self.dialect();
         let plain = SymbolKey::new(Namespace::Global, name.as_bytes());
         // An unnamed function goes by its number, and that has a key of its own.
         let token = format!("{}{name}", dialect.spelling().sigil(TokenClass::Global));
-        let keys = [plain].into_iter().chain(dialect.key_of(token.as_bytes(), TokenClass::Global));
-        let mut segments = keys.filter_map(|key| Some(self.symbol(key)?.0));
+        [plain].into_iter().chain(dialect.key_of(token.as_bytes(), TokenClass::Global))
+    }
+
+    /// The last definition of the function with exactly this name.
+    pub fn function_named(&self, name: &str) -> Option<SegmentKey> {
+        let mut segments = self.keys_for(name).filter_map(|key| Some(self.symbol(key)?.0));
         segments.find(|&key| {
             self.segments[key].function().is_some() && self.segments[key].function_name() == name
         })

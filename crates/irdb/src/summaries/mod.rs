@@ -6,3 +6,4 @@ pub(crate) mod failures;
 pub(crate) mod panics;
 pub(crate) mod reaches;
 pub(crate) mod stack;
+pub(crate) mod writes;
