@@ -36,7 +36,7 @@ pub struct Line<'a> {
 
 /// One path for all spellings of a file. The disk is not asked, since the file may be gone.
 pub fn path_of(frame: &Frame) -> PathBuf {
-    let spelled = Path::new(frame.directory.as_deref().unwrap_or("")).join(&frame.file);
+    let spelled = frame.path();
     let mut path = PathBuf::new();
     for part in spelled.components() {
         if part != Component::ParentDir || !path.pop() {

@@ -3,7 +3,7 @@
 //! A source that is compiled in several ways, or a function in a header, has its mistake in each.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use irdb::{Code, FileId, Finding, Severity};
 use irdb_project::watcher::resolved;
@@ -28,7 +28,7 @@ impl SourceKey {
         Some(SourceKey {
             code: finding.code,
             severity: finding.severity,
-            path: resolved(&Path::new(frame.directory.as_deref().unwrap_or("")).join(&frame.file)),
+            path: resolved(&frame.path()),
             line: frame.line,
             column: frame.column,
             variable: source.variable.clone(),

@@ -53,12 +53,15 @@ pub use ownership::{
     Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,
 };
 pub use placed::{
-    AccessNotes, Address, CallStatement, Called, Detail, FieldName, Locator, Placed, Slot,
-    SourceFile, Spot, Statements, Variable,
+    AccessNotes, Address, CallStatement, Called, Detail, FieldName, Locator, Placed, Slot, Spot,
+    Statements, Variable,
 };
 pub use plan::{Arg, New, NewId, NewOp, NowBorrowed, OwnOp, Plan, Printed, Redirect};
 pub use problem::{Code, Problem, VariablePart};
-pub use source::{HashAlgorithm, ListedSource, SourceChecksum, SourceFrame, SourceVariable};
+pub use source::{
+    HashAlgorithm, ListedSource, SourceChecksum, SourceFile, SourceFrame, SourceVariable,
+    source_path,
+};
 pub use stray::describe_stray;
 pub use symbol::{Meaning, Namespace, NodeId, Signature, Symbol, SymbolKey};
 pub use syntax::{

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::source::SourceFile;
 use crate::{
     Body, InstId, NodeId, Op, SourceFrame, SourceMap, SymbolKey, Table, Tokens, Type, ValueId,
 };
@@ -107,13 +108,6 @@ pub struct Slot {
     /// The innermost named struct that it is a field of.
     pub field: Option<FieldName>,
     pub value: Address,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct SourceFile {
-    pub name: String,
-    /// The directory that a relative name starts from.
-    pub directory: Option<String>,
 }
 
 /// A [`SourceFrame`] that shares its strings.

@@ -1,5 +1,7 @@
 //! What debug information says about the program that the IR came from.
 
+use std::path::{Path, PathBuf};
+
 /// A place in the source program.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SourceFrame {
@@ -23,7 +25,7 @@ pub struct SourceVariable {
 /// A source file that a module's debug information lists.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListedSource {
-    pub file: crate::SourceFile,
+    pub file: SourceFile,
     pub checksum: Option<SourceChecksum>,
 }
 
@@ -40,4 +42,22 @@ pub enum HashAlgorithm {
     Md5,
     Sha1,
     Sha256,
+}
+
+/// The path that debug information gives in two parts. It is relative if both are.
+pub fn source_path(directory: Option<&str>, name: &str) -> PathBuf {
+    Path::new(directory.unwrap_or("")).join(name)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourceFile {
+    pub name: String,
+    /// The directory that a relative name starts from.
+    pub directory: Option<String>,
+}
+
+impl SourceFile {
+    pub fn path(&self) -> PathBuf {
+        source_path(self.directory.as_deref(), &self.name)
+    }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use irdb_store::spelled_as_in_json;
 use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::queries::Db;
-use crate::words::spelled_as_in_json;
 use crate::{Database, Error, FunctionId, Result, Snapshot};
 
 /// What becomes of the facts that a sweep computes.

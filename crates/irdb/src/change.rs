@@ -9,12 +9,12 @@ use std::hash::{Hash, Hasher};
 use irdb_analysis::escape::Route;
 use irdb_engine::Need;
 use irdb_ir::SymbolKey;
+use irdb_store::ProgramId;
 use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::calls::Mentions;
 use crate::engine::{Computed, Input, Key, Rule, fingerprint};
-use crate::ids::ProgramId;
 use crate::queries::{self, Db, Fingerprint};
 use crate::summaries::escapes::{Escapes, param_fate};
 use crate::{Database, FileId, Function, FunctionId, Result, Retention, ownership};

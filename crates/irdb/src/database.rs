@@ -8,15 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use irdb_ir::Dialect;
+use irdb_store::{Content, Disk, File, Languages, SegmentKey, Update};
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use rustc_hash::FxHashSet;
 
 use crate::budget::Budget;
 use crate::engine::{Input, Key, Subject};
-use crate::ids::SegmentKey;
-use crate::input::Disk;
 use crate::queries::{Db, World, release};
-use crate::store::{Content, File, Languages, Update};
 use crate::{
     AddedDialect, Change, Error, FileId, FunctionId, Language, Lint, Position, Reader, Result,
     Snapshot, Statistics,

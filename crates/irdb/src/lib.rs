@@ -49,8 +49,6 @@ mod calls;
 mod cancellation;
 mod change;
 mod database;
-mod descriptors;
-mod display;
 mod edits;
 mod engine;
 mod error;
@@ -58,17 +56,12 @@ pub mod facts;
 mod findings;
 mod handles;
 mod heap_size;
-mod ids;
-mod input;
-mod language;
 mod link;
 mod lints;
-mod log;
 mod models;
 mod names;
 mod navigation;
 mod ownership;
-mod place;
 mod queries;
 mod query;
 pub mod ranking;
@@ -78,13 +71,9 @@ pub mod render;
 mod rewrite;
 mod snapshot;
 mod sources;
-mod staged;
-mod store;
 mod summaries;
 mod targets;
-mod temporary;
 mod view;
-mod words;
 mod workers;
 
 pub use batch::Retention;
@@ -93,7 +82,6 @@ pub use change::Change;
 pub use database::Database;
 pub use edits::{Edits, Replacement};
 pub use engine::{Callees, Cycle, CycleCallee, Summary};
-pub use error::{Error, Result};
 pub use findings::{Code, Finding, Related, Rule, Severity};
 pub use handles::{
     Attribute, AttributeTarget, Base, Block, BlockKey, Callee, Comparison, Constant, Dataflow,
@@ -102,20 +90,19 @@ pub use handles::{
     TypeKind, Value, ValueKey,
 };
 pub use heap_size::HeapSize;
-pub use ids::{FileId, FunctionId};
 pub use irdb_ir as dialect;
-pub use language::{AddedDialect, Language};
+pub use irdb_store::{
+    AddedDialect, Dump, Error, FileId, Frame, FunctionId, Language, Position, Result, Source, Span,
+    StagedFile,
+};
 pub use lints::{Lint, Place, Remark, Report};
-pub use log::Dump;
 pub use models::Model;
 pub use navigation::{Explanation, FunctionSpans, Mention, NameKind, Origin, Reach, SourceLine};
-pub use place::{Frame, Position, Source, Span};
 pub use query::Query;
 pub use reasons::{Reason, ReasonKind};
 pub use rewrite::{Pass, Refusal, Rewrite, RewriteOptions, RewrittenPart, TextEdit};
 pub use snapshot::{Canceller, FunctionInfo, Reader, Snapshot};
 pub use sources::{Checksum, SourceFile};
-pub use staged::StagedFile;
 
 /// Compiles the code in the manual.
 #[cfg(doctest)]

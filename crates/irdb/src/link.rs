@@ -1,10 +1,9 @@
 //! Joins files into programs.
 
+use irdb_store::{Program, ProgramId};
 use rustc_hash::FxHashSet;
 
 use crate::engine::{Input, Subject};
-use crate::ids::ProgramId;
-use crate::store::Program;
 use crate::{Database, Error, FileId, Result, Snapshot};
 
 impl Database {

@@ -5,17 +5,16 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use irdb_store::{Excerpt, Segment, SegmentKey};
 use salsa::Database as _;
 use serde::{Deserialize, Serialize};
 
 use crate::cancellation::unwind_if_thread_is_cancelled;
 use crate::engine::Rule;
 use crate::error::catch;
-use crate::ids::SegmentKey;
 use crate::queries::Db;
-use crate::store::{Excerpt, Segment};
 use crate::view::View;
-use crate::{Database, FileId, Function, FunctionId, Language, Position, Result, Span};
+use crate::{Database, Dump, FileId, Function, FunctionId, Language, Position, Result, Span};
 
 /// Answers questions about the files as they were when it was taken, on any thread.
 ///
@@ -278,6 +277,14 @@ impl Snapshot {
         let segment =
             index.segment_at(position).filter(|&key| index.segments[key].piece.function.is_some());
         Ok(segment.map(|segment| FunctionId { file, segment }))
+    }
+
+    /// The dumps in a pass log or crash log, in order; `None` for a module. No function is lowered.
+    ///
+    /// A log that holds no function, only diffs, or the mixed output of several threads is
+    /// [`crate::Error::Unsupported`], with a message that says how to make a better one.
+    pub fn dumps(&self, file: FileId) -> Result<Option<Vec<Dump>>> {
+        self.db.world.store.dumps(file)
     }
 
     /// A function's names.

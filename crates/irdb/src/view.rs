@@ -7,10 +7,10 @@ use std::sync::Arc;
 use irdb_ir::{
     Body, FunctionText, Id, InstId, SourceMap, SourceVariable, Tokens, VariablePart, cancellation,
 };
+use irdb_store::{Excerpt, File, ModuleView, Segment};
 
 use crate::engine::Input;
 use crate::queries::{self, Db, FunctionInput};
-use crate::store::{Excerpt, File, ModuleView, Segment};
 use crate::{Error, Frame, Function, FunctionId, Position, Result, Source, Span};
 
 /// One function, for the length of one question. Its text is read only if a place is needed.

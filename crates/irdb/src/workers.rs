@@ -1,41 +1,11 @@
 //! Runs a snapshot's work on all threads, outside any salsa query.
 
-use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+use irdb_store::Workers;
 
 use crate::cancellation::Cancellation;
 use crate::error::catch;
 use crate::queries::{Db, World};
-use crate::{Error, Result, Retention, Snapshot};
-
-/// Who does a piece of work, and how they learn to stop.
-#[derive(Clone, Copy)]
-pub(crate) struct Workers<'a> {
-    /// A query must work alone: while it waited for the pool, its thread could be given another
-    /// job of the sweep that it is part of.
-    pub is_parallel: bool,
-    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
-}
-
-impl Workers<'_> {
-    pub fn map<I: Sync, T: Send>(
-        self,
-        items: &[I],
-        job: impl Fn(&I) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let run = |item| {
-            if (self.is_cancelled)() {
-                return Err(Error::Cancelled);
-            }
-            catch(|| job(item))
-        };
-        if !self.is_parallel {
-            return items.iter().map(run).collect();
-        }
-        // Of several errors the first is reported, whichever thread met it.
-        let results: Vec<_> = items.par_iter().map(run).collect();
-        results.into_iter().collect()
-    }
-}
+use crate::{Result, Retention, Snapshot};
 
 /// Workers whose jobs ask queries, in scratch databases.
 #[derive(Clone, Copy)]
@@ -58,7 +28,8 @@ impl ScratchPool<'_> {
         let lists = self.workers.map(&batches, |batch| {
             let mut db = Db::scratch(self.world.clone(), self.retention);
             db.cancellation = self.cancellation.clone();
-            salsa::attach_allow_change(&db, || batch.iter().map(|item| job(&db, item)).collect())
+            let work = || batch.iter().map(|item| job(&db, item)).collect();
+            catch(|| salsa::attach_allow_change(&db, work))
         })?;
         Ok(lists.into_iter().flat_map(|list: Vec<T>| list).collect())
     }

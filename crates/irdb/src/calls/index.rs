@@ -5,13 +5,13 @@
 
 use irdb_engine::Need;
 use irdb_ir::{Footprint, SymbolKey};
+use irdb_store::ProgramId;
 use rustc_hash::FxHashMap;
 
 use super::mentions::Mentioned;
 use super::{CallSites, Calls, Mentions, distinct};
 use crate::FunctionId;
 use crate::engine::{Computed, Key, Rule, typed};
-use crate::ids::ProgramId;
 use crate::queries::Db;
 use crate::summaries::writes::Written;
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 use irdb_analysis::digest::{self, Clues, Digest, Target};
 use irdb_engine::Need;
 use irdb_ir::{AccessNotes, Footprint, Meaning, SymbolKey, TokenClass};
+use irdb_store::File;
 
 use crate::FunctionId;
 use crate::engine::{Computed, Key, Rule};
 use crate::queries::{Db, count_as_analysed, has_graph};
-use crate::store::File;
 
 #[derive(Clone, Hash)]
 pub(crate) struct Local;

@@ -22,11 +22,11 @@ pub(crate) use self::local::{Local, LocalSummary};
 pub(crate) use self::mentions::{Component, Mentions};
 pub(crate) use self::outside::Outside;
 use crate::engine::{Computed, Input, Key, Rule, typed};
-use crate::ids::{FunctionName, ProgramId};
 use crate::queries::Db;
 pub(crate) use crate::targets::Callee;
 use crate::targets::{self, Targets};
 use crate::{FileId, FunctionId};
+use irdb_store::{FunctionName, ProgramId};
 
 /// Where each of a function's call sites goes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use irdb_engine::Need;
 use irdb_ir::{Meaning, Model, SymbolKey};
+use irdb_store::File;
 
 use super::{Callee, Local};
 use crate::engine::{Computed, Input, Key, Rule};
 use crate::queries::Db;
-use crate::store::File;
 use crate::{FileId, FunctionId};
 
 #[derive(PartialEq)]

@@ -10,15 +10,14 @@ use irdb_analysis::verify::flow_errors;
 use irdb_ir::{
     Body, Framing, FunctionText, InstId, Op, Plan, Printed, Problem, SourceMap, TextEditor, Traits,
 };
+use irdb_store::{File, SegmentKey, Update};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Edits, FunctionEdits, Splice};
 use crate::error::catch;
-use crate::ids::SegmentKey;
 use crate::rewrite::numbering::Renumbering;
 use crate::rewrite::{append_declarations, check_is_module};
-use crate::store::{File, Update};
 use crate::{Change, Database, Error, Result};
 
 impl Database {

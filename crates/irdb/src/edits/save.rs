@@ -4,8 +4,8 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use irdb_store::Text;
 
-use crate::store::Text;
 use crate::{Error, FileId, Result, Snapshot, StagedFile};
 
 impl Snapshot {

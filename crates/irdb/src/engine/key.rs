@@ -1,9 +1,9 @@
 //! The names of inputs and results. There are several for each function, so they are packed.
 
 use irdb_ir::SymbolKey;
+use irdb_store::ProgramId;
 use slotmap::{Key as _, KeyData};
 
-use crate::ids::ProgramId;
 use crate::{FileId, FunctionId};
 
 /// A rule with its parameters, or a kind of [`Input`].

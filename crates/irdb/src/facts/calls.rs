@@ -1,12 +1,12 @@
 //! The calls that a function makes.
 
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::rounded;
 use crate::calls::Calls;
 use crate::summaries::allocators::Allocators;
 use crate::summaries::reaches::Reaches;
-use crate::words::spelled_as_in_json;
 use crate::{Callee, FunctionId, Instruction, Result, Snapshot, Source, Span, queries};
 
 /// One call.

@@ -2,10 +2,10 @@
 
 use irdb_analysis::control::{self, DominatorTree, Probabilities};
 use irdb_ir::{BlockId, Body, Id, Tokens};
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::{PerBlock, block_name};
-use crate::words::spelled_as_in_json;
 use crate::{Function, FunctionId, Result, Snapshot, Span, queries};
 
 /// A natural loop.

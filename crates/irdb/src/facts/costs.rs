@@ -2,12 +2,12 @@
 
 use irdb_analysis::costs::{Site, SiteKind, nearby_uses};
 use irdb_ir::{InstId, Op, ValueId, VariablePart};
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::{rounded, value_name};
 use crate::reasons::{self, Citing};
 use crate::view::View;
-use crate::words::spelled_as_in_json;
 use crate::{Error, Frame, FunctionId, Result, Snapshot, Source, Span, Value, queries};
 
 /// What a cost is spent on.
@@ -126,7 +126,8 @@ impl Cost {
         let mut all_frames = places.map(|inst| view.frames(body[inst].tokens));
         let mut frames = all_frames.find(|frames| !frames.is_empty()).unwrap_or_default();
 
-        let mut source = Source { frame: frames.pop(), ..Source::default() };
+        let mut source = Source::default();
+        source.frame = frames.pop();
         if let Some(record) = record {
             let whole = VariablePart { record: body[record].tokens, bytes: None };
             let variable = view.variable(whole);

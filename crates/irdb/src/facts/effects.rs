@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use irdb_analysis::paths::{self, Action, Bytes, End, FactSet, Origin, Target};
 use irdb_ir::{Body, Op, Traits};
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
 use crate::summaries::allocators::Allocators;
 use crate::summaries::reaches::Reaches;
-use crate::words::spelled_as_in_json;
 use crate::{Function, FunctionId, HeapSize, Result, Snapshot, Source, Span, ownership};
 
 /// One way in which a function returns, with what it does on the way.

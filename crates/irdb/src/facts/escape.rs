@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use irdb_analysis::memory::{Object, ObjectId};
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::{Field, value_name};
 use crate::reasons::{self, Citing};
 use crate::view::View;
-use crate::words::spelled_as_in_json;
 use crate::{FunctionId, Result, Snapshot, Source, Span, Value, queries};
 
 /// Whether a pointer can outlive the call.

@@ -1,13 +1,13 @@
 //! A function's stack frame, and the deepest chain of calls below it.
 
 use irdb_engine::Need;
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use crate::calls::{Callee, Calls, Local, Route};
 use crate::engine::{Computed, Key, Rule};
 use crate::queries::{self, Db};
 use crate::summaries::stack::{Cause, MAX_LISTED, StackDepth};
-use crate::words::spelled_as_in_json;
 use crate::{Error, Function, FunctionId, HeapSize, Instruction, Result, Snapshot, Source, Span};
 
 /// How much stack a function needs. Spills, saved registers and return addresses are not counted.

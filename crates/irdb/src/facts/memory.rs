@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use irdb_analysis::memory::ObjectId;
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
 use crate::view::View;
-use crate::words::spelled_as_in_json;
 use crate::{Function, FunctionId, Instruction, LocalAccess, Result, Snapshot, Source, Span};
 
 /// A read or write of local memory, with the accesses that it is chained to.

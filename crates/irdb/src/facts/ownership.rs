@@ -3,6 +3,7 @@
 use irdb_analysis::ownership::{Fullness, Summary};
 use irdb_engine::Need;
 use irdb_ir::{self as ir, Cleanup, Op, Role, Tokens, ValueKind};
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
@@ -11,7 +12,6 @@ use crate::engine::{Computed, Key, Rule};
 use crate::queries::Db;
 use crate::reasons::{self, Citing};
 use crate::view::View;
-use crate::words::spelled_as_in_json;
 use crate::{Function, FunctionId, Result, Snapshot, Span, Value, queries};
 
 /// The ownership of a SIL function's values and memory.

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use irdb_ir::Problem;
+use irdb_store::{Clash, SegmentKey, SymbolRef};
 
 use super::check::{Check, Checked};
-use crate::ids::SegmentKey;
 use crate::lints::{Aside, Remark};
-use crate::store::{Clash, SymbolRef};
 use crate::view::View;
 use crate::{
     Code, FileId, Finding, FunctionId, Related, Result, Retention, Severity, Snapshot, Span,

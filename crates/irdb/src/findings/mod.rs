@@ -9,8 +9,8 @@ use std::fmt;
 pub use code::{Code, Rule};
 use serde::{Deserialize, Serialize};
 
-use crate::words::spelled_as_in_json;
 use crate::{Source, Span};
+use irdb_store::spelled_as_in_json;
 
 /// How much a finding matters. Errors order first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -2,10 +2,10 @@
 
 use irdb_ir::data::Annotations;
 use irdb_ir::{Meaning, Module as _, NodeId, SymbolKey, Tokens};
+use irdb_store::{File, ModuleView};
 
 use super::global::with_variable;
 use crate::engine::Input;
-use crate::store::{File, ModuleView};
 use crate::{Attribute, Function, FunctionId, Global, Instruction, Metadata};
 
 impl Function<'_> {

@@ -7,12 +7,12 @@ use irdb_analysis::control::Cfg;
 use irdb_analysis::memory::Memory;
 use irdb_analysis::ownership::Summary;
 use irdb_ir::{self as ir, Body, Id, SymbolKey, Syntax, Tokens, Traits};
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Input;
 use crate::queries::{self, Db, FunctionInput};
 use crate::view::View;
-use crate::words::spelled_as_in_json;
 use crate::{
     Block, BlockKey, Error, FunctionId, Instruction, InstructionKey, Language, Source, Span, Value,
     ValueKey,

@@ -1,9 +1,8 @@
 //! What an instruction does, in terms that both dialects share.
 
 use irdb_ir::{Op, Relation};
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
-
-use crate::words::spelled_as_in_json;
 
 /// What an instruction does, whatever its dialect calls it.
 ///

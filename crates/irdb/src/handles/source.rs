@@ -38,17 +38,12 @@ impl Instruction<'_> {
     pub fn source(self) -> Option<Source> {
         let function = self.function();
         let locations = queries::debug_locations(function.db, function.input);
-        let mut frames = locations.of_instruction[self.id].iter().map(|&nth| {
-            let Spot { file, line, column, function } = &locations.spots[nth as usize];
-            Frame {
-                file: file.name.clone(),
-                line: *line,
-                column: *column,
-                function: function.as_deref().map(Into::into),
-                directory: file.directory.clone(),
-            }
-        });
-        let frame = Some(frames.next()?);
-        Some(Source { frame, inlined_at: frames.collect(), ..Source::default() })
+        let mut frames = locations.of_instruction[self.id]
+            .iter()
+            .map(|&nth| Frame::from(&locations.spots[nth as usize]));
+        let mut source = Source::default();
+        source.frame = Some(frames.next()?);
+        source.inlined_at = frames.collect();
+        Some(source)
     }
 }

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use irdb_ir::{self as ir, Shape};
+use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use crate::Language;
-use crate::words::spelled_as_in_json;
 
 /// A value's type. In SIL, a type is only its spelling.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use irdb_ir::{Meaning, NodeId, SourceMap, SymbolKey, Token, TokenClass};
+use irdb_store::{Excerpt, File};
 
 use super::locals::{self, Local};
 use super::spelling::{bare, name_bytes, with_sigil};
 use super::{Mention, NameKind};
-use crate::store::{Excerpt, File};
 use crate::{FileId, FunctionId, Position, Result, Snapshot, Span};
 
 /// The name at a position.

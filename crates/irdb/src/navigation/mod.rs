@@ -13,11 +13,11 @@ mod spelling;
 
 pub use explain::Explanation;
 pub use functions::FunctionSpans;
+use irdb_store::spelled_as_in_json;
 pub use origins::{Origin, SourceLine};
 use serde::{Deserialize, Serialize};
 
 use crate::Span;
-use crate::words::spelled_as_in_json;
 
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The source lines of all of a function's statements at once.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use irdb_ir::{Detail, Op};
 
@@ -57,8 +57,7 @@ impl Snapshot {
                 let mut lines = Vec::new();
                 for spot in locator.spots(text.text, text.map.bytes(tokens)) {
                     if spot.line > 0 {
-                        let directory = spot.file.directory.as_deref().unwrap_or("");
-                        let path = Path::new(directory).join(&spot.file.name);
+                        let path = spot.file.path();
                         lines.push(SourceLine { path, line: spot.line });
                     }
                 }

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use irdb_ir::{Dialect, SymbolKey};
+use irdb_store::{Excerpt, File, SegmentKey};
 
 use super::find::Target;
 use super::locals::Local;
 use super::spelling::{bare, with_sigil};
 use super::{Mention, NameKind, Reach};
-use crate::ids::SegmentKey;
-use crate::store::{Excerpt, File};
 use crate::{FileId, FunctionId, Position, Result, Snapshot, Span};
 
 /// The part of a file that is searched.

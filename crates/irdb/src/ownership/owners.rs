@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use irdb_analysis::paths::{Disposal, OwningField};
 use irdb_engine::Need;
 use irdb_ir::{Footprint, InstId, StructName};
+use irdb_store::ProgramId;
 
 use super::{Paths, Solution, report};
 use crate::calls::{Entry, Index, Mentions};
 use crate::engine::{Computed, Key, Rule, Summarize, typed};
 use crate::error::Failure;
-use crate::ids::ProgramId;
 use crate::queries::Db;
 use crate::{Function, FunctionId};
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use elsa::FrozenMap;
 use irdb_engine::{Revision, Session};
+use irdb_store::{Excerpt, File, Segment, SegmentKey, Store};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use salsa::Setter;
@@ -15,9 +16,7 @@ use salsa::Setter;
 use crate::budget::{Meter, Totals};
 use crate::cancellation::Cancellation;
 use crate::engine::{Engine, Key, Registry};
-use crate::ids::SegmentKey;
 use crate::lints::Lints;
-use crate::store::{Excerpt, File, Segment, Store};
 use crate::{FileId, Function, FunctionId, Result, Retention};
 
 /// What salsa holds for an input, and frees only with the whole database.

@@ -13,8 +13,8 @@ pub(crate) use fingerprint::Fingerprint;
 use irdb_analysis::ownership::Context;
 use irdb_ir::{Body, Code};
 
-use crate::store::{File, ModuleView};
 use crate::{FunctionId, Retention};
+use irdb_store::{File, ModuleView};
 
 /// A function's text. The caller must already depend on it, or on its [`Fingerprint`].
 pub(crate) fn text(db: &Db, function: FunctionInput) -> Cow<'_, [u8]> {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use irdb_analysis::costs::SiteKind;
-use irdb_ir::{Detail, Spot};
+use irdb_ir::Detail;
+use irdb_store::Workers;
 
 use super::ProgramCosts;
 use super::graph::{Callee, Link, Vertex};
@@ -11,7 +12,6 @@ use super::places::{Charged, Places, with_places};
 use super::scope::{Owner, Scope};
 use crate::facts::{CostEstimate, CostKind, rounded};
 use crate::queries::World;
-use crate::workers::Workers;
 use crate::{Error, Frame, FunctionId, InstructionKey, Language, Result, Snapshot};
 
 /// What a size that is known only at run time counts as. Such a buffer is seldom tiny, and it must
@@ -238,21 +238,11 @@ impl ProgramCosts {
                 freq: rounded(site.frequency),
             },
             runs: rounded(site.runs),
-            frames: charged.spots.iter().map(frame).collect(),
+            frames: charged.spots.iter().map(Frame::from).collect(),
             charged: charged.payer.map(|(nth, _)| nth),
             via,
             callee,
             site,
         })
-    }
-}
-
-fn frame(spot: &Spot) -> Frame {
-    Frame {
-        file: spot.file.name.clone(),
-        line: spot.line,
-        column: spot.column,
-        function: spot.function.as_deref().map(Into::into),
-        directory: spot.file.directory.clone(),
     }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use irdb_analysis::digest::{Call, Digest};
 use irdb_ir::{Lists, Run, SymbolKey, Table, id_type};
+use irdb_store::Store;
 use rustc_hash::FxHashMap;
 
 use crate::calls::{self, Calls, Local, LocalSummary, Outside, Route};
-use crate::store::Store;
 use crate::summaries::reaches::{self, Event};
 use crate::workers::ScratchPool;
 use crate::{FileId, FunctionId, Result};

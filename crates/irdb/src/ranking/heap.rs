@@ -12,6 +12,7 @@
 use std::iter::successors;
 
 use irdb_ir::{Detail, SymbolKey, Table};
+use irdb_store::Workers;
 use rustc_hash::FxHashSet;
 
 use super::CostOptions;
@@ -24,7 +25,7 @@ use crate::names::{last_name, without_parameters};
 use crate::queries::World;
 use crate::summaries::allocators::Allocators;
 use crate::summaries::panics::Panics;
-use crate::workers::{ScratchPool, Workers};
+use crate::workers::ScratchPool;
 use crate::{Error, Result};
 
 pub(super) struct Heap {

@@ -6,6 +6,7 @@
 
 use irdb_analysis::digest::Target;
 use irdb_ir::{Detail, Table};
+use irdb_store::Workers;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Callee, Graph, Link, Vertex};
@@ -16,10 +17,9 @@ use super::places::{Places, with_places};
 use super::profile::{Contents, Profile};
 use super::routines::{Routine, Routines};
 use super::runs::frequency;
-use super::scope::{is_toolchain, path_of};
+use super::scope::is_toolchain;
 use crate::calls::Route;
 use crate::queries::World;
-use crate::workers::Workers;
 use crate::{Error, Result};
 
 const ROUNDS: usize = 8;
@@ -182,7 +182,7 @@ fn find_renamed(
         let Some(home) = places.home() else { return Ok(None) };
         // Rust's precompiled library has its own instances of generic functions, on the same lines.
         // Only the new mangling gives the IR's instances a name each.
-        if is_toolchain(&path_of(&home.file))
+        if is_toolchain(&home.file.path())
             && !graph.symbol(&world.store, function)?.starts_with("_R")
         {
             return Ok(None);

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use irdb_ir::{Detail, Locator, Spot};
+use irdb_store::Workers;
 
 use super::graph::{Graph, Vertex};
 use super::scope::{Owner, Scope};
 use crate::Result;
 use crate::queries::World;
-use crate::workers::Workers;
 
 /// Neighbours in a file share their scopes and source files, which a locator remembers.
 const BATCH_FUNCTIONS: usize = 256;

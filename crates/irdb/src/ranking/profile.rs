@@ -54,7 +54,7 @@ impl Profile {
         let name = path.as_ref().display().to_string();
         match File::open(path) {
             Ok(file) => Profile::read(&name, BufReader::new(file)),
-            Err(source) => Err(Error::Read { file: name, source }),
+            Err(source) => Err(Error::reading(&name)(source)),
         }
     }
 
@@ -64,7 +64,7 @@ impl Profile {
         let mut number = 0;
         for line in stream.split(b'\n') {
             number += 1;
-            let line = line.map_err(|source| Error::Read { file: name.into(), source })?;
+            let line = line.map_err(Error::reading(name))?;
             let line = String::from_utf8_lossy(&line);
             if parser.line(line.trim_start_matches('\u{feff}').trim()).is_none() {
                 let message = format!("{name}:{number}: this is no line of a callgrind profile");

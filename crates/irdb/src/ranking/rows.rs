@@ -103,10 +103,12 @@ impl ProgramCosts {
             let is_beside = |source: &Source| {
                 source.frame.as_ref().is_some_and(|own| own.function == frame.function)
             };
-            let variable = cost.source.take().filter(is_beside).and_then(|source| source.variable);
-            let inlined_at = outer[1..].iter().filter(|frame| frame.line > 0).cloned().collect();
-            cost.source =
-                Some(Source { frame: Some(frame.clone()), variable, field: None, inlined_at });
+            let mut source = Source::default();
+            source.frame = Some(frame.clone());
+            source.variable =
+                cost.source.take().filter(is_beside).and_then(|source| source.variable);
+            source.inlined_at = outer[1..].iter().filter(|frame| frame.line > 0).cloned().collect();
+            cost.source = Some(source);
             cost.inlined_from = inner.iter().filter(|frame| frame.line > 0).cloned().collect();
         }
         Ok(cost)

@@ -8,6 +8,7 @@
 //! ```
 
 use irdb_ir::{Id, Table};
+use irdb_store::{Workers, spelled_as_in_json};
 use serde::{Deserialize, Serialize};
 
 use super::cycles::{self, Counted, allocation_rates};
@@ -17,8 +18,6 @@ use super::measured::{Measured, measure};
 use super::profile::Profile;
 use crate::Result;
 use crate::queries::World;
-use crate::words::spelled_as_in_json;
-use crate::workers::Workers;
 
 /// How often a cycle of calls is taken to go round.
 const RECURSION: f64 = 4.0;

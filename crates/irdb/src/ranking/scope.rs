@@ -4,11 +4,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use irdb_ir::SourceFile;
+use irdb_store::{File, Store, Workers};
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::store::{File, Store};
-use crate::workers::Workers;
 use crate::{FileId, Result};
 
 /// Whose lines costs are charged to.
@@ -46,10 +45,6 @@ const TOOLCHAIN_FOLDERS: [&str; 12] = [
 
 /// What rustc renames its own sources to.
 const TOOLCHAIN_ROOTS: [&str; 2] = ["/rustc/", "/rust/deps/"];
-
-pub(super) fn path_of(file: &SourceFile) -> PathBuf {
-    Path::new(file.directory.as_deref().unwrap_or("")).join(&file.name)
-}
 
 /// Whether a source file is in a standard library or among the system's headers, going by its path.
 pub fn is_toolchain(path: &Path) -> bool {
@@ -111,7 +106,7 @@ impl Owner {
         if let Some(known) = self.paths.read().get(file) {
             return known.clone();
         }
-        let path = resolved(&path_of(file));
+        let path = resolved(&file.path());
         let is_own = match &self.scope {
             // Such as `<unknown>` and `<compiler-generated>`.
             _ if file.name.starts_with('<') && file.name != "<stdin>" || file.name.is_empty() => {

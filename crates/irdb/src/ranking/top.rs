@@ -1,6 +1,7 @@
 //! The highest costs. All are ranked by their figures and lines alone, and only the winners are explained.
 
 use irdb_ir::Detail;
+use irdb_store::{Workers, spelled_as_in_json};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +12,6 @@ use super::scope::Scope;
 use super::{CostRow, ProgramCosts};
 use crate::facts::{CostKind, rounded};
 use crate::queries::{Db, World};
-use crate::words::spelled_as_in_json;
-use crate::workers::Workers;
 use crate::{FunctionId, Result, Retention, Snapshot};
 
 /// The costs of this many functions are held at a time.

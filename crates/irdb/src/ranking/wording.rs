@@ -2,19 +2,19 @@
 
 use irdb_analysis::costs::SiteKind;
 use irdb_ir::Detail;
+use irdb_store::Workers;
 
 use super::ProgramCosts;
 use super::charges::Charge;
 use super::graph::Link;
 use super::places::with_places;
-use super::scope::{is_toolchain, path_of};
+use super::scope::is_toolchain;
 use crate::Result;
 use crate::calls::Route;
 use crate::facts::{Cost, CostKind};
 use crate::names::short_name;
 use crate::queries::{self, World};
 use crate::view::View;
-use crate::workers::Workers;
 
 /// Such as "`push` is inlined here, and calls `grow`, which leads to `realloc` at list.c:95".
 pub(super) fn call(
@@ -53,7 +53,7 @@ pub(super) fn call(
     })?;
     // A line inside the standard library would tell the reader nothing.
     if let Some(spot) = places.into_iter().flatten().next()
-        && !is_toolchain(&path_of(&spot.file))
+        && !is_toolchain(&spot.file.path())
     {
         let file = spot.file.name.rsplit(['/', '\\']).next().unwrap_or_default();
         why += &format!(" at {file}:{}", spot.line);

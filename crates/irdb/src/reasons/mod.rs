@@ -19,8 +19,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use storage::storage;
 pub(crate) use wording::word;
 
-use crate::words::spelled_as_in_json;
 use crate::{Function, InstructionKey, ValueKey};
+use irdb_store::spelled_as_in_json;
 
 /// Why a fact holds. It has no positions, so it can be part of a query's result.
 ///

@@ -1,13 +1,11 @@
 //! Instructions, variables and functions as a sentence names them: in the terms of the source.
 
-use std::path::Path;
-
 use irdb_analysis::costs::nearby_uses;
 use irdb_ir::{DebugKind, Id, InstId, Meaning, Op, Places, SymbolKey, ValueId, VariablePart};
+use irdb_store::File;
 
 use crate::queries::{self, Db};
 use crate::ranking::scope::is_toolchain;
-use crate::store::File;
 use crate::view::View;
 use crate::{Callee, Frame, FunctionId, Instruction, InstructionKey, Value};
 
@@ -183,7 +181,7 @@ impl<'a> Names<'_, 'a> {
 /// Whether a place is in the toolchain's sources, a system header or a downloaded package.
 pub(super) fn is_library_source(frame: &Frame) -> bool {
     const DOWNLOADS: [&str; 3] = ["cargo/registry/", "cargo/git/", ".build/checkouts/"];
-    let path = Path::new(frame.directory.as_deref().unwrap_or("")).join(&frame.file);
+    let path = frame.path();
     is_toolchain(&path) || DOWNLOADS.iter().any(|folder| path.to_string_lossy().contains(folder))
 }
 

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use irdb_ir::cancellation;
+use irdb_store::Excerpt;
 use similar::{Algorithm, DiffTag};
 
 use super::numbering::Renumbering;
 use super::passes::{self, Outcome};
 use super::{Rewrite, RewriteOptions, TextEdit, append_declarations, check_applies};
-use crate::store::Excerpt;
 use crate::{FunctionId, Result, Snapshot};
 
 /// A diff cannot be cancelled. So that of a longer text than this gets only a short time, after which

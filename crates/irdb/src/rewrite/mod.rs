@@ -9,10 +9,9 @@ mod passes;
 use std::fmt;
 
 use irdb_ir::{Framing, line_ending};
+use irdb_store::{File, spelled_as_in_json};
 use serde::{Deserialize, Serialize};
 
-use crate::store::File;
-use crate::words::spelled_as_in_json;
 use crate::{Error, FunctionId, Language, Position, Result, Span};
 
 /// A rewrite.

@@ -1,9 +1,8 @@
 //! Text outside a function can name its blocks by number, and must follow when they are renumbered.
 
 use irdb_ir::{Printed, SymbolKey, TextEditor};
+use irdb_store::File;
 use rustc_hash::FxHashMap;
-
-use crate::store::File;
 
 /// The old and new numbers in each function that was printed anew. The texts are not kept.
 #[derive(Default)]

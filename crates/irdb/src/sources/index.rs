@@ -9,12 +9,11 @@ use std::sync::Arc;
 
 use irdb_engine::Need;
 use irdb_ir::{Detail, Footprint, Locator, Spot};
+use irdb_store::{File, ModuleView};
 use rustc_hash::FxHashMap;
 
-use super::path_of;
 use crate::engine::{Computed, Input, Key, Rule};
 use crate::queries::Db;
-use crate::store::{File, ModuleView};
 use crate::{FileId, FunctionId, Result};
 
 /// Lines that are at most this far apart share a stretch.
@@ -56,8 +55,7 @@ impl Rule for ReadBatch {
         }
         let mut by_path = Stretches::default();
         for (source, stretches) in read(file, &functions).unwrap_or_else(|error| error.throw()) {
-            let all =
-                by_path.entry(path_of(source.directory.as_deref(), &source.name)).or_default();
+            let all = by_path.entry(source.path()).or_default();
             all.extend(stretches);
             all.sort_by_key(|stretch| file.segments[stretch.function.segment].index);
         }

@@ -30,17 +30,6 @@ pub struct SourceFile {
 
 type Listing = BTreeMap<PathBuf, Option<Checksum>>;
 
-fn path_of(directory: Option<&str>, name: &str) -> PathBuf {
-    Path::new(directory.unwrap_or("")).join(name)
-}
-
-impl Frame {
-    /// Its `file`, from its `directory`.
-    pub fn path(&self) -> PathBuf {
-        path_of(self.directory.as_deref(), &self.file)
-    }
-}
-
 impl Snapshot {
     /// The checksum that a file's debug information records for the source file at a [`Frame::path`].
     ///
@@ -140,7 +129,7 @@ impl Rule for List {
         for (_, segment) in file.in_order().filter(|(_, segment)| !segment.piece.nodes.is_empty()) {
             let text = segment.read().unwrap_or_else(|error| error.throw());
             for listed in file.dialect().metadata().listed_sources(&text) {
-                let path = path_of(listed.file.directory.as_deref(), &listed.file.name);
+                let path = listed.file.path();
                 // A file may be listed both with its checksum and without.
                 let checksum = listing.entry(path).or_default();
                 if checksum.is_none() {

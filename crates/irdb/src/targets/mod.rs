@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use irdb_analysis::digest::{Digest, Target};
 use irdb_ir::{Callback, Footprint, Meaning, SymbolKey};
+use irdb_store::{File, Store};
 use rustc_hash::FxHashMap;
 
-use crate::store::{File, Store};
 use crate::{FileId, FunctionId, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

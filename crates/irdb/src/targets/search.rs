@@ -17,10 +17,10 @@ use std::rc::Rc;
 
 use irdb_analysis::digest::{Digest, IndirectCall, Pointer, PointerId, Prototype, Target};
 use irdb_ir::{Address, Callback, FieldName, Meaning, NodeId, SymbolKey, Table, Variable, id_type};
+use irdb_store::Store;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CallTargets, Targets};
-use crate::store::Store;
 use crate::{FileId, FunctionId, Language, Result};
 
 const MAX_TARGETS: usize = 8;

@@ -69,7 +69,7 @@ impl Repository {
 
     /// A build that hides its directory, by mapping it to `.`, is taken to have run in the root.
     fn path(&self, frame: &Frame) -> PathBuf {
-        resolved(&self.root.join(frame.directory.as_deref().unwrap_or("")).join(&frame.file))
+        resolved(&self.root.join(frame.path()))
     }
 
     fn artifact(&self, path: &Path) -> ArtifactLocation {

@@ -7,12 +7,12 @@ mod cycle;
 
 use irdb_analysis::digest::Target;
 use irdb_ir::{InstId, serde_id};
+use irdb_store::FunctionName;
 use serde::{Deserialize, Serialize};
 
 use self::cycle::{Hop, Member};
 use crate::calls::{Calls, Edge, Local, Route, distinct};
 use crate::facts::UnboundedKind;
-use crate::ids::FunctionName;
 use crate::queries::Db;
 use crate::{Callees, Cycle, CycleCallee, Error, Function, FunctionId, HeapSize, Summary};
 

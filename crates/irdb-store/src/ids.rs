@@ -13,25 +13,27 @@ fn fresh_number() -> u32 {
 }
 
 slotmap::new_key_type! {
-    pub(crate) struct SegmentKey;
+    pub struct SegmentKey;
 }
 
-/// A file in a [`crate::Database`]. Any other database answers it with [`crate::Error::Stale`].
+/// A file in a `Database`. Any other database answers it with [`crate::Error::Stale`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileId(pub(crate) u32);
+pub struct FileId(#[doc(hidden)] pub u32);
 
 impl FileId {
     /// No file has it.
-    pub(crate) const NONE: FileId = FileId(0);
+    #[doc(hidden)]
+    pub const NONE: FileId = FileId(0);
 
-    pub(crate) fn fresh() -> FileId {
+    #[doc(hidden)]
+    pub fn fresh() -> FileId {
         FileId(fresh_number())
     }
 }
 
 /// Some files that are linked together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ProgramId(pub u32);
+pub struct ProgramId(pub u32);
 
 impl ProgramId {
     pub fn fresh() -> ProgramId {
@@ -42,8 +44,10 @@ impl ProgramId {
 /// A function definition. It stays valid while the function is edited, moved or recompiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId {
-    pub(crate) file: FileId,
-    pub(crate) segment: SegmentKey,
+    #[doc(hidden)]
+    pub file: FileId,
+    #[doc(hidden)]
+    pub segment: SegmentKey,
 }
 
 impl FunctionId {
@@ -55,7 +59,7 @@ impl FunctionId {
 
 /// Names a function within its program, alike in every process. Summaries hold these in place of ids.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct FunctionName {
+pub struct FunctionName {
     /// As [`crate::store::Store::file_tag`].
     pub file: u64,
     pub symbol: SymbolKey,

@@ -1,6 +1,6 @@
 //! Each file's index: its segments, lines and symbols. It lives outside salsa, and outlives any one salsa database.
 
-pub(crate) mod detect;
+pub mod detect;
 mod duplicates;
 mod edit;
 mod excerpt;
@@ -15,21 +15,21 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::path::PathBuf;
 
-pub(crate) use edit::Update;
+pub use edit::Update;
 use encoding_rs::Encoding;
-pub(crate) use excerpt::Excerpt;
+pub use excerpt::Excerpt;
 use irdb_ir::{
     Dialect, Framing, Meaning, Model, Module, Namespace, NodeId, Signature, Symbol, SymbolKey,
     TokenClass,
 };
-pub(crate) use links::Program;
+pub use links::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
-pub(crate) use scan::Content;
-pub(crate) use segment::{Segment, Text};
+pub use scan::Content;
+pub use segment::{Segment, Text};
 use slotmap::SlotMap;
-pub(crate) use symbols::{Clash, SymbolRef};
+pub use symbols::{Clash, SymbolRef};
 
-pub(crate) use self::detect::Languages;
+pub use self::detect::Languages;
 use self::lines::LineTable;
 use self::models::StatedModels;
 use self::symbols::Symbols;
@@ -38,7 +38,7 @@ use crate::{Error, FileId, FunctionId, Language, Position, Result};
 
 /// It is cloned only when a change finds a reader that nothing can cancel.
 #[derive(Clone, Default)]
-pub(crate) struct Store {
+pub struct Store {
     pub files: FxHashMap<FileId, File>,
     pub programs: FxHashMap<ProgramId, Program>,
     pub models: StatedModels,
@@ -66,7 +66,7 @@ impl Store {
 }
 
 #[derive(Clone)]
-pub(crate) struct File {
+pub struct File {
     pub name: String,
     pub path: Option<PathBuf>,
     pub program: ProgramId,
@@ -234,7 +234,7 @@ impl File {
 }
 
 /// A file as its dialect sees it. Reading fails by [`Error::throw`].
-pub(crate) struct ModuleView<'a> {
+pub struct ModuleView<'a> {
     file: &'a File,
     /// The last few segments read. A node mostly refers to its neighbours in the text.
     recent: RefCell<Vec<(SegmentKey, Cow<'a, [u8]>)>>,

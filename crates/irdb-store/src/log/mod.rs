@@ -14,8 +14,8 @@ use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use self::mixing::first_mixed_line;
 use self::survey::Survey;
 use self::timeline::Timeline;
-use crate::store::File;
-use crate::{Error, FileId, FunctionId, Result, Snapshot};
+use crate::store::{File, Store};
+use crate::{Error, FileId, FunctionId, Result};
 
 /// One printing of a function in a compiler's log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,13 +72,10 @@ fn pass_key(name: &str) -> String {
     name.to_lowercase().trim_end_matches("pass").to_owned()
 }
 
-impl Snapshot {
-    /// The dumps in a pass log or crash log, in order; `None` for a module. No function is lowered.
-    ///
-    /// A log that holds no function, only diffs, or the mixed output of several threads is
-    /// [`Error::Unsupported`], with a message that says how to make a better one.
+impl Store {
+    /// The dumps in a log, in order; `None` for a module.
     pub fn dumps(&self, id: FileId) -> Result<Option<Vec<Dump>>> {
-        let file = self.db.world.store.file(id)?;
+        let file = self.file(id)?;
         if file.framing != Framing::Log {
             return Ok(None);
         }

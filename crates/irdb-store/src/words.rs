@@ -5,11 +5,12 @@ use serde::de::value::{self, StrDeserializer};
 
 use crate::{Error, Result};
 
-pub(crate) fn parse<'de, T: Deserialize<'de>>(word: &str) -> Result<T> {
+pub fn parse_word<'de, T: Deserialize<'de>>(word: &str) -> Result<T> {
     T::deserialize(StrDeserializer::<value::Error>::new(word))
         .map_err(|error| Error::Unsupported(error.to_string()))
 }
 
+#[macro_export]
 macro_rules! spelled_as_in_json {
     ($($name:ty),+) => {$(
         impl std::fmt::Display for $name {
@@ -19,13 +20,11 @@ macro_rules! spelled_as_in_json {
         }
 
         impl std::str::FromStr for $name {
-            type Err = crate::Error;
+            type Err = $crate::Error;
 
-            fn from_str(word: &str) -> crate::Result<Self> {
-                crate::words::parse(word)
+            fn from_str(word: &str) -> $crate::Result<Self> {
+                $crate::parse_word(word)
             }
         }
     )+};
 }
-
-pub(crate) use spelled_as_in_json;

@@ -26,7 +26,7 @@ use crate::{Error, Result, temporary};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("out.ll");
-/// let mut out = irdb::StagedFile::create(&path)?;
+/// let mut out = irdb_store::StagedFile::create(&path)?;
 /// out.write_all(b"declare void @f()\n")?;
 /// assert!(!path.exists());
 /// out.commit()?;
@@ -66,7 +66,7 @@ impl StagedFile {
     }
 
     /// The canonical path of the file that it will replace.
-    pub(crate) fn replaced(&self) -> Option<&Path> {
+    pub fn replaced(&self) -> Option<&Path> {
         match &self.0 {
             Staging::Replacement { target, .. } => Some(target),
             Staging::Spool { .. } => None,

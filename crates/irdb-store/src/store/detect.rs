@@ -12,11 +12,11 @@ use memchr::memmem;
 use crate::Language;
 
 /// How much of a file's start is looked at.
-pub(crate) const HEAD_BYTES: u64 = 256 << 10;
+pub const HEAD_BYTES: u64 = 256 << 10;
 
 /// The languages that a database reads. Where several could own a line, the last one does.
 #[derive(Clone)]
-pub(crate) struct Languages(Arc<[Language]>);
+pub struct Languages(Arc<[Language]>);
 
 impl Default for Languages {
     fn default() -> Self {
@@ -97,7 +97,7 @@ impl Languages {
 }
 
 /// Why a file that starts this way cannot be read as IR at all.
-pub(crate) fn unreadable(head: &[u8]) -> Option<&'static str> {
+pub fn unreadable(head: &[u8]) -> Option<&'static str> {
     let start = head[..head.len().min(4096)].trim_ascii_end();
     if start.contains(&0) {
         return Some(

@@ -19,7 +19,7 @@ const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xC0\xDE", b"\xDE\xC0\x17\x0B"];
 const LLVM_VERSIONS: RangeInclusive<u32> = 14..=30;
 
 /// A file that stays on disk, and is read a piece at a time.
-pub(crate) struct Disk {
+pub struct Disk {
     name: String,
     pub handle: Handle,
     pub len: u64,

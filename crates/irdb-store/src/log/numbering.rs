@@ -15,7 +15,7 @@ use crate::store::{File, Segment};
 impl File {
     /// Whether the file's metadata is what a function means by its numbers. In an LLVM log, the
     /// function must read exactly as it does in the last dump of the module.
-    pub(crate) fn has_metadata_of(&self, function: &Segment) -> Result<bool> {
+    pub fn has_metadata_of(&self, function: &Segment) -> Result<bool> {
         if !self.is_renumbered_log() {
             return Ok(true);
         }
@@ -27,7 +27,7 @@ impl File {
 
     /// Whether the file's attribute groups are what the nth symbol of a segment means by its numbers.
     /// In an LLVM log, it must stand between the last module's header and those groups.
-    pub(crate) fn has_groups_of(&self, segment: &Segment, nth: usize) -> bool {
+    pub fn has_groups_of(&self, segment: &Segment, nth: usize) -> bool {
         if !self.is_renumbered_log() {
             return true;
         }

@@ -1,6 +1,7 @@
 //! Places in IR text, and in the program that it was compiled from.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,8 @@ impl Position {
     }
 
     /// The position after `text`, which starts here.
-    pub(crate) fn after(self, text: &[u8]) -> Position {
+    #[doc(hidden)]
+    pub fn after(self, text: &[u8]) -> Position {
         match memchr::memrchr(b'\n', text) {
             Some(last) => Position::new(
                 self.line + count_lines(text),
@@ -35,11 +37,11 @@ impl Position {
     }
 }
 
-pub(crate) fn count_lines(text: &[u8]) -> u32 {
+pub fn count_lines(text: &[u8]) -> u32 {
     memchr::memchr_iter(b'\n', text).count() as u32
 }
 
-pub(crate) fn count_characters(text: &[u8]) -> u32 {
+pub fn count_characters(text: &[u8]) -> u32 {
     String::from_utf8_lossy(text).chars().count() as u32
 }
 
@@ -146,18 +148,33 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Whether it is on this line of a file whose path ends with `file`.
-    pub fn is_at(&self, file: &str, line: u32) -> bool {
-        self.line == line
-            && std::path::Path::new(self.directory.as_deref().unwrap_or(""))
-                .join(&self.file)
-                .ends_with(file.trim_start_matches("./"))
+    /// Its `file`, from its `directory`.
+    pub fn path(&self) -> PathBuf {
+        irdb_ir::source_path(self.directory.as_deref(), &self.file)
     }
 
-    pub(crate) fn of(
+    /// Whether it is on this line of a file whose path ends with `file`.
+    pub fn is_at(&self, file: &str, line: u32) -> bool {
+        self.line == line && self.path().ends_with(file.trim_start_matches("./"))
+    }
+
+    #[doc(hidden)]
+    pub fn of(
         irdb_ir::SourceFrame { file, line, column, function, directory }: irdb_ir::SourceFrame,
     ) -> Self {
         Frame { file, line, column, function, directory }
+    }
+}
+
+impl From<&irdb_ir::Spot> for Frame {
+    fn from(place: &irdb_ir::Spot) -> Frame {
+        Frame {
+            file: place.file.name.clone(),
+            line: place.line,
+            column: place.column,
+            function: place.function.as_deref().map(Into::into),
+            directory: place.file.directory.clone(),
+        }
     }
 }
 
@@ -177,4 +194,39 @@ pub struct Source {
     /// The calls that it was inlined through, innermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inlined_at: Vec<Frame>,
+}
+
+/// Such as `main.c:4:9`, without the line or column that the compiler left out.
+impl fmt::Display for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Frame { file, line, column, .. } = self;
+        match (line, column) {
+            (0, _) => write!(out, "{file}"),
+            (_, 0) => write!(out, "{file}:{line}"),
+            _ => write!(out, "{file}:{line}:{column}"),
+        }
+    }
+}
+
+/// Such as "`p.y` at main.c:4:9, inlined at main.c:12:3".
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(variable) = &self.variable {
+            match &self.field {
+                Some(element) if element.starts_with('[') => write!(out, "`{variable}{element}`")?,
+                Some(field) => write!(out, "`{variable}.{field}`")?,
+                None => write!(out, "`{variable}`")?,
+            }
+        }
+        if let Some(frame) = &self.frame {
+            if self.variable.is_some() {
+                out.write_str(" at ")?;
+            }
+            write!(out, "{frame}")?;
+        }
+        for call in &self.inlined_at {
+            write!(out, ", inlined at {call}")?;
+        }
+        Ok(())
+    }
 }

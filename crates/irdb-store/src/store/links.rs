@@ -21,7 +21,7 @@ const MAX_ALIASES: usize = 8;
 
 /// Files that call each other.
 #[derive(Clone)]
-pub(crate) struct Program {
+pub struct Program {
     /// Sorted.
     pub files: Vec<FileId>,
     /// Made when the first call leaves a file.

@@ -15,7 +15,7 @@ use crate::{FileId, Position, Result};
 
 /// What a change did to a file's functions.
 #[derive(Default)]
-pub(crate) struct Update {
+pub struct Update {
     /// New functions, and those whose text differs.
     pub changed: Vec<SegmentKey>,
     pub removed: Vec<SegmentKey>,

@@ -10,7 +10,7 @@ use super::segment::Segment;
 use crate::ids::SegmentKey;
 
 #[derive(Clone, Copy)]
-pub(crate) struct SymbolRef {
+pub struct SymbolRef {
     pub segment: SegmentKey,
     /// Its place among the segment's symbols.
     nth: u32,
@@ -33,7 +33,7 @@ struct NodeRun {
 
 /// One name in two items, other than two function bodies.
 #[derive(Clone, Copy)]
-pub(crate) enum Clash {
+pub enum Clash {
     /// `at` is never a function's body.
     Symbol {
         at: SymbolRef,
@@ -46,7 +46,7 @@ pub(crate) enum Clash {
 }
 
 #[derive(Clone)]
-pub(crate) struct Symbols {
+pub struct Symbols {
     /// A definition wins over a declaration, and otherwise the last one does.
     pub by_key: FxHashMap<SymbolKey, SymbolRef>,
     /// Sorted.

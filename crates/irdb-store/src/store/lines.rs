@@ -1,7 +1,7 @@
 //! The line on which each segment starts, in a Fenwick tree so that an edit costs a logarithm.
 
 #[derive(Clone, Default)]
-pub(crate) struct LineTable {
+pub struct LineTable {
     /// Segments count from 1 here. Entry `i` sums the newlines of the `lowest_bit(i)` segments that
     /// end with the `i`th: entry 6 covers segments 5 and 6, and entry 4 covers 1 to 4.
     sums: Vec<u32>,

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{File, Store};
 
 /// The users' models. The store shares them with each of its files.
-pub(crate) type StatedModels = Arc<FxHashMap<SymbolKey, Model>>;
+pub type StatedModels = Arc<FxHashMap<SymbolKey, Model>>;
 
 fn key_of(symbol: &str) -> SymbolKey {
     SymbolKey::new(Namespace::Global, symbol.as_bytes())

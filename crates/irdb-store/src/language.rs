@@ -18,14 +18,14 @@ pub enum Language {
     Llvm,
     /// Swift SIL.
     Sil,
-    /// One that [`Database::add_dialect`](crate::Database::add_dialect) was given.
+    /// One that `Database::add_dialect` was given.
     #[serde(skip)]
     Added(AddedDialect),
 }
 
 /// A dialect from another crate. Two are equal if their names are.
 #[derive(Clone, Copy)]
-pub struct AddedDialect(pub(crate) &'static dyn Dialect);
+pub struct AddedDialect(#[doc(hidden)] pub &'static dyn Dialect);
 
 impl Language {
     /// One word in lower case, such as `llvm`.
@@ -48,7 +48,8 @@ impl Language {
         self.dialect().editing().is_some()
     }
 
-    pub(crate) fn dialect(self) -> &'static dyn Dialect {
+    #[doc(hidden)]
+    pub fn dialect(self) -> &'static dyn Dialect {
         match self {
             Language::Llvm => &irdb_llvm::Llvm,
             Language::Sil => &irdb_sil::Sil,
@@ -68,7 +69,7 @@ impl FromStr for Language {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        crate::words::parse(text.to_lowercase().trim_end_matches(" ir"))
+        crate::words::parse_word(text.to_lowercase().trim_end_matches(" ir"))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::input::Disk;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Content<'a> {
+pub enum Content<'a> {
     Memory(&'a [u8]),
     Disk(&'a Arc<Disk>),
 }
@@ -40,7 +40,7 @@ impl Content<'_> {
     }
 }
 
-pub(crate) fn scan(
+pub fn scan(
     file: &File,
     content: Content<'_>,
     dialect: &dyn Dialect,
@@ -74,7 +74,7 @@ pub(crate) fn scan(
     Ok(segments)
 }
 
-pub(crate) fn ends_in_comment(segments: &[Segment]) -> bool {
+pub fn ends_in_comment(segments: &[Segment]) -> bool {
     segments.last().is_some_and(|last| last.piece.ends_in_comment)
 }
 

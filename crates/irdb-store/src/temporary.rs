@@ -5,11 +5,11 @@ use std::io;
 
 use crate::{Error, Result};
 
-pub(crate) fn file() -> Result<File> {
+pub fn file() -> Result<File> {
     tempfile::tempfile().map_err(failed)
 }
 
 /// For a failure to make or fill a temporary file, which is no fault of the input.
-pub(crate) fn failed(source: io::Error) -> Error {
+pub fn failed(source: io::Error) -> Error {
     Error::Temporary { folder: tempfile::env::temp_dir(), source }
 }

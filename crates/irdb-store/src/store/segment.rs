@@ -13,13 +13,13 @@ use crate::input::Disk;
 use crate::place::{count_characters, count_lines};
 
 #[derive(Clone)]
-pub(crate) enum Text {
+pub enum Text {
     Memory(Box<[u8]>),
     Disk(Arc<Disk>, u64),
 }
 
 #[derive(Clone)]
-pub(crate) struct Segment {
+pub struct Segment {
     pub piece: Piece,
     pub text: Text,
     pub hash: u64,
@@ -36,7 +36,7 @@ pub(crate) struct Segment {
 
 /// The number of a statistics period, which readers can advance.
 #[derive(Default)]
-pub(crate) struct Period(AtomicU32);
+pub struct Period(AtomicU32);
 
 impl Period {
     /// Returns whether it was at an earlier one.

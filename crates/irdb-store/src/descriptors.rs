@@ -20,7 +20,7 @@ const MAX_KEPT: usize = 64;
 static KEPT: AtomicUsize = AtomicUsize::new(0);
 
 /// The means to read a file again.
-pub(crate) enum Handle {
+pub enum Handle {
     Kept(Kept),
     Reopened { path: PathBuf, preserved: OnceLock<Stretch> },
     Copied(Stretch),
@@ -67,7 +67,7 @@ impl Handle {
 }
 
 /// A descriptor that counts against [`MAX_KEPT`].
-pub(crate) struct Kept(File);
+pub struct Kept(File);
 
 impl Drop for Kept {
     fn drop(&mut self) {
@@ -76,7 +76,7 @@ impl Drop for Kept {
 }
 
 /// Part of the shared temporary file, which lives as long as any part does.
-pub(crate) struct Stretch {
+pub struct Stretch {
     shared: Arc<File>,
     start: u64,
 }

@@ -9,7 +9,7 @@ use super::File;
 use crate::ids::SegmentKey;
 use crate::{FileId, Position, Result, Span};
 
-pub(crate) struct Excerpt {
+pub struct Excerpt {
     pub of: (FileId, SegmentKey),
     pub text: Vec<u8>,
     start: Position,

@@ -1,0 +1,31 @@
+//! The files that irdb has open: their text, segments, symbols and programs, and places in them.
+//!
+//! It memoizes nothing and knows no query. Use it through `irdb`, which re-exports the types that
+//! are meant for users. All else may change in any release.
+
+mod descriptors;
+mod error;
+mod ids;
+mod input;
+mod language;
+mod log;
+mod place;
+mod staged;
+mod store;
+mod temporary;
+mod words;
+mod workers;
+
+pub use self::error::{Error, Result, catch};
+pub use self::ids::{FileId, FunctionId, FunctionName, ProgramId, SegmentKey};
+pub use self::input::Disk;
+pub use self::language::{AddedDialect, Language};
+pub use self::log::Dump;
+pub use self::place::{Frame, Position, Source, Span};
+pub use self::staged::StagedFile;
+pub use self::store::{
+    Clash, Content, Excerpt, File, Languages, ModuleView, Program, Segment, Store, SymbolRef, Text,
+    Update, detect,
+};
+pub use self::words::parse_word;
+pub use self::workers::Workers;
