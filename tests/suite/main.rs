@@ -22,4 +22,5 @@ mod sil;
 mod sources;
 mod sroa;
 mod support;
+mod targets;
 mod validity;

@@ -269,7 +269,7 @@ fn constant_tables_and_vtables_give_their_entries() {
             ret void
         }",
     );
-    assert_eq!(program.targets("calls"), ["one two", "two", "_ZN1A4makeEv", "", ""]);
+    assert_eq!(program.targets("calls"), ["one two", "two", "_ZN1A4makeEv", "", "one two"]);
 }
 
 /// `number` makes a `Formatter` for a `String`, as `to_string` does. The others are given one.

@@ -8,9 +8,9 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::capabilities::Absent;
 use crate::{
-    Body, Code, DebugInfo, Editing, FieldName, Library, Logs, Metadata, Model, Namespace, NodeId,
-    Outline, Placed, Printer, Signature, SourceMap, Spelling, Statements, Symbol, SymbolKey,
-    Syntax, Token, TokenClass, Tokens, Variable,
+    Body, ClassName, Code, DebugInfo, Editing, FieldName, Library, Logs, Metadata, MethodEntry,
+    Model, Namespace, NodeId, Outline, Placed, Printer, Signature, SourceMap, Spelling, Statements,
+    Symbol, SymbolKey, Syntax, Token, TokenClass, Tokens, TypePath, Variable,
 };
 
 /// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
@@ -201,7 +201,7 @@ pub trait Reader: Send + Sync {
         None
     }
 
-    /// Reads the global variable at the start of `text`. `None` if that only declares it.
+    /// Reads the global variable at the start of `text`. `None` if that cannot be done.
     fn variable(&self, _text: &[u8]) -> Option<Variable> {
         None
     }
@@ -209,6 +209,26 @@ pub trait Reader: Send + Sync {
     /// `None` if the dialect gives no globals, attributes or metadata as data.
     fn data(&self) -> Option<&dyn crate::data::DataReader> {
         None
+    }
+
+    /// The field at an offset in a global variable.
+    fn field_at(&self, _variable: &Variable, _offset: i32) -> Option<FieldName> {
+        None
+    }
+
+    /// The class at the end of a path. If that starts at a symbol, `item` is its header or definition.
+    fn class_at(&self, _path: &TypePath, _item: &[u8], _module: &dyn Module) -> Option<ClassName> {
+        None
+    }
+
+    /// Whether the language has tables for [`Reader::method_entries`].
+    fn has_method_tables(&self) -> bool {
+        false
+    }
+
+    /// The rows of the tables of methods in a piece that is no function.
+    fn method_entries(&self, _piece: &[u8]) -> Vec<MethodEntry> {
+        Vec::new()
     }
 
     /// What the text spells, for a function that has a body.

@@ -4,6 +4,7 @@
 //! reads one from text. A body holds neither byte offsets nor module-numbered ids. It points into
 //! its text by [`TokenId`], which comments, white space and renumbered metadata leave unchanged.
 
+mod addresses;
 mod body;
 pub mod cancellation;
 mod capabilities;
@@ -28,6 +29,10 @@ mod tiler;
 mod token;
 mod types;
 
+pub use addresses::{
+    AccessNotes, Address, BaseClass, ClassName, EnclosingField, FieldName, MethodEntry, MethodName,
+    Slot, TypePath, TypeSource, Variable, VariableKind, VtablePart,
+};
 pub use body::{
     Block, BlockId, Body, ByteOrder, Def, Edge, EdgeId, Inst, InstId, Name, Operand, OperandId,
     Param, Places, ScaledOffset, StructName, TypeId, Value, ValueId,
@@ -52,10 +57,7 @@ pub use op::{
 pub use ownership::{
     Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,
 };
-pub use placed::{
-    AccessNotes, Address, CallStatement, Called, Detail, FieldName, Locator, Placed, Slot, Spot,
-    Statements, Variable,
-};
+pub use placed::{CallStatement, Called, Detail, Locator, Placed, Spot, Statements};
 pub use plan::{Arg, New, NewId, NewOp, NowBorrowed, OwnOp, Plan, Printed, Redirect};
 pub use problem::{Code, Problem, VariablePart};
 pub use source::{

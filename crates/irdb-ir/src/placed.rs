@@ -5,11 +5,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::source::SourceFile;
 use crate::{
-    Body, InstId, NodeId, Op, SourceFrame, SourceMap, SymbolKey, Table, Tokens, Type, ValueId,
+    Address, Body, EnclosingField, InstId, MethodName, Op, SourceFrame, SourceMap, SymbolKey,
+    Table, Tokens, Type, ValueId,
 };
 
 /// The bytes of each instruction in its function's text.
@@ -25,6 +24,15 @@ pub struct Placed {
     pub calls: Vec<CallStatement>,
     /// The values that are the address of a function, or of a global that may hold one. Sorted.
     pub addresses: Vec<(ValueId, Address)>,
+    /// The globals that constants name in any other way, such as inside arithmetic.
+    pub obscured: Vec<SymbolKey>,
+    /// The instructions that give the address of a field of a named type. In text order.
+    pub fields: Vec<(InstId, EnclosingField)>,
+    /// The instructions that look up a method by its name. In text order.
+    pub methods: Vec<(InstId, MethodName)>,
+    /// What the header says that it returns.
+    pub result: Type,
+    pub is_variadic: bool,
     /// How often a profile saw the function called.
     pub entry_count: Option<u64>,
 }
@@ -66,48 +74,6 @@ pub enum Called {
     Name(SymbolKey),
     Value,
     Assembly,
-}
-
-/// A place in a global, or a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Address {
-    pub global: SymbolKey,
-    pub offset: i32,
-    /// Whether the compiler made the global as a table of virtual methods.
-    pub is_vtable: bool,
-}
-
-/// One field, in every object of a struct type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct FieldName {
-    pub layout: SymbolKey,
-    pub offset: i32,
-}
-
-/// What the attachments of a load or store say about its memory.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct AccessNotes {
-    /// The node that [`crate::Reader::tagged_field`] reads.
-    pub tag: Option<NodeId>,
-    /// Whether the memory never changes.
-    pub is_invariant: bool,
-}
-
-/// The definition of a global variable.
-#[derive(Clone, Debug, Default)]
-pub struct Variable {
-    pub is_exported: bool,
-    pub ty: Type,
-    /// The addresses in its first value, by offset.
-    pub slots: Vec<Slot>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Slot {
-    pub offset: i32,
-    /// The innermost named struct that it is a field of.
-    pub field: Option<FieldName>,
-    pub value: Address,
 }
 
 /// A [`SourceFrame`] that shares its strings.

@@ -47,6 +47,7 @@ pub fn parse_header_start(
 /// What a header says that the rules for its body depend on.
 pub struct HeaderRest {
     pub has_personality: bool,
+    pub is_variadic: bool,
 }
 
 /// From the function's name up to its body or the next item.
@@ -58,11 +59,13 @@ pub fn parse_header_rest<'t>(
 ) -> Parse<HeaderRest> {
     lexer.bump();
     lexer.expect(b'(')?;
+    let mut is_variadic = false;
     while !lexer.eat(b')') {
         if !signature.params.is_empty() {
             lexer.expect(b',')?;
         }
         if lexer.eat_word(b"...") {
+            is_variadic = true;
             lexer.expect(b')')?;
             break;
         }
@@ -91,7 +94,7 @@ pub fn parse_header_rest<'t>(
             lexer.bump();
             lexer.skip_metadata()?;
         } else {
-            return Ok(HeaderRest { has_personality });
+            return Ok(HeaderRest { has_personality, is_variadic });
         }
     }
 }

@@ -4,6 +4,7 @@
 
 mod addresses;
 mod attributes;
+mod classes;
 mod compose;
 mod data;
 mod header;
@@ -28,10 +29,11 @@ mod types;
 use std::ops::Range;
 
 use irdb_ir::{
-    AccessNotes, Banner, Body, CalleeReference, DebugInfo, Description, Detail, Dialect, Editing,
-    FieldName, Framing, FunctionText, Library, Linked, Locator, Logs, Metadata, Module, Namespace,
-    NodeId, Outline, Piece, Placed, Plan, Printed, Printer, Reader, SourceFrame, SourceVariable,
-    Spelling, Statements, SymbolKey, Syntax, Token, TokenClass, Type, Variable, VariablePart,
+    AccessNotes, Banner, Body, CalleeReference, ClassName, DebugInfo, Description, Detail, Dialect,
+    Editing, FieldName, Framing, FunctionText, Library, Linked, Locator, Logs, Metadata, Module,
+    Namespace, NodeId, Outline, Piece, Placed, Plan, Printed, Printer, Reader, SourceFrame,
+    SourceVariable, Spelling, Statements, SymbolKey, Syntax, Token, TokenClass, Type, TypePath,
+    Variable, VariablePart,
 };
 
 use crate::link::{Definitions, hash_of};
@@ -283,6 +285,14 @@ impl Reader for Definitions {
 
     fn data(&self) -> Option<&dyn irdb_ir::data::DataReader> {
         Some(&self.types)
+    }
+
+    fn field_at(&self, variable: &Variable, offset: i32) -> Option<FieldName> {
+        Some(addresses::field_at(&variable.ty, offset.try_into().ok()?)?.name)
+    }
+
+    fn class_at(&self, path: &TypePath, item: &[u8], module: &dyn Module) -> Option<ClassName> {
+        classes::class_at(path, item, module)
     }
 
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {

@@ -108,16 +108,16 @@ impl Node {
         Some(String::from_utf8_lossy(&unquote(self.field(label)?.slice())).into_owned())
     }
 
-    fn child(&self, label: &[u8], module: &dyn Module) -> Option<Node> {
+    pub fn child(&self, label: &[u8], module: &dyn Module) -> Option<Node> {
         Node::at(&self.field(label)?, module)
     }
 
-    fn has_tag(&self, tag: &[u8]) -> bool {
+    pub fn has_tag(&self, tag: &[u8]) -> bool {
         self.field(b"tag:").is_some_and(|lexer| lexer.slice() == tag)
     }
 
     /// The type under any typedefs and qualifiers.
-    fn underlying(self, module: &dyn Module) -> Option<Node> {
+    pub fn underlying(self, module: &dyn Module) -> Option<Node> {
         let mut ty = self;
         for _ in 0..MAX_CHAIN {
             // A pointer is a derived type too, but has a size of its own.
@@ -266,16 +266,16 @@ fn field_path(variable: &Node, offset: u64, len: u64, module: &dyn Module) -> Op
 }
 
 /// A field of a struct, or an element of an array.
-struct Member {
+pub struct Member {
     /// What it adds to a path: `.name`, `[2]`, or nothing if it is anonymous.
     step: String,
-    ty: Node,
+    pub ty: Node,
     /// The bit at which it starts.
-    start: u64,
+    pub start: u64,
 }
 
 /// Unions have none, since any of their members may be meant.
-fn member_holding(ty: Node, bits: &Range<u64>, module: &dyn Module) -> Option<Member> {
+pub fn member_holding(ty: Node, bits: &Range<u64>, module: &dyn Module) -> Option<Member> {
     let ty = ty.underlying(module)?;
     if ty.has_tag(b"DW_TAG_array_type") {
         return element_holding(&ty, bits, module);

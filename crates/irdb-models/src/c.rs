@@ -93,9 +93,25 @@ pub fn row(name: &[u8]) -> Option<Model> {
         b"fwrite" | b"write" | b"send" => likely(&[Copies], Plain),
 
         b"qsort" => likely(&[Writes, Copies], Plain).calling(3),
+        b"atexit" | b"at_quick_exit" | b"on_exit" | b"__cxa_atexit" | b"__cxa_thread_atexit" => {
+            Model::UNKNOWN.calling(0)
+        }
+        b"signal"
+        | b"__sysv_signal"
+        | b"pthread_once"
+        | b"call_once"
+        | b"pthread_key_create"
+        | b"tss_create"
+        | b"makecontext"
+        | b"twalk"
+        | b"tdestroy"
+        | b"ftw"
+        | b"nftw" => Model::UNKNOWN.calling(1),
+        b"tfind" | b"tdelete" => Model::UNKNOWN.calling(2),
         b"qsort_r" => Model::UNKNOWN.calling(3),
-        b"bsearch" => Model::UNKNOWN.calling(4),
-        b"pthread_once" => Model::UNKNOWN.calling(1),
+        b"bsearch" | b"lfind" | b"lsearch" => Model::UNKNOWN.calling(4),
+        b"thrd_create" => ALLOCATES.calling(1),
+        b"pthread_create" | b"tsearch" => ALLOCATES.calling(2),
 
         b"exit" | b"_exit" | b"_Exit" | b"quick_exit" | b"pthread_exit" => EXITS,
         b"setjmp" | b"_setjmp" | b"_setjmp3" | b"_setjmpex" | b"sigsetjmp" | b"__sigsetjmp"
@@ -115,9 +131,7 @@ pub fn row(name: &[u8]) -> Option<Model> {
         b"fdopen" | b"fmemopen" | b"open_memstream" | b"tmpfile" | b"tmpfile64" | b"popen"
         | b"opendir" | b"fdopendir" | b"scandir" | b"scandir64" | b"glob" | b"glob64" => ALLOCATES,
         b"wordexp" | b"getaddrinfo" | b"getifaddrs" | b"regcomp" | b"iconv_open" | b"newlocale"
-        | b"duplocale" | b"setenv" | b"tsearch" | b"hcreate" | b"dlopen" | b"pthread_create" => {
-            ALLOCATES
-        }
+        | b"duplocale" | b"setenv" | b"hcreate" | b"dlopen" => ALLOCATES,
 
         // What `likely` and `unlikely` become.
         _ if name.starts_with(b"llvm.expect.") => likely(&[Looks], First),

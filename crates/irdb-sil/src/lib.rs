@@ -11,6 +11,7 @@ mod lines;
 mod listing;
 mod log;
 mod lower;
+mod methods;
 mod nominal;
 mod origin;
 mod placed;
@@ -30,9 +31,9 @@ use std::ops::Range;
 
 use irdb_ir::{
     Banner, Body, CalleeReference, DebugInfo, Description, Dialect, Editing, Framing, FunctionText,
-    Library, Linked, Logs, Metadata, Module, Namespace, NodeId, Outline, Piece, Placed, Plan,
-    Printed, Printer, Reader, SourceFrame, SourceVariable, Spelling, SymbolKey, Syntax, Token,
-    TokenClass, Type, VariablePart, cancellation,
+    Library, Linked, Logs, Metadata, MethodEntry, Module, Namespace, NodeId, Outline, Piece,
+    Placed, Plan, Printed, Printer, Reader, SourceFrame, SourceVariable, Spelling, SymbolKey,
+    Syntax, Token, TokenClass, Type, VariablePart, cancellation,
 };
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 
@@ -208,6 +209,14 @@ impl Reader for Declarations {
 
     fn lower_placed(&self, function: &[u8], module: &dyn Module) -> Placed {
         placed::place(self.lower(function, module), function)
+    }
+
+    fn has_method_tables(&self) -> bool {
+        true
+    }
+
+    fn method_entries(&self, piece: &[u8]) -> Vec<MethodEntry> {
+        methods::entries(&as_text(piece))
     }
 
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {

@@ -1,11 +1,14 @@
 //! Where a lowered function's statements are in its text.
 
-use irdb_ir::{Address, Body, CallStatement, Called, Namespace, Op, Placed, SourceMap, SymbolKey};
+use irdb_ir::{
+    Address, Body, CallStatement, Called, EnclosingField, FieldName, Namespace, Op, Placed,
+    SourceMap, SymbolKey,
+};
 
 use crate::comments::as_text;
 use crate::statement::{global_name, names_global, symbol_of};
-use crate::text::leading_name;
-use crate::tokens;
+use crate::text::{items, leading_name};
+use crate::{methods, tokens};
 
 pub fn place(body: Body, function: &[u8]) -> Placed {
     let text = as_text(function);
@@ -14,11 +17,20 @@ pub fn place(body: Body, function: &[u8]) -> Placed {
     // Not all that is lowered as a call is one, so they are found by their opcodes below.
     placed.calls.clear();
     let body = &placed.body;
+    let header = &text[map.bytes(body.header)];
     for (id, inst) in body.insts.iter() {
-        if let Some(result) = body.result(id)
-            && let Some(global) = named_global(&text[map.bytes(inst.tokens)])
+        let (opcode, rest) = opcode(&text[map.bytes(inst.tokens)]);
+        placed.methods.extend(methods::looked_up(opcode, rest, header).map(|method| (id, method)));
+        if opcode == "ref_element_addr"
+            && let Some(property) = items(rest).nth(1)
         {
-            placed.addresses.push((result, Address { global, offset: 0, is_vtable: false }));
+            let name = FieldName::new(property.as_bytes(), 0);
+            placed.fields.push((id, EnclosingField { name, holds_pointers: true }));
+        }
+        if let Some(result) = body.result(id)
+            && let Some(global) = named_global(opcode, rest)
+        {
+            placed.addresses.push((result, Address { global, offset: 0 }));
         }
     }
     placed.addresses.sort_unstable();
@@ -38,7 +50,7 @@ pub fn place(body: Body, function: &[u8]) -> Placed {
             placed.calls.push(CallStatement { inst: id, called, arguments });
         }
     }
-    if let Some((_, count)) = text[map.bytes(body.header)].split_once("!function_entry_count(") {
+    if let Some((_, count)) = header.split_once("!function_entry_count(") {
         placed.entry_count = leading_name(count).parse().ok();
     }
     placed
@@ -52,8 +64,7 @@ fn opcode(statement: &str) -> (&str, &str) {
     rest.split_at(leading_name(rest).len())
 }
 
-fn named_global(statement: &str) -> Option<SymbolKey> {
-    let (opcode, rest) = opcode(statement);
+fn named_global(opcode: &str, rest: &str) -> Option<SymbolKey> {
     if !names_global(opcode) {
         return None;
     }

@@ -3,24 +3,28 @@
 //! A digest speaks only of its own function. It names callees and does not know what they do, so it
 //! stays right whatever happens to them.
 
+mod dispatch;
 mod endings;
-mod pointers;
+mod flows;
+mod locations;
 mod sizes;
 mod slots;
+mod tracer;
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hasher;
 use std::ops::Range;
 
 use irdb_ir::{
-    AccessNotes, BlockId, Body, Called, Def, InstId, Op, Placed, SymbolKey, Type, ValueId,
+    AccessNotes, BlockId, Body, Called, Def, InstId, Op, Placed, Places, SymbolKey, Type, ValueId,
 };
 use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Serialize};
 
 pub use self::endings::Ending;
 use self::endings::Endings;
-use self::pointers::Tracer;
-pub use self::pointers::{Argument, Flows, Pointer, PointerId, Store};
+pub use self::flows::{
+    Argument, Closure, Dispatch, Flows, IndirectCall, Place, Pointer, PointerId, Receiver, Store,
+};
 pub use self::sizes::{Amount, SizeArgument};
 use self::slots::Slots;
 use crate::control::{self, Cfg, Frequencies, Loops};
@@ -85,42 +89,44 @@ pub struct Call {
 pub enum Target {
     Named(SymbolKey),
     /// A call of a value.
-    Indirect(IndirectCall),
+    Indirect(Prototype),
     Assembly,
     /// An allocation that is no call.
     None,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct IndirectCall {
-    /// `None` if there is no clue to where the value comes from.
-    pub pointer: Option<PointerId>,
-    pub prototype: Prototype,
 }
 
 /// The types that a function takes and gives, as far as telling candidates apart needs them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Prototype {
     pub params: u16,
-    pub types_hash: u32,
+    pub is_variadic: bool,
+    /// `false` in SIL, where only the number of parameters is known.
+    pub has_types: bool,
+    pub params_hash: u32,
+    /// Zero if there is none.
+    pub result_hash: u32,
 }
 
 impl Prototype {
-    fn of(body: &Body, params: impl Iterator<Item = ValueId>, result: Option<ValueId>) -> Self {
-        let mut hasher = FxHasher::default();
-        let mut add = |value| match body.type_of(value) {
-            Type::Pointer(_) => 0.hash(&mut hasher),
-            other => other.size().hash(&mut hasher),
+    fn of(body: &Body, params: impl ExactSizeIterator<Item = ValueId>, result: &Type) -> Self {
+        let code = |ty: &Type| match ty {
+            Type::Void => 0,
+            Type::Pointer(_) => 1,
+            Type::Float(float) => float.bits() << 2 | 2,
+            other => (other.size().unwrap_or(0) as u32) << 2 | 3,
         };
-        let mut count = 0u16;
+        let count = params.len().try_into().unwrap_or(u16::MAX);
+        let mut hasher = FxHasher::default();
         for param in params {
-            add(param);
-            count = count.saturating_add(1);
+            hasher.write_u32(code(body.type_of(param)));
         }
-        if let Some(result) = result {
-            add(result);
+        Prototype {
+            params: count,
+            is_variadic: false,
+            has_types: body.places == Places::Bytes,
+            params_hash: hasher.finish() as u32,
+            result_hash: code(result),
         }
-        Prototype { params: count, types_hash: hasher.finish() as u32 }
     }
 }
 
@@ -139,14 +145,12 @@ pub fn digest(placed: &Placed, clues: &dyn Clues) -> Digest {
     let endings = Endings::new(body, &cfg, clues);
     let slots = Slots::new(body);
     let returned = sizes::returned_pointers(body, &slots);
-    let mut tracer = Tracer::new(placed, &slots, clues);
 
     let mut calls = Vec::new();
     let mut sizes = Vec::new();
     let mut allocations =
         sites.iter().zip(0..).filter(|(site, _)| site.kind == SiteKind::Heap).peekable();
     let mut statements = placed.calls.iter().peekable();
-    let mut result = None;
     for (id, inst) in body.insts.iter() {
         let own = allocations.next_if(|(site, _)| site.inst == id).map(|(_, nth)| nth);
         let operands = body.operands_of(id);
@@ -155,22 +159,19 @@ pub fn digest(placed: &Placed, clues: &dyn Clues) -> Digest {
                 let arguments = &operands[..usize::from(call.arguments).min(operands.len())];
                 let target = match call.called {
                     Called::Name(name) => Target::Named(name),
-                    Called::Value => tracer.callee(id, arguments),
+                    Called::Value => {
+                        let result = body.result(id).map_or(&Type::Void, |it| body.type_of(it));
+                        let passed = arguments.iter().map(|argument| argument.value);
+                        Target::Indirect(Prototype::of(body, passed, result))
+                    }
                     Called::Assembly => Target::Assembly,
                 };
                 (target, arguments)
             }
             None if own.is_some() => (Target::None, &[][..]),
-            None => {
-                if inst.op == Op::Return {
-                    result = operands.first().map(|operand| operand.value);
-                }
-                tracer.note_other(id);
-                continue;
-            }
+            None => continue,
         };
         let nth = calls.len() as u32;
-        tracer.note_arguments(nth, arguments);
         if body.result(id).is_some_and(|result| body.type_of(result).is_pointer()) {
             sizes::note_arguments(body, &slots, nth, arguments, &mut sizes);
         }
@@ -188,14 +189,17 @@ pub fn digest(placed: &Placed, clues: &dyn Clues) -> Digest {
             is_returned: returned.contains(&id),
         });
     }
+    let params = body.params.iter().map(|param| param.value);
+    let prototype = Prototype::of(body, params, &placed.result);
+    let flows = tracer::trace(placed, &calls, clues);
     Digest {
         own: own_costs(placed, &sites, &endings),
         calls: calls.into(),
         sizes: sizes.into(),
-        flows: tracer.finish(),
+        flows,
         frame: frame::layout(body, &cfg),
         ending: endings.ending,
-        prototype: Prototype::of(body, body.params.iter().map(|param| param.value), result),
+        prototype: Prototype { is_variadic: placed.is_variadic, ..prototype },
         header: placed.header.clone(),
         entry_count: placed.entry_count,
     }

@@ -10,10 +10,10 @@ pub(super) type Origins = SmallVec<[ValueId; 4]>;
 
 /// A fixed distance from some value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Base {
-    pub value: ValueId,
+struct Base {
+    value: ValueId,
     /// `None` if it is known only at run time.
-    pub offset: Option<i64>,
+    offset: Option<i64>,
 }
 
 /// What is stored in each part of a stack slot, in whatever order.
@@ -87,7 +87,7 @@ pub(super) fn is_slot(body: &Body, value: ValueId) -> bool {
     matches!(body.defining_op(value), Some((_, Op::Alloc(slot))) if slot.region.is_stack())
 }
 
-pub(super) fn base_of(body: &Body, address: ValueId) -> Base {
+fn base_of(body: &Body, address: ValueId) -> Base {
     let mut base = Base { value: address, offset: Some(0) };
     for _ in 0..MAX_STEPS {
         let (inst, step) = match body.defining_op(base.value) {

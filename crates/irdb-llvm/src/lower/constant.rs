@@ -17,9 +17,7 @@ impl Lowering<'_> {
             self.lexer.bump();
             return Ok(Def::Int(value));
         }
-        if let Some(places) = &mut self.places
-            && ty.is_pointer()
-        {
+        if let Some(places) = &mut self.places {
             places.note_constant(&self.lexer, &self.definitions.types);
         }
         self.other_constant(ty, 0)

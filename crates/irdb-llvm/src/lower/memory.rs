@@ -240,6 +240,7 @@ impl Lowering<'_> {
         let mut lanes = Lanes::of(&base);
         let mut has_unknown_index = false;
         let mut is_first = true;
+        let mut has_inner_index = false;
         while self.eat_operand_comma()? {
             let first_token = self.lexer.ordinal;
             let ty = self.parse_type()?;
@@ -252,6 +253,7 @@ impl Lowering<'_> {
                 self.require_sized(&pointee);
                 walk.add_elements(index, layout.stride(&pointee));
             } else {
+                has_inner_index = true;
                 self.step_inside(
                     &mut walk,
                     &ty,
@@ -268,6 +270,7 @@ impl Lowering<'_> {
         if lanes.is_some() {
             return Ok((Op::Other, self.definitions.types.with_lanes(lanes, result)));
         }
+        self.place_field(&pointee, walk.fixed.filter(|_| has_inner_index));
         let mut bytes = walk.fixed.filter(|&bytes| layout.offset_fits(pointer.space, bytes));
         if let Some(stride) = walk.scaled
             && let Some(fixed) = bytes.take()

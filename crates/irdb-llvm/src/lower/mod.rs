@@ -195,6 +195,7 @@ impl<'t> Lowering<'t> {
         self.rules.is_excerpt = self.definitions.lacks_groups(&signature, self.module);
         if let Some(places) = &mut self.places {
             places.header = header_start as u32..self.lexer.previous_end as u32;
+            places.is_variadic = rest.is_variadic;
         }
         self.body.header = Tokens::new(0..self.lexer.ordinal);
         self.body.traits = self.definitions.with_groups(&signature, None, self.module).0;

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use irdb_ir::{
-    Address, Body, CallStatement, Called, Def, InstId, Module, Namespace, Placed, Statements,
-    TokenId,
+    Address, Body, CallStatement, Called, Def, EnclosingField, Id, InstId, Module, Namespace,
+    Placed, Statements, SymbolKey, TokenId, Type,
 };
 
 use super::Lowering;
-use crate::addresses::constant_address;
+use crate::addresses::{constant_address, field_at, note_obscured};
 use crate::lexer::{Kind, Lexer};
 use crate::link::Definitions;
 use crate::metadata::entry_count;
@@ -18,7 +18,10 @@ use crate::types::Types;
 #[derive(Default)]
 pub(super) struct PlaceNotes {
     pub header: Range<u32>,
+    pub is_variadic: bool,
     calls: Vec<CallStatement>,
+    fields: Vec<(InstId, EnclosingField)>,
+    obscured: Vec<SymbolKey>,
     /// By the first token of the constant, since not every constant becomes a value.
     addresses: Vec<(TokenId, Address)>,
 }
@@ -34,13 +37,27 @@ impl PlaceNotes {
     }
 
     pub fn note_constant(&mut self, constant: &Lexer<'_>, types: &Types) {
-        if let Some(address) = constant_address(constant.clone(), types) {
-            self.addresses.push((constant.id(), address));
+        match constant_address(constant.clone(), types) {
+            Some(address) => self.addresses.push((constant.id(), address)),
+            None => note_obscured(constant, &mut self.obscured),
         }
     }
 }
 
 impl Lowering<'_> {
+    /// Notes the field that the instruction being read picks, at this offset in `pointee`.
+    #[inline]
+    pub(super) fn place_field(&mut self, pointee: &Type, offset: Option<i64>) {
+        if let Some(places) = &mut self.places
+            && let Some(size) = pointee.size().and_then(|size| i64::try_from(size).ok())
+            // An index into an array of the type adds whole objects.
+            && let Some(offset) = offset.and_then(|offset| offset.checked_rem_euclid(size))
+            && let Some(field) = field_at(pointee, offset.unsigned_abs())
+        {
+            places.fields.push((InstId::at(self.body.insts.len()), field));
+        }
+    }
+
     fn note_statements(&mut self) {
         self.statements = Some(Vec::with_capacity(self.lexer.text.len() / 48).into());
     }
@@ -69,6 +86,7 @@ pub fn lower_placed(text: &[u8], definitions: &Definitions, module: &dyn Module)
     }
     let mut notes = lowering.places.take().unwrap_or_default();
     let statements = lowering.statements.take().unwrap_or_default();
+    let result = lowering.rules.result.clone();
     let body = lowering.finish();
 
     // A callee is noted after its arguments.
@@ -84,5 +102,19 @@ pub fn lower_placed(text: &[u8], definitions: &Definitions, module: &dyn Module)
     }
     let header = &text[notes.header.start as usize..notes.header.end as usize];
     let entry_count = entry_count(header, module);
-    Placed { body, header: notes.header, statements, calls: notes.calls, addresses, entry_count }
+    let PlaceNotes { header, is_variadic, calls, fields, obscured, .. } = notes;
+    let methods = Vec::new();
+    Placed {
+        body,
+        header,
+        statements,
+        calls,
+        addresses,
+        obscured,
+        fields,
+        methods,
+        result,
+        is_variadic,
+        entry_count,
+    }
 }

@@ -1,14 +1,17 @@
 //! The targets of a program's indirect calls, and the callbacks that it gives to libraries.
 
-mod search;
+mod linker;
 
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 use irdb_analysis::digest::{Digest, Target};
-use irdb_ir::{Callback, Footprint, Meaning, SymbolKey};
+use irdb_analysis::targets::{self, ListIndex, Resolved};
+use irdb_ir::{Callback, Footprint, Meaning, SymbolKey, Table};
 use irdb_store::{File, Store};
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::{FileId, FunctionId, Result};
 
@@ -36,7 +39,10 @@ pub(crate) struct CallTargets {
 pub(crate) struct Targets {
     /// In the order of the program's text.
     calls: Vec<CallTargets>,
-    places: FxHashMap<FunctionId, std::ops::Range<usize>>,
+    places: FxHashMap<FunctionId, Range<usize>>,
+    /// Calls share their lists, so each is hashed and counted once, as it is made.
+    hash: u64,
+    list_bytes: usize,
 }
 
 impl Targets {
@@ -44,26 +50,17 @@ impl Targets {
     pub fn of(&self, function: FunctionId) -> &[CallTargets] {
         self.places.get(&function).map_or(&[], |place| &self.calls[place.clone()])
     }
-
-    fn add(&mut self, function: FunctionId, call: CallTargets) {
-        let end = self.calls.len();
-        self.places.entry(function).or_insert(end..end).end += 1;
-        self.calls.push(call);
-    }
 }
 
 impl Hash for Targets {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        let mut places = Vec::from_iter(&self.places);
-        places.sort_unstable_by_key(|(_, place)| place.start);
-        (places, &self.calls).hash(hasher);
+        self.hash.hash(hasher);
     }
 }
 
 impl Footprint for Targets {
     fn heap_bytes(&self) -> usize {
-        let lists = self.calls.iter().map(|call| size_of_val(&*call.targets)).sum::<usize>();
-        self.calls.heap_bytes() + self.places.heap_bytes() + lists
+        self.calls.heap_bytes() + self.places.heap_bytes() + self.list_bytes
     }
 }
 
@@ -73,7 +70,27 @@ pub(crate) fn solve(
     files: &[FileId],
     functions: &[(FunctionId, &Digest)],
 ) -> Result<Targets> {
-    search::Resolver::new(store, &search::Graph::new(store, functions), files).targets_of_all()
+    let (program, symbols) = linker::link(store, files, functions)?;
+    let solution = targets::solve(&program, &symbols);
+
+    let mut all = Targets::default();
+    let mut hasher = Xxh3Default::new();
+    let mut lists = Table::<ListIndex, Arc<[Callee]>>::default();
+    for list in solution.lists.values() {
+        let list: Arc<[_]> = list.iter().map(|&function| symbols.callees[function]).collect();
+        list.hash(&mut hasher);
+        all.list_bytes += size_of_val(&*list);
+        lists.push(list);
+    }
+    all.calls.reserve_exact(solution.calls.len());
+    for Resolved { caller, call, targets, is_complete } in solution.calls {
+        let Callee::Defined(caller) = symbols.callees[caller] else { continue };
+        (caller, call, targets, is_complete).hash(&mut hasher);
+        let end = all.calls.len();
+        all.places.entry(caller).or_insert(end..end).end += 1;
+        all.calls.push(CallTargets { call, targets: Arc::clone(&lists[targets]), is_complete });
+    }
+    Ok(Targets { hash: hasher.finish(), ..all })
 }
 
 /// Whether the function has any call that [`solve`] could give targets.

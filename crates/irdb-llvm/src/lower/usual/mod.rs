@@ -189,6 +189,7 @@ impl<'t> Lowering<'t> {
         cursor.expect_end()?;
         if let Some(pointee) = pointee {
             self.note_struct_field(pointee);
+            self.place_field(pointee, Some(bytes));
         }
         self.add_local(base, Access::FLOW);
         Some((Op::Offset { bytes: Some(bytes) }, Some(self.intern_scalar(Scalar::Pointer))))
