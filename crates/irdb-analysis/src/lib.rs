@@ -3,6 +3,7 @@
 //! Pure functions from one [`irdb_ir::Body`] to facts, and from digests to [`targets`]. Nothing here
 //! knows a dialect or salsa, and nothing recurses over a graph.
 
+pub mod calls;
 pub mod control;
 pub mod costs;
 pub mod def_use;

@@ -14,6 +14,7 @@ mod editor;
 mod inline_notes;
 mod log;
 mod model;
+pub mod names;
 mod op;
 mod ownership;
 mod placed;

@@ -1,6 +1,7 @@
 //! What a function's name and text say about where it comes from.
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use irdb_ir::names::without_generics;
 use memchr::memmem;
 
 /// A C++ name without its result, parameters and template arguments.
@@ -10,19 +11,7 @@ pub fn brief_name(symbol: &str) -> Option<String> {
     }
     let options = DemangleOptions::new().no_params().no_return_type();
     let name = Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()?;
-    let mut brief = String::new();
-    let mut depth = 0usize;
-    for character in name.chars() {
-        let is_operator =
-            depth == 0 && brief.trim_end_matches(['<', '>', '=', '-']).ends_with("operator");
-        match character {
-            '<' if !is_operator => depth += 1,
-            '>' if depth > 0 => depth -= 1,
-            _ if depth == 0 => brief.push(character),
-            _ => {}
-        }
-    }
-    if depth == 0 { Some(brief.trim_end().replace("(anonymous namespace)::", "")) } else { None }
+    Some(without_generics(&name).trim_end().replace("(anonymous namespace)::", ""))
 }
 
 /// Whether a symbol is one that rustc, swiftc or Julia makes, or one of their runtimes'.

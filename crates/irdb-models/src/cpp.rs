@@ -1,10 +1,11 @@
 //! `new` and `delete`, and the parts of libstdc++ and libc++ that are compiled into the libraries.
 
 use irdb_ir::Parameter::{Integer, Pointer};
+use irdb_ir::names::without_generics;
 use irdb_ir::{Allocator, Model, Parameter};
 
 use crate::c::{MALLOC, allocation, deallocation};
-use crate::{allocates_if, is_among, sized, without_generics};
+use crate::{allocates_if, is_among, sized};
 
 const STRING_METHODS: &str = "_M_create _M_append _M_assign _M_mutate _M_replace _M_replace_aux
     _M_construct _M_construct_aux _M_construct_aux_2 _S_create _S_construct _M_clone _M_leak_hard

@@ -76,23 +76,6 @@ fn is_among(word: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
-/// The text without any `<..>`.
-fn without_generics(text: &str) -> String {
-    let mut plain = String::new();
-    let mut depth = 0usize;
-    let mut previous = ' ';
-    for character in text.chars() {
-        match character {
-            '<' => depth += 1,
-            '>' if depth > 0 && previous != '-' => depth -= 1,
-            _ if depth == 0 => plain.push(character),
-            _ => {}
-        }
-        previous = character;
-    }
-    plain
-}
-
 #[cfg(test)]
 mod tests {
     use irdb_ir::Trust;

@@ -9,9 +9,10 @@
 //! alloc::str::<impl str>::to_lowercase           str     to_lowercase
 //! ```
 
+use irdb_ir::names::without_generics;
 use irdb_ir::{Callback, Model};
 
-use crate::{ALLOCATES, allocates_if, is_among, sized, without_generics};
+use crate::{ALLOCATES, allocates_if, is_among, sized};
 
 /// Where `write_str` is in the vtable of `fmt::Write` on a 64-bit target: after the destructor, the
 /// size and the alignment.

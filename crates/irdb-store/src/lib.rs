@@ -5,6 +5,7 @@
 
 mod descriptors;
 mod error;
+mod escaping;
 mod ids;
 mod input;
 mod language;
@@ -17,6 +18,7 @@ mod words;
 mod workers;
 
 pub use self::error::{Error, Result, catch};
+pub use self::escaping::{plain, steers_terminal};
 pub use self::ids::{FileId, FunctionId, FunctionName, ProgramId, SegmentKey};
 pub use self::input::Disk;
 pub use self::language::{AddedDialect, Language};
@@ -24,8 +26,8 @@ pub use self::log::Dump;
 pub use self::place::{Frame, Position, Source, Span};
 pub use self::staged::StagedFile;
 pub use self::store::{
-    Clash, Content, Excerpt, File, Languages, ModuleView, Program, Segment, Store, SymbolRef, Text,
-    Update, detect,
+    Clash, Content, Excerpt, File, Languages, ModuleView, Outside, Program, Segment, Store,
+    SymbolRef, Text, Update, detect,
 };
 pub use self::words::parse_word;
 pub use self::workers::Workers;

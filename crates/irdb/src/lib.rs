@@ -59,7 +59,6 @@ mod heap_size;
 mod link;
 mod lints;
 mod models;
-mod names;
 mod navigation;
 mod ownership;
 mod queries;

@@ -31,6 +31,7 @@ pub use symbols::{Clash, SymbolRef};
 
 pub use self::detect::Languages;
 use self::lines::LineTable;
+pub use self::models::Outside;
 use self::models::StatedModels;
 use self::symbols::Symbols;
 use crate::ids::{ProgramId, SegmentKey};

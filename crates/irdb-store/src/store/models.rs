@@ -34,3 +34,18 @@ impl File {
         self.models.get(&function).copied()
     }
 }
+
+/// What is known of a function that has no body in the program.
+#[derive(PartialEq)]
+pub struct Outside {
+    pub symbol: String,
+    pub readable: String,
+    pub model: Option<Model>,
+}
+
+impl Outside {
+    pub fn new(file: &File, symbol: &str, readable: Option<String>) -> Outside {
+        let model = file.model(symbol);
+        Outside { symbol: symbol.into(), readable: readable.unwrap_or(symbol.into()), model }
+    }
+}

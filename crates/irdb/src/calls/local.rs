@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use irdb_analysis::digest::{self, Clues, Digest, Target};
+use irdb_analysis::calls::LocalSummary;
+use irdb_analysis::digest::{self, Clues, Target};
 use irdb_engine::Need;
 use irdb_ir::{AccessNotes, Footprint, Meaning, SymbolKey, TokenClass};
 use irdb_store::File;
@@ -13,24 +14,6 @@ use crate::queries::{Db, count_as_analysed, has_graph};
 
 #[derive(Clone, Hash)]
 pub(crate) struct Local;
-
-#[derive(Default, PartialEq)]
-pub(crate) struct LocalSummary {
-    /// Empty if the function is broken.
-    pub digest: Digest,
-    pub is_broken: bool,
-    /// The names that it calls and its file does not declare, as in an excerpt. Sorted.
-    undeclared: Box<[(SymbolKey, Box<str>)]>,
-}
-
-irdb_ir::footprint!(LocalSummary: digest, undeclared);
-
-impl LocalSummary {
-    pub fn undeclared_name(&self, key: SymbolKey) -> Option<&str> {
-        let nth = self.undeclared.binary_search_by_key(&key, |&(key, _)| key).ok()?;
-        Some(&self.undeclared[nth].1)
-    }
-}
 
 impl Rule for Local {
     type Subject = FunctionId;

@@ -13,14 +13,15 @@ mod outside;
 
 use std::sync::Arc;
 
+use irdb_analysis::calls::LocalSummary;
+pub(crate) use irdb_analysis::calls::Route;
 use irdb_analysis::digest::Target;
 use irdb_engine::Need;
 use irdb_ir::{Footprint, InstId, SymbolKey};
 
 pub(crate) use self::index::{Entry, Index};
-pub(crate) use self::local::{Local, LocalSummary};
+pub(crate) use self::local::Local;
 pub(crate) use self::mentions::{Component, Mentions};
-pub(crate) use self::outside::Outside;
 use crate::engine::{Computed, Input, Key, Rule, typed};
 use crate::queries::Db;
 pub(crate) use crate::targets::Callee;
@@ -62,14 +63,6 @@ pub(crate) struct Edge {
     pub route: Route,
     /// The part of the call's runs that go to this callee.
     pub share: f32,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Route {
-    Direct,
-    Pointer,
-    /// The function that is named has no IR, and calls this one.
-    Callback,
 }
 
 impl Edge {

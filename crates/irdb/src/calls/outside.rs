@@ -3,27 +3,13 @@
 use std::sync::Arc;
 
 use irdb_engine::Need;
-use irdb_ir::{Meaning, Model, SymbolKey};
-use irdb_store::File;
+use irdb_ir::{Meaning, SymbolKey};
+use irdb_store::Outside;
 
 use super::{Callee, Local};
 use crate::engine::{Computed, Input, Key, Rule};
 use crate::queries::Db;
 use crate::{FileId, FunctionId};
-
-#[derive(PartialEq)]
-pub(crate) struct Outside {
-    pub symbol: String,
-    pub readable: String,
-    pub model: Option<Model>,
-}
-
-impl Outside {
-    fn new(file: &File, symbol: &str, readable: Option<String>) -> Outside {
-        let model = file.model(symbol);
-        Outside { symbol: symbol.into(), readable: readable.unwrap_or(symbol.into()), model }
-    }
-}
 
 /// Demangling is slow, and a name has many calls. So this is done once for each file.
 #[derive(Clone, Hash)]

@@ -6,11 +6,11 @@
 
 use std::collections::BTreeMap;
 
+use irdb_costs::cycles::Components;
+use irdb_costs::graph::{Callee, Role, Vertex};
 use irdb_ir::Id;
 
-use super::cycles::Components;
 use super::flames::{Flames, Node, Split, heaviest_first};
-use super::graph::{Callee, Role, Vertex};
 use super::{ProgramCosts, RunsBasis};
 use crate::{FunctionId, Result, Snapshot};
 

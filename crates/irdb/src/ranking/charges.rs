@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use irdb_analysis::costs::SiteKind;
+use irdb_costs::graph::{Callee, Link, Vertex};
+use irdb_costs::places::{Charged, Places, with_places};
+use irdb_costs::scope::{Owner, Scope};
 use irdb_ir::Detail;
 use irdb_store::Workers;
 
 use super::ProgramCosts;
-use super::graph::{Callee, Link, Vertex};
-use super::places::{Charged, Places, with_places};
-use super::scope::{Owner, Scope};
 use crate::facts::{CostEstimate, CostKind, rounded};
 use crate::queries::World;
 use crate::{Error, Frame, FunctionId, InstructionKey, Language, Result, Snapshot};
@@ -94,19 +94,20 @@ impl ProgramCosts {
             return Err(Error::Broken);
         }
         let alone = Workers { is_parallel: false, is_cancelled: &|| false };
-        let lists = with_places(world, self.graph(), &[vertex], Detail::Names, alone, |places| {
-            let mut charges = Vec::new();
-            for site in self.sites(world, vertex, None) {
-                for charged in self.place(places, &site) {
-                    charges.push(self.charge(
-                        world,
-                        site.paid_by(&charged, &self.owner),
-                        charged,
-                    )?);
+        let lists =
+            with_places(&world.store, self.graph(), &[vertex], Detail::Names, alone, |places| {
+                let mut charges = Vec::new();
+                for site in self.sites(world, vertex, None) {
+                    for charged in self.place(places, &site) {
+                        charges.push(self.charge(
+                            world,
+                            site.paid_by(&charged, &self.owner),
+                            charged,
+                        )?);
+                    }
                 }
-            }
-            Ok(charges)
-        })?;
+                Ok(charges)
+            })?;
         Ok(lists.into_iter().flatten().collect())
     }
 
@@ -147,7 +148,7 @@ impl ProgramCosts {
                 });
             }
         }
-        if only.is_none_or(|only| only == self.heap.kind) {
+        if only.is_none_or(|only| only == self.followed) {
             self.add_heap_sites(function, &mut sites);
         }
         sites.sort_by_key(|site| self.statement(site).0);
@@ -156,7 +157,7 @@ impl ProgramCosts {
 
     fn add_heap_sites(&self, function: Vertex, sites: &mut Vec<Site>) {
         let (graph, heap) = (self.graph(), &self.heap);
-        let assumed = if heap.kind == CostKind::Heap { ASSUMED_BYTES } else { 1.0 };
+        let assumed = if self.followed == CostKind::Heap { ASSUMED_BYTES } else { 1.0 };
         let is_everywhere = self.owner.scope == Scope::Everywhere;
         for targets in graph.calls_of(function) {
             let allocating = || targets.iter().filter(|&link| heap.distance(link).is_some());
@@ -175,7 +176,7 @@ impl ProgramCosts {
             sites.push(Site {
                 function,
                 origin: Origin::Heap(nearest),
-                kind: heap.kind,
+                kind: self.followed,
                 bytes,
                 size: bytes.map_or(assumed, |bytes| bytes as f64),
                 frequency: graph.call(nearest).frequency,
@@ -200,7 +201,7 @@ impl ProgramCosts {
     /// Each line that pays for a site. Inlined allocators and derived code are seen only with [`Detail::Names`].
     pub(super) fn place(&self, places: &mut Places<'_>, site: &Site) -> Vec<Charged> {
         let mut all = Vec::from_iter(places.charge(&self.owner, self.statement(site).1));
-        while site.kind == self.heap.kind
+        while site.kind == self.followed
             && let Some(inner @ Charged { spots, payer: Some((nth, _)) }) = all.last()
             && let Some(name) = &spots[*nth].function
             && (self.heap.allocator_names.contains(&**name) || inner.is_derived())

@@ -9,11 +9,11 @@
 //!                                          [mal][sd]
 //! ```
 
+use irdb_costs::graph::{Callee, Vertex};
 use irdb_ir::{Id, Table};
 use rustc_hash::FxHashMap;
 
 use super::ProgramCosts;
-use super::graph::{Callee, Vertex};
 use crate::summaries::stack::{StackDepth, live_callees};
 use crate::{FunctionId, Result, Retention, Snapshot};
 

@@ -23,20 +23,9 @@
 
 mod allocation_flames;
 mod charges;
-mod cycles;
 mod flames;
-mod graph;
-mod heap;
-mod lines;
-mod matching;
-mod measured;
-mod places;
-mod profile;
-mod reach;
-mod routines;
+mod gather;
 mod rows;
-mod runs;
-pub(crate) mod scope;
 mod top;
 mod wording;
 
@@ -44,18 +33,20 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
+use irdb_costs::graph::{Callee, Graph, Vertex};
+use irdb_costs::heap::Heap;
+pub use irdb_costs::profile::Profile;
+use irdb_costs::runs::Runs;
+pub use irdb_costs::runs::RunsBasis;
+use irdb_costs::scope::{self, Owner};
+pub use irdb_costs::scope::{Scope, is_toolchain};
+
 pub use self::charges::Charge;
 pub use self::flames::{Branch, FlameNode, Flames};
-use self::graph::{Callee, Graph, Vertex};
-use self::heap::Heap;
-pub use self::profile::Profile;
 pub use self::rows::CostRow;
-use self::runs::Runs;
-pub use self::runs::RunsBasis;
-use self::scope::Owner;
-pub use self::scope::{Scope, is_toolchain};
 pub use self::top::{Measure, Selection, Top};
 use crate::calls::Local;
+use crate::facts::CostKind;
 use crate::queries::World;
 use crate::{Error, FileId, FunctionId, Result, Retention, Snapshot};
 
@@ -78,6 +69,8 @@ pub struct CostOptions {
 pub struct ProgramCosts {
     graph: Graph,
     owner: Owner,
+    /// What calls are followed to: allocations or panics.
+    followed: CostKind,
     heap: Heap,
     runs: Runs,
 }
@@ -97,11 +90,12 @@ impl Snapshot {
         let world = &self.db.world;
         self.with_workers(|workers| {
             let pool = self.scratch_pool(Retention::Keep, workers);
-            let graph = Graph::new(&world.store, files, pool)?;
+            let graph = gather::graph(&world.store, files, pool)?;
             let owner = Owner::new(&options.scope, &world.store, files, workers)?;
-            let heap = Heap::new(world, &graph, &owner, options, pool)?;
-            let runs = Runs::new(world, &graph, &heap, options.profile.as_ref(), workers)?;
-            Ok(ProgramCosts { graph, owner, heap, runs })
+            let heap = gather::heap(&world.store, &graph, &owner, options, pool)?;
+            let runs = Runs::new(&world.store, &graph, &heap, options.profile.as_ref(), workers)?;
+            let followed = if options.panics { CostKind::Panic } else { CostKind::Heap };
+            Ok(ProgramCosts { graph, owner, followed, heap, runs })
         })
     }
 

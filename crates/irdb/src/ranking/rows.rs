@@ -1,9 +1,9 @@
 //! A cost as a ranking shows it, with its reason.
 
+use irdb_costs::scope::Scope;
 use serde::{Deserialize, Serialize};
 
 use super::charges::{Charge, Origin};
-use super::scope::Scope;
 use super::{ProgramCosts, RunsBasis, wording};
 use crate::facts::Cost;
 use crate::view::View;

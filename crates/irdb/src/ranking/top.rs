@@ -1,14 +1,14 @@
 //! The highest costs. All are ranked by their figures and lines alone, and only the winners are explained.
 
+use irdb_costs::graph::Vertex;
+use irdb_costs::places::{Line, with_places};
+use irdb_costs::scope::Scope;
 use irdb_ir::Detail;
 use irdb_store::{Workers, spelled_as_in_json};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::charges::{Origin, Site};
-use super::graph::Vertex;
-use super::places::{Line, with_places};
-use super::scope::Scope;
 use super::{CostRow, ProgramCosts};
 use crate::facts::{CostKind, rounded};
 use crate::queries::{Db, World};
@@ -194,7 +194,7 @@ impl ProgramCosts {
         holders.dedup();
         let needs_names = self.heap.has_derived || !self.heap.allocator_names.is_empty();
         let detail = if needs_names { Detail::Names } else { Detail::Lines };
-        let lists = with_places(world, self.graph(), &holders, detail, workers, |places| {
+        let lists = with_places(&world.store, self.graph(), &holders, detail, workers, |places| {
             let function = places.function;
             let first = sites.partition_point(|site| site.function < function);
             let mut candidates = Vec::new();
@@ -251,7 +251,7 @@ impl ProgramCosts {
         let lists = workers.map(&batches, |batch| {
             let alone = Workers { is_parallel: false, ..workers };
             let charges =
-                with_places(world, self.graph(), batch, Detail::Names, alone, |places| {
+                with_places(&world.store, self.graph(), batch, Detail::Names, alone, |places| {
                     let mut charges = Vec::new();
                     for &rank in &ranks[&places.function] {
                         let Candidate { site, payer, .. } = winners[rank];

@@ -1,18 +1,18 @@
 //! The reasons for the costs that are no single instruction's: calls that allocate, and frames.
 
 use irdb_analysis::costs::SiteKind;
+use irdb_costs::graph::Link;
+use irdb_costs::places::with_places;
+use irdb_costs::scope::is_toolchain;
 use irdb_ir::Detail;
+use irdb_ir::names::short_name;
 use irdb_store::Workers;
 
 use super::ProgramCosts;
 use super::charges::Charge;
-use super::graph::Link;
-use super::places::with_places;
-use super::scope::is_toolchain;
 use crate::Result;
 use crate::calls::Route;
 use crate::facts::{Cost, CostKind};
-use crate::names::short_name;
 use crate::queries::{self, World};
 use crate::view::View;
 
@@ -37,7 +37,7 @@ pub(super) fn call(
     };
     let chain = costs.heap.chain(graph, link);
     let Some(&last) = chain.links.last().filter(|&&last| last != link) else {
-        let what = if costs.heap.kind == CostKind::Panic { "panics" } else { "allocates" };
+        let what = if costs.followed == CostKind::Panic { "panics" } else { "allocates" };
         return Ok(format!("{why}, which {what}"));
     };
     let allocator = short_name(&graph.readable(&world.store, graph.edges[last].callee)?);
@@ -48,7 +48,7 @@ pub(super) fn call(
 
     let alone = Workers { is_parallel: false, is_cancelled: &|| false };
     let holder = [graph.edges[last].caller];
-    let places = with_places(world, graph, &holder, Detail::Lines, alone, |places| {
+    let places = with_places(&world.store, graph, &holder, Detail::Lines, alone, |places| {
         Ok(places.spots(&graph.call(last).statement).into_iter().rfind(|spot| spot.line > 0))
     })?;
     // A line inside the standard library would tell the reader nothing.

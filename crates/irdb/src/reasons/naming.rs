@@ -1,11 +1,11 @@
 //! Instructions, variables and functions as a sentence names them: in the terms of the source.
 
 use irdb_analysis::costs::nearby_uses;
+use irdb_costs::scope::is_toolchain;
 use irdb_ir::{DebugKind, Id, InstId, Meaning, Op, Places, SymbolKey, ValueId, VariablePart};
 use irdb_store::File;
 
 use crate::queries::{self, Db};
-use crate::ranking::scope::is_toolchain;
 use crate::view::View;
 use crate::{Callee, Frame, FunctionId, Instruction, InstructionKey, Value};
 

@@ -39,11 +39,12 @@ mod source_texts;
 mod tests;
 mod text;
 
-use std::borrow::Cow;
 use std::io::Write;
 use std::path::Path;
 
 pub use format::Format;
+pub use irdb_store::plain;
+use irdb_store::steers_terminal;
 use on_source::OnSource;
 pub use source_step::SourceStep;
 pub use source_texts::{SourceTexts, read_source, source_lines};
@@ -273,26 +274,6 @@ impl<W: Write> Writer<W> {
     }
 }
 
-/// Text from the input with its control characters escaped, so that it cannot steer a terminal.
-///
-/// ```
-/// assert_eq!(irdb::render::plain("a\x1b[2Jb"), r"a\u{1b}[2Jb");
-/// ```
-pub fn plain(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_terminal) {
-        return text.into();
-    }
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        if steers_terminal(character) {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped.into()
-}
-
 /// For quoted code. One character stands for one, so that columns stay true.
 fn visible(character: char) -> char {
     if steers_terminal(character) && character != '\t' {
@@ -306,9 +287,4 @@ fn visible(character: char) -> char {
 fn is_about_ir(code: Code) -> bool {
     let is_invalid = code.severity() == Severity::Error;
     is_invalid || code == Code::UndefinedCallee
-}
-
-fn steers_terminal(character: char) -> bool {
-    let changes_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    character.is_control() || changes_direction
 }

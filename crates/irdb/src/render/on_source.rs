@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{Annotation, AnnotationKind, Level, Snippet};
+use irdb_ir::names::abridged;
 
 use super::source_texts::{SourceText, SourceTexts};
 use super::text::{TAIL, finish, heading};
 use super::{Names, Subject, is_about_ir, plain, visible};
-use crate::names::abridged;
 use crate::{FileId, Finding, Frame, Result, Snapshot};
 
 /// Marks further apart than this many lines get snippets of their own, since the renderer walks

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use irdb_ir::names::abridged;
 
 use super::{Names, plain, visible};
-use crate::names::abridged;
 use crate::{Error, FileId, Finding, Result, Severity, Snapshot, Span};
 
 /// How many characters of a line are kept past its last mark. A line of IR may hold megabytes.

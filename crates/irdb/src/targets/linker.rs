@@ -6,6 +6,7 @@ use irdb_analysis::digest::Digest;
 use irdb_analysis::targets::{
     FileIndex, Function, FunctionIndex, Global, Linker, Program, Symbol, VariableIndex,
 };
+use irdb_ir::names::last_name;
 use irdb_ir::{
     ClassName, FieldName, Id, Linkage, Meaning, NodeId, SymbolKey, Table, Traits, TypePath,
     TypeSource, Variable, VariableKind,
@@ -14,7 +15,6 @@ use irdb_store::{File, SegmentKey, Store};
 use rustc_hash::FxHashMap;
 
 use super::{Callee, callback};
-use crate::names::last_name;
 use crate::{FileId, FunctionId, Language, Result};
 
 pub(super) struct Symbols<'a> {

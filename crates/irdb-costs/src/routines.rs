@@ -1,10 +1,10 @@
 //! The functions of a profile and the calls among them, and which function of the IR each is.
 
+use irdb_ir::names::without_parameters;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cycles::{Counted, allocation_rates};
-use super::profile::{Contents, NameId};
-use crate::names::without_parameters;
+use crate::cycles::{Counted, allocation_rates};
+use crate::profile::{Contents, NameId};
 
 /// The C library's, by every name that a profile may show.
 const ALLOCATORS: [&str; 8] = [
@@ -19,11 +19,11 @@ const ALLOCATORS: [&str; 8] = [
 ];
 
 /// A function of the profile. Its levels of recursion and its clones are one.
-pub(super) type Routine = usize;
+pub type Routine = usize;
 
 /// The calls that one instruction made of one function.
 #[derive(Clone, Copy)]
-pub(super) struct CountedCall {
+pub struct CountedCall {
     /// Its place in [`Contents::records`].
     pub record: usize,
     pub caller: Routine,
@@ -32,7 +32,7 @@ pub(super) struct CountedCall {
 }
 
 /// The functions of a profile, by names that two demanglers agree on.
-pub(super) struct Routines {
+pub struct Routines {
     by_id: Vec<Routine>,
     by_name: FxHashMap<String, Routine>,
     /// In the order of the profile. A call through a stub of the linker's goes to its target.

@@ -5,10 +5,10 @@
 
 use irdb_ir::Table;
 
-use super::graph::{Graph, Link, Role, Vertex};
+use crate::graph::{Graph, Link, Role, Vertex};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Step {
+pub struct Step {
     /// The first call on the chain.
     pub link: Link,
     /// The last, which allocates.
@@ -16,7 +16,7 @@ pub(crate) struct Step {
     pub length: u32,
 }
 
-pub(crate) struct Reach {
+pub struct Reach {
     pub steps: Table<Vertex, Option<Step>>,
     /// The functions that allocate, each after the next on its chain.
     pub order: Vec<Vertex>,

@@ -8,22 +8,17 @@
 //! ```
 
 use irdb_ir::{Id, Table};
-use irdb_store::{Workers, spelled_as_in_json};
+use irdb_store::{Result, Store, Workers, spelled_as_in_json};
 use serde::{Deserialize, Serialize};
 
-use super::cycles::{self, Counted, allocation_rates};
-use super::graph::{Callee, Graph, Link, Role, Vertex};
-use super::heap::Heap;
-use super::measured::{Measured, measure};
-use super::profile::Profile;
-use crate::Result;
-use crate::queries::World;
+use crate::cycles::{self, Counted, allocation_rates};
+use crate::graph::{Callee, Graph, Link, MAX_RUNS, Role, Vertex, frequency};
+use crate::heap::Heap;
+use crate::measured::{Measured, measure};
+use crate::profile::Profile;
 
 /// How often a cycle of calls is taken to go round.
 const RECURSION: f64 = 4.0;
-/// Keeps sums and products finite.
-const MAX_RUNS: f64 = 1e100;
-
 /// Where the numbers of runs come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -39,7 +34,7 @@ pub enum RunsBasis {
 
 spelled_as_in_json!(RunsBasis);
 
-pub(super) struct Runs {
+pub struct Runs {
     pub basis: RunsBasis,
     pub entries: Table<Vertex, f64>,
     pub calls: Table<Link, f64>,
@@ -51,7 +46,7 @@ pub(super) struct Runs {
 
 impl Runs {
     pub fn new(
-        world: &World,
+        store: &Store,
         graph: &Graph,
         heap: &Heap,
         profile: Option<&Profile>,
@@ -62,7 +57,7 @@ impl Runs {
         let mut runs = match profile {
             Some(profile) => {
                 let Measured { entries, calls, leaf_rates } =
-                    measure(world, graph, heap, profile, workers)?;
+                    measure(store, graph, heap, profile, workers)?;
                 Runs { basis: RunsBasis::Profile, entries, calls, rates, leaf_rates }
             }
             None => {
@@ -135,11 +130,6 @@ impl Runs {
         }
         Vec::from_iter(allocation_rates(&functions).iter().map(|rate| rate.min(MAX_RUNS))).into()
     }
-}
-
-/// How often a call goes to this target, for each call of its function.
-pub(super) fn frequency(graph: &Graph, link: Link) -> f64 {
-    graph.call(link).frequency.min(MAX_RUNS) * f64::from(graph.edges[link].share)
 }
 
 /// The strongly connected components.

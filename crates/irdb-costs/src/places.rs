@@ -6,18 +6,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use irdb_ir::{Detail, Locator, Spot};
-use irdb_store::Workers;
+use irdb_store::{Result, Store, Workers};
 
-use super::graph::{Graph, Vertex};
-use super::scope::{Owner, Scope};
-use crate::Result;
-use crate::queries::World;
+use crate::graph::{Graph, Vertex};
+use crate::scope::{Owner, Scope};
 
 /// Neighbours in a file share their scopes and source files, which a locator remembers.
 const BATCH_FUNCTIONS: usize = 256;
 
 /// The places in one function.
-pub(super) struct Places<'a> {
+pub struct Places<'a> {
     pub function: Vertex,
     pub text: Cow<'a, [u8]>,
     graph: &'a Graph,
@@ -28,14 +26,14 @@ pub(super) struct Places<'a> {
 
 /// A line in the scope.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Line {
+pub struct Line {
     pub path: Arc<Path>,
     pub number: u32,
 }
 
 /// A statement that is in the scope.
 #[derive(Clone, Default)]
-pub(super) struct Charged {
+pub struct Charged {
     /// Innermost first.
     pub spots: Vec<Spot>,
     /// Which of them pays, unless there is no debug information.
@@ -61,8 +59,8 @@ impl Charged {
 }
 
 /// Runs `job` on each function, and returns its results in order.
-pub(super) fn with_places<T: Send>(
-    world: &World,
+pub fn with_places<T: Send>(
+    store: &Store,
     graph: &Graph,
     functions: &[Vertex],
     detail: Detail,
@@ -73,12 +71,12 @@ pub(super) fn with_places<T: Send>(
     let files = functions.chunk_by(|one, next| file_of(one) == file_of(next));
     let batches: Vec<_> = files.flat_map(|same| same.chunks(BATCH_FUNCTIONS)).collect();
     let results = workers.map(&batches, |batch| {
-        let file = world.store.file(file_of(&batch[0]))?;
+        let file = store.file(file_of(&batch[0]))?;
         let module = file.module();
         let mut locator = file.symbols.reader.debug_info().any_locator(&module, detail);
         let mut results = Vec::with_capacity(batch.len());
         for &function in *batch {
-            let (_, segment) = world.store.function(graph.functions[function])?;
+            let (_, segment) = store.function(graph.functions[function])?;
             let text = segment.read()?;
             let locator: Option<&mut dyn Locator> =
                 if file.has_metadata_of(segment)? { Some(&mut *locator) } else { None };

@@ -17,10 +17,10 @@ use std::hash::{Hash, Hasher};
 use irdb_ir::Dialect;
 use rustc_hash::{FxHashMap, FxHasher};
 
-use super::graph::{Graph, Link};
-use super::lines::{LineKey, Lines, line_of};
-use super::places::Places;
-use super::routines::{CountedCall, Routine, Routines};
+use crate::graph::{Graph, Link};
+use crate::lines::{LineKey, Lines, line_of};
+use crate::places::Places;
+use crate::routines::{CountedCall, Routine, Routines};
 
 /// How many lines of the profile, and statements of the IR, are on each side of a call.
 const AROUND: usize = 24;
@@ -51,7 +51,7 @@ impl Surroundings {
 }
 
 /// A call in the IR that a counted one may be.
-pub(super) struct Candidate {
+pub struct Candidate {
     link: Link,
     likeness: Likeness,
     /// A hash of all its frames. Copies of one piece of source share it.
@@ -81,7 +81,7 @@ impl Likeness {
 }
 
 /// Calls in the IR that share a count.
-pub(super) struct Matched {
+pub struct Matched {
     pub count: f64,
     /// What the profile shows below those calls.
     pub allocations: f64,
@@ -89,7 +89,7 @@ pub(super) struct Matched {
 }
 
 /// What became of a profile's calls.
-pub(super) struct Matches {
+pub struct Matches {
     pub matched: Vec<Matched>,
     /// The calls that allocate and that the IR cannot place, by their records, with their allocations.
     pub misplaced: Vec<(usize, f64)>,
@@ -140,11 +140,7 @@ impl Candidate {
     }
 }
 
-pub(super) fn match_calls(
-    lines: &Lines<'_>,
-    routines: &Routines,
-    candidates: &[Candidate],
-) -> Matches {
+pub fn match_calls(lines: &Lines<'_>, routines: &Routines, candidates: &[Candidate]) -> Matches {
     let mut alike = FxHashMap::<Likeness, Vec<&Candidate>>::default();
     for candidate in candidates {
         let own = candidate.likeness;

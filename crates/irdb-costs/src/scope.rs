@@ -4,11 +4,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use irdb_ir::SourceFile;
-use irdb_store::{File, Store, Workers};
+use irdb_store::{File, FileId, Result, Store, Workers};
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::{FileId, Result};
 
 /// Whose lines costs are charged to.
 ///
@@ -55,7 +53,7 @@ pub fn is_toolchain(path: &Path) -> bool {
 }
 
 /// Answers for a [`Scope`], and remembers each file.
-pub(super) struct Owner {
+pub struct Owner {
     /// A folder is resolved here.
     pub scope: Scope,
     /// The IR files whose debug information names only sources outside the scope.
@@ -123,7 +121,7 @@ impl Owner {
 }
 
 /// An absolute path without `..`, and without links as far as it exists.
-pub(super) fn resolved(path: &Path) -> PathBuf {
+pub fn resolved(path: &Path) -> PathBuf {
     let absolute = std::path::absolute(Path::new(".").join(path)).unwrap_or(path.into());
     for existing in absolute.ancestors() {
         let Ok(mut resolved) = existing.canonicalize() else { continue };

@@ -6,13 +6,13 @@ use std::path::Path;
 use irdb_ir::Spot;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::profile::{Contents, Record};
-use super::routines::{Routine, Routines};
-use super::scope::is_toolchain;
+use crate::profile::{Contents, Record};
+use crate::routines::{Routine, Routines};
+use crate::scope::is_toolchain;
 
 /// A line, by a hash of its file's last name. The folders may differ from one machine to another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct LineKey {
+pub struct LineKey {
     file: u64,
     line: u32,
 }
@@ -36,14 +36,14 @@ impl LineKey {
 
 /// What the IR says of one function's lines.
 #[derive(Default)]
-pub(super) struct FunctionLines {
+pub struct FunctionLines {
     /// With those of the code that is inlined into it.
     pub all: Vec<LineKey>,
     /// Those with a call whose target the profile may know by any name, as through a pointer.
     pub open_calls: Vec<LineKey>,
 }
 
-pub(super) struct Lines<'a> {
+pub struct Lines<'a> {
     pub profile: &'a Contents,
     /// By the profile's files.
     is_library: Vec<bool>,
@@ -135,6 +135,6 @@ impl<'a> Lines<'a> {
     }
 }
 
-pub(super) fn line_of(profile: &Contents, record: &Record) -> LineKey {
+pub fn line_of(profile: &Contents, record: &Record) -> LineKey {
     LineKey::new(&profile.files[record.file as usize], record.line)
 }

@@ -10,19 +10,18 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::Arc;
 
+use irdb_store::{Error, Result};
 use rustc_hash::FxHashMap;
-
-use crate::{Error, Result};
 
 /// The calls that a run of a program made, as callgrind counted them.
 #[derive(Clone)]
-pub struct Profile(pub(super) Arc<Contents>);
+pub struct Profile(pub(crate) Arc<Contents>);
 
 /// A place in [`Contents::functions`] or [`Contents::files`].
-pub(super) type NameId = u32;
+pub type NameId = u32;
 
 #[derive(Default)]
-pub(super) struct Contents {
+pub struct Contents {
     pub name: String,
     pub functions: Vec<String>,
     pub files: Vec<String>,
@@ -32,7 +31,7 @@ pub(super) struct Contents {
 
 /// One line of figures.
 #[derive(Clone, Copy)]
-pub(super) struct Record {
+pub struct Record {
     pub function: NameId,
     pub file: NameId,
     pub line: u32,

@@ -7,7 +7,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 const SWEEPS: usize = 64;
 
 /// The strongly connected components of a graph of numbered functions.
-pub(super) struct Components {
+pub struct Components {
     /// The members of each are sorted.
     pub callees_first: Vec<Vec<usize>>,
     /// For each function, the place of its component.
@@ -39,7 +39,7 @@ impl Components {
 
 /// What a profile says of one function.
 #[derive(Clone, Default)]
-pub(super) struct Counted {
+pub struct Counted {
     pub entries: f64,
     /// The allocations that it made itself.
     pub allocations: f64,
@@ -53,7 +53,7 @@ pub(super) struct Counted {
 /// million times would need millions of them. Its sum is known, though: all that is allocated in a
 /// cycle is owed to the calls that enter it. So what the sweeps have not yet delivered to those calls
 /// is added at once, in the proportions of the last sweep's gains.
-pub(super) fn allocation_rates(functions: &[Counted]) -> Vec<f64> {
+pub fn allocation_rates(functions: &[Counted]) -> Vec<f64> {
     let calls = functions.iter().enumerate().flat_map(|(caller, function)| {
         function.calls.iter().map(move |&(callee, _)| (caller, callee))
     });

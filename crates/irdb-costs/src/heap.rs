@@ -11,26 +11,18 @@
 
 use std::iter::successors;
 
+use irdb_ir::names::{last_name, without_parameters};
 use irdb_ir::{Detail, SymbolKey, Table};
-use irdb_store::Workers;
+use irdb_store::{Error, Result, Store, Workers};
 use rustc_hash::FxHashSet;
 
-use super::CostOptions;
-use super::graph::{Callee, Graph, Link, Role, Vertex};
-use super::places::with_places;
-use super::reach::Reach;
-use super::scope::{Owner, Scope};
-use crate::facts::CostKind;
-use crate::names::{last_name, without_parameters};
-use crate::queries::World;
-use crate::summaries::allocators::Allocators;
-use crate::summaries::panics::Panics;
-use crate::workers::ScratchPool;
-use crate::{Error, Result};
+use crate::graph::{Callee, Graph, Link, Role, Sizes, Vertex};
+use crate::places::with_places;
+use crate::reach::Reach;
+use crate::scope::{Owner, Scope};
 
-pub(super) struct Heap {
-    /// What is followed. All that is said here of allocations holds for panics too.
-    pub kind: CostKind,
+/// All that is said here of allocations holds for panics too, where those are followed.
+pub struct Heap {
     /// What each call does about allocations that no line below it pays for.
     pub roles: Table<Link, Role>,
     /// Whether a line in the scope pays for the call.
@@ -52,20 +44,17 @@ pub(super) struct Heap {
 }
 
 impl Heap {
+    /// `are_allocators` says of each function whether it only hands an allocation on to its caller.
+    /// `names` are those that the user gave for such functions.
     pub fn new(
-        world: &World,
+        store: &Store,
         graph: &Graph,
         owner: &Owner,
-        options: &CostOptions,
-        pool: ScratchPool<'_>,
+        (mut roles, bytes): (Table<Link, Role>, Sizes),
+        names: &[String],
+        are_allocators: impl FnOnce(&[Vertex]) -> Result<Vec<bool>>,
+        workers: Workers<'_>,
     ) -> Result<Heap> {
-        let workers = pool.workers;
-        let names = if options.panics { &[] } else { &options.allocators[..] };
-        let allocators = Allocators { named: find_named(world, graph, names, workers)?.into() };
-        let (kind, (mut roles, bytes)) = match options.panics {
-            true => (CostKind::Panic, graph.roles(&Panics, pool)?),
-            false => (CostKind::Heap, graph.roles(&allocators, pool)?),
-        };
         let whole = Reach::new(graph, |link| roles[link]);
 
         let mut is_paid = Table::filled(graph.edges.len(), false);
@@ -77,7 +66,7 @@ impl Heap {
             let mut functions = whole.order.clone();
             functions.retain(|&function| owner.may_own_code_in(graph.functions[function].file));
             functions.sort_unstable();
-            let paid = with_places(world, graph, &functions, Detail::Names, workers, |places| {
+            let paid = with_places(store, graph, &functions, Detail::Names, workers, |places| {
                 let mut paid = Vec::new();
                 for link in graph.outgoing[places.function].iter().filter(|&link| allocates(link)) {
                     if let Some(first) = places.charge(owner, &graph.call(link).statement) {
@@ -93,19 +82,15 @@ impl Heap {
                 is_passed_on[link] = is_only_derived;
                 has_derived |= is_derived;
             }
-            functions.retain(|&it| {
-                !options.panics && graph.outgoing[it].iter().any(|link| is_paid[link])
-            });
-            let verdicts = pool.map(&functions, 256, |db, &function| {
-                Ok(allocators.is_allocator(db, graph.functions[function]))
-            })?;
+            functions.retain(|&it| graph.outgoing[it].iter().any(|link| is_paid[link]));
+            let verdicts = are_allocators(&functions)?;
             for (function, _) in functions.into_iter().zip(verdicts).filter(|&(_, holds)| holds) {
                 for &link in &graph.incoming[function] {
                     if roles[link] == Role::Enters(function) {
                         roles[link] = Role::Allocates;
                     }
                 }
-                let name = graph.readable(&world.store, Callee::Defined(function))?;
+                let name = graph.readable(store, Callee::Defined(function))?;
                 allocator_names.insert(last_name(&name));
             }
             allocator_names.extend(names.iter().map(|name| last_name(name)));
@@ -123,7 +108,6 @@ impl Heap {
             }
         }
         let mut heap = Heap {
-            kind,
             roles,
             is_paid,
             is_passed_on,
@@ -192,13 +176,14 @@ impl Heap {
     }
 }
 
-pub(super) struct Chain {
+pub struct Chain {
     pub links: Vec<Link>,
     pub is_cut: bool,
 }
 
-fn find_named(
-    world: &World,
+/// The symbols that the user means by these names of allocators.
+pub fn find_named(
+    store: &Store,
     graph: &Graph,
     names: &[String],
     workers: Workers<'_>,
@@ -208,8 +193,8 @@ fn find_named(
     }
     let callees = graph.callees();
     let matches = workers.map(&callees, |&callee| {
-        let symbol = graph.symbol(&world.store, callee)?;
-        let readable = graph.readable(&world.store, callee)?;
+        let symbol = graph.symbol(store, callee)?;
+        let readable = graph.readable(store, callee)?;
         let plain = without_parameters(&readable);
         let is_meant = |name: &&String| {
             *name == symbol
@@ -226,5 +211,5 @@ fn find_named(
         return Err(Error::Unsupported(message));
     }
     let found = callees.into_iter().zip(&matches).filter(|(_, names)| !names.is_empty());
-    found.map(|(callee, _)| graph.key(&world.store, callee)).collect()
+    found.map(|(callee, _)| graph.key(store, callee)).collect()
 }

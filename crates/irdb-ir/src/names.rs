@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// A name without its generic arguments, its parameters and its result type. Rust's `<T as Trait>::f`
 /// becomes `T::f`.
-pub(crate) fn without_parameters(name: &str) -> String {
+pub fn without_parameters(name: &str) -> String {
     let name = name.replace("(anonymous namespace)::", "").replace("[abi:cxx11]", "");
     let mut plain = String::new();
     // For each open `<`, whether what follows it is kept.
@@ -54,13 +54,13 @@ fn operator_after<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
 }
 
 /// The function's own name, as debug information has it: `push` for `alloc::vec::Vec<T>::push`.
-pub(crate) fn last_name(name: &str) -> String {
+pub fn last_name(name: &str) -> String {
     let plain = without_parameters(name);
     plain.rsplit("::").next().unwrap_or_default().into()
 }
 
 /// The function's own name with that of its type or module: `Vec::push`.
-pub(crate) fn short_name(name: &str) -> String {
+pub fn short_name(name: &str) -> String {
     if let Some(mangled) = name.strip_prefix("$s") {
         return swift_words(mangled);
     }
@@ -72,11 +72,21 @@ pub(crate) fn short_name(name: &str) -> String {
 }
 
 /// A name for a message. A long one has `<..>` for its generic arguments, which can run to kilobytes.
-pub(crate) fn abridged(name: &str) -> Cow<'_, str> {
+pub fn abridged(name: &str) -> Cow<'_, str> {
     const MAX_WHOLE: usize = 80;
     if name.len() <= MAX_WHOLE {
         return name.into();
     }
+    replace_generics(name, "<..>").map_or(name.into(), Cow::Owned)
+}
+
+/// A name without its generic arguments, or the whole name if its brackets do not match.
+pub fn without_generics(name: &str) -> String {
+    replace_generics(name, "").unwrap_or_else(|| name.into())
+}
+
+/// Puts `stand_in` for each outermost list of generic arguments. `None` if one is left open.
+fn replace_generics(name: &str, stand_in: &str) -> Option<String> {
     let mut short = String::new();
     // How many brackets are open within the arguments that are being left out.
     let mut depth = 0usize;
@@ -89,21 +99,22 @@ pub(crate) fn abridged(name: &str) -> Cow<'_, str> {
             '>' if depth > 0 && !before.ends_with('-') => {
                 depth -= 1;
                 if depth == 0 {
-                    short += "<..>";
+                    short += stand_in;
                 }
             }
             _ if depth == 0 => short.push(character),
             _ => {}
         }
     }
-    if depth == 0 { short.into() } else { name.into() }
+    (depth == 0).then_some(short)
 }
 
 /// Whether a `<` after this text opens generic arguments.
 fn takes_arguments(before: &str) -> bool {
     let ends_name = |last: char| last.is_alphanumeric() || "_:}]".contains(last);
     let before_sign = before.trim_end().trim_end_matches(|last: char| last.is_ascii_punctuation());
-    if before_sign.ends_with("operator") {
+    let is_in_word = |last: char| last.is_alphanumeric() || last == '_';
+    if before_sign.strip_suffix("operator").is_some_and(|start| !start.ends_with(is_in_word)) {
         return !matches!(&before[before_sign.len()..], "" | "<");
     }
     before.ends_with(ends_name)
@@ -143,6 +154,7 @@ mod tests {
         for name in [
             "map<..>",
             "{closure#0}<..>",
+            "make_operator<..>(int)",
             "<alloc::vec::Vec<..> as core::ops::Index<..>>::index::<..>",
             "std::operator<< <..>(std::ostream&, std::vector<..> const&)",
             "std::less<..>::operator<(int)",

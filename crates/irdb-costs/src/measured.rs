@@ -4,23 +4,20 @@
 //! them apart. They share each count by how often they are called, which in turn depends on how
 //! their callers shared theirs. A few rounds settle that.
 
+use irdb_analysis::calls::Route;
 use irdb_analysis::digest::Target;
 use irdb_ir::{Detail, Table};
-use irdb_store::Workers;
+use irdb_store::{Error, Result, Store, Workers};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::graph::{Callee, Graph, Link, Vertex};
-use super::heap::Heap;
-use super::lines::{FunctionLines, LineKey, Lines, line_of};
-use super::matching::{Candidate, Matched, Matches, match_calls};
-use super::places::{Places, with_places};
-use super::profile::{Contents, Profile};
-use super::routines::{Routine, Routines};
-use super::runs::frequency;
-use super::scope::is_toolchain;
-use crate::calls::Route;
-use crate::queries::World;
-use crate::{Error, Result};
+use crate::graph::{Callee, Graph, Link, Vertex, frequency};
+use crate::heap::Heap;
+use crate::lines::{FunctionLines, LineKey, Lines, line_of};
+use crate::matching::{Candidate, Matched, Matches, match_calls};
+use crate::places::{Places, with_places};
+use crate::profile::{Contents, Profile};
+use crate::routines::{Routine, Routines};
+use crate::scope::is_toolchain;
 
 const ROUNDS: usize = 8;
 /// A weight that matters only where all others are as small.
@@ -28,23 +25,23 @@ const LEAST: f64 = 1e-9;
 /// A profile is refused if the IR cannot place more than this part of its allocations.
 const MAX_MISPLACED: f64 = 0.01;
 
-pub(super) struct Measured {
+pub struct Measured {
     pub entries: Table<Vertex, f64>,
     pub calls: Table<Link, f64>,
     /// The allocations for each call of a function without IR. It is one where the profile shows none.
     pub leaf_rates: Table<Link, f64>,
 }
 
-pub(super) fn measure(
-    world: &World,
+pub fn measure(
+    store: &Store,
     graph: &Graph,
     heap: &Heap,
     profile: &Profile,
     workers: Workers<'_>,
 ) -> Result<Measured> {
     let profile = &*profile.0;
-    let (routines, mut routine_of) = find_routines(world, graph, profile, workers)?;
-    find_renamed(world, graph, profile, &routines, &mut routine_of, workers)?;
+    let (routines, mut routine_of) = find_routines(store, graph, profile, workers)?;
+    find_renamed(store, graph, profile, &routines, &mut routine_of, workers)?;
     let ran = |function| routine_of.get(&Callee::Defined(function)).copied();
     if !graph.functions.ids().any(|function| ran(function).is_some()) {
         let message = format!("{}: no function of this profile is defined in the IR", profile.name);
@@ -55,9 +52,9 @@ pub(super) fn measure(
     let may_allocate = |link| heap.distance(link).is_some();
     let mut functions: Vec<_> = graph.functions.ids().collect();
     functions.retain(|&it| ran(it).is_some() || graph.outgoing[it].iter().any(may_allocate));
-    let lists = with_places(world, graph, &functions, Detail::Lines, workers, |places| {
+    let lists = with_places(store, graph, &functions, Detail::Lines, workers, |places| {
         let caller = ran(places.function);
-        let dialect = world.store.file(graph.functions[places.function].file)?.dialect();
+        let dialect = store.file(graph.functions[places.function].file)?.dialect();
         let mut candidates = Vec::new();
         for link in graph.outgoing[places.function].iter() {
             let edge = &graph.edges[link];
@@ -125,7 +122,7 @@ fn check_same_build(
                  `--run` profiles the right binary of a Cargo project",
                 profile.name,
                 sum.min(routines.allocations),
-                crate::render::plain(function),
+                irdb_store::plain(function),
             )))
         }
         _ => Ok(()),
@@ -158,7 +155,7 @@ fn leaf_rates(
 
 /// Adds the functions that the profile has under another of their names, by the line that they start on.
 fn find_renamed(
-    world: &World,
+    store: &Store,
     graph: &Graph,
     profile: &Contents,
     routines: &Routines,
@@ -177,14 +174,12 @@ fn find_renamed(
     }
     let mut unnamed: Vec<_> = graph.functions.ids().collect();
     unnamed.retain(|&function| !routine_of.contains_key(&Callee::Defined(function)));
-    let found = with_places(world, graph, &unnamed, Detail::Lines, workers, |places| {
+    let found = with_places(store, graph, &unnamed, Detail::Lines, workers, |places| {
         let function = Callee::Defined(places.function);
         let Some(home) = places.home() else { return Ok(None) };
         // Rust's precompiled library has its own instances of generic functions, on the same lines.
         // Only the new mangling gives the IR's instances a name each.
-        if is_toolchain(&home.file.path())
-            && !graph.symbol(&world.store, function)?.starts_with("_R")
-        {
+        if is_toolchain(&home.file.path()) && !graph.symbol(store, function)?.starts_with("_R") {
             return Ok(None);
         }
         Ok(starts.get(&LineKey::of(&home)).copied().flatten().map(|routine| (function, routine)))
@@ -194,17 +189,17 @@ fn find_renamed(
 }
 
 fn find_routines(
-    world: &World,
+    store: &Store,
     graph: &Graph,
     profile: &Contents,
     workers: Workers<'_>,
 ) -> Result<(Routines, FxHashMap<Callee, Routine>)> {
     let callees = graph.callees();
-    let names = workers.map(&callees, |&callee| graph.readable(&world.store, callee))?;
+    let names = workers.map(&callees, |&callee| graph.readable(store, callee))?;
     let routines = Routines::new(profile, names.iter().map(String::as_str));
     let mut routine_of = FxHashMap::default();
     for (callee, readable) in callees.into_iter().zip(&names) {
-        if let Some(routine) = routines.find(graph.symbol(&world.store, callee)?, readable) {
+        if let Some(routine) = routines.find(graph.symbol(store, callee)?, readable) {
             routine_of.insert(callee, routine);
         }
     }
