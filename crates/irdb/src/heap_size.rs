@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{
-    BlockKey, FileId, Frame, FunctionId, InstructionKey, Position, Reason, Source, Span, ValueKey,
-};
+use crate::{FileId, Frame, FunctionId, Position, Source, Span};
 
 /// The heap memory that a value owns, roughly.
 ///
@@ -40,7 +38,7 @@ macro_rules! owns_nothing {
 
 owns_nothing!((), bool, char, f32, f64, str, &'static str);
 owns_nothing!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
-owns_nothing!(FileId, FunctionId, BlockKey, InstructionKey, ValueKey, Position, Span);
+owns_nothing!(FileId, FunctionId, Position, Span);
 
 macro_rules! sum_of_members {
     ($($name:ident $nth:tt),+) => {
@@ -153,11 +151,5 @@ impl HeapSize for Source {
     fn heap_bytes(&self) -> usize {
         let names = self.variable.heap_bytes() + self.field.heap_bytes();
         names + self.frame.heap_bytes() + self.inlined_at.heap_bytes()
-    }
-}
-
-impl HeapSize for Reason {
-    fn heap_bytes(&self) -> usize {
-        self.places.heap_bytes() + self.causes.heap_bytes()
     }
 }

@@ -43,11 +43,8 @@
 
 #![warn(missing_docs)]
 
-mod batch;
-mod budget;
 mod calls;
-mod cancellation;
-mod change;
+mod check;
 mod database;
 mod edits;
 mod engine;
@@ -56,9 +53,7 @@ pub mod facts;
 mod findings;
 mod handles;
 mod heap_size;
-mod link;
 mod lints;
-mod models;
 mod navigation;
 mod ownership;
 mod queries;
@@ -71,16 +66,14 @@ mod rewrite;
 mod snapshot;
 mod sources;
 mod summaries;
+mod summary;
 mod targets;
 mod view;
 mod workers;
 
-pub use batch::Retention;
-pub use budget::Statistics;
-pub use change::Change;
-pub use database::Database;
+pub use database::{Change, Database, Model, Statistics};
 pub use edits::{Edits, Replacement};
-pub use engine::{Callees, Cycle, CycleCallee, Summary};
+pub use engine::Retention;
 pub use findings::{Code, Finding, Related, Rule, Severity};
 pub use handles::{
     Attribute, AttributeTarget, Base, Block, BlockKey, Callee, Comparison, Constant, Dataflow,
@@ -95,13 +88,13 @@ pub use irdb_store::{
     StagedFile,
 };
 pub use lints::{Lint, Place, Remark, Report};
-pub use models::Model;
 pub use navigation::{Explanation, FunctionSpans, Mention, NameKind, Origin, Reach, SourceLine};
 pub use query::Query;
 pub use reasons::{Reason, ReasonKind};
 pub use rewrite::{Pass, Refusal, Rewrite, RewriteOptions, RewrittenPart, TextEdit};
 pub use snapshot::{Canceller, FunctionInfo, Reader, Snapshot};
 pub use sources::{Checksum, SourceFile};
+pub use summary::{Callees, Cycle, CycleCallee, Summary};
 
 /// Compiles the code in the manual.
 #[cfg(doctest)]

@@ -9,23 +9,22 @@ use irdb_store::{Excerpt, Segment, SegmentKey};
 use salsa::Database as _;
 use serde::{Deserialize, Serialize};
 
-use crate::cancellation::unwind_if_thread_is_cancelled;
-use crate::engine::Rule;
+use crate::engine::{Rule, unwind_if_thread_is_cancelled};
 use crate::error::catch;
 use crate::queries::Db;
 use crate::view::View;
-use crate::{Database, Dump, FileId, Function, FunctionId, Language, Position, Result, Span};
+use crate::{Dump, FileId, Function, FunctionId, Language, Module, Position, Result, Span};
 
 /// Answers questions about the files as they were when it was taken, on any thread.
 ///
-/// It holds up every change to the [`Database`] until it is dropped, so a thread that keeps one and
+/// It holds up every change to the [`Database`](crate::Database) until it is dropped, so a thread that keeps one and
 /// then edits waits for itself. A [`Reader`] has the same methods, and rules that out.
 #[derive(Clone)]
 pub struct Snapshot {
     pub(crate) db: Db,
 }
 
-/// A [`Snapshot`] that borrows its database, from [`Database::read`].
+/// A [`Snapshot`] that borrows its database, from [`Database::read`](crate::Database::read).
 ///
 /// To change the database while one exists is an error at compile time:
 ///
@@ -53,9 +52,9 @@ pub struct Reader<'db> {
     borrowed: PhantomData<&'db mut ()>,
 }
 
-impl<'db> Reader<'db> {
-    pub(crate) fn new(database: &'db Database) -> Self {
-        Reader { snapshot: database.snapshot(), borrowed: PhantomData }
+impl Reader<'_> {
+    pub(crate) fn new(snapshot: Snapshot) -> Self {
+        Reader { snapshot, borrowed: PhantomData }
     }
 }
 
@@ -185,6 +184,12 @@ impl Snapshot {
     ) -> Result<T> {
         self.db.focus.set(Some(function));
         self.cancellable(|| Ok(walk(Function::new(&self.db, self.db.function(function)?))))
+    }
+
+    /// The same as [`Snapshot::inspect`], with a handle on a whole file.
+    pub fn inspect_module<T>(&self, file: FileId, walk: impl FnOnce(Module<'_>) -> T) -> Result<T> {
+        self.db.world.store.file(file)?;
+        self.cancellable(|| Ok(walk(Module { db: &self.db, file })))
     }
 
     /// A way to cancel this snapshot's questions. Clones have their own.

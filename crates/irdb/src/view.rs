@@ -11,7 +11,7 @@ use irdb_store::{Excerpt, File, ModuleView, Segment};
 
 use crate::engine::Input;
 use crate::queries::{self, Db, FunctionInput};
-use crate::{Error, Frame, Function, FunctionId, Position, Result, Source, Span};
+use crate::{Error, Frame, FunctionId, Position, Result, Source, Span};
 
 /// One function, for the length of one question. Its text is read only if a place is needed.
 pub(crate) struct View<'a> {
@@ -26,23 +26,18 @@ pub(crate) struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn of(function: Function<'a>) -> Self {
-        let db = function.db;
-        let (file, segment) = db.source(function.input);
+    pub fn new(db: &'a Db, function: FunctionInput) -> Self {
+        let (file, segment) = db.source(function);
         View {
             db,
-            id: function.id(),
-            function: function.input,
+            id: function.id(db),
+            function,
             file,
             segment,
             module: file.module_of(segment).unwrap_or_else(|error| error.throw()),
             excerpt: OnceCell::new(),
             map: OnceCell::new(),
         }
-    }
-
-    pub fn handle(&self) -> Function<'a> {
-        Function::new(self.db, self.function)
     }
 
     /// The body, if facts can be computed on it.

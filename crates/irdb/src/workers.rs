@@ -2,7 +2,7 @@
 
 use irdb_store::Workers;
 
-use crate::cancellation::Cancellation;
+use crate::engine::Cancellation;
 use crate::error::catch;
 use crate::queries::{Db, World};
 use crate::{Result, Retention, Snapshot};

@@ -13,14 +13,12 @@ use super::{CallSites, Calls, Mentions, distinct};
 use crate::FunctionId;
 use crate::engine::{Computed, Key, Rule, typed};
 use crate::queries::Db;
-use crate::summaries::writes::Written;
 
 /// Whose entries are gathered.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Index {
     Mentions,
     Calls,
-    Writes,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +34,12 @@ pub(crate) enum Entry {
 pub(crate) struct Postings(FxHashMap<Entry, Vec<FunctionId>>);
 
 impl Postings {
+    pub fn computed(postings: FxHashMap<Entry, Vec<FunctionId>>) -> Computed<Postings> {
+        let lists: usize = postings.values().map(Vec::heap_bytes).sum();
+        let heap_bytes = postings.heap_bytes() + lists;
+        Computed::compared(Postings(postings), heap_bytes)
+    }
+
     pub fn of(&self, entry: Entry) -> &[FunctionId] {
         self.0.get(&entry).map_or(&[], Vec::as_slice)
     }
@@ -53,7 +57,6 @@ impl Rule for Index {
         match self {
             Index::Mentions => db.keys_in(&Mentions, program),
             Index::Calls => db.keys_in(&Calls::All, program),
-            Index::Writes => db.keys_in(&Written, program),
         }
     }
 
@@ -63,12 +66,6 @@ impl Rule for Index {
             let mut add = |entry| postings.entry(entry).or_default().push(key.subject());
             let callees = match self {
                 Index::Calls => typed::<CallSites>(value.clone()).callees(),
-                Index::Writes => {
-                    for &name in typed::<Vec<SymbolKey>>(value.clone()).iter() {
-                        add(Entry::Written(name));
-                    }
-                    continue;
-                }
                 Index::Mentions => {
                     let mentioned = typed::<Mentioned>(value.clone());
                     for &name in &mentioned.structs {
@@ -82,9 +79,7 @@ impl Rule for Index {
                 add(Entry::Callee(callee));
             }
         }
-        let lists: usize = postings.values().map(Vec::heap_bytes).sum();
-        let heap_bytes = postings.heap_bytes() + lists;
-        Computed::compared(Postings(postings), heap_bytes)
+        Postings::computed(postings)
     }
 }
 

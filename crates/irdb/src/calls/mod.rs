@@ -8,7 +8,6 @@ mod handles;
 mod index;
 mod local;
 mod mentions;
-mod order;
 mod outside;
 
 use std::sync::Arc;
@@ -19,7 +18,7 @@ use irdb_analysis::digest::Target;
 use irdb_engine::Need;
 use irdb_ir::{Footprint, InstId, SymbolKey};
 
-pub(crate) use self::index::{Entry, Index};
+pub(crate) use self::index::{Entry, Index, Postings};
 pub(crate) use self::local::Local;
 pub(crate) use self::mentions::{Component, Mentions};
 use crate::engine::{Computed, Input, Key, Rule, typed};
@@ -231,7 +230,7 @@ impl Db {
     }
 
     /// A rule's key for each function of a program, by the name of its file and then in text order.
-    fn keys_in<R: Rule<Subject = FunctionId>>(&self, rule: &R, program: ProgramId) -> Vec<Key> {
+    pub fn keys_in<R: Rule<Subject = FunctionId>>(&self, rule: &R, program: ProgramId) -> Vec<Key> {
         let rule = self.world.rules.id_of(rule);
         let mut keys = Vec::new();
         for file in self.files_of(program) {

@@ -1,23 +1,31 @@
-//! How irdb uses its [engine](irdb_engine), which memoizes all that must outlast a salsa database:
-//! summaries, findings, fingerprints and the program's indexes.
+//! What runs, memoizes, counts and cancels queries. It knows none of them.
+//!
+//! Salsa holds the large results about one function. The [engine](irdb_engine) holds all that must
+//! outlast a salsa database: summaries, findings, fingerprints and the program's indexes.
 //!
 //! Everything that can change is read through [`Db::depend`], which records the read for whoever is
 //! running: a salsa query or a [`Rule`]. So the two can read each other, and an edit reaches both.
 
+mod cancellation;
+mod db;
+mod evictable;
 mod key;
+mod meter;
+mod retention;
 mod rule;
-mod summary;
 
 use std::sync::Arc;
 
 use irdb_engine::{Member, Need, Output, Reentered, Rules, Session};
 
+pub(crate) use self::cancellation::{Cancellation, unwind_if_thread_is_cancelled};
+pub(crate) use self::db::{Db, FunctionInput, Queries, World};
+pub(crate) use self::evictable::{Evictable, evictable, release};
 pub(crate) use self::key::{Input, Key, Subject};
-pub(crate) use self::rule::{Computed, Registry, Rule};
-pub use self::summary::{Callees, Cycle, CycleCallee, Summary};
-pub(crate) use self::summary::{Summarize, fingerprint};
+pub(crate) use self::meter::{Held, MEMO_BYTES, Meter, Totals};
+pub use self::retention::Retention;
+pub(crate) use self::rule::{Computed, Parameters, Registry, Rule};
 use crate::Error;
-use crate::queries::Db;
 
 pub(crate) type Engine = irdb_engine::Engine<Key>;
 

@@ -11,9 +11,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
+use super::Db;
 use super::key::{Key, RuleId, Subject};
 use crate::FunctionId;
-use crate::queries::Db;
 
 /// How to compute one kind of result. Its hashed fields are its parameters.
 ///

@@ -6,6 +6,7 @@ use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::{PerBlock, block_name};
+use crate::handles::rounded;
 use crate::{Function, FunctionId, Result, Snapshot, Span, queries};
 
 /// A natural loop.
@@ -161,9 +162,4 @@ fn branch(body: &Body, probabilities: &Probabilities, block: BlockId) -> Option<
         edges.push(BranchEdge { to, probability: rounded(probabilities.edges[edge]) });
     }
     Some(Branch { basis, edges })
-}
-
-/// An estimate has no use for more digits, and the last ones would depend on the order of additions.
-pub(crate) fn rounded(estimate: f64) -> f64 {
-    format!("{estimate:.5e}").parse().unwrap_or(estimate)
 }

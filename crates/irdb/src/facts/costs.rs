@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{rounded, value_name};
 use crate::reasons::{self, Citing};
 use crate::view::View;
-use crate::{Error, Frame, FunctionId, Result, Snapshot, Source, Span, Value, queries};
+use crate::{
+    Error, Frame, FunctionId, Instruction, Reason, Result, Snapshot, Source, Span, Value, queries,
+};
 
 /// What a cost is spent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -166,4 +168,12 @@ fn own_record(view: &View<'_>, object: ValueId, near: &[InstId]) -> Option<InstI
         }
     }
     best.map(|(_, record)| record)
+}
+
+impl Instruction<'_> {
+    /// What it allocates, copies or retains, each with the reason that this remains.
+    pub fn costs(self) -> Vec<(CostEstimate, Reason)> {
+        let cost = |site| (CostEstimate::of(site), reasons::cost(self.function(), site));
+        self.cost_sites().iter().map(cost).collect()
+    }
 }

@@ -1,13 +1,12 @@
 //! A function's stack frame, and the deepest chain of calls below it.
 
 use irdb_engine::Need;
-use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use crate::calls::{Callee, Calls, Local, Route};
 use crate::engine::{Computed, Key, Rule};
 use crate::queries::{self, Db};
-use crate::summaries::stack::{Cause, MAX_LISTED, StackDepth};
+use crate::summaries::stack::{Cause, MAX_LISTED, StackDepth, UnboundedKind};
 use crate::{Error, Function, FunctionId, HeapSize, Instruction, Result, Snapshot, Source, Span};
 
 /// How much stack a function needs. Spills, saved registers and return addresses are not counted.
@@ -63,23 +62,6 @@ pub struct Unbounded {
     /// The same in words, with demangled names.
     pub why: String,
 }
-
-/// Why a stack has no bound.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum UnboundedKind {
-    /// A call that can lead back to its own function.
-    Recursion,
-    /// A slot whose size is not known, or that a loop makes again and again.
-    DynamicSlot,
-    /// A call of a value, such as a function pointer, that may reach more than its known targets.
-    Indirect,
-    /// A call of a function that the program does not define, or whose errors leave it no frame.
-    Outside,
-}
-
-spelled_as_in_json!(UnboundedKind);
 
 impl Snapshot {
     /// The bytes of a function's own stack slots, with the padding between them. Slots whose

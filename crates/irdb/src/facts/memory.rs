@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use irdb_analysis::memory::ObjectId;
-use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
+use crate::handles::{AccessKind, Written};
 use crate::view::View;
 use crate::{Function, FunctionId, Instruction, LocalAccess, Result, Snapshot, Source, Span};
 
@@ -35,32 +35,6 @@ pub struct MemoryAccess {
     pub source: Option<Source>,
 }
 
-/// What an access does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum AccessKind {
-    /// Reads the bytes, or may do so.
-    Read,
-    /// Replaces the bytes.
-    Write,
-    /// May replace some of the bytes.
-    MayWrite,
-}
-
-/// On how many paths memory has been written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Written {
-    /// On none.
-    Never,
-    /// On some.
-    Sometimes,
-    /// On all, or it is not known.
-    Always,
-}
-
 /// A part of an object. LLVM IR gives byte ranges, and SIL gives paths.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -75,8 +49,6 @@ pub struct Field {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 }
-
-spelled_as_in_json!(AccessKind, Written);
 
 impl Snapshot {
     /// Each access to a stack slot or a heap object that the function makes, in text order, with the

@@ -16,20 +16,21 @@ mod per_block;
 mod values;
 
 pub use calls::{Call, CallTarget};
-pub(crate) use control::rounded;
 pub use control::{Basis, Branch, BranchEdge, Loop};
 pub use costs::{Cost, CostEstimate, CostKind};
 pub use effects::{HeapEnd, HeapFate, HeapObject, Outcome, PointerEffects};
 pub use escape::{Escape, PointerKind, SroaCandidate};
-pub use frame::{ChainStep, StackFrame, Unbounded, UnboundedKind};
-pub use memory::{AccessKind, Field, MemoryAccess, Written};
-pub use ownership::{
-    Initialization, Ownership, OwnershipKind, OwnershipUse, UseEffect, ValueOwnership,
-};
+pub use frame::{ChainStep, StackFrame, Unbounded};
+pub use memory::{Field, MemoryAccess};
+pub use ownership::{Initialization, Ownership, OwnershipUse, UseEffect, ValueOwnership};
 pub use per_block::PerBlock;
 pub use values::{Live, ValueUses};
 
 use irdb_ir::{BlockId, Body, ValueId};
+
+pub(crate) use crate::handles::rounded;
+pub use crate::handles::{AccessKind, OwnershipKind, Written};
+pub use crate::summaries::stack::UnboundedKind;
 
 fn value_name(body: &Body, value: ValueId) -> String {
     body.name(body[value].name).into_owned()

@@ -2,17 +2,17 @@
 
 use irdb_analysis::ownership::{Fullness, Summary};
 use irdb_engine::Need;
-use irdb_ir::{self as ir, Cleanup, Op, Role, Tokens, ValueKind};
+use irdb_ir::{Op, Role, Tokens};
 use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
-use crate::Retention;
 use crate::engine::{Computed, Key, Rule};
+use crate::handles::OwnershipKind;
 use crate::queries::Db;
 use crate::reasons::{self, Citing};
 use crate::view::View;
-use crate::{Function, FunctionId, Result, Snapshot, Span, Value, queries};
+use crate::{Function, FunctionId, Result, Retention, Snapshot, Span, Value, queries};
 
 /// The ownership of a SIL function's values and memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,23 +47,6 @@ pub struct ValueOwnership {
     /// For a copy that stays: why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
-}
-
-/// A value's ownership kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum OwnershipKind {
-    /// It must be consumed once on every path.
-    Owned,
-    /// It is valid within a borrow scope, or for the whole call.
-    Guaranteed,
-    /// It must be copied before it is relied on.
-    Unowned,
-    /// It is trivial, or an address.
-    None,
-    /// The text does not say.
-    Unknown,
 }
 
 /// One use of a value.
@@ -109,7 +92,7 @@ pub struct Initialization {
     pub initialized: Option<bool>,
 }
 
-spelled_as_in_json!(OwnershipKind, UseEffect);
+spelled_as_in_json!(UseEffect);
 
 impl Snapshot {
     /// Each value's kind, uses and lifetime, and what memory holds; `None` for a function without ownership.
@@ -214,18 +197,6 @@ impl ValueOwnership {
             row.why = reason.map(|reason| reasons::word(view, &reason, Citing::IrLines));
         }
         row
-    }
-}
-
-impl OwnershipKind {
-    pub(crate) fn of(ownership: ir::Ownership) -> Self {
-        match (ownership.kind, ownership.cleanup) {
-            (ValueKind::Owned, Cleanup::Needed) => OwnershipKind::Owned,
-            (ValueKind::Guaranteed, Cleanup::Needed) => OwnershipKind::Guaranteed,
-            (ValueKind::Unowned, _) => OwnershipKind::Unowned,
-            (ValueKind::None | ValueKind::Address, _) => OwnershipKind::None,
-            _ => OwnershipKind::Unknown,
-        }
     }
 }
 

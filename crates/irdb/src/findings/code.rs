@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::str::FromStr;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Error, Severity};
+use crate::Severity;
 
 macro_rules! codes {
     ($($variant:ident, $name:literal, $severity:ident, $meaning:literal;)*) => {
@@ -22,7 +21,7 @@ macro_rules! codes {
         }
 
         impl Code {
-            const NAMED: &[Code] = &[$(Code::$variant),*];
+            pub(crate) const NAMED: &[Code] = &[$(Code::$variant),*];
 
             fn rule(self) -> Rule {
                 match self {
@@ -119,18 +118,6 @@ impl Code {
 impl fmt::Display for Code {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.name())
-    }
-}
-
-/// Takes the name of one of irdb's own codes.
-impl FromStr for Code {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Code, Error> {
-        let mut known = Code::NAMED.iter().copied().chain(crate::lints::built_in_codes());
-        known
-            .find(|code| code.name() == name)
-            .ok_or_else(|| Error::Unsupported(format!("irdb has no finding named `{name}`")))
     }
 }
 

@@ -1,8 +1,6 @@
 //! Errors, warnings and notes about the IR.
 
-mod check;
 mod code;
-mod gather;
 
 use std::fmt;
 
@@ -52,7 +50,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(code: Code, span: Span, message: String) -> Self {
+    pub(crate) fn new(code: Code, span: Span, message: String) -> Self {
         Finding {
             span,
             code,
@@ -83,7 +81,7 @@ pub struct Related {
 }
 
 impl Related {
-    fn new(span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn new(span: Span, message: impl Into<String>) -> Self {
         Related { span, message: message.into(), file: None, goes_to: None }
     }
 }

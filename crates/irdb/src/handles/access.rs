@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use irdb_analysis::memory::{self, AccessId, Effect};
 
-use crate::facts::{AccessKind, Written};
+use super::{AccessKind, Written};
 use crate::{Function, Instruction, Source, Value, queries};
 
 /// A read or write of a stack slot or heap object that the function makes itself.

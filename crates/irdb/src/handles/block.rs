@@ -4,7 +4,6 @@ use std::fmt;
 
 use irdb_ir::{self as ir, Id, TokenClass};
 
-use crate::facts::rounded;
 use crate::{Function, FunctionId, Instruction, Span, Value, queries};
 
 /// A basic block.
@@ -128,4 +127,9 @@ impl fmt::Display for Block<'_> {
         let name = super::value::spell(self.function, body[self.id].name, TokenClass::Label);
         write!(out, "{}{name}", body.block_sigil)
     }
+}
+
+/// An estimate has no use for more digits, and the last ones would depend on the order of additions.
+pub(crate) fn rounded(estimate: f64) -> f64 {
+    format!("{estimate:.5e}").parse().unwrap_or(estimate)
 }

@@ -6,7 +6,14 @@ use std::ops::Range;
 use irdb_ir::{self as ir, InstId, Op, Shape, Step, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Base, Function, MemoryLocation, queries};
+use crate::engine::evictable;
+use crate::{Base, Function, MemoryLocation};
+
+evictable! {
+    fn tagged_fields(db, function) -> Vec<(InstId, StructField)> {
+        Function::new(db, function).find_tagged_fields()
+    }
+}
 
 /// How many casts and offsets may lie between an access and the address of its field.
 const MAX_STEPS: usize = 32;
@@ -113,7 +120,7 @@ impl<'db> MemoryLocation<'db> {
 
     pub(crate) fn tagged_field(self) -> Option<StructField> {
         let function = self.pointer().function();
-        let tagged = queries::tagged_fields(function.db, function.input);
+        let tagged = tagged_fields(function.db, function.input);
         let nth = tagged.binary_search_by_key(&self.access?, |&(inst, _)| inst).ok()?;
         Some(tagged[nth].1.clone())
     }

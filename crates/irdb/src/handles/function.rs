@@ -241,6 +241,27 @@ impl<'db> Function<'db> {
     }
 }
 
+impl Db {
+    /// Lends a rule a handle on a function, in a scratch database.
+    pub fn with_function<T>(&self, id: FunctionId, work: impl FnOnce(Function<'_>) -> T) -> T {
+        self.with_scratch(id, |db| work(db.handle(id)))
+    }
+
+    pub fn handle(&self, id: FunctionId) -> Function<'_> {
+        Function::new(self, self.function(id).unwrap_or_else(|error| error.throw()))
+    }
+}
+
+impl<'db> View<'db> {
+    pub fn of(function: Function<'db>) -> Self {
+        View::new(function.db, function.input)
+    }
+
+    pub fn handle(&self) -> Function<'db> {
+        Function::new(self.db, self.function)
+    }
+}
+
 impl PartialEq for Function<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.id() == other.id()

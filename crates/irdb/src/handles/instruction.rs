@@ -4,10 +4,9 @@ use std::fmt;
 
 use irdb_ir::{self as ir, ConstantKind, Op};
 
-use crate::facts::CostEstimate;
 use crate::{
-    Block, Comparison, Function, FunctionId, InstructionKind, LocalAccess, Operand, Reason, Span,
-    Value, queries, reasons,
+    Block, Comparison, Function, FunctionId, InstructionKind, LocalAccess, Operand, Span, Value,
+    queries,
 };
 
 /// An instruction.
@@ -176,12 +175,6 @@ impl<'db> Instruction<'db> {
     pub fn accesses(self) -> impl Iterator<Item = LocalAccess<'db>> {
         let chains = queries::chains(self.function.db, self.function.input);
         chains.accesses_of(self.id).iter().map(move |&id| LocalAccess::new(self.function, id))
-    }
-
-    /// What it allocates, copies or retains, each with the reason that this remains.
-    pub fn costs(self) -> Vec<(CostEstimate, Reason)> {
-        let cost = |site| (CostEstimate::of(site), reasons::cost(self.function, site));
-        self.cost_sites().iter().map(cost).collect()
     }
 
     pub(crate) fn cost_sites(self) -> &'db [irdb_analysis::costs::Site] {

@@ -22,8 +22,10 @@ mod operand;
 mod source;
 mod ty;
 mod value;
+mod verdicts;
 
 pub use access::LocalAccess;
+pub(crate) use block::rounded;
 pub use block::{Block, BlockKey};
 pub use dataflow::{Dataflow, Direction, Solution};
 pub use field::StructField;
@@ -35,6 +37,12 @@ pub use kind::{Comparison, InstructionKind};
 pub use location::{Base, MemoryLocation};
 pub use module::Module;
 pub use operand::Operand;
-pub(crate) use source::DebugLocations;
 pub use ty::{Type, TypeKind};
 pub use value::{Constant, Value, ValueKey};
+pub use verdicts::{AccessKind, OwnershipKind, Written};
+
+use crate::HeapSize;
+
+impl HeapSize for BlockKey {}
+impl HeapSize for InstructionKey {}
+impl HeapSize for ValueKey {}

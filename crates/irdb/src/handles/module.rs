@@ -6,21 +6,13 @@ use irdb_ir::{Meaning, Module as _, NodeId};
 
 use crate::engine::Input;
 use crate::queries::Db;
-use crate::{FileId, Function, Global, Metadata, Result, Snapshot};
+use crate::{FileId, Function, Global, Metadata};
 
 /// One file's globals and metadata.
 #[derive(Clone, Copy)]
 pub struct Module<'db> {
     pub(crate) db: &'db Db,
-    file: FileId,
-}
-
-impl Snapshot {
-    /// The same as [`Snapshot::inspect`], with a handle on a whole file.
-    pub fn inspect_module<T>(&self, file: FileId, walk: impl FnOnce(Module<'_>) -> T) -> Result<T> {
-        self.db.world.store.file(file)?;
-        self.cancellable(|| Ok(walk(Module { db: &self.db, file })))
-    }
+    pub(crate) file: FileId,
 }
 
 impl<'db> Function<'db> {

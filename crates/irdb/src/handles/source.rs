@@ -2,7 +2,14 @@
 
 use irdb_ir::{Detail, InstId, Lists, Spot, cancellation, footprint};
 
-use crate::{Frame, Function, Instruction, Source, queries};
+use crate::engine::evictable;
+use crate::{Frame, Function, Instruction, Source};
+
+evictable! {
+    fn debug_locations(db, function) -> DebugLocations {
+        DebugLocations::of(Function::new(db, function))
+    }
+}
 
 /// Instructions share most of their scopes, and looking those up is what takes time.
 #[derive(Debug, Default, PartialEq)]
@@ -37,7 +44,7 @@ impl Instruction<'_> {
     /// Where it is in the source program, given debug information.
     pub fn source(self) -> Option<Source> {
         let function = self.function();
-        let locations = queries::debug_locations(function.db, function.input);
+        let locations = debug_locations(function.db, function.input);
         let mut frames = locations.of_instruction[self.id]
             .iter()
             .map(|&nth| Frame::from(&locations.spots[nth as usize]));

@@ -5,10 +5,8 @@ use std::fmt;
 use irdb_analysis::memory::ObjectId;
 use irdb_ir::{self as ir, ConstantKind, Def, Id, Name, Op, TokenClass, Tokens};
 
-use crate::facts::OwnershipKind;
-use crate::{
-    Block, Function, FunctionId, Instruction, Operand, Reason, Source, Span, Type, queries, reasons,
-};
+use super::OwnershipKind;
+use crate::{Block, Function, FunctionId, Instruction, Operand, Source, Span, Type};
 
 /// A parameter, an instruction's result, a block's argument or a constant.
 ///
@@ -159,34 +157,12 @@ impl<'db> Value<'db> {
         Some(self.function.memory().addresses.of(self.id)?.object)
     }
 
-    /// Whether it can outlive the call: for a pointer parameter, or for [`Value::object`].
-    ///
-    /// It is false only where that is certain, and `None` for any other value.
-    pub fn escapes(self) -> Option<bool> {
-        let pointer = self.followed_pointer()?;
-        Some(
-            queries::escaping(self.function.db, self.function.input)
-                .binary_search(&pointer.id)
-                .is_ok(),
-        )
-    }
-
-    /// How it escapes, if it does.
-    pub fn escape_reason(self) -> Option<Reason> {
-        reasons::escape(self.followed_pointer()?)
-    }
-
     /// The parameter or object whose escape is this value's.
     pub(crate) fn followed_pointer(self) -> Option<Value<'db>> {
         if self.local()?.def != Def::Param {
             return self.object();
         }
         self.function.body().params[self.parameter_index()?].is_pointer.then_some(self)
-    }
-
-    /// What keeps [`Value::object`] in memory. This is `None` if it can be split into SSA values, or there is none.
-    pub fn sroa_obstacle(self) -> Option<Reason> {
-        reasons::storage(self.function, self.object_id()?)
     }
 
     /// Who is responsible for it, in a SIL function with ownership. Elsewhere this is `Unknown`.

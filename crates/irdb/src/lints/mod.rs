@@ -8,13 +8,16 @@ mod report;
 mod undefined_callee;
 mod uninit_read;
 
+use std::str::FromStr;
 use std::sync::Arc;
+
+use crate::engine::World;
 
 pub(crate) use report::Aside;
 pub use report::{Place, Remark, Report};
 
 use crate::error::{Failure, catch_failure};
-use crate::{Code, Function, Severity};
+use crate::{Code, Error, Function, Severity};
 
 const BUILT_IN: &[&dyn Lint] = &[
     &uninit_read::UninitRead,
@@ -67,7 +70,7 @@ pub trait Lint: Send + Sync + 'static {
     fn check(&self, function: Function<'_>, report: &mut Report);
 }
 
-pub(crate) fn built_in_codes() -> impl Iterator<Item = Code> {
+fn built_in_codes() -> impl Iterator<Item = Code> {
     BUILT_IN.iter().chain(BUILT_IN_NOTES).map(|lint| lint.code())
 }
 
@@ -78,8 +81,15 @@ pub(crate) struct Lints {
 }
 
 impl Lints {
-    pub fn add(&mut self, lint: Arc<dyn Lint>) {
-        self.added.push(lint);
+    pub fn of(world: &World) -> &Lints {
+        static NONE: Lints = Lints { added: Vec::new() };
+        world.lints.as_ref().and_then(|lints| lints.downcast_ref()).unwrap_or(&NONE)
+    }
+
+    pub fn add(world: &mut World, lint: Arc<dyn Lint>) {
+        let mut lints = Lints::of(world).clone();
+        lints.added.push(lint);
+        world.lints = Some(Arc::new(lints));
     }
 
     /// The findings that are at least so severe.
@@ -96,5 +106,17 @@ impl Lints {
             remarks.shrink_to_fit();
             remarks
         })
+    }
+}
+
+/// Takes the name of one of irdb's own codes.
+impl FromStr for Code {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Code, Error> {
+        let mut known = Code::NAMED.iter().copied().chain(built_in_codes());
+        known
+            .find(|code| code.name() == name)
+            .ok_or_else(|| Error::Unsupported(format!("irdb has no finding named `{name}`")))
     }
 }

@@ -9,9 +9,10 @@ use irdb_store::ProgramId;
 
 use super::{Paths, Solution, report};
 use crate::calls::{Entry, Index, Mentions};
-use crate::engine::{Computed, Key, Rule, Summarize, typed};
+use crate::engine::{Computed, Key, Rule, typed};
 use crate::error::Failure;
 use crate::queries::Db;
+use crate::summary::Summarize;
 use crate::{Function, FunctionId};
 
 /// A field that still owns something when its struct is freed.

@@ -1,18 +1,17 @@
 //! The salsa queries. Each is about one function, and may read the [engine](crate::engine)'s results.
 
-mod db;
 mod evictable;
 mod fingerprint;
 
 use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use db::{Db, FunctionInput, Queries, World};
 pub(crate) use evictable::*;
 pub(crate) use fingerprint::Fingerprint;
 use irdb_analysis::ownership::Context;
 use irdb_ir::{Body, Code};
 
+pub(crate) use crate::engine::{Db, FunctionInput, World};
 use crate::{FunctionId, Retention};
 use irdb_store::{File, ModuleView};
 

@@ -5,10 +5,20 @@ use irdb_analysis::sroa::address_uses::{AddressUses, Pass};
 use irdb_ir::{Access, Footprint, InstId, Meaning, Op, SymbolKey, ValueId, cancellation};
 
 use super::{Noun, Reason, ReasonKind};
-use crate::engine::Input;
+use crate::engine::{Input, evictable};
 use crate::queries::{self, Db};
 use crate::summaries::escapes::{fates, param_fate};
 use crate::{FileId, Function, FunctionId, HeapSize, InstructionKey, Value};
+
+evictable! {
+    fn escape_reasons(db, function) -> EscapeReasons {
+        EscapeReasons::new(db, function.id(db), queries::escape_graph(db, function))
+    }
+    /// The verdicts alone, sorted. They outlast an edit that only moves a callee's instructions.
+    fn escaping(db, function) -> Vec<ValueId> {
+        escape_reasons(db, function).values().collect()
+    }
+}
 
 /// Every function on a long chain of calls has a reason, so whole chains would be quadratic.
 const MAX_PLACES: usize = 64;
@@ -47,7 +57,7 @@ impl EscapeReasons {
 /// How a parameter, object or closure escapes, if it does.
 pub(crate) fn escape(pointer: Value<'_>) -> Option<Reason> {
     let function = pointer.function();
-    let EscapeReasons(reasons) = queries::escape_reasons(function.db, function.input);
+    let EscapeReasons(reasons) = escape_reasons(function.db, function.input);
     let nth = reasons.binary_search_by_key(&pointer.id, |&(value, _)| value).ok()?;
     Some(reasons[nth].1.clone())
 }

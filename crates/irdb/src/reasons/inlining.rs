@@ -7,8 +7,19 @@ use irdb_ir::{
 };
 
 use super::naming::is_library_source;
+use crate::engine::evictable;
 use crate::queries::{self, Db, FunctionInput};
 use crate::{Function, FunctionId};
+
+evictable! {
+    /// What a function does with each parameter. It is empty for one that cannot be inlined.
+    fn parameter_uses(db, function) -> Vec<AddressUses> {
+        find_parameter_uses(db, function)
+    }
+    fn calls_setjmp(db, function) -> bool {
+        has_setjmp(queries::body(db, function))
+    }
+}
 
 /// Advice to inline more functions than this, or more bytes of text, is of no use.
 const MAX_CALLEES: usize = 4;
@@ -26,7 +37,7 @@ struct Reached<'db> {
 /// if the user cannot change one of them.
 pub(super) fn cure(function: Function<'_>, object: ValueId) -> Option<Vec<FunctionId>> {
     let body = function.body();
-    if object.index() >= body.values.len() || *queries::calls_setjmp(function.db, function.input) {
+    if object.index() >= body.values.len() || *calls_setjmp(function.db, function.input) {
         return None;
     }
     let own = AddressUses::of(body, queries::def_use(function.db, function.input), object);
@@ -55,8 +66,7 @@ pub(super) fn cure(function: Function<'_>, object: ValueId) -> Option<Vec<Functi
                 }
                 callees.push(id);
             }
-            let uses =
-                queries::parameter_uses(callee.db, callee.input).get(usize::from(pass.position))?;
+            let uses = parameter_uses(callee.db, callee.input).get(usize::from(pass.position))?;
             let path = [&reached[next].path[..], &[id]].concat();
             reached.push(Reached { function: callee, uses, path });
         }
@@ -77,14 +87,14 @@ fn is_worth_advising(function: Function<'_>) -> bool {
     if is_foreign
         || view.segment.piece.len > MAX_CALLEE_BYTES
         || view.file.dialect().library().is_standard(function.name())
-        || queries::parameter_uses(function.db, function.input).is_empty()
+        || parameter_uses(function.db, function.input).is_empty()
     {
         return false;
     }
     !view.all_frames(function.body().header).first().is_some_and(is_library_source)
 }
 
-pub(crate) fn parameter_uses(db: &Db, function: FunctionInput) -> Vec<AddressUses> {
+fn find_parameter_uses(db: &Db, function: FunctionInput) -> Vec<AddressUses> {
     let body = queries::body(db, function);
     let own_name = db.source(function).1.function().map(|symbol| symbol.key);
     let variadic = ["llvm.va_start", "llvm.va_start.p0"]
@@ -93,7 +103,7 @@ pub(crate) fn parameter_uses(db: &Db, function: FunctionInput) -> Vec<AddressUse
     if !queries::has_graph(body)
         || !body.problems.is_empty()
         || body.traits.contains(Traits::REPLACEABLE)
-        || calls_setjmp(body)
+        || has_setjmp(body)
         || body.insts.values().any(|inst| prevents_inlining(inst.op))
     {
         return Vec::new();
@@ -102,7 +112,7 @@ pub(crate) fn parameter_uses(db: &Db, function: FunctionInput) -> Vec<AddressUse
     body.params.iter().map(|param| AddressUses::of(body, &uses, param.value)).collect()
 }
 
-pub(crate) fn calls_setjmp(body: &Body) -> bool {
+fn has_setjmp(body: &Body) -> bool {
     let is_setjmp =
         |op| matches!(op, Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE));
     body.insts.values().any(|inst| is_setjmp(inst.op))

@@ -4,6 +4,7 @@
 
 mod costs;
 mod escape;
+mod handles;
 mod inlining;
 mod naming;
 mod storage;
@@ -11,15 +12,14 @@ mod uniqueness;
 mod wording;
 
 pub(crate) use costs::{copy_obstacle, cost};
-pub(crate) use escape::{EscapeReasons, escape};
-pub(crate) use inlining::{calls_setjmp, parameter_uses};
+pub(crate) use escape::escape;
 use irdb_ir::{InstId, SymbolKey, ValueId};
 pub(crate) use naming::Citing;
 use serde::{Deserialize, Serialize};
 pub(crate) use storage::storage;
 pub(crate) use wording::word;
 
-use crate::{Function, InstructionKey, ValueKey};
+use crate::{Function, HeapSize, InstructionKey, ValueKey};
 use irdb_store::spelled_as_in_json;
 
 /// Why a fact holds. It has no positions, so it can be part of a query's result.
@@ -197,5 +197,11 @@ impl Function<'_> {
         // The words quote lines, and name functions from anywhere in the program.
         self.db.program_of(self.id().file);
         word(&self.placed_view(), reason, Citing::IrLines)
+    }
+}
+
+impl HeapSize for Reason {
+    fn heap_bytes(&self) -> usize {
+        self.places.heap_bytes() + self.causes.heap_bytes()
     }
 }

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use irdb_engine::Need;
 use irdb_ir::{self as ir, Access, LibraryResult, Op, SymbolKey};
+use irdb_store::ProgramId;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::calls::{Entry, Index};
-use crate::engine::{Computed, Key, Rule, Summarize};
+use crate::calls::{Entry, Postings};
+use crate::engine::{Computed, Key, Rule, typed};
 use crate::queries::Db;
+use crate::summary::Summarize;
 use crate::{
     Base, Callee, Callees, FileId, Function, FunctionId, Global, HeapSize, Instruction, Linkage,
     MemoryLocation, Module, StructField, Summary, Value,
@@ -201,7 +204,7 @@ fn field_key(field: &StructField) -> SymbolKey {
 
 /// A function's entries in the index. If the index needed the summary, it would see only changes to its interface.
 #[derive(Clone, Hash)]
-pub(crate) struct Written;
+struct Written;
 
 impl Rule for Written {
     type Subject = FunctionId;
@@ -237,8 +240,7 @@ impl Rule for Writers {
         (file, key): Self::Subject,
         _: &[Need<Key>],
     ) -> Computed<Self::Value> {
-        let writers =
-            db.fetch(&Index::Writes, db.program_of(file)).of(Entry::Written(key)).to_vec();
+        let writers = db.fetch(&WriteIndex, db.program_of(file)).of(Entry::Written(key)).to_vec();
         let heap_bytes = writers.heap_bytes();
         Computed::hashed(writers, heap_bytes)
     }
@@ -267,5 +269,32 @@ impl<'db> Module<'db> {
 
     fn writers(self, key: SymbolKey) -> Vec<Function<'db>> {
         self.db.pin(&Writers, (self.id(), key)).iter().map(|&id| self.db.handle(id)).collect()
+    }
+}
+
+/// The functions of a program, by what they write.
+#[derive(Clone, Hash)]
+struct WriteIndex;
+
+impl Rule for WriteIndex {
+    type Subject = ProgramId;
+    type Value = Postings;
+
+    fn name(&self) -> &'static str {
+        "index"
+    }
+
+    fn needs(&self, db: &Db, program: ProgramId) -> Vec<Key> {
+        db.keys_in(&Written, program)
+    }
+
+    fn compute(&self, _: &Db, _: ProgramId, needs: &[Need<Key>]) -> Computed<Postings> {
+        let mut postings = FxHashMap::<Entry, Vec<FunctionId>>::default();
+        for Need { key, value } in needs {
+            for &name in typed::<Vec<SymbolKey>>(value.clone()).iter() {
+                postings.entry(Entry::Written(name)).or_default().push(key.subject());
+            }
+        }
+        Postings::computed(postings)
     }
 }

@@ -7,14 +7,30 @@ mod cycle;
 
 use irdb_analysis::digest::Target;
 use irdb_ir::{InstId, serde_id};
-use irdb_store::FunctionName;
+use irdb_store::{FunctionName, spelled_as_in_json};
 use serde::{Deserialize, Serialize};
 
 use self::cycle::{Hop, Member};
 use crate::calls::{Calls, Edge, Local, Route, distinct};
-use crate::facts::UnboundedKind;
 use crate::queries::Db;
 use crate::{Callees, Cycle, CycleCallee, Error, Function, FunctionId, HeapSize, Summary};
+
+/// Why a stack has no bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum UnboundedKind {
+    /// A call that can lead back to its own function.
+    Recursion,
+    /// A slot whose size is not known, or that a loop makes again and again.
+    DynamicSlot,
+    /// A call of a value, such as a function pointer, that may reach more than its known targets.
+    Indirect,
+    /// A call of a function that the program does not define, or whose errors leave it no frame.
+    Outside,
+}
+
+spelled_as_in_json!(UnboundedKind);
 
 /// Every function on a long chain has lists of its own, so whole ones would be quadratic.
 pub(crate) const MAX_LISTED: usize = 128;

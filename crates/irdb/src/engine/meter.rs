@@ -1,23 +1,17 @@
 //! Counts the bytes that evictable results hold, and knows which were used last.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Weak};
 
 use irdb_engine::Reads;
 use irdb_ir::Footprint;
 use parking_lot::Mutex;
 
-use super::Totals;
-use crate::engine::Key;
-use crate::queries::{Db, FunctionInput};
+use super::{Db, Evictable, FunctionInput, Key};
 
 /// What salsa holds for one query on one function, apart from the result.
-pub(super) const MEMO_BYTES: usize = 160;
-
-/// One of the queries whose results are counted apart, because each is evicted apart.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Account(pub usize);
+pub(crate) const MEMO_BYTES: usize = 160;
 
 /// The results that one salsa database holds.
 pub(crate) struct Meter {
@@ -30,7 +24,7 @@ pub(crate) struct Meter {
     recency: Option<Recency>,
 }
 
-/// When each result was last used, across all accounts.
+/// When each result was last used, across all queries.
 #[derive(Default)]
 struct Recency {
     /// It ticks for each new result.
@@ -66,8 +60,8 @@ impl Meter {
     }
 
     /// The query and the function of each result that is held.
-    pub fn holders(&self) -> Vec<(Account, FunctionInput)> {
-        self.charges().iter().map(|charge| (charge.account, charge.function)).collect()
+    pub fn holders(&self) -> Vec<(&'static Evictable, FunctionInput)> {
+        self.charges().iter().map(|charge| (charge.query, charge.function)).collect()
     }
 
     fn charges(&self) -> Vec<Arc<Charge>> {
@@ -75,17 +69,17 @@ impl Meter {
         recency.charges.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// The account of each of the most recently used results that together fit in so many bytes.
-    pub fn most_recent(&self, mut room: usize) -> Vec<Account> {
+    /// The query of each of the most recently used results that together fit in so many bytes.
+    pub fn most_recent(&self, mut room: usize) -> Vec<&'static Evictable> {
         let mut charges = self.charges();
         charges.sort_by_cached_key(|charge| charge.last_use.load(Relaxed));
-        let mut accounts = Vec::new();
+        let mut queries = Vec::new();
         for charge in charges.iter().rev() {
             let Some(left) = room.checked_sub(charge.bytes) else { break };
             room = left;
-            accounts.push(charge.account);
+            queries.push(charge.query);
         }
-        accounts
+        queries
     }
 
     fn add(&self, charge: &Arc<Charge>) {
@@ -121,7 +115,7 @@ struct Metered<T> {
 /// Counts against a meter until it is dropped.
 struct Charge {
     bytes: usize,
-    account: Account,
+    query: &'static Evictable,
     function: FunctionInput,
     last_use: AtomicU64,
     meter: Arc<Meter>,
@@ -130,7 +124,7 @@ struct Charge {
 impl<T: Footprint> Held<T> {
     pub fn compute(
         db: &Db,
-        account: Account,
+        query: &'static Evictable,
         function: FunctionInput,
         work: impl FnOnce() -> T,
     ) -> Self {
@@ -140,7 +134,7 @@ impl<T: Footprint> Held<T> {
         let bytes = MEMO_BYTES + size_of::<Metered<T>>() + size_of::<Charge>() + value.heap_bytes();
         let charge = Arc::new(Charge {
             bytes,
-            account,
+            query,
             function,
             last_use: AtomicU64::new(0),
             meter: Arc::clone(meter),
@@ -188,5 +182,31 @@ impl<T> Held<T> {
 impl<T: PartialEq> PartialEq for Held<T> {
     fn eq(&self, other: &Self) -> bool {
         self.0.value == other.0.value
+    }
+}
+
+/// Totals over all the salsa databases that one [`crate::Database`] uses.
+pub(crate) struct Totals {
+    pub bytes: AtomicUsize,
+    pub peak: AtomicUsize,
+    /// The most bytes that the engine's values have had.
+    pub peak_values: AtomicUsize,
+    pub evicted: AtomicUsize,
+    pub analysed: AtomicUsize,
+    /// Numbers the time between resets.
+    pub period: AtomicU32,
+}
+
+impl Default for Totals {
+    fn default() -> Self {
+        let zero = AtomicUsize::default;
+        Totals {
+            bytes: zero(),
+            peak: zero(),
+            peak_values: zero(),
+            evicted: zero(),
+            analysed: zero(),
+            period: AtomicU32::new(1),
+        }
     }
 }

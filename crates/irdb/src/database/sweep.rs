@@ -2,26 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use irdb_store::spelled_as_in_json;
 use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::queries::Db;
-use crate::{Database, Error, FunctionId, Result, Snapshot};
-
-/// What becomes of the facts that a sweep computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Retention {
-    /// They stay in the database as the budget allows, so that a sweep after an edit redoes little.
-    Keep,
-    /// They are dropped once used. This is the faster and smaller choice for a single run.
-    Discard,
-}
-
-spelled_as_in_json!(Retention);
+use crate::{Database, Error, FunctionId, Result, Retention, Snapshot};
 
 /// The bytes of results that a byte of function text gives rise to, generously.
 const EXPANSION: usize = 8;

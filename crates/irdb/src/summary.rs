@@ -11,8 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::rule::Parameters;
-use super::{Computed, Key, Rule};
+use crate::engine::{Computed, Key, Parameters, Rule};
 use crate::error::{Failure, catch_failure};
 use crate::queries::Db;
 use crate::{Error, Function, FunctionId, HeapSize, Result, Snapshot};

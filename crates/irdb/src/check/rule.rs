@@ -5,7 +5,7 @@ use irdb_ir::{Footprint, Problem};
 
 use crate::engine::{Computed, Key, Rule};
 use crate::error::Failure;
-use crate::lints::Remark;
+use crate::lints::{Lints, Remark};
 use crate::queries::{self, Db};
 use crate::{Function, FunctionId, Severity};
 
@@ -25,7 +25,7 @@ impl Checked {
         let errors = queries::errors(function.db, function.input).clone();
         let mut remarks = Ok(Vec::new());
         if errors.is_empty() && least != Severity::Error {
-            remarks = function.db.world.lints.run(function, least);
+            remarks = Lints::of(&function.db.world).run(function, least);
         }
         Checked { errors, remarks }
     }

@@ -1,13 +1,16 @@
-//! Keeps the budget, by evicting what was used least recently.
+//! The memory budget. It covers all that queries leave behind:
+//!
+//! - the engine's *values*, such as summaries and findings, which are small and slow to make;
+//! - salsa's *results*, such as bodies, which are large and get the room that is left;
+//! - *metadata*, the fingerprints and dependencies of both, which is counted but never evicted.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use salsa::Database as _;
 
-use super::results::MEMO_BYTES;
 use crate::Database;
-use crate::queries::{Db, Evictable, World};
+use crate::engine::{Db, MEMO_BYTES, World};
 
 /// So much metadata is a fixed cost, and is not counted.
 const FREE_METADATA: usize = 256 << 10;
@@ -106,11 +109,17 @@ impl Database {
         // This frees the results that newer ones replaced, which are no evictions.
         self.db.trigger_lru_eviction();
         let before = meter.results();
+        let mut queries = Vec::new();
+        for (query, _) in meter.holders() {
+            if !queries.contains(&query) {
+                queries.push(query);
+            }
+        }
         while meter.bytes() > target {
             let held = meter.results();
             let kept = meter.most_recent(target);
-            for &query in Evictable::ALL {
-                let count = kept.iter().filter(|&&account| account == query.account()).count();
+            for &query in &queries {
+                let count = kept.iter().filter(|&&holder| holder == query).count();
                 query.keep(&mut self.db, count);
             }
             self.db.trigger_lru_eviction();
@@ -120,7 +129,7 @@ impl Database {
                 break;
             }
         }
-        for query in Evictable::ALL {
+        for query in queries {
             query.keep(&mut self.db, usize::MAX);
         }
         let evicted = before - meter.results();

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Component;
-use crate::engine::Summarize;
+use crate::calls::Component;
 use crate::ownership::IsChecked;
 use crate::queries::Db;
+use crate::summary::Summarize;
 use crate::{Database, Error, FunctionId, Result, Retention, Snapshot};
 
 /// What the call graph and a summary take for a typical function.

@@ -1,5 +1,13 @@
 //! The one writer: files, edits and the memory budget.
 
+mod bottom_up;
+mod budget;
+mod change;
+mod link;
+mod models;
+mod statistics;
+mod sweep;
+
 use std::fmt;
 use std::io::Read;
 use std::ops::Range;
@@ -12,12 +20,14 @@ use irdb_store::{Content, Disk, File, Languages, SegmentKey, Update};
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use rustc_hash::FxHashSet;
 
-use crate::budget::Budget;
-use crate::engine::{Input, Key, Subject};
-use crate::queries::{Db, World, release};
+use self::budget::Budget;
+pub use self::change::Change;
+pub use self::models::Model;
+pub use self::statistics::Statistics;
+use crate::engine::{Db, Input, Key, Subject, World, release};
+use crate::lints::Lints;
 use crate::{
-    AddedDialect, Change, Error, FileId, FunctionId, Language, Lint, Position, Reader, Result,
-    Snapshot, Statistics,
+    AddedDialect, Error, FileId, FunctionId, Language, Lint, Position, Reader, Result, Snapshot,
 };
 
 /// Holds files and the facts computed about them.
@@ -202,7 +212,7 @@ impl Database {
 
     /// A reader that answers questions about the files. The database cannot change while it exists.
     pub fn read(&self) -> Reader<'_> {
-        Reader::new(self)
+        Reader::new(self.snapshot())
     }
 
     /// A reader for another thread, which a change cancels and then waits for. On this thread, use [`Database::read`].
@@ -212,7 +222,7 @@ impl Database {
 
     /// Adds a lint to those that [`Snapshot::findings`] runs. This drops every result, so do it first.
     pub fn add_lint(&mut self, lint: impl Lint) {
-        self.db.world.lints.add(Arc::new(lint));
+        Lints::add(&mut self.db.world, Arc::new(lint));
         self.forget_results();
     }
 

@@ -1,11 +1,13 @@
 //! Collects a function's or a file's findings, and resolves their places.
 
+mod rule;
+
 use std::sync::Arc;
 
 use irdb_ir::Problem;
 use irdb_store::{Clash, SegmentKey, SymbolRef};
 
-use super::check::{Check, Checked};
+use self::rule::{Check, Checked};
 use crate::lints::{Aside, Remark};
 use crate::view::View;
 use crate::{

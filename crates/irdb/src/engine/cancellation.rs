@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use salsa::{CancellationToken, Database as _};
 
+use super::Db;
 use crate::Error;
-use crate::queries::Db;
 
 #[derive(Clone, Default)]
 pub(crate) struct Cancellation {

@@ -14,9 +14,10 @@ use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::calls::Mentions;
-use crate::engine::{Computed, Input, Key, Rule, fingerprint};
+use crate::engine::{Computed, Input, Key, Rule};
 use crate::queries::{self, Db, Fingerprint};
 use crate::summaries::escapes::{Escapes, param_fate};
+use crate::summary::fingerprint;
 use crate::{Database, FileId, Function, FunctionId, Result, Retention, ownership};
 
 /// What a change to a file did.

@@ -3,6 +3,7 @@
 //! One *lasting* database follows the edits, and holds the results of the functions that someone is
 //! looking at. Sweeps and the engine work in *scratch* databases, which are dropped before anything changes.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
@@ -13,11 +14,8 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use salsa::Setter;
 
-use crate::budget::{Meter, Totals};
-use crate::cancellation::Cancellation;
-use crate::engine::{Engine, Key, Registry};
-use crate::lints::Lints;
-use crate::{FileId, Function, FunctionId, Result, Retention};
+use super::{Cancellation, Engine, Key, Meter, Registry, Retention, Totals};
+use crate::{FileId, FunctionId, Result};
 
 /// What salsa holds for an input, and frees only with the whole database.
 const INPUT_BYTES: usize = 150;
@@ -58,7 +56,8 @@ pub(crate) struct World {
     pub rules: Arc<Registry>,
     /// Whether findings see a callee only through its declaration.
     pub ignores_callees: bool,
-    pub lints: Lints,
+    /// The [`crate::Lint`]s that were added, in a type that only their own module knows.
+    pub lints: Option<Arc<dyn Any + Send + Sync>>,
     pub observer: Option<Observer>,
 }
 
@@ -156,13 +155,13 @@ impl Db {
         self.meter.evicts()
     }
 
-    /// Lends a rule a handle on a function, in a scratch database.
+    /// Lends a rule a scratch database, in which to ask about one function.
     ///
     /// One query can reach every function, and salsa evicts nothing until it is answered. So the
     /// bodies that it needs go to a spare database, which is replaced whenever it has filled up.
-    pub fn with_function<T>(&self, id: FunctionId, work: impl FnOnce(Function<'_>) -> T) -> T {
+    pub fn with_scratch<T>(&self, id: FunctionId, work: impl FnOnce(&Db) -> T) -> T {
         if !self.is_lasting() && self.focus.get() == Some(id) {
-            return salsa::attach_allow_change(self, || work(self.handle(id)));
+            return salsa::attach_allow_change(self, || work(self));
         }
         let spare = self.spare.take().unwrap_or_else(|| {
             let mut spare = Db::scratch(self.world.clone(), self.retention);
@@ -171,15 +170,11 @@ impl Db {
             Box::new(spare)
         });
         spare.focus.set(Some(id));
-        let result = spare.with_function(id, work);
+        let result = spare.with_scratch(id, work);
         if spare.meter.bytes() + spare.meter.residue() <= MAX_SPARE_BYTES {
             self.spare.replace(Some(spare));
         }
         result
-    }
-
-    pub fn handle(&self, id: FunctionId) -> Function<'_> {
-        Function::new(self, self.function(id).unwrap_or_else(|error| error.throw()))
     }
 
     pub fn function(&self, id: FunctionId) -> Result<FunctionInput> {
