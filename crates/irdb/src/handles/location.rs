@@ -110,6 +110,7 @@ impl<'db> MemoryLocation<'db> {
         let function = self.pointer.function();
         let mut search = function.pointers().search();
         search.start_at(self.pointer.id);
+        #[expect(clippy::mutable_key_type, reason = "a handle is hashed by its ids alone")]
         let mut seen = FxHashSet::default();
         let roots = search.filter(|reached| reached.is_root);
         roots
@@ -157,7 +158,8 @@ impl<'db> Value<'db> {
 impl<'db> Function<'db> {
     pub(crate) fn pointers(self) -> &'db Pointers {
         // Either ends the question if the function is broken.
-        (self.body(), self.syntax());
+        self.body();
+        self.syntax();
         queries::pointers(self.db, self.input)
     }
 }
