@@ -292,7 +292,7 @@ fn an_edit_reads_only_its_own_function_again() {
     expect![[r#"
         : targets
         f: stack
-        g: body calls fingerprint local outline source_map stack start unbounded
+        g: body calls debug_locations fingerprint local outline source_map stack start unbounded
     "#]]
     .assert_eq(&log.take());
 }

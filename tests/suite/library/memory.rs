@@ -388,7 +388,8 @@ fn run(graph: &[Vec<usize>], blocks: &[Vec<Statement>], choices: &[usize]) -> BT
                     variables[to] = (variables[from].0, variables[from].1 + bytes);
                 }
                 Statement::Choose { to, left, right } => {
-                    variables[to] = variables[if choices[0] % 2 == 0 { left } else { right }];
+                    variables[to] =
+                        variables[if choices[0].is_multiple_of(2) { left } else { right }];
                 }
                 Statement::Publish(from) => cell = variables[from],
                 Statement::Fetch(to) | Statement::Receive(to) => variables[to] = cell,
