@@ -37,7 +37,7 @@ pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
     }
 
     let Measured { costs, caveat } = profiling::measure(&run, &args.run, &args.costs)?;
-    let costs = program_costs(&mut run, &files, &costs, scope)?;
+    let costs = program_costs(&mut run, &files, &costs, scope, args.kind)?;
     let top = costs.top(&run.db.read(), &selection)?;
     match args.format {
         TableFormat::Json => run.write_json(&top.rows)?,

@@ -17,8 +17,8 @@ pub struct DiffArgs {
     /// Fail if a cost of this kind, of at least this size, was added or grew; separated by commas
     #[arg(long, value_name = "KIND[:BYTES]", value_delimiter = ',', value_parser = parse_denial)]
     pub deny: Vec<Denial>,
-    /// Only these kinds, and those that are denied: stack, heap, copy, retain or frame [default:
-    /// all but frame]
+    /// Only these kinds, and those that are denied: stack, heap, copy, retain, frame or panic
+    /// [default: all but frame and panic]
     #[arg(long, value_delimiter = ',', value_parser = parse_kind)]
     pub kind: Vec<CostKind>,
     /// Only the source under this folder; give it twice if OLD's was elsewhere, OLD's first
@@ -47,7 +47,7 @@ pub struct Denial {
 }
 
 fn parse_kind(name: &str) -> Result<CostKind, String> {
-    name.parse().map_err(|_| "expected stack, heap, copy, retain or frame".into())
+    name.parse().map_err(|_| "expected stack, heap, copy, retain, frame or panic".into())
 }
 
 fn parse_denial(text: &str) -> Result<Denial, String> {
@@ -55,7 +55,7 @@ fn parse_denial(text: &str) -> Result<Denial, String> {
         return Ok(Denial { kind: parse_kind(text)?, least_bytes: 0 });
     };
     match parse_kind(kind)? {
-        CostKind::Retain => Err("a retain has no size".into()),
+        CostKind::Retain | CostKind::Panic => Err(format!("a {kind} has no size")),
         kind => Ok(Denial { kind, least_bytes: parse_size(size)? as u64 }),
     }
 }

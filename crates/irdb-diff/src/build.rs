@@ -57,10 +57,15 @@ impl Build {
         Ok(Build { run, files, has_file_errors, broken: 0 })
     }
 
-    pub fn costs(&mut self, args: &DiffArgs, scope: Scope) -> Result<ProgramCosts, Failure> {
+    pub fn costs(
+        &mut self,
+        args: &DiffArgs,
+        scope: Scope,
+        kind: CostKind,
+    ) -> Result<ProgramCosts, Failure> {
         let cost_args =
             CostArgs { under: None, profile: None, allocators: args.allocators.clone() };
-        program_costs(&mut self.run, &self.files, &cost_args, scope)
+        program_costs(&mut self.run, &self.files, &cost_args, scope, Some(kind))
     }
 
     /// The functions that `--function` picks, which may be none in one build.
@@ -91,6 +96,7 @@ impl Build {
             Ok(Some(sites))
         };
         let mut sites = Vec::new();
+        self.broken = 0;
         for found in self.run.collect(costs.functions(), job)? {
             match found {
                 Some(found) => sites.extend(found),

@@ -95,37 +95,26 @@ pub fn compare(args: &DiffArgs, options: &Options) -> Result<Comparison, Failure
     let mut new = Build::open(&args.new, args, options)?;
     let filter = Filter::new(args.function.as_deref(), &old, &new)?;
     let folders = source_folders(args, &old, &new);
-    let scope = |folder: &Option<PathBuf>| folder.clone().map_or(Scope::OwnSources, Scope::Under);
-    let old_costs = old.costs(args, scope(&folders.old))?;
-    let new_costs = new.costs(args, scope(&folders.new))?;
-    let old_sites = old.sites(&old_costs, &kinds(args))?;
-    let new_sites = new.sites(&new_costs, &kinds(args))?;
-    let sites = Both { old: old_sites.as_slice(), new: new_sites.as_slice() };
-    check_comparable(sites)?;
-
-    let mut pairing = Pairing::start(sites);
-    let open = pairing.open.iter();
-    let old_open = open.clone().flat_map(|group| &group.old).map(|&nth| &sites.old[nth]);
-    let new_open = open.flat_map(|group| &group.new).map(|&nth| &sites.new[nth]);
-    let old_outline = old.outline(&old_costs, old_open)?;
-    let new_outline = new.outline(&new_costs, new_open)?;
-    pairing.finish(Both { old: &old_outline, new: &new_outline });
-
-    let changes = Changes::of(&pairing, sites, &filter);
-    let mut rows = explained(&changes.found.new, &mut new, &new_costs, args)?;
-    rows.extend(explained(&changes.found.old, &mut old, &old_costs, args)?);
+    // Calls are followed either to allocations or to panics, so each takes a pass.
+    let (panics, others): (Vec<_>, Vec<_>) =
+        kinds(args).into_iter().partition(|&kind| kind == CostKind::Panic);
+    let mut found = Differences::default();
+    for kinds in [others, panics].iter().filter(|kinds| !kinds.is_empty()) {
+        found.add(Both { old: &mut old, new: &mut new }, kinds, &folders, &filter, args)?;
+    }
+    let Differences { mut rows, unchanged, lacks_costs, unseen } = found;
     rows.sort_by(|a, b| {
         let standing = |row: &CostChange| (row.is_denied, row.has_grown);
         standing(b).cmp(&standing(a)).then(b.row.total.total_cmp(&a.row.total))
     });
 
     let mut caveats = Vec::new();
-    if folders.new.is_some() && (sites.old.is_empty() || sites.new.is_empty()) {
+    if folders.new.is_some() && lacks_costs {
         let sentence = "a build has no costs under its folder; it needs debug information, and \
                         --under must name the folder that it was compiled in";
         caveats.push(sentence.into());
     }
-    caveats.extend(generics::unseen(&new.run.db.read(), &new.files, &new_costs)?);
+    caveats.extend(unseen);
     let broken = old.broken + new.broken;
     if broken > 0 {
         let functions = counted(broken, "function");
@@ -133,7 +122,7 @@ pub fn compare(args: &DiffArgs, options: &Options) -> Result<Comparison, Failure
     }
     Ok(Comparison {
         changes: rows,
-        unchanged: changes.unchanged,
+        unchanged,
         caveats,
         left_out: [old.run.left_out(), new.run.left_out()].concat(),
         has_errors: old.has_file_errors || new.has_file_errors || broken > 0,
@@ -157,6 +146,54 @@ pub fn run(args: &DiffArgs, options: &Options) -> Result<Outcome, Failure> {
     builds.new.run.finish(if needs_summary { Some(summary) } else { None })?;
     finished?;
     Ok(if is_denied || has_errors { Outcome::InputHasErrors } else { Outcome::Clean })
+}
+
+#[derive(Default)]
+struct Differences {
+    rows: Vec<CostChange>,
+    unchanged: usize,
+    /// Whether a build has no costs at all, which is likely a mistake.
+    lacks_costs: bool,
+    /// A sentence about the generic functions that have no code to compare.
+    unseen: Option<String>,
+}
+
+impl Differences {
+    fn add(
+        &mut self,
+        Both { old, new }: Both<&mut Build>,
+        kinds: &[CostKind],
+        folders: &Both<Option<PathBuf>>,
+        filter: &Filter,
+        args: &DiffArgs,
+    ) -> Result<(), Failure> {
+        let scope =
+            |folder: &Option<PathBuf>| folder.clone().map_or(Scope::OwnSources, Scope::Under);
+        let old_costs = old.costs(args, scope(&folders.old), kinds[0])?;
+        let new_costs = new.costs(args, scope(&folders.new), kinds[0])?;
+        let old_sites = old.sites(&old_costs, kinds)?;
+        let new_sites = new.sites(&new_costs, kinds)?;
+        let sites = Both { old: old_sites.as_slice(), new: new_sites.as_slice() };
+        check_comparable(sites)?;
+
+        let mut pairing = Pairing::start(sites);
+        let open = pairing.open.iter();
+        let old_open = open.clone().flat_map(|group| &group.old).map(|&nth| &sites.old[nth]);
+        let new_open = open.flat_map(|group| &group.new).map(|&nth| &sites.new[nth]);
+        let old_outline = old.outline(&old_costs, old_open)?;
+        let new_outline = new.outline(&new_costs, new_open)?;
+        pairing.finish(Both { old: &old_outline, new: &new_outline });
+
+        let changes = Changes::of(&pairing, sites, filter);
+        self.rows.extend(explained(&changes.found.new, new, &new_costs, args)?);
+        self.rows.extend(explained(&changes.found.old, old, &old_costs, args)?);
+        self.unchanged += changes.unchanged;
+        self.unseen = generics::unseen(&new.run.db.read(), &new.files, &new_costs)?;
+        // Code that cannot panic is no mistake.
+        self.lacks_costs |=
+            kinds[0] != CostKind::Panic && (sites.old.is_empty() || sites.new.is_empty());
+        Ok(())
+    }
 }
 
 fn check_flags(args: &DiffArgs) -> Result<(), Failure> {

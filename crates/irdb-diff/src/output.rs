@@ -153,6 +153,11 @@ impl Rule {
                 "stack frame",
                 "A function's stack frame was added or grew. Shrink its largest variables, or move them to the heap.",
             ),
+            CostKind::Panic => rule(
+                "more-panic",
+                "panic",
+                "A line that can panic was added. Return an error, or check the condition in a way that the compiler can see.",
+            ),
             _ => rule(
                 "more-stack",
                 "stack slot",

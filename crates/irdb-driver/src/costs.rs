@@ -1,5 +1,6 @@
 //! The costs of the program that a run has opened.
 
+use irdb::facts::CostKind;
 use irdb::ranking::{ProgramCosts, Scope};
 use irdb::{FileId, Snapshot};
 
@@ -14,8 +15,10 @@ pub fn program_costs(
     files: &[FileId],
     args: &CostArgs,
     scope: Scope,
+    kind: Option<CostKind>,
 ) -> Result<ProgramCosts, Failure> {
-    let options = args.options(scope)?;
+    let mut options = args.options(scope)?;
+    options.panics = kind == Some(CostKind::Panic);
     let mut functions = Vec::new();
     for &file in files {
         let snapshot = run.db.read();

@@ -21,6 +21,7 @@ mod sources;
 
 use std::path::Path;
 
+use irdb::facts::CostKind;
 use irdb::ranking::Scope;
 use irdb::render::plain;
 use irdb::{FileId, FunctionId, Severity};
@@ -72,7 +73,8 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     let least = if args.all { Severity::Note } else { Severity::Warning };
     let findings = Findings::gather(&mut run, &mut site, &checked, least)?;
     let scope = args.costs.scope(run.project_folder());
-    let program = program_costs(&mut run, &release.files, &measured.costs, scope.clone())?;
+    let program =
+        program_costs(&mut run, &release.files, &measured.costs, scope.clone(), args.kind)?;
     let costs = Costs::gather(&run.db.read(), &mut site, &program, &release, args, &scope)?;
     let notes: Vec<&Note> = findings.notes.iter().chain(&costs.notes).collect();
 
@@ -86,7 +88,7 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     passes::write(&mut run, &mut site, &links, &release, args.function.as_deref())?;
 
     // In a narrower scope, an allocation would stop at the line that pays for it.
-    let whole = if scope == Scope::Everywhere {
+    let whole = if scope == Scope::Everywhere && args.kind != Some(CostKind::Panic) {
         program
     } else {
         let options = measured.costs.options(Scope::Everywhere)?;

@@ -9,7 +9,7 @@ use irdb_driver::args::{CostArgs, ProgramArgs, RunArgs, TableFormat, kind_parser
 pub struct TopArgs {
     #[command(flatten)]
     pub program: ProgramArgs,
-    /// Only costs of this kind; frames are listed only this way
+    /// Only costs of this kind; frames and panics are listed only this way
     #[arg(long, value_parser = kind_parser())]
     pub kind: Option<CostKind>,
     /// What to rank by [default: total with --under, --profile or a project, else weight]

@@ -244,7 +244,10 @@ fn call_row(call: &Call) -> Row {
     let place = match (call.target, &call.file) {
         (_, Some(file)) => format!("in {file}"),
         (CallTarget::Indirect, _) if call.targets.is_empty() => "indirect".into(),
-        (CallTarget::Indirect, _) => format!("indirect, to @{}", call.targets.join(", @")),
+        (CallTarget::Indirect, _) => {
+            let others = if call.complete { "" } else { ", and perhaps others" };
+            format!("indirect, to @{}{others}", call.targets.join(", @"))
+        }
         _ => "outside the program".into(),
     };
     vec![

@@ -53,7 +53,7 @@ impl CostArgs {
 }
 
 pub fn kind_parser() -> impl TypedValueParser<Value = CostKind> {
-    let names = COST_KINDS.map(|(name, _)| name).into_iter().chain(["frame"]);
+    let names = COST_KINDS.map(|(name, _)| name).into_iter().chain(["frame", "panic"]);
     PossibleValuesParser::new(names).try_map(|name| name.parse::<CostKind>())
 }
 
