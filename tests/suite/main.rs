@@ -21,6 +21,7 @@ mod rewrite;
 mod sil;
 mod sources;
 mod sroa;
+mod summaries;
 mod support;
 mod targets;
 mod validity;

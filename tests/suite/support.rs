@@ -100,12 +100,7 @@ impl Fixture {
     }
 
     pub fn log_queries(&mut self) -> QueryLog {
-        let log = QueryLog::default();
-        let entries = Arc::clone(&log.0);
-        self.db.observe_queries(move |query, function| {
-            entries.lock().unwrap().push((function.into(), query))
-        });
-        log
+        QueryLog::of(&mut self.db)
     }
 }
 
@@ -113,6 +108,15 @@ impl Fixture {
 pub struct QueryLog(Arc<Mutex<Vec<(String, &'static str)>>>);
 
 impl QueryLog {
+    pub fn of(db: &mut Database) -> QueryLog {
+        let log = QueryLog::default();
+        let entries = Arc::clone(&log.0);
+        db.observe_queries(move |query, function| {
+            entries.lock().unwrap().push((function.into(), query))
+        });
+        log
+    }
+
     /// The queries that ran since the last call. They are sorted, because their order is salsa's business.
     pub fn take(&self) -> String {
         let mut entries = std::mem::take(&mut *self.0.lock().unwrap());

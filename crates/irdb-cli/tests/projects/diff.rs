@@ -220,3 +220,20 @@ fn two_checkouts_of_a_project_are_compared() {
     let expected = ["added frame 3 true", "added heap 4 false"];
     assert_eq!(output.rows("change kind source/line denied"), expected, "{output:?}");
 }
+
+#[test]
+fn a_line_that_began_to_panic_is_denied_beside_one_that_began_to_allocate() {
+    let checked = "if let Some(part) = a.get(1..) { std::hint::black_box(part); }";
+    let old = function("f", &[checked, "send(b);"]);
+    let new = function("f", &["std::hint::black_box(a.as_bytes()[3]);", "send(b);", TAG]);
+    let project = builds(&old, &new);
+    let output = project.run("diff old new --kind heap --deny panic,heap --format json");
+    let mut rows = output.rows("change kind source/line");
+    rows.sort();
+    assert_eq!((output.status, rows), (1, vec!["added heap 4".into(), "added panic 2".into()]));
+
+    // Running out of memory is no panic.
+    let panics = project.run("top new --kind panic --under src --format json");
+    assert_eq!(panics.rows("source/line"), ["2"]);
+    assert_eq!(project.run("diff old old --deny panic").status, 0);
+}
