@@ -24,6 +24,9 @@ fn as_text(
     subject: Subject,
     errors: &[Finding],
 ) -> irdb::Result<Option<String>> {
+    if errors.is_empty() {
+        return Ok(None);
+    }
     // `say` drops the colours where they are not wanted, and adds the last newline.
     let mut writer = Writer::new(Vec::new(), Format::Text).with_colour(true);
     writer.write(snapshot, subject, errors)?;

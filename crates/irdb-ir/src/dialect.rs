@@ -93,6 +93,11 @@ pub trait Dialect: Sync {
     /// Numbered as [`Reader::lower`] numbers them.
     fn tokens(&self, text: &[u8]) -> Vec<Token>;
 
+    /// At least so many of the first [`Dialect::tokens`], for a dialect that can stop early.
+    fn leading_tokens(&self, text: &[u8], _count: usize) -> Vec<Token> {
+        self.tokens(text)
+    }
+
     /// Reads the module's [`crate::Meaning::Definition`]s, given in text order.
     fn link(&self, definitions: &[(SymbolKey, Namespace, &[u8])]) -> Linked;
 

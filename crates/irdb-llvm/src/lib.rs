@@ -71,6 +71,10 @@ impl Dialect for Llvm {
         lexer::tokens(text)
     }
 
+    fn leading_tokens(&self, text: &[u8], count: usize) -> Vec<Token> {
+        lexer::leading_tokens(text, count)
+    }
+
     fn outline(&self, function: &[u8]) -> Outline {
         outline::outline(function)
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use irdb_ir::{Module, NodeId, SourceFrame, SourceVariable};
 
-use crate::lexer::{Kind, Lexer, decimal, unquote};
+use crate::lexer::{Kind, Lexer, decimal, is_name_byte, unquote};
 
 /// Bounds every walk over nodes, which may form cycles.
 pub const MAX_CHAIN: usize = 256;
@@ -84,20 +84,29 @@ impl Node {
 
     /// The lexer at the value after a label such as `line:`.
     pub fn field(&self, label: &[u8]) -> Option<Lexer<'_>> {
-        // Past the kind and the opening bracket.
-        let mut lexer = self.head().peek().peek();
-        loop {
-            match lexer.kind {
-                Kind::Label if lexer.slice() == label => return Some(lexer.peek()),
-                Kind::Punct(b'(' | b'{') => {
-                    if !lexer.skip_group() {
-                        return None;
+        // Making a token of everything on the way would take most of the time of a look-up.
+        let text = &self.0[..];
+        let mut depth = 0;
+        let mut at = 0;
+        while let Some(&byte) = text.get(at) {
+            at += 1;
+            match byte {
+                b':' if depth == 1 => {
+                    let before = text[..at].strip_suffix(label).and_then(<[u8]>::last);
+                    if before.is_some_and(|&byte| !is_name_byte(byte)) {
+                        return Some(Lexer::at(text, at));
                     }
                 }
-                Kind::Punct(b')') | Kind::End => return None,
-                _ => lexer.bump(),
+                b'(' | b'{' => depth += 1,
+                b')' | b'}' if depth <= 1 => return None,
+                b')' | b'}' => depth -= 1,
+                b'"' => at += memchr::memchr(b'"', &text[at..])? + 1,
+                // The lexer passes over a comment.
+                b';' | b'/' => at = Lexer::at(text, at - 1).start.max(at),
+                _ => {}
             }
         }
+        None
     }
 
     pub fn number(&self, label: &[u8]) -> Option<u64> {
@@ -138,7 +147,7 @@ impl Node {
 
 /// The lexer at each comma-separated argument of the bracketed group that starts at `lexer`.
 pub fn arguments(mut lexer: Lexer<'_>) -> Vec<Lexer<'_>> {
-    let mut starts = Vec::new();
+    let mut starts = Vec::with_capacity(4);
     loop {
         lexer.bump();
         if !matches!(lexer.kind, Kind::Punct(b')' | b'}')) {
@@ -174,6 +183,14 @@ pub fn describes_variables(header: &[u8], module: &dyn Module) -> bool {
 
 /// The lexer at the debug location of an instruction, debug record or function header.
 pub fn location_of(text: &[u8]) -> Option<Lexer<'_>> {
+    // It is nearly always last, which spares lexing the operands.
+    let code = text.strip_suffix(b")").filter(|_| text.starts_with(b"#dbg_"));
+    if let Some(at) = memchr::memrchr(b'!', text)
+        && decimal(&code.unwrap_or(text)[at + 1..]).is_some()
+        && text[..at].ends_with(if code.is_some() { b", " } else { b" !dbg " })
+    {
+        return Some(Lexer::at(text, at));
+    }
     let mut lexer = Lexer::new(text);
     if lexer.kind == Kind::Record {
         return record_arguments(text).pop();
@@ -238,10 +255,9 @@ pub fn source_variable(
     // The arguments are the value, the variable and an expression.
     let arguments = record_arguments(record);
     let variable = Node::at(arguments.get(1)?, module)?;
-    let expression = Node::at(arguments.get(2)?, module)?;
     let field = match bytes {
         // Under an expression, an offset in the object is not one in the variable.
-        Some((offset, len)) if expression.elements().is_empty() => {
+        Some((offset, len)) if Node::at(arguments.get(2)?, module)?.elements().is_empty() => {
             field_path(&variable, offset, len, module)
         }
         _ => None,

@@ -26,8 +26,8 @@ pub use self::log::Dump;
 pub use self::place::{Frame, Position, Source, Span};
 pub use self::staged::StagedFile;
 pub use self::store::{
-    Clash, Content, Excerpt, File, Languages, ModuleView, Outside, Program, Segment, Store,
-    SymbolRef, Text, Update, detect,
+    Clash, Content, Excerpt, File, Languages, ModuleView, Outside, Program, RecentNodes, Segment,
+    Store, SymbolRef, Text, Update, detect,
 };
 pub use self::words::parse_word;
 pub use self::workers::Workers;

@@ -42,6 +42,9 @@ pub fn count_lines(text: &[u8]) -> u32 {
 }
 
 pub fn count_characters(text: &[u8]) -> u32 {
+    if text.is_ascii() {
+        return text.len() as u32;
+    }
     String::from_utf8_lossy(text).chars().count() as u32
 }
 

@@ -13,6 +13,8 @@ use crate::engine::Input;
 use crate::queries::{self, Db, FunctionInput};
 use crate::{Error, Frame, FunctionId, Position, Result, Source, Span};
 
+const MAX_HEADER_TOKENS: usize = 128;
+
 /// One function, for the length of one question. Its text is read only if a place is needed.
 pub(crate) struct View<'a> {
     pub db: &'a Db,
@@ -34,7 +36,7 @@ impl<'a> View<'a> {
             function,
             file,
             segment,
-            module: file.module_of(segment).unwrap_or_else(|error| error.throw()),
+            module: db.module_of(function.id(db)),
             excerpt: OnceCell::new(),
             map: OnceCell::new(),
         }
@@ -74,19 +76,24 @@ impl<'a> View<'a> {
         let later = leading_count(body.insts.len(), |inst: InstId| {
             body[inst].tokens.range().start <= wanted.start
         });
-        let inst = InstId::at(later.saturating_sub(1));
-        let own = body[inst].tokens.range();
-        if wanted.is_empty() || wanted.start < own.start || own.end < wanted.end {
+        let (own, statement) = match later.checked_sub(1).map(InstId::at) {
+            Some(inst) => {
+                let bytes = statements[inst].start as usize..statements[inst].end as usize;
+                (body[inst].tokens.range(), bytes)
+            }
+            // Lexing a long header again for each parameter would take quadratic time.
+            None => (0..MAX_HEADER_TOKENS, 0..excerpt.text.len()),
+        };
+        if wanted.is_empty() || own.end < wanted.end {
             return None;
         }
-        let statement = statements[inst].start as usize..statements[inst].end as usize;
-        if wanted == own {
+        if wanted == own && later > 0 {
             return Some(statement);
         }
-        let map = SourceMap {
-            tokens: self.file.dialect().tokens(&excerpt.text[statement.clone()]).into(),
-        };
-        let inner = map.bytes(Tokens::new(wanted.start - own.start..wanted.end - own.start));
+        let inner = wanted.start - own.start..wanted.end - own.start;
+        let text = &excerpt.text[statement.clone()];
+        let map = SourceMap { tokens: self.file.dialect().leading_tokens(text, inner.end).into() };
+        let inner = map.bytes(Tokens::new(inner));
         Some(statement.start + inner.start..statement.start + inner.end)
     }
 

@@ -1,6 +1,6 @@
 //! One fact about one function, whatever its type, ready to be printed as JSON or as rows.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use irdb::facts::PerBlock;
 use irdb::{Block, Error, Function};
@@ -72,7 +72,7 @@ struct Whole<T, F> {
 
 impl<T: Serialize, F: Fn(&T) -> Vec<Row>> Answer for Whole<T, F> {
     fn write_json(&self, _: &Question<'_>, out: &mut dyn Write) -> irdb::Result<()> {
-        serde_json::to_writer(out, &self.value).map_err(|error| Error::Write(error.into()))
+        as_json(out, |json| self.value.serialize(json)).map_err(Error::Write)
     }
 
     fn visit_rows(&self, _: &Question<'_>, visit: RowVisitor<'_>) -> irdb::Result<()> {
@@ -93,8 +93,7 @@ struct StreamedItems<T> {
 
 impl<T: Serialize> Answer for StreamedItems<T> {
     fn write_json(&self, of: &Question<'_>, out: &mut dyn Write) -> irdb::Result<()> {
-        let mut json = serde_json::Serializer::new(out);
-        walk(of, |function| Ok(json.collect_seq((self.items)(function))?))
+        walk(of, |function| as_json(out, |json| json.collect_seq((self.items)(function))))
     }
 
     fn visit_rows(&self, of: &Question<'_>, visit: RowVisitor<'_>) -> irdb::Result<()> {
@@ -109,10 +108,9 @@ struct StreamedBlocks<T> {
 
 impl<T: Serialize> Answer for StreamedBlocks<T> {
     fn write_json(&self, of: &Question<'_>, out: &mut dyn Write) -> irdb::Result<()> {
-        let mut json = serde_json::Serializer::new(out);
         walk(of, |function| {
             let entries = function.blocks().map(|block| (block.name(), (self.entry)(block)));
-            Ok(json.collect_map(entries)?)
+            as_json(out, |json| json.collect_map(entries))
         })
     }
 
@@ -124,6 +122,19 @@ impl<T: Serialize> Answer for StreamedBlocks<T> {
             Ok(())
         })
     }
+}
+
+type Json<'a> = serde_json::Serializer<BufWriter<&'a mut dyn Write>>;
+
+/// JSON is written a few bytes at a time, and the buffer spares a virtual call for each.
+fn as_json<'a>(
+    out: &'a mut dyn Write,
+    write: impl FnOnce(&mut Json<'a>) -> serde_json::Result<()>,
+) -> io::Result<()> {
+    let mut json = serde_json::Serializer::new(BufWriter::new(out));
+    write(&mut json)?;
+    json.into_inner().into_inner()?;
+    Ok(())
 }
 
 /// Writes from a handle on the function that is asked about.

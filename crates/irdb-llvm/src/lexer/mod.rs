@@ -549,6 +549,16 @@ pub fn tokens(text: &[u8]) -> Vec<Token> {
     tokens
 }
 
+pub fn leading_tokens(text: &[u8], count: usize) -> Vec<Token> {
+    let mut tokens = Vec::with_capacity(count);
+    let mut lexer = Lexer::new(text);
+    while lexer.kind != Kind::End && tokens.len() < count {
+        tokens.push(classified(lexer.kind, lexer.start, lexer.end));
+        lexer.bump();
+    }
+    tokens
+}
+
 #[inline(always)]
 fn classified(kind: Kind, start: usize, end: usize) -> Token {
     let class = match kind {

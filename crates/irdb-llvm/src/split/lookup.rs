@@ -1,5 +1,6 @@
 //! Finds in a piece what the index does not list: block addresses, and the text of a node.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use irdb_ir::{Namespace, NodeId, Piece, SymbolKey};
@@ -52,10 +53,11 @@ pub fn note_block_addresses(text: &[u8], pieces: &mut [Piece]) {
 
 /// The `!12` that defines `node`, and the end of the line on which its definition ends.
 pub fn find_node(piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
-    let name = format!("!{}", node.0);
-    let mut lexer = memmem::find_iter(piece, name.as_bytes())
-        .map(|at| Lexer::at(piece, at))
-        .find(|lexer| lexer.slice() == name.as_bytes() && lexer.peek().is(b'='))?;
+    let defines = |lexer: &Lexer<'_>| {
+        lexer.kind == Kind::Node && lexer.id_number() == Some(node.0) && lexer.peek().is(b'=')
+    };
+    let starts = bisect(piece, node).into_iter().chain(memchr::memchr_iter(b'!', piece));
+    let mut lexer = starts.map(|at| Lexer::at(piece, at)).find(defines)?;
     let name = lexer.start..lexer.end;
     let end = line_end(piece, name.end);
     // Nearly always another node or nothing follows, and this one need not be lexed.
@@ -67,4 +69,22 @@ pub fn find_node(piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
     lexer.bump();
     lexer.skip_metadata().ok()?;
     Some((name, lexer.previous_end))
+}
+
+/// Where a node starts if the piece has one on each line, in order, as LLVM prints them.
+fn bisect(piece: &[u8], node: NodeId) -> Option<usize> {
+    let mut unsearched = 0..piece.len();
+    while !unsearched.is_empty() {
+        let middle = unsearched.start.midpoint(unsearched.end);
+        let start = memchr::memrchr(b'\n', &piece[..middle]).map_or(0, |newline| newline + 1);
+        let line = piece[start..].strip_prefix(b"!").unwrap_or_default();
+        let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        match decimal(&line[..digits]).map(|number| number.cmp(&node.0.into())) {
+            Some(Ordering::Equal) => return Some(start),
+            Some(Ordering::Greater) => unsearched.end = start,
+            // Whatever is not a numbered node stands above them.
+            Some(Ordering::Less) | None => unsearched.start = line_end(piece, middle) + 1,
+        }
+    }
+    None
 }

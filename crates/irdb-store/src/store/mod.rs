@@ -7,22 +7,19 @@ mod excerpt;
 mod lines;
 mod links;
 mod models;
+mod module;
 mod scan;
 mod segment;
 mod symbols;
 
-use std::borrow::Cow;
-use std::cell::RefCell;
 use std::path::PathBuf;
 
 pub use edit::Update;
 use encoding_rs::Encoding;
 pub use excerpt::Excerpt;
-use irdb_ir::{
-    Dialect, Framing, Meaning, Model, Module, Namespace, NodeId, Signature, Symbol, SymbolKey,
-    TokenClass,
-};
+use irdb_ir::{Dialect, Framing, Meaning, Namespace, Symbol, SymbolKey, TokenClass};
 pub use links::Program;
+pub use module::{ModuleView, RecentNodes};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use scan::Content;
 pub use segment::{Segment, Text};
@@ -220,72 +217,5 @@ impl File {
             text.extend_from_slice(&self.segments[key].read()?);
         }
         Ok(text)
-    }
-
-    pub fn module(&self) -> ModuleView<'_> {
-        ModuleView { file: self, recent: RefCell::default(), has_nodes: true, has_groups: true }
-    }
-
-    /// The same, without any metadata or attribute groups that are not this function's.
-    pub fn module_of(&self, function: &Segment) -> Result<ModuleView<'_>> {
-        let (has_nodes, has_groups) =
-            (self.has_metadata_of(function)?, self.has_groups_of(function, 0));
-        Ok(ModuleView { has_nodes, has_groups, ..self.module() })
-    }
-}
-
-/// A file as its dialect sees it. Reading fails by [`Error::throw`].
-pub struct ModuleView<'a> {
-    file: &'a File,
-    /// The last few segments read. A node mostly refers to its neighbours in the text.
-    recent: RefCell<Vec<(SegmentKey, Cow<'a, [u8]>)>>,
-    has_nodes: bool,
-    has_groups: bool,
-}
-
-impl Module for ModuleView<'_> {
-    fn signature(&self, function: SymbolKey) -> Option<&Signature> {
-        match &self.file.symbol(function)?.1.meaning {
-            Meaning::Function { signature, .. } => Some(signature),
-            _ => None,
-        }
-    }
-
-    fn defines(&self, function: SymbolKey) -> bool {
-        let Some((segment, symbol)) = self.file.symbol(function) else { return false };
-        matches!(symbol.meaning, Meaning::Variable | Meaning::Alias { .. })
-            || self.file.segments[segment].piece.function.is_some()
-    }
-
-    fn stated_model(&self, function: SymbolKey) -> Option<Model> {
-        self.file.stated_model(function)
-    }
-
-    fn has_groups_of(&self, function: Option<SymbolKey>) -> bool {
-        let Some(function) = function else { return self.has_groups };
-        let file = self.file;
-        let is_in_last_dump =
-            |found: &SymbolRef| file.has_groups_of(&file.segments[found.segment], found.nth());
-        file.framing != Framing::Log
-            || file.symbols.by_key.get(&function).is_some_and(is_in_last_dump)
-    }
-
-    fn node(&self, node: NodeId) -> Option<Vec<u8>> {
-        const KEPT: usize = 32;
-        let key = self.file.symbols.node_segment(node).filter(|_| self.has_nodes)?;
-        let mut recent = self.recent.borrow_mut();
-        let nth = match recent.iter().rposition(|(known, _)| *known == key) {
-            Some(nth) => nth,
-            None => {
-                if recent.len() == KEPT {
-                    recent.remove(0);
-                }
-                let text = self.file.segments[key].read().unwrap_or_else(|error| error.throw());
-                recent.push((key, text));
-                recent.len() - 1
-            }
-        };
-        let (name, end) = self.file.dialect().metadata().find_node(&recent[nth].1, node)?;
-        Some(recent[nth].1[name.end..end].to_vec())
     }
 }

@@ -135,10 +135,10 @@ impl Rule for Calls {
                 is_complete,
             });
         }
-        if *self == Calls::All
-            && !db.world.ignores_callees
-            && targets::has_open_calls(&db.world.store, function, &local.digest)
-        {
+        let has_targets = |site: &CallSite| {
+            site.is_indirect || site.named.is_some_and(|callee| db.calls_back(function, callee))
+        };
+        if *self == Calls::All && !db.world.ignores_callees && sites.iter().any(has_targets) {
             for found in db.fetch(&SolveTargets, db.program_of(function.file)).of(function) {
                 let site = &mut sites[found.call as usize];
                 site.targets = Some(Arc::clone(&found.targets));
@@ -198,6 +198,16 @@ impl Db {
 
     fn callee(&self, file: FileId, name: SymbolKey) -> Callee {
         self.resolve(file, name).map_or(Callee::Outside { file, name }, Callee::Defined)
+    }
+
+    fn calls_back(&self, caller: FunctionId, callee: Callee) -> bool {
+        let model = match callee {
+            Callee::Outside { .. } => self.outside(caller, callee).model,
+            Callee::Defined(function) => {
+                self.file(function.file).stated_model(self.symbol_key(callee))
+            }
+        };
+        model.is_some_and(|model| model.callback.is_some())
     }
 
     pub fn program_of(&self, file: FileId) -> ProgramId {

@@ -9,11 +9,12 @@ use std::sync::Arc;
 
 use elsa::FrozenMap;
 use irdb_engine::{Revision, Session};
-use irdb_store::{Excerpt, File, Segment, SegmentKey, Store};
+use irdb_store::{Excerpt, File, RecentNodes, Segment, SegmentKey, Store};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use salsa::Setter;
 
+use super::rule::RuleIds;
 use super::{Cancellation, Engine, Key, Meter, Registry, Retention, Totals};
 use crate::{FileId, FunctionId, Result};
 
@@ -84,6 +85,8 @@ pub(crate) struct Db {
     pub is_in_query: Cell<bool>,
     /// The function that was last asked about, whose body is likely to be here.
     pub focus: Cell<Option<FunctionId>>,
+    pub recent_nodes: Arc<RecentNodes>,
+    pub(super) rule_ids: RefCell<RuleIds>,
     spare: RefCell<Option<Box<Db>>>,
     inputs: Arc<Mutex<Inputs>>,
     /// Questions about one function tend to come together, and it may be large. Its reasons
@@ -130,6 +133,8 @@ impl Db {
             pinned: FrozenMap::default(),
             is_in_query: Cell::new(false),
             focus: Cell::new(None),
+            recent_nodes: Arc::default(),
+            rule_ids: RefCell::default(),
             spare: RefCell::default(),
             inputs: Arc::default(),
             last_read: RefCell::default(),
@@ -166,6 +171,7 @@ impl Db {
         let spare = self.spare.take().unwrap_or_else(|| {
             let mut spare = Db::scratch(self.world.clone(), self.retention);
             spare.cancellation = self.cancellation.clone();
+            spare.recent_nodes = Arc::clone(&self.recent_nodes);
             spare.session = Arc::clone(&self.session);
             Box::new(spare)
         });
@@ -299,6 +305,7 @@ impl Db {
         self.last_read.get_mut().clear();
         self.pinned.as_mut().clear();
         self.spare.take();
+        self.recent_nodes = Arc::default();
         // Nothing cancels a snapshot that was kept from a discarding sweep. It goes on with the old
         // store and the old engine.
         Arc::make_mut(&mut self.world.engine)

@@ -31,7 +31,7 @@ pub(crate) type Engine = irdb_engine::Engine<Key>;
 
 impl Db {
     pub fn key<R: Rule>(&self, rule: &R, subject: R::Subject) -> Key {
-        Key::new(self.world.rules.id_of(rule), subject)
+        Key::new(self.world.rules.cached_id_of(rule, &mut self.rule_ids.borrow_mut()), subject)
     }
 
     /// A rule's result, on which the running computation then depends.

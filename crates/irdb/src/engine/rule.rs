@@ -6,7 +6,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use irdb_engine::{Equality, Member, Need, Output, Value};
-use parking_lot::RwLock;
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
@@ -132,21 +132,28 @@ impl Hasher for Parameters {
     }
 }
 
+pub(super) type RuleIds = FxHashMap<(TypeId, Parameters), RuleId>;
+
+fn identity<R: Rule>(rule: &R) -> (TypeId, Parameters) {
+    (TypeId::of::<R>(), Parameters::of(rule))
+}
+
 /// Each rule that has been asked for, once for each value of its parameters.
 #[derive(Default)]
 pub(crate) struct Registry {
-    ids: RwLock<FxHashMap<(TypeId, Parameters), RuleId>>,
+    ids: Mutex<RuleIds>,
     rules: boxcar::Vec<Box<dyn AnyRule>>,
 }
 
 impl Registry {
     pub fn id_of<R: Rule>(&self, rule: &R) -> RuleId {
-        let identity = (TypeId::of::<R>(), Parameters::of(rule));
-        if let Some(&id) = self.ids.read().get(&identity) {
-            return id;
-        }
         let add = || RuleId::nth(self.rules.push(Box::new(rule.clone())));
-        *self.ids.write().entry(identity).or_insert_with(add)
+        *self.ids.lock().entry(identity(rule)).or_insert_with(add)
+    }
+
+    /// The same as [`Registry::id_of`], without the lock that all threads would contend for.
+    pub fn cached_id_of<R: Rule>(&self, rule: &R, cache: &mut RuleIds) -> RuleId {
+        *cache.entry(identity(rule)).or_insert_with(|| self.id_of(rule))
     }
 
     /// The rule behind a key, whose type the caller knows.

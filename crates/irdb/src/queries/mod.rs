@@ -24,7 +24,7 @@ impl Db {
     /// The declarations that a function is lowered against.
     pub fn module_of(&self, function: FunctionId) -> ModuleView<'_> {
         let (file, segment) = self.entry(function);
-        file.module_of(segment).unwrap_or_else(|error| error.throw())
+        file.module_of(segment, &self.recent_nodes).unwrap_or_else(|error| error.throw())
     }
 }
 

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
-use irdb_analysis::digest::{Digest, Target};
+use irdb_analysis::digest::Digest;
 use irdb_analysis::targets::{self, ListIndex, Resolved};
 use irdb_ir::{Callback, Footprint, Meaning, SymbolKey, Table};
 use irdb_store::{File, Store};
@@ -91,16 +91,6 @@ pub(crate) fn solve(
         all.calls.push(CallTargets { call, targets: Arc::clone(&lists[targets]), is_complete });
     }
     Ok(Targets { hash: hasher.finish(), ..all })
-}
-
-/// Whether the function has any call that [`solve`] could give targets.
-pub(crate) fn has_open_calls(store: &Store, function: FunctionId, digest: &Digest) -> bool {
-    let Ok(file) = store.file(function.file) else { return false };
-    digest.calls.iter().any(|call| match call.target {
-        Target::Indirect(_) => true,
-        Target::Named(name) => callback(file, name).is_some(),
-        Target::Assembly | Target::None => false,
-    })
 }
 
 /// How a library's function calls back, if it does.
