@@ -11,7 +11,6 @@ mod evaluate;
 mod fixpoint;
 mod graph;
 mod session;
-mod values;
 
 use std::any::Any;
 use std::hash::Hash;

@@ -1,4 +1,4 @@
-//! What an IR language provides, and what it may ask of the module around a function.
+//! What an IR language provides.
 
 use std::hash::Hash;
 use std::ops::{Range, RangeInclusive};
@@ -8,9 +8,9 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::capabilities::Absent;
 use crate::{
-    Body, ClassName, Code, DebugInfo, Editing, FieldName, Library, Logs, Metadata, MethodEntry,
-    Model, Namespace, NodeId, Outline, Placed, Printer, Signature, SourceMap, Spelling, Statements,
-    Symbol, SymbolKey, Syntax, Token, TokenClass, Tokens, TypePath, Variable,
+    Body, ClassName, Code, DebugInfo, Editing, FieldName, FunctionText, Library, Logs, Metadata,
+    MethodEntry, Module, Namespace, NodeId, Outline, Placed, Printer, Spelling, Statements, Symbol,
+    SymbolKey, Syntax, Token, TokenClass, TypePath, Variable,
 };
 
 /// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
@@ -175,19 +175,6 @@ pub struct Linked {
     pub errors: Vec<(SymbolKey, String)>,
 }
 
-/// A function's text with its tokens.
-#[derive(Clone, Copy)]
-pub struct FunctionText<'a> {
-    pub text: &'a [u8],
-    pub map: &'a SourceMap,
-}
-
-impl<'a> FunctionText<'a> {
-    pub fn of(self, tokens: Tokens) -> &'a [u8] {
-        &self.text[self.map.bytes(tokens)]
-    }
-}
-
 /// A dialect together with one module's definitions. The first two methods are required.
 pub trait Reader: Send + Sync {
     /// Never fails: what is wrong with the text is in [`Body::problems`].
@@ -261,23 +248,5 @@ pub trait Reader: Send + Sync {
     /// See [`Printer`].
     fn printer(&self) -> Option<&dyn Printer> {
         None
-    }
-}
-
-/// The declarations around a function. What the file lacks is `None`.
-pub trait Module {
-    fn signature(&self, function: SymbolKey) -> Option<&Signature>;
-    /// Whether the name is the module's own: a function with a body, an alias or a variable.
-    fn defines(&self, function: SymbolKey) -> bool;
-    /// What the user says that a function does.
-    fn stated_model(&self, _function: SymbolKey) -> Option<Model> {
-        None
-    }
-    /// The text of a node's definition, after its number.
-    fn node(&self, node: NodeId) -> Option<Vec<u8>>;
-    /// Whether the file's attribute groups are what a header means by its numbers, as in a log
-    /// they may not be. `None` asks about the function that is being read.
-    fn has_groups_of(&self, _function: Option<SymbolKey>) -> bool {
-        true
     }
 }

@@ -13,17 +13,15 @@ mod dialect;
 mod editor;
 mod inline_notes;
 mod log;
-mod model;
+mod module;
 pub mod names;
-mod op;
-mod ownership;
 mod placed;
 mod plan;
-mod problem;
 pub mod serde_id;
 mod source;
 mod stray;
 mod symbol;
+mod symbol_key;
 mod syntax;
 mod table;
 mod tiler;
@@ -34,6 +32,17 @@ pub use addresses::{
     AccessNotes, Address, BaseClass, ClassName, EnclosingField, FieldName, MethodEntry, MethodName,
     Slot, TypePath, TypeSource, Variable, VariableKind, VtablePart,
 };
+pub use body::model::{
+    Allocator, ArgumentUse, Callback, Control, LibraryResult, Model, Operation, Parameter, Trust,
+};
+pub use body::op::{
+    Access, Allocation, Arithmetic, Bulk, Call, Contents, DebugKind, Domain, Op, Quotient, Region,
+    Relation, Resize, Step, Strictness, Traits, Transfer,
+};
+pub use body::ownership::{
+    Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,
+};
+pub use body::problem::{Code, Problem, VariablePart};
 pub use body::{
     Block, BlockId, Body, ByteOrder, Def, Edge, EdgeId, Inst, InstId, Name, Operand, OperandId,
     Param, Places, ScaledOffset, StructName, TypeId, Value, ValueId,
@@ -42,36 +51,26 @@ pub use capabilities::{
     CalleeReference, DebugInfo, Editing, Library, Logs, Metadata, Printer, Spelling,
 };
 pub use dialect::{
-    Description, Dialect, Framing, FunctionHead, FunctionText, Linked, MAX_ITEM_BYTES, Module,
-    Piece, Reader, TextError,
+    Description, Dialect, Framing, FunctionHead, Linked, MAX_ITEM_BYTES, Piece, Reader, TextError,
 };
 pub use editor::{TextEditor, line_ending};
 pub use inline_notes::{is_inline_note, noted_frames};
 pub use log::Banner;
-pub use model::{
-    Allocator, ArgumentUse, Callback, Control, LibraryResult, Model, Operation, Parameter, Trust,
-};
-pub use op::{
-    Access, Allocation, Arithmetic, Bulk, Call, Contents, DebugKind, Domain, Op, Quotient, Region,
-    Relation, Resize, Step, Strictness, Traits, Transfer,
-};
-pub use ownership::{
-    Capture, Cleanup, Closure, Contract, Holding, Ownership, Passing, Role, ValueKind,
-};
+pub use module::Module;
 pub use placed::{CallStatement, Called, Detail, Locator, Placed, Spot, Statements};
 pub use plan::{Arg, New, NewId, NewOp, NowBorrowed, OwnOp, Plan, Printed, Redirect};
-pub use problem::{Code, Problem, VariablePart};
 pub use source::{
     HashAlgorithm, ListedSource, SourceChecksum, SourceFile, SourceFrame, SourceVariable,
     source_path,
 };
 pub use stray::describe_stray;
-pub use symbol::{Meaning, Namespace, NodeId, Signature, Symbol, SymbolKey};
+pub use symbol::{Meaning, Signature, Symbol};
+pub use symbol_key::{Namespace, NodeId, SymbolKey};
 pub use syntax::{
     Constant, ConstantKind, GlobalAddress, Linkage, OperandPlace, PickedField, Statement, Syntax,
     SyntaxBuilder, Word, WrittenOperand, WrittenValue,
 };
 pub use table::{Footprint, Id, Lists, Run, Table};
 pub use tiler::Tiler;
-pub use token::{Outline, SourceMap, Token, TokenClass, TokenId, Tokens};
+pub use token::{FunctionText, Outline, SourceMap, Token, TokenClass, TokenId, Tokens};
 pub use types::{Aggregate, Field, Float, MAX_TYPE_DEPTH, Pointer, Shape, Type};

@@ -85,3 +85,16 @@ pub struct Outline {
 }
 
 footprint!(Outline: mentions);
+
+/// A function's text with its tokens.
+#[derive(Clone, Copy)]
+pub struct FunctionText<'a> {
+    pub text: &'a [u8],
+    pub map: &'a SourceMap,
+}
+
+impl<'a> FunctionText<'a> {
+    pub fn of(self, tokens: Tokens) -> &'a [u8] {
+        &self.text[self.map.bytes(tokens)]
+    }
+}

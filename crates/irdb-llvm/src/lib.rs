@@ -4,7 +4,6 @@
 
 mod addresses;
 mod attributes;
-mod classes;
 mod compose;
 mod data;
 mod header;
@@ -51,7 +50,7 @@ impl Dialect for Llvm {
     }
 
     fn starts_item(&self, line: &[u8]) -> bool {
-        split::starts_item(line)
+        lexer::starts_item(line)
     }
 
     fn forbids_redeclaration(&self) -> bool {
@@ -296,7 +295,7 @@ impl Reader for Definitions {
     }
 
     fn class_at(&self, path: &TypePath, item: &[u8], module: &dyn Module) -> Option<ClassName> {
-        classes::class_at(path, item, module)
+        addresses::classes::class_at(path, item, module)
     }
 
     fn syntax(&self, function: FunctionText<'_>, module: &dyn Module) -> Syntax {

@@ -5,8 +5,7 @@ use irdb_ir::{Float, MAX_TYPE_DEPTH, Shape, Type, cancellation};
 
 use super::{plain, spelled_since};
 use crate::keywords::is_flag;
-use crate::lexer::{Kind, Lexer, unquote};
-use crate::lower::{double, integer};
+use crate::lexer::{Kind, Lexer, double, integer, unquote};
 use crate::types::Types;
 
 /// Reads a constant whose type has been read.

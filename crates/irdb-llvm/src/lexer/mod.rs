@@ -4,6 +4,8 @@
 //! otherwise turn the rest of the file inside out. A block comment may span anything.
 
 mod cursor;
+mod lines;
+mod numbers;
 mod usual;
 
 use std::borrow::Cow;
@@ -11,7 +13,8 @@ use std::borrow::Cow;
 use irdb_ir::{Id, Token, TokenClass, TokenId, cancellation};
 
 pub use self::cursor::Cursor;
-use crate::split::{indented, starts_item};
+pub use self::lines::{indented, starts_item};
+pub use self::numbers::{double, integer};
 use crate::touching;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use irdb_ir::{Def, Float, Id, MAX_TYPE_DEPTH, Shape, Tokens, Type, ValueId};
 
 use super::Lowering;
-use crate::lexer::{Kind, Lexer, decimal, unquote};
+use crate::lexer::{Kind, Lexer, double, integer, unquote};
 use crate::rules::graph::Literal;
 use crate::rules::typing::{Class, Lanes, Quoted, is_token, is_unknown};
 use crate::syntax::Parse;
@@ -229,14 +229,6 @@ impl Format {
     }
 }
 
-pub fn double(literal: &[u8]) -> Option<f64> {
-    let text = std::str::from_utf8(literal).ok()?;
-    match text.strip_prefix("0x") {
-        Some(bits) => u64::from_str_radix(bits, 16).ok().map(f64::from_bits),
-        None => text.parse().ok(),
-    }
-}
-
 fn misfit(first: &Lexer<'_>, ty: &Type) -> String {
     let is_fraction = first.slice().contains(&b'.');
     let hint = match (first.kind, ty, double(first.slice())) {
@@ -256,15 +248,4 @@ fn misfit(first: &Lexer<'_>, ty: &Type) -> String {
         _ => String::new(),
     };
     format!("this constant cannot have the type {}{hint}", Quoted(ty))
-}
-
-/// The value of an integer literal, sign-extended from its type's width.
-#[inline]
-pub fn integer(digits: &[u8], bits: u32) -> Option<i64> {
-    let value = match digits {
-        [b'-', magnitude @ ..] => -i128::from(decimal(magnitude)?),
-        _ => i128::from(decimal(digits)?),
-    };
-    let spare = 128u32.saturating_sub(bits);
-    (value << spare >> spare).try_into().ok()
 }

@@ -20,7 +20,6 @@ use irdb_ir::{
     ValueId, cancellation,
 };
 
-pub use self::constant::{double, integer};
 use self::interner::Interner;
 use self::operand::ForwardUse;
 use self::placed::PlaceNotes;

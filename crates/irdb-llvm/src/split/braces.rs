@@ -2,8 +2,7 @@
 
 use memchr::{memchr2, memchr3};
 
-use super::starts::{indented, starts_item};
-use crate::lexer::{Kind, Lexer, line_end};
+use crate::lexer::{Kind, Lexer, indented, line_end, starts_item};
 
 /// How a function's body ends.
 #[derive(Clone, Copy)]

@@ -5,9 +5,9 @@ use memchr::memchr_iter;
 
 use super::Splitter;
 use super::braces::{Closing, closing_brace_by_lines, closing_brace_by_tokens};
-use super::starts::{continues_body, indented, is_item, starts_item};
+use super::starts::{continues_body, is_item};
 use crate::header::{linkage_named, parse_header_rest, parse_header_start};
-use crate::lexer::{Kind, Lexer, line_end, unquote};
+use crate::lexer::{Kind, Lexer, indented, line_end, starts_item, unquote};
 use crate::syntax::{Parse, symbol_key};
 
 impl<'t> Splitter<'t> {

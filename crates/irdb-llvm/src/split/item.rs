@@ -4,10 +4,10 @@ use irdb_ir::{Framing, Meaning, Namespace, NodeId, Symbol, SymbolKey};
 use memchr::memchr3;
 
 use super::Splitter;
-use super::starts::{is_item, is_statement, starts_item};
+use super::starts::{is_item, is_statement};
 use crate::header::linkage_named;
 use crate::keywords;
-use crate::lexer::{Kind, Lexer};
+use crate::lexer::{Kind, Lexer, starts_item};
 use crate::syntax::symbol_key;
 
 /// The module flag under which the dynamic linker may replace exported functions.

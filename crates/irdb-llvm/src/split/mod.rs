@@ -17,9 +17,8 @@ use memchr::{memchr, memchr2, memmem, memrchr};
 
 use self::lookup::note_block_addresses;
 pub use self::lookup::{BLOCK_ADDRESS, block_addresses, find_node};
-pub use self::starts::{indented, starts_item};
 use self::starts::{is_item, is_log_definition};
-use crate::lexer::{Kind, Lexer, line_end};
+use crate::lexer::{Kind, Lexer, indented, line_end, starts_item};
 use crate::types::Types;
 
 pub fn split(text: &[u8], framing: Framing) -> Vec<Piece> {

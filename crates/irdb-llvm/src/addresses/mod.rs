@@ -1,12 +1,13 @@
 //! Where the addresses of functions are written: in constants, in globals and in fields.
 
+pub mod classes;
+
 use irdb_ir::{
     AccessNotes, Address, EnclosingField, FieldName, Linkage, MAX_TYPE_DEPTH, Module, Namespace,
     NodeId, Shape, Slot, SymbolKey, Type, Variable, VariableKind,
 };
 use memchr::memmem;
 
-use crate::classes;
 use crate::header::linkage_named;
 use crate::lexer::{Kind, Lexer, decimal, unquote};
 use crate::metadata::{MAX_CHAIN, Node, record_arguments};

@@ -4,7 +4,7 @@ use irdb_ir::{
     BaseClass, ClassName, Module, Namespace, SymbolKey, TypePath, TypeSource, VtablePart,
 };
 
-use crate::addresses::{constant_address, without_suffix};
+use super::{constant_address, without_suffix};
 use crate::lexer::{Kind, Lexer, unquote};
 use crate::metadata::{MAX_CHAIN, Node, location_of, member_holding};
 use crate::types::Types;

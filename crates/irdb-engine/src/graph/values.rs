@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::graph::{Graph, NodeId, State};
+use super::{Graph, NodeId, State};
 use crate::{Equality, Key, Output, Value};
 
 /// Evicting a value this small would free less than its node takes.

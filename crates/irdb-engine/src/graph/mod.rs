@@ -3,6 +3,8 @@
 //! If a node is clean, so is all that it read. A change to an input keeps that true by marking every
 //! node above it as dirty, which costs no computation. A dirty node is verified when it is next asked for.
 
+mod values;
+
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 
@@ -11,8 +13,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use slab::Slab;
 use thin_vec::ThinVec;
 
+use self::values::{Stored, Values};
 use crate::session::SessionId;
-use crate::values::{Stored, Values};
 use crate::{Key, Revision, Usage};
 
 /// What the allocator and the tables add to each node. The budget's tests hold this to the allocator's count.

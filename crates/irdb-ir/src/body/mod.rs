@@ -1,5 +1,10 @@
 //! One function, lowered.
 
+pub(crate) mod model;
+pub(crate) mod op;
+pub(crate) mod ownership;
+pub(crate) mod problem;
+
 use std::borrow::Cow;
 use std::ops::Index;
 
