@@ -24,7 +24,7 @@ const SPACE: Bytes = Any(b" ");
 const DIGIT: Bytes = Any(b"0123456789");
 
 /// Runs of bytes that suggest that [`gap`] would space a statement in a way that matters.
-const SUSPECTS: [&[Bytes]; 14] = [
+const CANDIDATES: [&[Bytes]; 14] = [
     &[Unusual],
     &[Any(b"([<$@#.*~! "), SPACE],
     &[SPACE, Any(b")]>,.?;!")],
@@ -41,7 +41,7 @@ const SUSPECTS: [&[Bytes]; 14] = [
     &[NameOr(b""), Any(b"%@[#")],
 ];
 
-/// All of [`SUSPECTS`] as one shift-and automaton, with a bit for each place in each run.
+/// All of [`CANDIDATES`] as one shift-and automaton, with a bit for each place in each run.
 struct Matcher {
     /// The places that each byte can fill.
     places: [u64; 256],
@@ -52,13 +52,13 @@ struct Matcher {
 const MATCHER: Matcher = {
     let mut matcher = Matcher { places: [0; 256], firsts: 0, lasts: 0 };
     let (mut run, mut bit) = (0, 1u64);
-    while run < SUSPECTS.len() {
+    while run < CANDIDATES.len() {
         matcher.firsts |= bit;
         let mut place = 0;
-        while place < SUSPECTS[run].len() {
+        while place < CANDIDATES[run].len() {
             let mut byte = 0;
             while byte < 256 {
-                if SUSPECTS[run][place].contains(byte as u8) {
+                if CANDIDATES[run][place].contains(byte as u8) {
                     matcher.places[byte] |= bit;
                 }
                 byte += 1;

@@ -1,10 +1,10 @@
 //! Which blocks run only on the way to a panic, a throw or an abort.
 //!
-//! A block is doomed if all its successors are, starting from those that end badly. Unwinding is no
-//! way out. A loop is never doomed, so that a server's endless loop still counts:
+//! A block is noreturn if all its successors are, starting from those that end badly. Unwinding is no
+//! way out. A loop is never noreturn, so that a server's endless loop still counts:
 //!
 //! ```text
-//! entry → fail, entry → loop, loop → loop, loop → fail      only `fail` is doomed
+//! entry → fail, entry → loop, loop → loop, loop → fail      only `fail` is noreturn
 //! ```
 //!
 //! Cleanup code has loops too. So a block that only an exception reaches must be able to return.
@@ -22,12 +22,12 @@ pub enum Ending {
     /// It loops for ever, or ends the program in good order.
     RunsOn,
     /// Every path ends in a throw, a trap or a call that does not return.
-    Doomed,
+    NoReturn,
 }
 
 pub(super) struct Endings {
     pub ending: Ending,
-    pub is_doomed: Table<BlockId, bool>,
+    pub is_noreturn: Table<BlockId, bool>,
     /// The blocks that lie on every path to a good end.
     pub is_certain: Table<BlockId, bool>,
 }
@@ -36,19 +36,19 @@ impl Endings {
     pub fn new(body: &Body, cfg: &Cfg, clues: &dyn Clues) -> Endings {
         let mut good_ends = cfg.order.clone();
         good_ends.retain(|&block| ends_well(body, block, clues));
-        let mut is_doomed = doomed_blocks(body, cfg, &good_ends);
+        let mut is_noreturn = noreturn_blocks(body, cfg, &good_ends);
         if body.blocks.values().any(|block| block.is_handler) {
-            doom_cleanups(body, cfg, &good_ends, &mut is_doomed);
+            mark_cleanups(body, cfg, &good_ends, &mut is_noreturn);
         }
         let returns = |&block: &BlockId| body[body.terminator(block)].op == Op::Return;
         let ending = if good_ends.iter().any(returns) {
             Ending::Returns
-        } else if is_doomed[Body::ENTRY] {
-            Ending::Doomed
+        } else if is_noreturn[Body::ENTRY] {
+            Ending::NoReturn
         } else {
             Ending::RunsOn
         };
-        Endings { ending, is_doomed, is_certain: certain_blocks(body, cfg, &good_ends) }
+        Endings { ending, is_noreturn, is_certain: certain_blocks(body, cfg, &good_ends) }
     }
 }
 
@@ -66,9 +66,9 @@ fn ends_well(body: &Body, block: BlockId, clues: &dyn Clues) -> bool {
     })
 }
 
-fn doomed_blocks(body: &Body, cfg: &Cfg, good_ends: &[BlockId]) -> Table<BlockId, bool> {
+fn noreturn_blocks(body: &Body, cfg: &Cfg, good_ends: &[BlockId]) -> Table<BlockId, bool> {
     let count = body.blocks.len();
-    let mut is_doomed = Table::filled(count, true);
+    let mut is_noreturn = Table::filled(count, true);
     let mut ways_on = Table::<BlockId, usize>::filled(count, 0);
     for &block in good_ends {
         ways_on[block] = 1;
@@ -76,8 +76,8 @@ fn doomed_blocks(body: &Body, cfg: &Cfg, good_ends: &[BlockId]) -> Table<BlockId
     let mut pending = Vec::new();
     for &block in &cfg.order {
         ways_on[block] += body.successors(block).filter(|&next| !body[next].is_handler).count();
-        is_doomed[block] = ways_on[block] == 0;
-        if is_doomed[block] {
+        is_noreturn[block] = ways_on[block] == 0;
+        if is_noreturn[block] {
             pending.push(block);
         }
     }
@@ -88,19 +88,19 @@ fn doomed_blocks(body: &Body, cfg: &Cfg, good_ends: &[BlockId]) -> Table<BlockId
         for &before in cfg.predecessors[block].iter().filter(|&&before| cfg.is_reachable(before)) {
             ways_on[before] -= 1;
             if ways_on[before] == 0 {
-                is_doomed[before] = true;
+                is_noreturn[before] = true;
                 pending.push(before);
             }
         }
     }
-    is_doomed
+    is_noreturn
 }
 
-fn doom_cleanups(
+fn mark_cleanups(
     body: &Body,
     cfg: &Cfg,
     good_ends: &[BlockId],
-    is_doomed: &mut Table<BlockId, bool>,
+    is_noreturn: &mut Table<BlockId, bool>,
 ) {
     // Blocks that run without an exception, and then those that rejoin them or end well.
     let mut is_spared = Table::<BlockId, bool>::filled(body.blocks.len(), false);
@@ -110,7 +110,7 @@ fn doom_cleanups(
             pending.extend(body.successors(block));
         }
     }
-    pending.extend(cfg.order.iter().filter(|&&block| is_spared[block] && !is_doomed[block]));
+    pending.extend(cfg.order.iter().filter(|&&block| is_spared[block] && !is_noreturn[block]));
     pending.extend(good_ends);
     while let Some(block) = pending.pop() {
         is_spared[block] = true;
@@ -121,7 +121,7 @@ fn doom_cleanups(
         }
     }
     for &block in &cfg.order {
-        is_doomed[block] |= !is_spared[block];
+        is_noreturn[block] |= !is_spared[block];
     }
 }
 

@@ -78,7 +78,7 @@ pub struct Call {
     /// Whether any path from the function's entry leads to it.
     pub is_reachable: bool,
     /// Whether every path from it panics, throws or aborts, or no path leads to it.
-    pub is_doomed: bool,
+    pub is_noreturn: bool,
     /// Whether the function cannot end well without making it.
     pub is_certain: bool,
     /// Whether the function may return its result.
@@ -184,7 +184,7 @@ pub fn digest(placed: &Placed, clues: &dyn Clues) -> Digest {
             own,
             copied: copied_bytes(body, id),
             is_reachable: cfg.is_reachable(inst.block),
-            is_doomed: endings.is_doomed[inst.block],
+            is_noreturn: endings.is_noreturn[inst.block],
             is_certain: endings.is_certain[inst.block],
             is_returned: returned.contains(&id),
         });
@@ -249,7 +249,7 @@ fn own_costs(placed: &Placed, sites: &[Site], endings: &Endings) -> Box<[OwnCost
 fn slots_serving_failure(body: &Body, endings: &Endings) -> FxHashMap<InstId, bool> {
     let mut verdicts = FxHashMap::default();
     // A function that never returns does all its work in such blocks.
-    if matches!(endings.ending, Ending::Doomed | Ending::RunsOn) {
+    if matches!(endings.ending, Ending::NoReturn | Ending::RunsOn) {
         return verdicts;
     }
     for (id, inst) in body.insts.iter().filter(|(_, inst)| !matches!(inst.op, Op::Debug(_))) {
@@ -257,7 +257,7 @@ fn slots_serving_failure(body: &Body, endings: &Endings) -> FxHashMap<InstId, bo
             if let Def::Inst(slot) = body[operand.value].def
                 && slots::is_slot(body, operand.value)
             {
-                *verdicts.entry(slot).or_insert(true) &= endings.is_doomed[inst.block];
+                *verdicts.entry(slot).or_insert(true) &= endings.is_noreturn[inst.block];
             }
         }
     }

@@ -18,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Context;
-use super::corridors::Route;
+use super::region_chains::Route;
 
 #[derive(Clone, Copy, Default)]
 struct BlockLife {

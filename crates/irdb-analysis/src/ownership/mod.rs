@@ -2,12 +2,12 @@
 
 pub mod closures;
 pub mod copies;
-mod corridors;
 mod extent;
 mod initialization;
 mod lifetime;
 mod nesting;
 mod observers;
+mod region_chains;
 mod values;
 
 use std::cell::OnceCell;
@@ -17,9 +17,9 @@ use irdb_ir::{
     BlockId, Body, InstId, Op, Problem, Table, Traits, ValueId, ValueKind, cancellation, footprint,
 };
 
-use self::corridors::Corridors;
 use self::extent::AdjacentBorrows;
 use self::observers::Observers;
+use self::region_chains::RegionChains;
 use crate::control::Cfg;
 use crate::def_use::DefUse;
 
@@ -46,7 +46,7 @@ pub struct Context<'a> {
     leaves: Table<BlockId, bool>,
     adjacent_borrows: AdjacentBorrows,
     observers: OnceCell<Observers>,
-    corridors: OnceCell<Corridors>,
+    chains: OnceCell<RegionChains>,
     /// Whether every path to each block has found some enum in a case that needs no cleanup.
     follows_empty_case: OnceCell<Table<BlockId, bool>>,
     copy_cache: copies::Cache,
@@ -69,7 +69,7 @@ impl<'a> Context<'a> {
             leaves,
             adjacent_borrows: AdjacentBorrows::default(),
             observers: OnceCell::new(),
-            corridors: OnceCell::new(),
+            chains: OnceCell::new(),
             follows_empty_case: OnceCell::new(),
             copy_cache: copies::Cache::default(),
         };
@@ -116,8 +116,8 @@ impl<'a> Context<'a> {
         !self.leaves[block]
     }
 
-    fn corridors(&self) -> &Corridors {
-        self.corridors.get_or_init(|| Corridors::new(self))
+    fn region_chains(&self) -> &RegionChains {
+        self.chains.get_or_init(|| RegionChains::new(self))
     }
 
     /// Whether so many blocks lie between two that a walk gains from jumping.

@@ -3,9 +3,9 @@
 use irdb_ir::{BlockId, Code, InstId, Problem, ValueId, ValueKind, cancellation};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::corridors::Route;
 use super::extent::{Extent, Need};
 use super::lifetime::{LiveBlock, LiveRange};
+use super::region_chains::Route;
 use super::{Context, defining_block, is_exit};
 
 enum Fault {

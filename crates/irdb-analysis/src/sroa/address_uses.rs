@@ -1,6 +1,6 @@
 //! What a function does with one address, such as a parameter's, for reasons to choose among.
 //!
-//! No verdict and no rewrite rests on this. It errs towards finding an obstacle.
+//! No verdict and no rewrite depends on this. It errs towards finding an obstacle.
 
 use irdb_ir::{
     Access, Body, Bulk, Def, InstId, Op, Places, Relation, Strictness, SymbolKey, ValueId,

@@ -10,7 +10,7 @@
 //! ```
 //!
 //! An arm outside the objects that split keeps the access itself, on a branch of its own. It cannot
-//! point into one of them, because an object that splits has no use but those that the survey lists.
+//! point into one of them, because an object that splits has no use but those that are listed.
 
 use std::cell::LazyCell;
 
@@ -19,7 +19,7 @@ use irdb_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::survey::{Blocker, Dependency, Mention, Reason, Slice, Spill, Survey, Usage};
+use super::object_uses::{Blocker, Dependency, Mention, ObjectUses, Reason, Slice, Spill, Usage};
 use crate::def_use::{DefUse, def_use};
 use crate::memory::{Address, ObjectId};
 
@@ -68,7 +68,7 @@ struct PickedUses {
     accesses: Vec<PickedAccess>,
 }
 
-impl Survey<'_> {
+impl ObjectUses<'_> {
     /// Turns each picker into a choice, or else into an obstacle for the objects that it picks from.
     pub(super) fn add_choices(&mut self) {
         let (body, cfg) = (self.body, self.cfg);

@@ -14,8 +14,8 @@ use irdb_ir::{InstId, Table, Type};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+use super::object_uses::{Blocker, ObjectUses, Reason, Slice, Usage};
 use super::shapes::{Lanes, is_composite, visit_scalars};
-use super::survey::{Blocker, Reason, Slice, Survey, Usage};
 use crate::memory::{Cuts, Object, ObjectId, add_cuts, cells_within, tidy_cuts};
 
 /// The most scalars in one aggregate that is loaded or stored whole.
@@ -41,26 +41,26 @@ pub(super) struct Partition<'a> {
     pub cuts: Table<ObjectId, Cuts>,
     pub scalars: Vec<Scalar<'a>>,
     pub copies: Vec<CopyLink<'a>>,
-    /// The survey's, and those of aggregates with too many scalars.
+    /// Those of the uses, and those of aggregates with too many scalars.
     pub blockers: Table<ObjectId, Option<Blocker>>,
 }
 
 impl<'a> Partition<'a> {
-    pub fn new(survey: &'a Survey<'_>) -> Self {
-        let objects = survey.addresses.objects.values();
+    pub fn new(object_uses: &'a ObjectUses<'_>) -> Self {
+        let objects = object_uses.addresses.objects.values();
         let mut partition = Partition {
             cuts: objects.iter().map(|object| smallvec![0, object.extent()]).collect(),
-            scalars: Vec::with_capacity(survey.slices.len()),
+            scalars: Vec::with_capacity(object_uses.slices.len()),
             copies: Vec::new(),
-            blockers: survey.blockers.clone(),
+            blockers: object_uses.blockers.clone(),
         };
-        for slice in open_slices(survey) {
+        for slice in open_slices(object_uses) {
             add_cuts(&mut partition.cuts[slice.object], &slice.bytes);
             if let Usage::Load(ty) | Usage::Store(ty) = slice.usage {
-                partition.add_scalars(slice, &survey.body[ty]);
+                partition.add_scalars(slice, &object_uses.body[ty]);
             }
         }
-        for pair in survey.slices.windows(2) {
+        for pair in object_uses.slices.windows(2) {
             let (source, target) = (&pair[0], &pair[1]);
             let is_copy = source.inst == target.inst && source.usage == Usage::CopyFrom;
             if is_copy && pair.iter().all(|slice| partition.blockers[slice.object].is_none()) {
@@ -127,11 +127,11 @@ impl<'a> Partition<'a> {
     }
 }
 
-/// The slices that move some bytes of an object that the survey has not blocked.
-pub(super) fn open_slices<'a>(survey: &'a Survey<'_>) -> impl Iterator<Item = &'a Slice> {
+/// The slices that move some bytes of an object without a blocker.
+pub(super) fn open_slices<'a>(object_uses: &'a ObjectUses<'_>) -> impl Iterator<Item = &'a Slice> {
     let is_open =
-        |slice: &&Slice| survey.blockers[slice.object].is_none() && !slice.bytes.is_empty();
-    survey.slices.iter().filter(is_open)
+        |slice: &&Slice| object_uses.blockers[slice.object].is_none() && !slice.bytes.is_empty();
+    object_uses.slices.iter().filter(is_open)
 }
 
 struct Vector<'a> {

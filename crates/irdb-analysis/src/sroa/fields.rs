@@ -9,8 +9,8 @@ use irdb_ir::{ByteOrder, Contents, Lists, Op, Region, Table, Type, cancellation}
 
 use super::Verdicts;
 use super::cuts::{CopyLink, MAX_COPY_HOPS, Partition, Scalar, open_slices};
+use super::object_uses::{Blocker, ObjectUses, Reason, Slice, Usage};
 use super::shapes::{integer, is_integral, vector_of, visit_scalars};
-use super::survey::{Blocker, Reason, Slice, Survey, Usage};
 use crate::memory::{ObjectId, cells_within};
 
 /// A piece of an object. Together an object's fields cover it.
@@ -42,7 +42,7 @@ struct Cell<'a> {
 }
 
 struct Typer<'a> {
-    survey: &'a Survey<'a>,
+    object_uses: &'a ObjectUses<'a>,
     partition: &'a Partition<'a>,
     blockers: Table<ObjectId, Option<Blocker>>,
     /// The cells of all the objects, one object after another.
@@ -50,14 +50,14 @@ struct Typer<'a> {
     first_cell: Table<ObjectId, usize>,
 }
 
-pub(super) fn fields(survey: &Survey<'_>) -> Verdicts {
-    let mut partition = Partition::new(survey);
+pub(super) fn fields(object_uses: &ObjectUses<'_>) -> Verdicts {
+    let mut partition = Partition::new(object_uses);
     let mut typer = Typer {
-        survey,
+        object_uses,
         blockers: std::mem::take(&mut partition.blockers),
         partition: &partition,
         cells: Vec::new(),
-        first_cell: Table::filled(survey.blockers.len(), 0),
+        first_cell: Table::filled(object_uses.blockers.len(), 0),
     };
     typer.make_cells();
     typer.note_slices();
@@ -73,16 +73,16 @@ pub(super) fn fields(survey: &Survey<'_>) -> Verdicts {
             break;
         }
     }
-    survey.blockers.ids().map(|object| typer.verdict(object)).collect()
+    object_uses.blockers.ids().map(|object| typer.verdict(object)).collect()
 }
 
 impl<'a> Typer<'a> {
     fn make_cells(&mut self) {
         // The debugger reads all of a variable.
-        let objects = self.survey.addresses.objects.values();
+        let objects = self.object_uses.addresses.objects.values();
         let mut is_watched: Table<ObjectId, bool> =
             objects.iter().map(|object| object.record.is_some()).collect();
-        for record in &self.survey.records {
+        for record in &self.object_uses.records {
             is_watched[record.address.object] = true;
         }
         for (object, cuts) in self.partition.cuts.iter() {
@@ -102,10 +102,10 @@ impl<'a> Typer<'a> {
     /// work to stay linear.
     fn note_slices(&mut self) {
         let mut fuel: Table<ObjectId, usize> = Table::filled(self.blockers.len(), 4096);
-        for slice in open_slices(self.survey) {
+        for slice in open_slices(self.object_uses) {
             fuel[slice.object] += 64;
         }
-        for &Slice { inst, object, ref bytes, usage, .. } in open_slices(self.survey) {
+        for &Slice { inst, object, ref bytes, usage, .. } in open_slices(self.object_uses) {
             cancellation::poll();
             let span = self.span(object, bytes);
             if span.len() > fuel[object] {
@@ -126,7 +126,7 @@ impl<'a> Typer<'a> {
     }
 
     fn note_scalar(&mut self, scalar: &Scalar<'a>) -> Result<(), Reason> {
-        let (body, span) = (self.survey.body, self.span(scalar.object, &scalar.bytes));
+        let (body, span) = (self.object_uses.body, self.span(scalar.object, &scalar.bytes));
         let is_whole_cell = span.len() == 1;
         let is_load = matches!(body[scalar.inst].op, Op::Load(_));
         if !is_whole_cell && body.byte_order == ByteOrder::Unknown {
@@ -190,16 +190,16 @@ impl<'a> Typer<'a> {
         }
         self.object_fields(object).map_err(|reason| {
             // Only bytes that are copied get here.
-            let copy = open_slices(self.survey).find(|slice| {
+            let copy = open_slices(self.object_uses).find(|slice| {
                 slice.object == object && matches!(slice.usage, Usage::CopyFrom | Usage::CopyTo)
             });
-            let made_by = self.survey.addresses.objects[object].inst;
+            let made_by = self.object_uses.addresses.objects[object].inst;
             Blocker { inst: copy.map_or(made_by, |copy| copy.inst), reason }
         })
     }
 
     fn object_fields(&self, object: ObjectId) -> Result<Vec<Field>, Reason> {
-        let allocation = self.survey.addresses.objects[object].allocation;
+        let allocation = self.object_uses.addresses.objects[object].allocation;
         let (cuts, cells) = (&self.partition.cuts[object], &self.cells[self.first_cell[object]..]);
         let mut fields = Vec::with_capacity(cuts.len() - 1);
         let mut carried = 0;
@@ -212,7 +212,7 @@ impl<'a> Typer<'a> {
                 // The bytes may hold references that the collector must be able to see.
                 _ if allocation.region == Region::Collected => return Err(Reason::OpaquePointer),
                 _ => {
-                    let pieces = carry(&self.survey.body[allocation.ty], bytes);
+                    let pieces = carry(&self.object_uses.body[allocation.ty], bytes);
                     let pieces = pieces.ok_or(Reason::TooLarge)?;
                     carried += pieces.len();
                     if carried > MAX_CARRIED {
@@ -264,15 +264,15 @@ fn carry_as_bytes(mut gap: Range<u64>, pieces: &mut Vec<Field>) {
 }
 
 /// Where parts have names, the fields are the innermost places that are accessed.
-pub(super) fn places(survey: &Survey<'_>) -> Verdicts {
-    let slices = survey.slices.iter().filter(|slice| !matches!(slice.usage, Usage::Renew(_)));
+pub(super) fn places(object_uses: &ObjectUses<'_>) -> Verdicts {
+    let slices = object_uses.slices.iter().filter(|slice| !matches!(slice.usage, Usage::Renew(_)));
     let accessed =
-        Lists::group(survey.blockers.len(), slices.map(|slice| (slice.object, &slice.bytes)));
+        Lists::group(object_uses.blockers.len(), slices.map(|slice| (slice.object, &slice.bytes)));
     let verdict = |(object, blocker): (ObjectId, &Option<Blocker>)| match *blocker {
         Some(blocker) => Err(blocker),
         None => Ok(innermost(accessed[object].to_vec())),
     };
-    survey.blockers.iter().map(verdict).collect()
+    object_uses.blockers.iter().map(verdict).collect()
 }
 
 fn innermost(mut places: Vec<&Range<u64>>) -> Vec<Field> {

@@ -1,7 +1,7 @@
 //! Scalar replacement of aggregates: which objects can become SSA values, one for each field.
 //!
 //! ```text
-//! %s = alloca { i32, i32 }                  survey:   two stores and a load, and no obstacle
+//! %s = alloca { i32, i32 }                  object_uses:   two stores and a load, and no obstacle
 //! %p = getelementptr i8, ptr %s, i64 4      cuts:     0, 4, 8
 //! store i32 1, ptr %s                       fields:   0..4 is never read; 4..8 is an i32
 //! store i32 %x, ptr %p                      promote:  the load finds %x
@@ -12,17 +12,17 @@ pub mod address_uses;
 mod choices;
 mod cuts;
 mod fields;
+mod object_uses;
 mod promote;
 mod setjmp;
 mod shapes;
 mod splice;
-mod survey;
 
 pub use fields::Field;
 use irdb_ir::{Arg, Body, Footprint, InstId, NewOp, Op, Places, Plan, Table};
+use object_uses::ObjectUses;
+pub use object_uses::{Blocker, Reason};
 use rustc_hash::FxHashMap;
-use survey::Survey;
-pub use survey::{Blocker, Reason};
 
 use crate::control::Cfg;
 use crate::memory::{Addresses, Memory, ObjectId};
@@ -47,16 +47,17 @@ impl Footprint for Candidates {
 
 /// What splitting would achieve when repeated: an address kept in a slot that splits is no obstacle.
 pub fn candidates(body: &Body, cfg: &Cfg, memory: &Memory) -> Candidates {
-    let survey = Survey::new(body, cfg, &memory.addresses, |store| memory.is_closed_spill(store));
-    Candidates { verdicts: verdicts(&survey) }
+    let object_uses =
+        ObjectUses::new(body, cfg, &memory.addresses, |store| memory.is_closed_spill(store));
+    Candidates { verdicts: verdicts(&object_uses) }
 }
 
-fn verdicts(survey: &Survey<'_>) -> Verdicts {
-    let mut verdicts = match survey.body.places {
-        Places::Bytes => fields::fields(survey),
-        Places::Paths => fields::places(survey),
+fn verdicts(object_uses: &ObjectUses<'_>) -> Verdicts {
+    let mut verdicts = match object_uses.body.places {
+        Places::Bytes => fields::fields(object_uses),
+        Places::Paths => fields::places(object_uses),
     };
-    survey.block_dependents(&mut verdicts);
+    object_uses.block_dependents(&mut verdicts);
     verdicts
 }
 
@@ -66,11 +67,11 @@ pub fn plan(body: &Body, cfg: &Cfg, only: Option<InstId>) -> Plan {
     if addresses.objects.is_empty() {
         return Plan::default();
     }
-    let survey = Survey::new(body, cfg, &addresses, |_| false);
-    let Some(chosen) = choose(&survey, only) else { return Plan::default() };
-    let mut plan = promote::promote(&survey, &chosen);
-    let frees_an_address = survey.spills.iter().any(|spill| chosen[spill.holder].is_some());
-    plan.may_continue = frees_an_address || settles_a_number(&survey, &plan);
+    let object_uses = ObjectUses::new(body, cfg, &addresses, |_| false);
+    let Some(chosen) = choose(&object_uses, only) else { return Plan::default() };
+    let mut plan = promote::promote(&object_uses, &chosen);
+    let frees_an_address = object_uses.spills.iter().any(|spill| chosen[spill.holder].is_some());
+    plan.may_continue = frees_an_address || settles_a_number(&object_uses, &plan);
     plan
 }
 
@@ -78,14 +79,14 @@ pub fn plan(body: &Body, cfg: &Cfg, only: Option<InstId>) -> Plan {
 pub fn has_work(body: &Body, cfg: &Cfg, only: Option<InstId>) -> bool {
     let addresses = Addresses::direct(body, cfg);
     !addresses.objects.is_empty()
-        && choose(&Survey::new(body, cfg, &addresses, |_| false), only).is_some()
+        && choose(&ObjectUses::new(body, cfg, &addresses, |_| false), only).is_some()
 }
 
 /// `None` if no object that is wanted can be split.
-fn choose(survey: &Survey<'_>, only: Option<InstId>) -> Option<Chosen> {
-    let wanted = only.map(|inst| survey.entangled(inst));
+fn choose(object_uses: &ObjectUses<'_>, only: Option<InstId>) -> Option<Chosen> {
+    let wanted = only.map(|inst| object_uses.entangled(inst));
     let mut chosen = Chosen::default();
-    let mut verdicts = verdicts(survey);
+    let mut verdicts = verdicts(object_uses);
     for object in verdicts.ids() {
         let is_wanted = wanted.as_ref().is_none_or(|wanted| wanted.contains(&object));
         match &mut verdicts[object] {
@@ -98,13 +99,13 @@ fn choose(survey: &Survey<'_>, only: Option<InstId>) -> Option<Chosen> {
 
 /// Whether a plan turns an index, a length or a size that was in the way into a constant, or into a
 /// choice among constants.
-fn settles_a_number(survey: &Survey<'_>, plan: &Plan) -> bool {
-    let body = survey.body;
+fn settles_a_number(object_uses: &ObjectUses<'_>, plan: &Plan) -> bool {
+    let body = object_uses.body;
     let lacks_a_constant = |blocker: &Blocker| {
         use Reason::{Refusable, RuntimeIndex, RuntimeLength, UnknownSize};
         matches!(blocker.reason, RuntimeIndex | RuntimeLength | UnknownSize | Refusable)
     };
-    if !survey.blockers.values().iter().flatten().any(lacks_a_constant) {
+    if !object_uses.blockers.values().iter().flatten().any(lacks_a_constant) {
         return false;
     }
     let is_constant = |arg: Arg| matches!(arg, Arg::Int(_) | Arg::Zero);
@@ -127,7 +128,7 @@ fn settles_a_number(survey: &Survey<'_>, plan: &Plan) -> bool {
         }
         let mut operands = body.operands[inst.operands].iter().map(|operand| operand.value);
         if let Op::Offset { .. } = inst.op
-            && operands.next().is_some_and(|base| survey.addresses.of(base).is_none())
+            && operands.next().is_some_and(|base| object_uses.addresses.of(base).is_none())
         {
             continue;
         }

@@ -13,7 +13,7 @@
 
 use irdb_ir::{Id, InstId, Table, cancellation};
 
-use super::survey::{Blocker, Reason, Survey};
+use super::object_uses::{Blocker, ObjectUses, Reason};
 use crate::memory::ObjectId;
 use crate::ssa::{Event, EventId, Origin, Ssa, VariableId};
 
@@ -31,7 +31,7 @@ struct Point {
     touch: Touch,
 }
 
-impl Survey<'_> {
+impl ObjectUses<'_> {
     pub(super) fn block_across_setjmp(&mut self, setjmps: &[InstId]) {
         let Some(&first) = setjmps.first() else { return };
         let written = self.written_after(setjmps);

@@ -19,7 +19,7 @@ pub fn rows(outcomes: &Option<Vec<Outcome>>) -> Vec<Row> {
                 Some(offset) => format!("the pointer at byte {offset} of %{}", pointer.param),
                 None => format!("%{}", pointer.param),
             };
-            rows.push(vec![std::mem::take(&mut heading), name, deeds(pointer).join("; ")]);
+            rows.push(vec![std::mem::take(&mut heading), name, effects(pointer).join("; ")]);
         }
     }
     if outcomes.iter().any(|outcome| outcome.may_allocate) {
@@ -28,18 +28,18 @@ pub fn rows(outcomes: &Option<Vec<Outcome>>) -> Vec<Row> {
     rows
 }
 
-fn deeds(pointer: &PointerEffects) -> Vec<String> {
-    let mut deeds = Vec::new();
+fn effects(pointer: &PointerEffects) -> Vec<String> {
+    let mut effects = Vec::new();
     let byte_lists =
         [("reads", &pointer.reads), ("writes", &pointer.writes), ("may write", &pointer.may_write)];
     for (verb, ranges) in byte_lists {
         if !ranges.is_empty() {
             let spell = |range: &Range<i32>| format!("{}..{}", range.start, range.end);
-            deeds.push(format!("{verb} {}", Vec::from_iter(ranges.iter().map(spell)).join(", ")));
+            effects.push(format!("{verb} {}", Vec::from_iter(ranges.iter().map(spell)).join(", ")));
         }
     }
     for offset in &pointer.allocates_into {
-        deeds.push(format!("allocates into byte {offset}"));
+        effects.push(format!("allocates into byte {offset}"));
     }
     let flags = [
         ("may write anywhere in it", pointer.may_write_elsewhere),
@@ -47,10 +47,10 @@ fn deeds(pointer: &PointerEffects) -> Vec<String> {
         ("frees it", pointer.frees),
         ("returns it", pointer.returned),
     ];
-    for (deed, holds) in flags {
+    for (effect, holds) in flags {
         if holds {
-            deeds.push(deed.into());
+            effects.push(effect.into());
         }
     }
-    deeds
+    effects
 }

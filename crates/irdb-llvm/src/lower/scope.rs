@@ -193,7 +193,7 @@ impl<'t> Scope<'t> {
     pub fn resolve(&self, body: &mut Body) {
         let mut reported = FxHashSet::default();
         // A definition under a wrong name is one mistake, though it leaves the right one undefined.
-        let mut excuses = self.redefined.len().max(usize::from(self.out_of_order.is_some()));
+        let mut to_suppress = self.redefined.len().max(usize::from(self.out_of_order.is_some()));
         for (hole, spelled) in &self.holes {
             let key = Key::of(spelled);
             let (code, what, token) = match (hole, self.get(&key)) {
@@ -214,8 +214,8 @@ impl<'t> Scope<'t> {
             if self.redefined.contains(&*unquote(spelled)) || !reported.insert(key) {
                 continue;
             }
-            if excuses > 0 {
-                excuses -= 1;
+            if to_suppress > 0 {
+                to_suppress -= 1;
                 continue;
             }
             let message = format!(

@@ -1,6 +1,6 @@
 //! How to get a function printed, when a log holds none.
 
-use super::survey::LOOP_MARK;
+use super::scan::LOOP_MARK;
 use crate::store::Languages;
 
 /// What comes before a function's symbol in a crash report. A quote follows the symbol.

@@ -12,38 +12,38 @@
 use memchr::memmem;
 use rustc_hash::FxHashSet;
 
-use super::survey::{Event, Survey};
+use super::scan::{Event, SegmentScan};
 use crate::place::count_lines;
 use crate::store::File;
 
 const LLVM_BANNER: &[u8] = b"*** IR Dump ";
 const BANNER_STARTS: [&[u8]; 3] = [LLVM_BANNER, b"*** SIL function ", b"*** SIL module "];
 
-/// `surveys` has one entry for each of the file's segments.
-pub(super) fn first_mixed_line(file: &File, surveys: &[Survey]) -> Option<u32> {
-    for (index, survey) in surveys.iter().enumerate() {
-        if let Some(line) = survey.torn_line {
+/// `scans` has one entry for each of the file's segments.
+pub(super) fn first_mixed_line(file: &File, scans: &[SegmentScan]) -> Option<u32> {
+    for (index, scan) in scans.iter().enumerate() {
+        if let Some(line) = scan.torn_line {
             return Some(file.start_of(index).line + line);
         }
     }
-    let index = first_stray_dump(file, surveys)?;
+    let index = first_stray_dump(file, scans)?;
     Some(file.start_of(index).line)
 }
 
 /// The first segment under a banner whose function is not among those printed there.
-fn first_stray_dump(file: &File, surveys: &[Survey]) -> Option<usize> {
+fn first_stray_dump(file: &File, scans: &[SegmentScan]) -> Option<usize> {
     let names: FxHashSet<_> = file.functions().map(|(_, dump)| dump.function_name()).collect();
     let mut awaited = None;
     let mut stray = None;
-    for ((_, segment), survey) in file.in_order().zip(surveys) {
-        for event in &survey.events {
+    for ((_, segment), scan) in file.in_order().zip(scans) {
+        for event in &scan.events {
             let Event::Banner(banner) = event else { continue };
             if stray.is_some() {
                 return stray;
             }
             awaited = banner.subject.as_deref().filter(|subject| names.contains(subject));
         }
-        if survey.code_hash.is_none() || awaited.is_none() {
+        if scan.code_hash.is_none() || awaited.is_none() {
             continue;
         }
         if awaited == Some(segment.function_name()) {

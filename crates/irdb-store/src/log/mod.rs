@@ -3,7 +3,7 @@
 mod advice;
 mod mixing;
 mod numbering;
-mod survey;
+mod scan;
 mod timeline;
 
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use irdb_ir::{Banner, Framing};
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use self::mixing::first_mixed_line;
-use self::survey::Survey;
+use self::scan::SegmentScan;
 use self::timeline::Timeline;
 use crate::store::{File, Store};
 use crate::{Error, FileId, FunctionId, Result};
@@ -80,18 +80,18 @@ impl Store {
             return Ok(None);
         }
         let segments: Vec<_> = file.in_order().collect();
-        let surveys: Vec<_> = segments
+        let scans: Vec<_> = segments
             .par_iter()
-            .map(|(_, segment)| Survey::of(file, segment))
+            .map(|(_, segment)| SegmentScan::of(file, segment))
             .collect::<Result<_>>()?;
-        refuse_unusable(file, &surveys)?;
+        refuse_unusable(file, &scans)?;
 
         let mut timeline = Timeline::new(file);
-        for ((key, segment), survey) in segments.into_iter().zip(surveys) {
-            for event in survey.events {
+        for ((key, segment), scan) in segments.into_iter().zip(scans) {
+            for event in scan.events {
                 timeline.add_event(event);
             }
-            if let Some(hash) = survey.code_hash {
+            if let Some(hash) = scan.code_hash {
                 timeline.add_dump(FunctionId { file: id, segment: key }, segment, hash);
             }
         }
@@ -99,9 +99,9 @@ impl Store {
     }
 }
 
-fn refuse_unusable(file: &File, surveys: &[Survey]) -> Result<()> {
+fn refuse_unusable(file: &File, scans: &[SegmentScan]) -> Result<()> {
     let refuse = |reason: &str| Err(Error::Unsupported(format!("{}: {reason}", file.name)));
-    if let Some(line) = first_mixed_line(file, surveys) {
+    if let Some(line) = first_mixed_line(file, scans) {
         return refuse(&format!(
             "the dumps of several threads or processes are interleaved, as at line {line}; print \
              one unit at a time: -C codegen-units=1 for rustc, -num-threads 0 for swiftc, and -j1 \
@@ -109,7 +109,7 @@ fn refuse_unusable(file: &File, surveys: &[Survey]) -> Result<()> {
         ));
     }
     // Only the first dump in such a log is whole, so its passes would seem to have changed nothing.
-    if surveys.iter().any(|survey| survey.holds_diff) {
+    if scans.iter().any(|scan| scan.holds_diff) {
         return refuse("this log holds diffs, not functions; make it with plain -print-changed");
     }
     if file.functions().next().is_none() {

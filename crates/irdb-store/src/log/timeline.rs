@@ -15,7 +15,7 @@ use irdb_ir::Banner;
 use rustc_hash::FxHashMap;
 
 use super::Dump;
-use super::survey::Event;
+use super::scan::Event;
 use crate::FunctionId;
 use crate::store::{File, Segment};
 

@@ -25,7 +25,7 @@ pub struct Loop {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Branch {
-    /// What the probabilities rest on.
+    /// What the probabilities come from.
     pub basis: Basis,
     /// One for each edge, in the terminator's order.
     pub edges: Vec<BranchEdge>,
@@ -41,7 +41,7 @@ pub struct BranchEdge {
     pub probability: f64,
 }
 
-/// What branch probabilities rest on.
+/// What branch probabilities come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

@@ -50,17 +50,17 @@ impl Wording<'_, '_> {
                 self.route(&call, reason, &self.unknown_callee(reason))
             }
             Why::Destroyed | Why::NeededByDestructor => {
-                let deed = match reason.noun {
+                let effect = match reason.noun {
                     Noun::Owner => format!("{at} destroys the object that owns it"),
                     _ if reason.places.len() == 1 => format!("{at} destroys it"),
                     _ => self.route(&call, reason, "destroys it"),
                 };
                 match (reason.kind, reason.noun) {
                     (Why::Destroyed, _) => format!(
-                        "{deed}; that is no escape in itself, but not all that it does can be followed"
+                        "{effect}; that is no escape in itself, but not all that it does can be followed"
                     ),
-                    (_, Noun::Owner) => format!("{deed}, and so needs it in memory"),
-                    _ => format!("{deed}, and needs its address for that"),
+                    (_, Noun::Owner) => format!("{effect}, and so needs it in memory"),
+                    _ => format!("{effect}, and needs its address for that"),
                 }
             }
 

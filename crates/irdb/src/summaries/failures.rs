@@ -42,7 +42,7 @@ impl Summary for Failures {
         let (db, id) = (function.db, function.id());
         let callees = match db.pin(&Local, id).digest.ending {
             _ if db.world.ignores_callees => Vec::new(),
-            Ending::Doomed => db.pin(&Calls::All, id).callees(),
+            Ending::NoReturn => db.pin(&Calls::All, id).callees(),
             _ => distinct(certain_callees(db, id)),
         };
         callees.into_iter().map(|callee| (callee, Failures)).collect()
@@ -50,7 +50,7 @@ impl Summary for Failures {
 
     fn compute(&self, function: Function<'_>, callees: &Callees<'_, Fate>) -> Fate {
         let ending = function.db.pin(&Local, function.id()).digest.ending;
-        if ending == Ending::Doomed {
+        if ending == Ending::NoReturn {
             let runs_on = callees.values().any(|callee| callee.runs_on);
             return Fate { fails: !runs_on, runs_on };
         }
@@ -80,7 +80,8 @@ pub(crate) fn useful_edges(db: &Db, function: FunctionId) -> Vec<(Edge, bool)> {
         if callee_fails && edge.route == Route::Direct {
             failing_block = Some(call.block);
         }
-        let leads_to_failure = call.is_doomed && !own.runs_on || failing_block == Some(call.block);
+        let leads_to_failure =
+            call.is_noreturn && !own.runs_on || failing_block == Some(call.block);
         *is_useful = !leads_to_failure && !own.fails && !callee_fails;
     }
     edges

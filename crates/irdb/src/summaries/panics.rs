@@ -49,7 +49,7 @@ fn role(db: &Db, caller: FunctionId, edge: Edge) -> Role {
         return Role::None;
     }
     let followed = edge.defined().filter(|_| !db.world.ignores_callees);
-    let only_panics = followed.is_none() && call.is_doomed && has(&PANIC_WORDS);
+    let only_panics = followed.is_none() && call.is_noreturn && has(&PANIC_WORDS);
     if only_panics || PANIC_MODULES.iter().any(|module| name.starts_with(module)) {
         return Role::Source { bytes: None };
     }

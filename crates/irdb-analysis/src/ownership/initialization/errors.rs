@@ -4,7 +4,7 @@ use irdb_ir::{BlockId, Cleanup, Code, Contract, Holding, InstId, Op, Problem, ca
 
 use super::flow::State;
 use super::location::{Action, Location, Mask, Touch};
-use crate::ownership::corridors::Route;
+use crate::ownership::region_chains::Route;
 use crate::ownership::{defining_block, is_exit};
 
 enum Fault {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Fullness;
 use super::location::{Action, Location, Mask, Touch};
-use crate::ownership::corridors::Route;
+use crate::ownership::region_chains::Route;
 use crate::ownership::{Context, defining_block};
 
 /// A place in none of the sets is not known, as for an enum whose case is not. No use of it is an error.

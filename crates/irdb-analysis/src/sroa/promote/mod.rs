@@ -28,8 +28,8 @@ use self::values::{Deferred, Held, Piece, Pieces};
 use super::Chosen;
 use super::choices::ChoiceId;
 use super::fields::Field;
+use super::object_uses::{Mention, ObjectUses, Record, Slice, Usage};
 use super::splice::Splicer;
-use super::survey::{Mention, Record, Slice, Survey, Usage};
 use crate::memory::{Object, ObjectId};
 use crate::ssa::{Event, EventId, PhiId, Ssa, VariableId};
 
@@ -49,7 +49,7 @@ struct Touch<'a> {
 
 struct Promoter<'a> {
     body: &'a Body,
-    survey: &'a Survey<'a>,
+    object_uses: &'a ObjectUses<'a>,
     variables: Table<VariableId, Variable<'a>>,
     /// The records that give an object as the home of a source variable.
     homes: Lists<ObjectId, Record>,
@@ -68,12 +68,12 @@ struct Promoter<'a> {
     out: Splicer<'a>,
 }
 
-pub(super) fn promote(survey: &Survey<'_>, chosen: &Chosen) -> Plan {
-    let body = survey.body;
+pub(super) fn promote(object_uses: &ObjectUses<'_>, chosen: &Chosen) -> Plan {
+    let body = object_uses.body;
     let (variables, spans) = variables(chosen);
-    let mut events: Table<EventId, Event> = Vec::with_capacity(survey.slices.len()).into();
-    let mut touches = Vec::with_capacity(survey.slices.len());
-    for slice in survey.slices.iter().filter(|slice| chosen[slice.object].is_some()) {
+    let mut events: Table<EventId, Event> = Vec::with_capacity(object_uses.slices.len()).into();
+    let mut touches = Vec::with_capacity(object_uses.slices.len());
+    for slice in object_uses.slices.iter().filter(|slice| chosen[slice.object].is_some()) {
         cancellation::poll();
         let first = events.len();
         for variable in variables_within(&variables, spans[slice.object], &slice.bytes).iter() {
@@ -87,20 +87,20 @@ pub(super) fn promote(survey: &Survey<'_>, chosen: &Chosen) -> Plan {
         }
         touches.push(Touch { slice, events: Run::new(first..events.len()) });
     }
-    let ssa = Ssa::build(body, survey.cfg, variables.len(), &events);
-    let homes = survey.records.iter().filter(|record| {
+    let ssa = Ssa::build(body, object_uses.cfg, variables.len(), &events);
+    let homes = object_uses.records.iter().filter(|record| {
         chosen[record.address.object].is_some()
             && body[record.inst].op == Op::Debug(DebugKind::Address)
     });
 
     let plan = Plan {
-        removed: Vec::with_capacity(touches.len() + survey.incidentals.len()),
+        removed: Vec::with_capacity(touches.len() + object_uses.incidentals.len()),
         replaced: Vec::with_capacity(touches.len()),
         ..Plan::default()
     };
     let mut promoter = Promoter {
         body,
-        survey,
+        object_uses,
         variables,
         homes: Lists::group(chosen.len(), homes.clone().map(|&home| (home.address.object, home))),
         held: Table::filled(events.len(), Held::Nothing),
@@ -124,12 +124,13 @@ pub(super) fn promote(survey: &Survey<'_>, chosen: &Chosen) -> Plan {
 
     let mut plan = promoter.out.plan;
     let is_chosen = |mention: &&Mention| chosen[mention.object].is_some();
-    for &Mention { inst, .. } in survey.null_tests.iter().filter(is_chosen) {
+    for &Mention { inst, .. } in object_uses.null_tests.iter().filter(is_chosen) {
         let holds = matches!(body[inst].op, Op::Compare(_, Relation::NotEqual));
         plan.replaced.extend(body.result(inst).map(|result| (result, Arg::Int(-i64::from(holds)))));
         plan.removed.push(inst);
     }
-    plan.removed.extend(survey.incidentals.iter().filter(is_chosen).map(|mention| mention.inst));
+    plan.removed
+        .extend(object_uses.incidentals.iter().filter(is_chosen).map(|mention| mention.inst));
     plan.removed.extend(homes.map(|home| home.inst));
     plan
 }
@@ -165,7 +166,7 @@ fn variables_within(
 
 impl<'a> Promoter<'a> {
     fn object(&self, object: ObjectId) -> &'a Object {
-        &self.survey.addresses.objects[object]
+        &self.object_uses.addresses.objects[object]
     }
 
     /// An operand, after the loads before it have been replaced.

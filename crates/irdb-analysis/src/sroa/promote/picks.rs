@@ -4,7 +4,7 @@ use irdb_ir::{Arg, New, NewOp, Op, Type};
 
 use super::Promoter;
 use crate::sroa::choices::{Arm, ChoiceId};
-use crate::sroa::survey::Slice;
+use crate::sroa::object_uses::Slice;
 
 const ARM_NUMBER: Type = Type::Int(32);
 
@@ -33,13 +33,13 @@ impl Promoter<'_> {
         ty: &Type,
     ) -> Option<Arg> {
         let choice = slice.arm?.choice;
-        let number = self.survey.choices[choice].outside?;
+        let number = self.object_uses.choices[choice].outside?;
         let Test { condition, picked_if } = self.test(Arm { choice, number });
         Some(self.out.add(ty.clone(), NewOp::Guarded { condition, runs_if: picked_if, otherwise }))
     }
 
     fn test(&mut self, Arm { choice, number }: Arm) -> Test {
-        let (body, picker) = (self.body, self.survey.choices[choice].picker);
+        let (body, picker) = (self.body, self.object_uses.choices[choice].picker);
         let equals = match body[picker].op {
             Op::Select => return Test { condition: self.arg(picker, 0), picked_if: number == 1 },
             Op::Phi { .. } => NewOp::Equals(self.arm_number(choice), ARM_NUMBER, number),
@@ -56,7 +56,7 @@ impl Promoter<'_> {
         if let Some(&number) = self.arm_numbers.get(&id) {
             return number;
         }
-        let (body, choice) = (self.body, &self.survey.choices[id]);
+        let (body, choice) = (self.body, &self.object_uses.choices[id]);
         let edges = match body[choice.picker].op {
             Op::Phi { sources } => &body.edges[sources],
             _ => &[],

@@ -182,7 +182,7 @@ impl<'a> Promoter<'a> {
 
     /// Finds the inputs of each phi, which may call for more phis.
     pub(super) fn close_phis(&mut self) {
-        let (body, cfg) = (self.body, self.survey.cfg);
+        let (body, cfg) = (self.body, self.object_uses.cfg);
         while let Some((phi, id)) = self.open_phis.pop() {
             let (variable, block) = (self.ssa.phis[phi].variable, self.ssa.phis[phi].block);
             self.out.named_after = self.out.plan.added[id].named_after;

@@ -1,7 +1,8 @@
 //! Lets a forward walk jump over code that has nothing to do with its value.
 //!
-//! A *corridor* is a chain of blocks, each the dominator of the next, where every path from one
-//! reaches the next or a dead end. What lies between two of them is a *room*:
+//! A *region chain* is a row of blocks, each the dominator of the next, where every path from one
+//! reaches the next or a dead end. What lies between two of them is a single-entry,
+//! single-exit region:
 //!
 //! ```text
 //! a → (b | c) → d → (e ⇄ f) → g       a walk at `a` that cares only about `f` goes straight to `d`
@@ -15,12 +16,12 @@ use irdb_ir::{BlockId, Table};
 
 use super::{Context, is_exit};
 
-pub(super) struct Corridors {
-    /// Every reachable block, each corridor's in a row.
+pub(super) struct RegionChains {
+    /// Every reachable block, each chain's in a row.
     members: Vec<BlockId>,
-    /// Where a block is in `members`, and where its corridor ends.
+    /// Where a block is in `members`, and where its chain ends.
     places: Table<BlockId, Place>,
-    /// The dead ends that more than one room may lead to.
+    /// The dead ends that more than one region may lead to.
     is_shared: Table<BlockId, bool>,
 }
 
@@ -30,40 +31,40 @@ struct Place {
     end: u32,
 }
 
-/// The way through the corridors for one walk.
+/// The way along the chains for one walk.
 pub(super) struct Route<'a> {
     context: &'a Context<'a>,
     /// The wanted blocks, as sorted places in the dominators' preorder. `None` if no jump is safe.
     stops: Option<Vec<u32>>,
 }
 
-impl Corridors {
-    pub fn new(context: &Context<'_>) -> Corridors {
+impl RegionChains {
+    pub fn new(context: &Context<'_>) -> RegionChains {
         let Context { body, cfg, .. } = *context;
         let next = next_members(context);
-        let mut corridors = Corridors {
+        let mut chains = RegionChains {
             members: Vec::with_capacity(cfg.order.len()),
             places: Table::filled(body.blocks.len(), Place::default()),
             is_shared: Table::filled(body.blocks.len(), false),
         };
         for &block in &cfg.order {
-            corridors.is_shared[block] = context.is_dead_end(block)
+            chains.is_shared[block] = context.is_dead_end(block)
                 && match cfg.predecessors[block] {
                     [] => false,
-                    [only] => corridors.is_shared[only],
+                    [only] => chains.is_shared[only],
                     _ => true,
                 };
-            if corridors.places[block].end > 0 {
+            if chains.places[block].end > 0 {
                 continue;
             }
-            let start = corridors.members.len();
-            corridors.members.extend(std::iter::successors(Some(block), |&member| next[member]));
-            let end = corridors.members.len() as u32;
-            for (&member, own) in corridors.members[start..].iter().zip(start as u32..) {
-                corridors.places[member] = Place { own, end };
+            let start = chains.members.len();
+            chains.members.extend(std::iter::successors(Some(block), |&member| next[member]));
+            let end = chains.members.len() as u32;
+            for (&member, own) in chains.members[start..].iter().zip(start as u32..) {
+                chains.places[member] = Place { own, end };
             }
         }
-        corridors
+        chains
     }
 }
 
@@ -112,7 +113,7 @@ impl<'a> Route<'a> {
     pub fn through(context: &'a Context<'a>, blocks: impl Iterator<Item = BlockId>) -> Route<'a> {
         let mut stops = Vec::new();
         for block in blocks {
-            if context.corridors().is_shared[block] {
+            if context.region_chains().is_shared[block] {
                 return Route::exhaustive(context);
             }
             stops.push(context.cfg.dominators.subtree(block).start);
@@ -125,9 +126,9 @@ impl<'a> Route<'a> {
     pub fn skip_from(&self, block: BlockId) -> BlockId {
         let Some(stops) = &self.stops else { return block };
         let tree = &self.context.cfg.dominators;
-        let corridors = self.context.corridors();
-        let Place { own, end } = corridors.places[block];
-        let ahead = &corridors.members[own as usize..end as usize];
+        let chains = self.context.region_chains();
+        let Place { own, end } = chains.places[block];
+        let ahead = &chains.members[own as usize..end as usize];
         let below = tree.subtree(block);
         let first = stops.partition_point(|&stop| stop < below.start);
         let wanted = &stops[first..stops.partition_point(|&stop| stop < below.end)];

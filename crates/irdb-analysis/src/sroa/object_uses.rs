@@ -1,6 +1,6 @@
 //! Sorts every use of every object into slices that can be rewritten, and obstacles.
 //!
-//! An object without a blocker has no use that the survey has not listed. So no other code can
+//! An object without a blocker has no use that is not listed here. So no other code can
 //! reach it, on this thread or another, and its atomic loads and stores are plain ones.
 
 use std::ops::Range;
@@ -114,7 +114,7 @@ pub(super) struct Dependency {
     pub blocker: Blocker,
 }
 
-pub(super) struct Survey<'a> {
+pub(super) struct ObjectUses<'a> {
     pub body: &'a Body,
     pub cfg: &'a Cfg,
     pub addresses: &'a Addresses,
@@ -134,7 +134,7 @@ pub(super) struct Survey<'a> {
     picked_by_index: FxHashSet<ValueId>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ObjectUses<'a> {
     /// `is_followed` says of a spill whether `addresses` knows every load that gets the address back.
     pub fn new(
         body: &'a Body,
@@ -142,7 +142,7 @@ impl<'a> Survey<'a> {
         addresses: &'a Addresses,
         is_followed: impl Fn(InstId) -> bool,
     ) -> Self {
-        let mut survey = Survey {
+        let mut object_uses = ObjectUses {
             body,
             cfg,
             addresses,
@@ -158,32 +158,32 @@ impl<'a> Survey<'a> {
             picked_by_index: FxHashSet::default(),
         };
         if addresses.objects.is_empty() {
-            return survey;
+            return object_uses;
         }
-        survey.slices.reserve(body.insts.len() / 2);
+        object_uses.slices.reserve(body.insts.len() / 2);
         let mut setjmps = Vec::new();
         for inst in cfg.insts(body) {
             cancellation::poll();
             // Backwards, so that a copy's source is listed before its destination.
             for (nth, operand) in body.operands_of(inst).iter().enumerate().rev() {
                 if let Some(address) = addresses.of(operand.value)
-                    && let Err(reason) = survey.classify(inst, nth, address)
+                    && let Err(reason) = object_uses.classify(inst, nth, address)
                 {
-                    survey.block(address.object, inst, reason);
+                    object_uses.block(address.object, inst, reason);
                 }
             }
             match body[inst].op {
-                Op::Alloc(allocation) => survey.allocate(inst, allocation),
+                Op::Alloc(allocation) => object_uses.allocate(inst, allocation),
                 Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE) => setjmps.push(inst),
                 _ => {}
             }
         }
-        survey.block_unreachable_roots();
-        survey.judge_spills(is_followed);
-        survey.add_choices();
+        object_uses.block_unreachable_roots();
+        object_uses.judge_spills(is_followed);
+        object_uses.add_choices();
         // Last, because choices add writes.
-        survey.block_across_setjmp(&setjmps);
-        survey
+        object_uses.block_across_setjmp(&setjmps);
+        object_uses
     }
 
     /// Keeps the first obstacle that lasts. A call that needs the address may go with inlining.

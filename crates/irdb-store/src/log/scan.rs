@@ -1,4 +1,4 @@
-//! What one segment of a log holds. Segments are surveyed in parallel, and each is read once.
+//! What one segment of a log holds. Segments are scanned in parallel, and each is read once.
 
 use irdb_ir::Banner;
 
@@ -9,7 +9,7 @@ use crate::store::{File, Segment};
 /// The comment above the blocks of a loop that LLVM prints without their function.
 pub(super) const LOOP_MARK: &str = "; Loop:";
 
-pub(super) struct Survey {
+pub(super) struct SegmentScan {
     /// What comes before its function, in order.
     pub events: Vec<Event>,
     /// If it holds a function: the same for two dumps that differ only in layout, comments and the
@@ -25,8 +25,8 @@ pub(super) enum Event {
     LoneLoop,
 }
 
-impl Survey {
-    pub fn of(file: &File, segment: &Segment) -> Result<Survey> {
+impl SegmentScan {
+    pub fn of(file: &File, segment: &Segment) -> Result<SegmentScan> {
         let text = segment.read()?;
         let function = segment.piece.function.as_ref();
         let code_start = function.map_or(text.len(), |head| head.start as usize);
@@ -38,7 +38,7 @@ impl Survey {
                 events.push(Event::Banner(banner));
             }
         }
-        Ok(Survey {
+        Ok(SegmentScan {
             events,
             code_hash: function.map(|_| file.dialect().outline(&text).tokens_hash),
             holds_diff: function.is_none() && file.languages.holds_diff(&text),
