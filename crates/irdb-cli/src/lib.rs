@@ -56,7 +56,7 @@ fn execute(cli: Cli) -> Result<Outcome, Failure> {
         Command::Report(args) => irdb_report::run(&args, &cli.options),
         Command::History(args) => history::run(&args, &cli.options),
         Command::Completions { shell } => print_completions(shell),
-        Command::Lsp { .. } => irdb_lsp::run(&cli.options),
+        Command::Lsp(args) => irdb_lsp::run(&args, &cli.options),
     }
 }
 

@@ -1,21 +1,15 @@
-//! The call hierarchy. Any mention of a function counts as a call.
+//! The call hierarchy: the program's call graph, over all open documents.
 
-use irdb::{FunctionId, NameKind, Reach, Span};
+use irdb::{FunctionId, NameKind, Span};
+use irdb_driver::failure::unless_broken;
 use lsp_types::{
     CallHierarchyIncomingCall, CallHierarchyIncomingCallsParams, CallHierarchyItem,
     CallHierarchyOutgoingCall, CallHierarchyOutgoingCallsParams, CallHierarchyPrepareParams, Range,
     Uri,
 };
-use serde::Serialize;
 
 use super::context::{Answer, Context};
 use super::json::List;
-
-struct Call {
-    span: Span,
-    /// The caller or the callee, whichever was not asked about.
-    other: FunctionId,
-}
 
 impl Context {
     /// The function that is named under the cursor, or else the one around it.
@@ -23,80 +17,82 @@ impl Context {
         &self,
         params: CallHierarchyPrepareParams,
     ) -> Answer<Vec<CallHierarchyItem>> {
-        let place = params.text_document_position_params;
-        let (converter, mut position) = self.at(&place)?;
-        if let Some(name) = self.snapshot.name_at(converter.file, position)?
-            && name.kind == NameKind::Function
-            && let Some(definition) = self.snapshot.definition(converter.file, position)?
+        let (converter, position) = self.at(&params.text_document_position_params)?;
+        let file = converter.file;
+        let around = self.snapshot.function_at(file, position)?;
+        let mut function = around;
+        if self.snapshot.name_at(file, position)?.is_some_and(|it| it.kind == NameKind::Function)
+            && let Some(definition) = self.snapshot.definition(file, position)?
         {
-            position = definition.start;
+            function = self.snapshot.function_at(file, definition.start)?;
+            // This file only declares it, and another may define it.
+            if let Some(caller) = around.filter(|_| function.is_none()) {
+                let mut calls = self.calls_in(caller)?.into_iter();
+                let call = calls.find(|(span, _)| (span.start..=span.end).contains(&position));
+                function = call.map(|(_, callee)| callee);
+            }
         }
-        let Some(function) = self.snapshot.function_at(converter.file, position)? else {
-            return Ok(None);
-        };
-        Ok(Some(vec![self.item(&place.text_document.uri, function)?]))
+        let Some(function) = function else { return Ok(None) };
+        Ok(Some(vec![self.item(self.uri_of(function)?, function)?]))
     }
 
     pub fn callers(
         &self,
         params: CallHierarchyIncomingCallsParams,
     ) -> irdb::Result<List<CallHierarchyIncomingCall>> {
-        let converter = self.converter(&params.item.uri)?;
-        let name = converter.position(params.item.selection_range.start)?;
-        let mut calls = Vec::new();
-        for mention in self.snapshot.references(converter.file, name, Reach::File)? {
-            self.stop.check()?;
-            if !mention.is_definition
-                && let Some(caller) =
-                    self.snapshot.function_at(converter.file, mention.span.start)?
-            {
-                calls.push(Call { span: mention.span, other: caller });
-            }
+        let mut incoming = List::new();
+        let Some(function) = self.function_of(&params.item)? else { return Ok(incoming) };
+        let callers: Vec<_> = self.snapshot.inspect(function, |function| {
+            function.possible_callers().into_iter().map(|caller| caller.id()).collect()
+        })?;
+        for caller in callers {
+            let mut calls = self.calls_in(caller)?;
+            calls.retain(|&(_, callee)| callee == function);
+            incoming.push(&CallHierarchyIncomingCall {
+                from: self.item(self.uri_of(caller)?, caller)?,
+                from_ranges: self.ranges(caller, &calls)?,
+            });
         }
-        self.grouped(&params.item.uri, calls, |from, from_ranges| CallHierarchyIncomingCall {
-            from,
-            from_ranges,
-        })
+        Ok(incoming)
     }
 
+    /// In the order of their first calls.
     pub fn callees(
         &self,
         params: CallHierarchyOutgoingCallsParams,
     ) -> irdb::Result<List<CallHierarchyOutgoingCall>> {
-        let converter = self.converter(&params.item.uri)?;
-        let name = converter.position(params.item.selection_range.start)?;
-        let Some(function) = self.snapshot.function_at(converter.file, name)? else {
-            return Ok(List::new());
-        };
-        let mut calls = Vec::new();
-        for (span, callee) in self.snapshot.callees(function)? {
-            calls.push(Call { span, other: callee });
+        let mut outgoing = List::new();
+        let Some(function) = self.function_of(&params.item)? else { return Ok(outgoing) };
+        let mut calls = self.calls_in(function)?;
+        calls.sort_by_key(|&(span, callee)| (callee, span));
+        let mut groups: Vec<_> = calls.chunk_by(|one, other| one.1 == other.1).collect();
+        groups.sort_by_key(|calls| calls[0]);
+        for calls in groups {
+            let (_, callee) = calls[0];
+            outgoing.push(&CallHierarchyOutgoingCall {
+                to: self.item(self.uri_of(callee)?, callee)?,
+                from_ranges: self.ranges(function, calls)?,
+            });
         }
-        self.grouped(&params.item.uri, calls, |to, from_ranges| CallHierarchyOutgoingCall {
-            to,
-            from_ranges,
-        })
+        Ok(outgoing)
     }
 
-    /// One group for each function, in the order of their first calls.
-    fn grouped<T: Serialize>(
-        &self,
-        uri: &Uri,
-        mut calls: Vec<Call>,
-        group: fn(CallHierarchyItem, Vec<Range>) -> T,
-    ) -> irdb::Result<List<T>> {
-        let converter = self.converter(uri)?;
-        calls.sort_by_key(|call| (call.other, call.span));
-        let mut runs: Vec<_> = calls.chunk_by(|a, b| a.other == b.other).collect();
-        runs.sort_by_key(|run| run[0].span);
-        let mut groups = List::new();
-        for run in runs {
-            let mut ranges = Vec::new();
-            for call in run {
-                ranges.push(converter.range(call.span)?);
-            }
-            groups.push(&group(self.item(uri, run[0].other)?, ranges));
-        }
-        Ok(groups)
+    fn function_of(&self, item: &CallHierarchyItem) -> Answer<FunctionId> {
+        let converter = self.converter(&item.uri)?;
+        self.snapshot.function_at(converter.file, converter.position(item.selection_range.start)?)
+    }
+
+    fn calls_in(&self, function: FunctionId) -> irdb::Result<Vec<(Span, FunctionId)>> {
+        Ok(unless_broken(self.snapshot.callees(function))?.unwrap_or_default())
+    }
+
+    fn uri_of(&self, function: FunctionId) -> irdb::Result<&Uri> {
+        let open = self.files.iter().find(|open| open.file == function.file());
+        open.map(|open| &open.uri).ok_or(irdb::Error::Stale)
+    }
+
+    fn ranges(&self, caller: FunctionId, calls: &[(Span, FunctionId)]) -> irdb::Result<Vec<Range>> {
+        let converter = self.converter(self.uri_of(caller)?)?;
+        calls.iter().map(|&(span, _)| converter.range(span)).collect()
     }
 }

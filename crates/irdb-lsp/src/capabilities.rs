@@ -11,6 +11,9 @@ use super::actions::REWRITE;
 use super::client::{ActionForm, Client, is_set};
 use super::source::GO_TO_IR;
 
+const SOURCE_LANGUAGES: [&str; 7] =
+    ["c", "cpp", "cuda-cpp", "objective-c", "objective-cpp", "rust", "swift"];
+
 /// A feature that only IR has.
 struct Feature {
     /// Its name among the server's capabilities, and among the client's.
@@ -24,7 +27,8 @@ struct Feature {
 fn ir_features(params: &Value, client: Client) -> Vec<Feature> {
     let feature =
         |provider, name, options| Feature { provider, client_name: name, method: name, options };
-    let actions = json!({"codeActionKinds": ["refactor.rewrite"], "resolveProvider": true});
+    let actions =
+        json!({"codeActionKinds": ["refactor.rewrite", "quickfix"], "resolveProvider": true});
     let actions = (client.actions != ActionForm::Command).then_some(actions);
     let prepares = is_set(params, "/capabilities/textDocument/rename/prepareSupport");
     vec![
@@ -42,6 +46,15 @@ fn ir_features(params: &Value, client: Client) -> Vec<Feature> {
             ..feature("callHierarchyProvider", "callHierarchy", None)
         },
     ]
+}
+
+/// Other schemes are for such texts as Git's old version of a file.
+fn ir_selector() -> Value {
+    let mut filters = vec![json!({"scheme": "file", "pattern": "**/*.{ll,sil}"})];
+    for scheme in ["file", "untitled"] {
+        filters.extend(["llvm", "sil"].map(|it| json!({"scheme": scheme, "language": it})));
+    }
+    filters.into()
 }
 
 pub struct Offer {
@@ -62,6 +75,7 @@ pub fn offer(params: &Value, client: Client, serves_sources: bool) -> Offer {
     let mut commands = Vec::new();
     if serves_sources {
         capabilities["textDocumentSync"]["save"] = true.into();
+        capabilities["inlayHintProvider"] = json!({"resolveProvider": true});
         commands.push(GO_TO_IR);
     }
     if client.actions == ActionForm::Command {
@@ -78,8 +92,13 @@ pub fn offer(params: &Value, client: Client, serves_sources: bool) -> Offer {
             continue;
         }
         let mut options = options.unwrap_or(json!({}));
-        options["documentSelector"] =
-            json!([{"pattern": "**/*.{ll,sil}"}, {"language": "llvm"}, {"language": "sil"}]);
+        options["documentSelector"] = ir_selector();
+        // Findings on source files have a quick fix.
+        if method == "codeAction"
+            && let Some(selector) = options["documentSelector"].as_array_mut()
+        {
+            selector.extend(SOURCE_LANGUAGES.map(|it| json!({"scheme": "file", "language": it})));
+        }
         registrations.push(Registration {
             id: provider.into(),
             method: format!("textDocument/{method}"),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use irdb_project::{Kind, Settings};
 use serde_json::Value;
 
 use super::convert::Encoding;
@@ -38,26 +39,58 @@ pub enum Markup {
     Plain,
 }
 
-/// The option `ir`: the files and folders whose source files are served.
-pub struct IrPaths {
-    pub paths: Vec<PathBuf>,
-    /// Whether the option holds anything but a list of strings.
-    pub is_malformed: bool,
+/// Where the IR of source files comes from: the option `project`, or else `ir`.
+pub struct SourceOptions {
+    pub project: Option<PathBuf>,
+    pub ir: Vec<PathBuf>,
+    /// What is wrong with the options.
+    pub mistake: Option<&'static str>,
     /// Where relative paths start.
     pub workspace: PathBuf,
+    /// How the project is built.
+    pub settings: Settings,
 }
 
-impl IrPaths {
-    pub fn new(params: &Value) -> Option<IrPaths> {
-        let option = params.pointer("/initializationOptions/ir").filter(|ir| !ir.is_null())?;
-        let paths: Option<Vec<PathBuf>> = serde_json::from_value(option.clone()).ok();
+impl SourceOptions {
+    /// `None` if neither option is given.
+    pub fn new(params: &Value, settings: Settings) -> Option<SourceOptions> {
+        let options = params.get("initializationOptions")?;
+        let (project, ir) = (&options["project"], &options["ir"]);
+        if project.is_null() && ir.is_null() {
+            return None;
+        }
+        let paths = serde_json::from_value::<Option<Vec<PathBuf>>>(ir.clone());
+        let mistake = match (&paths, project) {
+            (Err(_), _) => Some("the option `ir` must be a list of paths"),
+            (Ok(Some(paths)), Value::String(_)) if !paths.is_empty() => {
+                Some("the option `ir` is ignored, since `project` is given")
+            }
+            (Ok(Some(paths)), _) if paths.iter().any(|path| Kind::of(path).is_some()) => {
+                Some("the option `ir` takes IR; name a project in the option `project`")
+            }
+            (_, Value::String(_) | Value::Null) => None,
+            _ => Some("the option `project` must be a path"),
+        };
         let folder = |pointer| file_path(&params.pointer(pointer)?.as_str()?.into());
         let workspace = folder("/workspaceFolders/0/uri").or_else(|| folder("/rootUri"));
-        Some(IrPaths {
-            is_malformed: paths.is_none(),
-            paths: paths.unwrap_or_default(),
+        let mut ir = paths.ok().flatten().unwrap_or_default();
+        ir.retain(|path| Kind::of(path).is_none());
+        Some(SourceOptions {
+            project: project.as_str().map(PathBuf::from),
+            ir,
+            mistake,
             workspace: workspace.unwrap_or(".".into()),
+            settings,
         })
+    }
+
+    /// What the builds' own databases leave of a budget.
+    pub fn budget_for_documents(&self, whole: usize) -> usize {
+        match self.project {
+            Some(_) => whole / 4,
+            None if self.ir.is_empty() => whole,
+            None => whole / 2,
+        }
     }
 }
 

@@ -163,12 +163,14 @@ impl Job {
     }
 }
 
+pub const NOT_CHECKED: &str = "not-checked";
+
 /// Stands where findings are missing, so that their absence is not taken for good news.
 pub fn not_checked(what: &str, why: &str, range: Range) -> Diagnostic {
     Diagnostic {
         range,
         severity: Some(DiagnosticSeverity::Error),
-        code: Some(Code::String("not-checked".into())),
+        code: Some(Code::String(NOT_CHECKED.into())),
         source: Some("irdb".into()),
         message: format!("{what} is not checked: {why}").into(),
         ..Diagnostic::default()
@@ -176,8 +178,13 @@ pub fn not_checked(what: &str, why: &str, range: Range) -> Diagnostic {
 }
 
 /// A finding's severity, code and message, at some place.
-pub fn bare_diagnostic(finding: &Finding, range: Range) -> Diagnostic {
-    let severity = match finding.severity {
+pub fn bare_diagnostic(
+    severity: Severity,
+    code: &str,
+    message: String,
+    range: Range,
+) -> Diagnostic {
+    let severity = match severity {
         Severity::Error => DiagnosticSeverity::Error,
         Severity::Warning => DiagnosticSeverity::Warning,
         _ => DiagnosticSeverity::Information,
@@ -185,18 +192,20 @@ pub fn bare_diagnostic(finding: &Finding, range: Range) -> Diagnostic {
     Diagnostic {
         range,
         severity: Some(severity),
-        code: Some(Code::String(finding.code.name().into())),
+        code: Some(Code::String(code.into())),
         source: Some("irdb".into()),
-        message: finding.message.clone().into(),
+        message: message.into(),
         ..Diagnostic::default()
     }
 }
 
 fn diagnostic(converter: &Converter<'_>, uri: &Uri, finding: Finding) -> irdb::Result<Diagnostic> {
-    let mut diagnostic = bare_diagnostic(&finding, converter.range(finding.span)?);
-    if let Some(source) = &finding.source {
-        diagnostic.message = format!("{} ({source})", finding.message).into();
-    }
+    let message = match &finding.source {
+        Some(source) => format!("{} ({source})", finding.message),
+        None => finding.message,
+    };
+    let range = converter.range(finding.span)?;
+    let mut diagnostic = bare_diagnostic(finding.severity, finding.code.name(), message, range);
     let related_information = diagnostic.related_information.insert(Vec::new());
     for related in finding.related {
         let location = match &related.file {

@@ -112,6 +112,11 @@ impl Document {
         self.published_version != Some(self.version)
     }
 
+    /// Whether the functions of an edit are yet to be checked.
+    pub fn is_edited(&self) -> bool {
+        !self.edited.is_empty()
+    }
+
     pub fn has_work(&self) -> bool {
         self.is_urgent() || !self.waiting.is_empty()
     }

@@ -33,26 +33,38 @@ use std::fmt::Display;
 
 use crossbeam_channel::{Receiver, select_biased};
 use irdb_driver::allocator;
+use irdb_driver::args::BuildArgs;
 use irdb_driver::{Failure, Options, Outcome};
+use irdb_project::Mode;
 use lsp_server::{ErrorCode, Message, Request};
 use lsp_types::{ExitNotification, InitializeRequest, Notification as _, Request as _};
 use serde_json::json;
 
-use self::client::{Client, IrPaths};
+use self::client::{Client, SourceOptions};
 use self::json::Json;
 use self::outbox::Outbox;
 use self::server::Server;
+
+// A documentation comment here would replace the summary in `--help`.
+#[derive(clap::Args)]
+pub struct LspArgs {
+    /// Some editors pass this. There is no other transport.
+    #[arg(long, hide = true)]
+    stdio: bool,
+    #[command(flatten)]
+    build: BuildArgs,
+}
 
 /// Serves the client on standard input and output, until it says `exit` or goes away.
 ///
 /// This is meant to be a process's whole work: it installs the logger if `IRDB_LOG` is set, turns
 /// huge pages off, and leaves its threads running.
-pub fn run(options: &Options) -> Result<Outcome, Failure> {
+pub fn run(args: &LspArgs, options: &Options) -> Result<Outcome, Failure> {
     log::start()?;
     allocator::use_small_pages();
     let (out, writer) = Outbox::start();
     let messages = incoming::start(out.clone());
-    let is_shut_down = serve(&messages, &out, options);
+    let is_shut_down = serve(&messages, &out, args, options);
     out.close();
     writer.join().map_err(|_| broken("the writer failed"))??;
     // The protocol asks for status 1 after an exit without a shutdown.
@@ -86,21 +98,26 @@ fn await_initialize(messages: &Receiver<Message>, out: &Outbox) -> Option<Reques
 }
 
 /// Runs until the client says `exit` or goes away. Returns whether it asked for a shutdown first.
-fn serve(messages: &Receiver<Message>, out: &Outbox, options: &Options) -> Result<bool, Failure> {
+fn serve(
+    messages: &Receiver<Message>,
+    out: &Outbox,
+    args: &LspArgs,
+    options: &Options,
+) -> Result<bool, Failure> {
     let Some(Request { id, params, .. }) = await_initialize(messages, out) else {
         return Ok(false);
     };
     let client = Client::new(&params);
-    let ir = IrPaths::new(&params);
-    tracing::info!(?client, serves_sources = ir.is_some(), "initialized");
-    let offer = capabilities::offer(&params, client, ir.is_some());
+    let sources = SourceOptions::new(&params, args.build.settings(Mode::Unoptimized, options.jobs));
+    tracing::info!(?client, serves_sources = sources.is_some(), "initialized");
+    let offer = capabilities::offer(&params, client, sources.is_some());
     let info = json!({"name": "irdb", "version": env!("CARGO_PKG_VERSION")});
     out.answer(&id, Json::of(&json!({"capabilities": offer.capabilities, "serverInfo": info})));
 
     let (events, inbox) = crossbeam_channel::unbounded();
     // This sender outlives the loop, which would spin on a closed channel.
     let (listener, news) = crossbeam_channel::unbounded();
-    let mut server = Server::new(client, ir, options, out.clone(), events, listener.clone())?;
+    let mut server = Server::new(client, sources, options, out.clone(), events, listener.clone())?;
     server.register_when_initialized(offer.registrations);
     loop {
         let alarm = server.alarm().map_or(crossbeam_channel::never(), crossbeam_channel::at);

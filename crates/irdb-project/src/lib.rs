@@ -145,9 +145,8 @@ impl Project {
     /// Compiles what is out of date. A part that does not compile is left out, and is no error.
     pub fn build(&self, settings: &Settings, on_progress: OnProgress<'_>) -> Result<Built, Error> {
         let out = self.build_folder(settings)?;
-        // Another irdb that builds the same project, in either mode, waits until this is dropped.
-        let lock = File::create(out.with_file_name("lock")).map_err(failed_at(&out))?;
-        lock.lock().map_err(failed_at(&out))?;
+        // Each mode has a lock of its own, so that findings never wait for an optimized build.
+        let _lock = lock(&out)?;
         match self.kind {
             Kind::Cargo => cargo::build(&self.manifest, &out, settings),
             Kind::CompileCommands => clang::build(&self.manifest, &out, settings, on_progress),
@@ -163,7 +162,7 @@ impl Project {
     }
 
     /// Makes a folder such as `~/.cache/irdb/lua-03f1c2d4/release`.
-    fn build_folder(&self, settings: &Settings) -> Result<PathBuf, Error> {
+    pub fn build_folder(&self, settings: &Settings) -> Result<PathBuf, Error> {
         let cache = match (&settings.cache_dir, dirs::cache_dir()) {
             (Some(chosen), _) => std::path::absolute(chosen).map_err(failed_at(chosen))?,
             (None, Some(all)) => all.join("irdb"),
@@ -183,6 +182,13 @@ impl Project {
         // Paths that tools report are compared with it, so it must have no `..`.
         folder.canonicalize().map_err(failed_at(&folder))
     }
+}
+
+/// Another irdb that locks the same folder waits until the result is dropped.
+fn lock(folder: &Path) -> Result<File, Error> {
+    let file = File::create(folder.with_extension("lock")).map_err(failed_at(folder))?;
+    file.lock().map_err(failed_at(folder))?;
+    Ok(file)
 }
 
 /// Whether a build may come to read a file, going by its name.

@@ -71,7 +71,7 @@ mod targets;
 mod view;
 mod workers;
 
-pub use database::{Change, Database, Model, Statistics};
+pub use database::{Change, Database, IndexedFile, Indexer, Model, Statistics};
 pub use edits::{Edits, Replacement};
 pub use engine::Retention;
 pub use findings::{Code, Finding, Related, Rule, Severity};

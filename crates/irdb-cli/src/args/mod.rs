@@ -100,9 +100,5 @@ Examples:
     )]
     Completions { shell: clap_complete::Shell },
     /// Run a language server on standard input and output
-    Lsp {
-        /// Some editors pass this. There is no other transport.
-        #[arg(long, hide = true)]
-        stdio: bool,
-    },
+    Lsp(irdb_lsp::LspArgs),
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Editor, range};
+use crate::{Editor, UNINIT, URI, range};
 
 /// So many functions that listing them far outlasts the reading of the next message.
 fn many_functions() -> String {
@@ -22,6 +22,25 @@ fn an_edit_ends_a_long_request() {
     editor.edit(range(1, 0, 1, 0), "  %a = add i8 %gone, 1\n");
     editor.expect(&[(1, "undefined-value")]);
     assert_eq!(editor.wait(|message| message["id"] == slow)["error"]["code"], -32801);
+}
+
+#[test]
+fn opening_a_large_document_holds_up_only_its_own_messages() {
+    let mut editor = Editor::with(UNINIT);
+    editor.expect(&[(2, "uninit-read")]);
+    editor.uri = "file:///project/large.ll";
+    editor.open(&many_functions());
+    editor.edit(range(1, 0, 1, 0), "  %a = add i8 %gone, 1\n");
+    let cancelled = editor.request("textDocument/hover", editor.params(0, 13));
+    editor.notify("$/cancelRequest", json!({"id": cancelled}));
+    let large = editor.request("textDocument/prepareRename", editor.params(4, 13));
+
+    editor.uri = URI;
+    editor.edit(range(2, 0, 2, 0), "\n");
+    editor.expect(&[(3, "uninit-read")]);
+    assert!(editor.skipped.iter().all(|message| message["id"] != large));
+    assert_eq!(editor.wait(|message| message["id"] == cancelled)["error"]["code"], -32800);
+    assert_eq!(editor.wait(|message| message["id"] == large)["result"], range(4, 12, 4, 15));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `irdb lsp`, as an editor sees it.
 
 mod load;
+mod projects;
 mod protocol;
 mod sources;
 
@@ -55,15 +56,17 @@ struct Editor {
 
 impl Editor {
     fn start(params: Value) -> Self {
-        let mut editor = Editor::spawn(&mut Command::new(env!("CARGO_BIN_EXE_irdb")));
-        editor.capabilities = editor.ask("initialize", params)["capabilities"].take();
-        editor.notify("initialized", json!({}));
-        editor
+        Editor::spawn(Command::new(env!("CARGO_BIN_EXE_irdb")).arg("lsp")).initialized(params)
+    }
+
+    fn initialized(mut self, params: Value) -> Self {
+        self.capabilities = self.ask("initialize", params)["capabilities"].take();
+        self.notify("initialized", json!({}));
+        self
     }
 
     fn spawn(command: &mut Command) -> Self {
-        let mut server =
-            command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (mut output, (sender, incoming)) =
             (BufReader::new(server.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
@@ -165,6 +168,13 @@ impl Editor {
         for edit in edit["changes"][self.uri].as_array().unwrap().iter().rev() {
             self.edit(edit["range"].clone(), edit["newText"].as_str().unwrap());
         }
+    }
+
+    /// Returns its message.
+    fn await_status(&mut self, state: &str) -> String {
+        let status =
+            self.wait(|it| it["method"] == "irdb/status" && it["params"]["state"] == state);
+        status["params"]["message"].as_str().unwrap().into()
     }
 
     /// Waits until the current version has these codes on these lines. A version may be published several times.
@@ -396,6 +406,35 @@ fn call_hierarchy() {
     );
     let outgoing = editor.ask("callHierarchy/outgoingCalls", json!({"item": incoming[0]["from"]}));
     assert_eq!(outgoing, json!([{"to": leaf, "fromRanges": calls}]));
+}
+
+#[test]
+fn call_hierarchy_follows_pointers_and_other_documents_but_no_mere_mention() {
+    let mut editor = Editor::with(
+        "declare void @leaf()
+define void @direct() {
+  call void @leaf()
+  ret void
+}
+define internal void @through(ptr %f) {
+  call void %f()
+  ret void
+}
+define void @passes() {
+  call void @through(ptr @leaf)
+  ret void
+}
+",
+    );
+    editor.uri = "file:///project/b.ll";
+    editor.open("define void @leaf() {\n  ret void\n}\n");
+    editor.uri = URI;
+    let leaf = editor.at("prepareCallHierarchy", 2, 14)[0].take();
+    assert_eq!(leaf["uri"], "file:///project/b.ll");
+    let incoming = editor.ask("callHierarchy/incomingCalls", json!({"item": leaf}));
+    assert_eq!(column(&incoming, "/from/name"), json!(["direct", "through"]));
+    let outgoing = editor.ask("callHierarchy/outgoingCalls", json!({"item": incoming[1]["from"]}));
+    assert_eq!(outgoing, json!([{"to": leaf, "fromRanges": [range(6, 12, 6, 14)]}]));
 }
 
 #[test]

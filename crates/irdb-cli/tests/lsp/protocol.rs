@@ -140,7 +140,7 @@ fn what_is_no_request_gets_its_error() {
 
 #[test]
 fn a_request_before_initialize_is_refused() {
-    let mut editor = Editor::spawn(&mut Command::new(env!("CARGO_BIN_EXE_irdb")));
+    let mut editor = Editor::spawn(Command::new(env!("CARGO_BIN_EXE_irdb")).arg("lsp"));
     assert_eq!(editor.response("workspace/symbol", json!({}))["error"]["code"], -32002);
     assert_eq!(editor.ask("initialize", json!({}))["serverInfo"]["name"], "irdb");
 }
@@ -211,7 +211,8 @@ fn a_change_that_cannot_be_applied_is_shown() {
 fn the_log_is_on_standard_error_when_asked_for() {
     let run = |setting: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_irdb"));
-        let mut editor = Editor::spawn(command.env("IRDB_LOG", setting).stderr(Stdio::piped()));
+        let mut editor =
+            Editor::spawn(command.arg("lsp").env("IRDB_LOG", setting).stderr(Stdio::piped()));
         editor.ask("initialize", json!({}));
         editor.open(UNINIT);
         editor.at("hover", 1, 3);

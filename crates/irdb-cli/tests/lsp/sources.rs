@@ -114,6 +114,13 @@ impl Editor {
         self.wait(|message| message["method"] == "workspace/inlayHint/refresh");
     }
 
+    fn await_out_of_date(&mut self) {
+        self.wait(|message| {
+            let text = message["params"]["diagnostics"][0]["message"].as_str();
+            text.is_some_and(|text| text.starts_with("(out of date) "))
+        });
+    }
+
     /// Each as its line, from 0, and its label.
     fn hints(&mut self) -> Vec<String> {
         let hints = self.at("inlayHint", 0, 0);
@@ -155,7 +162,7 @@ fn findings_hints_reasons_and_the_jump() {
     assert_eq!(locations.as_array().unwrap().len(), 1);
     let ir = fs::read_to_string(project.path("ir/app.ll")).unwrap();
     let header = ir.lines().position(|line| line.starts_with("define void @calls"));
-    assert_eq!(locations[0]["range"]["start"]["line"], json!(header));
+    assert_eq!(locations[0]["range"]["start"]["line"], json!(header.unwrap() + 1));
     let shown = editor.wait(|message| message["method"] == "window/showDocument");
     assert_eq!(shown["params"]["uri"], project.uri("ir/app.ll"));
 
@@ -174,7 +181,7 @@ fn marks_follow_edits_and_saves_until_the_next_build() {
 
         editor.edit(range(5, 0, 5, 0), "x");
         assert_eq!(editor.hinted_lines(), [1, 3, 4]);
-        editor.expect(&[]);
+        editor.expect(&[(5, "double-free")]);
         editor.edit(range(5, 0, 5, 1), "");
         editor.expect(&[(5, "double-free")]);
 
@@ -209,7 +216,7 @@ fn build_ends_after_a_later_save() {
 }
 
 #[test]
-fn source_that_changed_before_it_was_opened_gets_nothing() {
+fn source_that_changed_before_it_was_opened_keeps_marked_findings_and_gets_no_hints() {
     for has_checksums in [true, false] {
         let project = Project::built(SOURCE, has_checksums);
         let changed = format!("// new\n{SOURCE}");
@@ -218,7 +225,10 @@ fn source_that_changed_before_it_was_opened_gets_nothing() {
         file.set_modified(SystemTime::now() + Duration::from_secs(5)).unwrap();
         let mut editor = project.edit(&changed);
         assert!(editor.hints().is_empty());
-        editor.expect(&[]);
+        editor.await_out_of_date();
+        assert!(
+            editor.await_status("error").ends_with("my app.c has changed since it was compiled")
+        );
     }
 }
 
@@ -242,7 +252,8 @@ fn clean_build_is_followed_and_other_files_are_not_analysed_again() {
     assert_eq!(editor.wait(is_tally)["params"]["message"], "analysed 1 of 5 functions");
 
     fs::remove_dir_all(project.path("ir")).unwrap();
-    editor.expect(&[]);
+    editor.await_out_of_date();
+    assert!(editor.await_status("error").ends_with("ir does not exist"));
     assert!(editor.hints().is_empty());
     editor.skipped.clear();
     project.build(SOURCE);
@@ -271,4 +282,12 @@ fn features_of_ir_are_for_ir_alone() {
     {
         assert_eq!(editor.at(method, 1, 1), Value::Null, "{method}");
     }
+}
+
+#[test]
+fn ir_without_debug_information_is_told() {
+    let project = Project::built(SOURCE, true);
+    fs::write(project.path("ir/bare.ll"), UNINIT).unwrap();
+    let status = project.start(json!({})).await_status("error");
+    assert!(status.ends_with("bare.ll has no debug information; compile it with -g"), "{status}");
 }

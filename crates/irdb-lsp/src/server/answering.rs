@@ -92,7 +92,9 @@ impl Server {
         if let Some(request) = self.running.values_mut().find(|it| it.id.as_ref() == Some(id)) {
             request.id = None;
             request.interrupt();
-        } else if !self.sources.as_mut().is_some_and(|sources| sources.cancel(id)) {
+        } else if !self.cancel_deferred(id)
+            && !self.sources.as_mut().is_some_and(|sources| sources.cancel(id))
+        {
             return;
         }
         self.out.refuse(id, ErrorCode::RequestCanceled, "cancelled");

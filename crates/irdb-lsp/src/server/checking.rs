@@ -106,7 +106,8 @@ impl Server {
             self.db.enforce_budget();
         }
         let unfinished = self.documents.values().filter(|document| document.has_work());
-        let Some(document) = unfinished.max_by_key(|document| document.is_urgent()) else { return };
+        let next = unfinished.max_by_key(|document| (document.is_edited(), document.is_urgent()));
+        let Some(document) = next else { return };
         let is_held_by_budget = !self.running.is_empty() && self.db.is_over_budget();
         if !document.is_urgent() && (is_held_by_budget || self.checker.rests_until.is_some()) {
             return;

@@ -2,9 +2,10 @@
 
 mod answering;
 mod checking;
+mod opening;
 mod sync;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::time::Instant;
 
@@ -17,14 +18,15 @@ use lsp_types::{
     CancelNotification, DidChangeTextDocumentNotification, DidCloseTextDocumentNotification,
     DidCloseTextDocumentParams, DidOpenTextDocumentNotification, DidSaveTextDocumentNotification,
     DidSaveTextDocumentParams, ExitNotification, InitializedNotification, Notification as _,
-    Registration, RegistrationParams, RegistrationRequest,
+    Registration, RegistrationParams, RegistrationRequest, Uri,
 };
 use serde_json::Value;
 
 use self::answering::{Running, Ticket};
 use self::checking::Checker;
+use self::opening::Indexed;
 use self::sync::Lost;
-use super::client::{Client, IrPaths};
+use super::client::{Client, SourceOptions};
 use super::diagnostics::Batch;
 use super::document::Document;
 use super::guard::catch_panic;
@@ -37,6 +39,7 @@ use super::source::{News, Sources};
 pub enum Event {
     Analysed(Batch),
     Answered(Ticket, Result<Json, Refusal>),
+    Indexed(Uri, Result<Box<Indexed>, String>),
 }
 
 pub struct Server {
@@ -49,7 +52,11 @@ pub struct Server {
     documents: HashMap<String, Document>,
     /// By URI, the documents whose text is not known.
     lost: HashMap<String, Lost>,
-    /// The open source files, if the client named the IR to serve them from.
+    /// The URIs of the documents that are being indexed.
+    opening: HashSet<String>,
+    /// The messages that wait for those, in order.
+    deferred: Vec<Message>,
+    /// The source files, if the client named a project or the IR to serve them from.
     sources: Option<Sources>,
     /// Requests that other threads are answering.
     running: HashMap<Ticket, Running>,
@@ -69,7 +76,7 @@ fn parse<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, Failure> {
 impl Server {
     pub fn new(
         client: Client,
-        ir: Option<IrPaths>,
+        given: Option<SourceOptions>,
         options: &Options,
         out: Outbox,
         events: Sender<Event>,
@@ -77,13 +84,9 @@ impl Server {
     ) -> Result<Self, Failure> {
         let mut budget = options.memory;
         let mut sources = None;
-        if let Some(ir) = ir {
-            // The build has a database of its own.
-            if !ir.paths.is_empty() {
-                budget /= 2;
-            }
-            let db = options.setup.database(budget);
-            sources = Some(Sources::start(ir, client, db, out.clone(), listener)?);
+        if let Some(given) = given {
+            budget = given.budget_for_documents(budget);
+            sources = Some(Sources::start(&given, options, client, out.clone(), listener)?);
         }
         Ok(Server {
             db: options.setup.database(budget),
@@ -94,6 +97,8 @@ impl Server {
             events,
             documents: HashMap::new(),
             lost: HashMap::new(),
+            opening: HashSet::new(),
+            deferred: Vec::new(),
             sources,
             running: HashMap::new(),
             last_ticket: Ticket::default(),
@@ -115,6 +120,7 @@ impl Server {
     pub fn message(&mut self, message: Message) -> ControlFlow<()> {
         self.checker.note_activity();
         match message {
+            _ if self.must_wait(&message) => self.deferred.push(message),
             Message::Request(request) => self.request(request),
             Message::Notification(note) if note.method == ExitNotification::METHOD.as_str() => {
                 return ControlFlow::Break(());
@@ -156,7 +162,7 @@ impl Server {
             }
             DidSaveTextDocumentNotification::METHOD => {
                 let params: DidSaveTextDocumentParams = parse(params)?;
-                if let Some(sources) = &self.sources {
+                if let Some(sources) = &mut self.sources {
                     sources.save(&params.text_document.uri);
                 }
             }
@@ -183,6 +189,7 @@ impl Server {
         match event {
             Event::Answered(ticket, result) => self.answered(ticket, result),
             Event::Analysed(batch) => self.accept(batch),
+            Event::Indexed(uri, indexed) => self.finish_opening(uri, indexed),
         }
     }
 

@@ -2,20 +2,18 @@
 
 use irdb_driver::failure::Failure;
 use lsp_types::{
-    DidChangeTextDocumentNotification, DidOpenTextDocumentNotification, DidOpenTextDocumentParams,
-    Notification as _, PublishDiagnosticsNotification, PublishDiagnosticsParams, Range,
-    TextDocumentItem, Uri,
+    DidChangeTextDocumentNotification, DidOpenTextDocumentNotification, Notification as _,
+    PublishDiagnosticsNotification, PublishDiagnosticsParams, Range, TextDocumentItem, Uri,
 };
 use serde_json::Value;
 
 use super::Server;
+use super::opening::Indexed;
 use crate::changes::{DidChange, TextChange};
 use crate::convert::Converter;
 use crate::diagnostics::not_checked;
-use crate::document::Document;
 use crate::guard::catch_panic;
 use crate::line_ends::LineEnds;
-use crate::source::is_source;
 
 /// A document that the server could not open, or that missed a change. Any answer about it might be
 /// for other text than the editor's, so there is none until the whole text comes again.
@@ -26,7 +24,7 @@ pub struct Lost {
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+pub enum Kind {
     Ir,
     Source,
 }
@@ -47,30 +45,17 @@ impl Lost {
 }
 
 impl Server {
-    pub(super) fn open(&mut self, params: DidOpenTextDocumentParams) -> irdb::Result<()> {
-        let item = params.text_document;
-        let kind = if is_source(&item) { Kind::Source } else { Kind::Ir };
-        self.open_as(kind, item)
-    }
-
-    fn open_as(&mut self, kind: Kind, item: TextDocumentItem) -> irdb::Result<()> {
+    pub(super) fn open_as(&mut self, kind: Kind, item: TextDocumentItem) -> irdb::Result<()> {
         self.close(&item.uri)?;
         if let (Kind::Source, Some(sources)) = (kind, &mut self.sources) {
             sources.open(item);
             return Ok(());
         }
-        self.interrupt();
-        let (line_ends, text) = LineEnds::of(&item.text);
-        let file = self.db.add_text(item.uri.as_ref(), &text)?;
-        let document = Document::new(item.uri, file, item.version, line_ends, self.out.clone());
-        self.documents.insert(document.uri.to_string(), document);
-        self.recheck_all()?;
-        let files: Vec<_> = self.documents.values().map(|document| document.file).collect();
-        self.db.link(&files)
+        self.add(Indexed::new(&self.db.indexer(), item)?)
     }
 
     /// For when calls may now go elsewhere.
-    fn recheck_all(&mut self) -> irdb::Result<()> {
+    pub(super) fn recheck_all(&mut self) -> irdb::Result<()> {
         for document in self.documents.values_mut() {
             document.recheck_all(&self.db.read())?;
         }

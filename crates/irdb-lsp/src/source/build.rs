@@ -1,6 +1,7 @@
 //! The IR that a build has left on disk, as one program, and the source files that it came from.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -18,6 +19,8 @@ pub struct Build {
     /// Where relative source paths may start.
     workspace: PathBuf,
     units: BTreeMap<PathBuf, Unit>,
+    /// The sources of all units, by the last part of their path.
+    by_name: HashMap<OsString, Vec<Arc<Listed>>>,
     costs: Option<Arc<ProgramCosts>>,
 }
 
@@ -25,10 +28,12 @@ pub struct Build {
 struct Unit {
     file: FileId,
     /// By the path that the debug information gives.
-    sources: BTreeMap<PathBuf, Listed>,
+    sources: BTreeMap<PathBuf, Arc<Listed>>,
 }
 
 struct Listed {
+    file: FileId,
+    recorded: PathBuf,
     /// `None` if no such file is on this machine.
     found_at: Option<PathBuf>,
     evidence: Evidence,
@@ -46,17 +51,47 @@ pub struct Origin {
 #[derive(Default)]
 pub struct Origins {
     pub known: Vec<Origin>,
-    /// Whether some was compiled from a text that cannot be found.
-    pub has_unknown: bool,
+    /// What was compiled from a text that cannot be found.
+    pub unknown: Vec<Origin>,
 }
 
 impl Build {
     pub fn new(workspace: PathBuf, db: Database) -> Build {
-        Build { db, versions: Versions::default(), workspace, units: BTreeMap::new(), costs: None }
+        Build {
+            db,
+            versions: Versions::default(),
+            workspace,
+            units: BTreeMap::new(),
+            by_name: HashMap::new(),
+            costs: None,
+        }
     }
 
     pub fn file_count(&self) -> usize {
         self.units.len()
+    }
+
+    /// The source files under a folder that some IR names.
+    pub fn sources_under(&self, folder: &Path) -> BTreeSet<&PathBuf> {
+        let found = self.by_name.values().flatten().filter_map(|listed| listed.found_at.as_ref());
+        found.filter(|path| path.starts_with(folder)).collect()
+    }
+
+    pub fn path_of(&self, file: FileId) -> Option<&PathBuf> {
+        self.units.iter().find(|(_, unit)| unit.file == file).map(|(path, _)| path)
+    }
+
+    /// Whether a file of IR is loaded, and can be traced to its source.
+    pub fn has_unit(&self, path: &Path) -> bool {
+        self.units.get(path).is_some_and(|unit| !unit.sources.is_empty())
+    }
+
+    /// The files of IR that have code, but name no source.
+    pub fn without_debug_information(&self) -> Vec<&PathBuf> {
+        let has_code = |file| self.db.read().functions(file).is_ok_and(|all| !all.is_empty());
+        let units = self.units.iter();
+        let bare = units.filter(|(_, unit)| unit.sources.is_empty() && has_code(unit.file));
+        bare.map(|(path, _)| path).collect()
     }
 
     /// Reads the files that were written, and closes those that are gone. Returns why some could not be read.
@@ -94,6 +129,12 @@ impl Build {
                 .extend(opened.and_then(|file| self.add(path, file, built_at, &mut places)).err());
         }
         errors.extend(self.db.link(&self.files()).err());
+        self.by_name.clear();
+        for listed in self.units.values().flat_map(|unit| unit.sources.values()) {
+            let path = listed.found_at.as_ref().unwrap_or(&listed.recorded);
+            let name = path.file_name().unwrap_or_default();
+            self.by_name.entry(name.into()).or_default().push(Arc::clone(listed));
+        }
         let sources = self.units.values().flat_map(|unit| unit.sources.values());
         let current: HashSet<_> = sources.map(|listed| &listed.evidence).collect();
         self.versions.retain(|evidence| current.contains(evidence));
@@ -120,7 +161,8 @@ impl Build {
                 folders.find_map(|folder| existing(&folder.join(&source.path)))
             };
             let evidence = source.checksum.map_or(Evidence::BuiltAt(built_at), Evidence::Checksum);
-            sources.insert(source.path, Listed { found_at, evidence });
+            let listed = Listed { file, recorded: source.path.clone(), found_at, evidence };
+            sources.insert(source.path, Arc::new(listed));
         }
         self.units.insert(path, Unit { file, sources });
         Ok(())
@@ -142,19 +184,21 @@ impl Build {
     /// is taken for the file that has its checksum.
     pub fn origins(&mut self, path: &Path) -> Origins {
         let mut origins = Origins::default();
-        for unit in self.units.values() {
-            for (recorded, listed) in &unit.sources {
-                let is_named = listed.found_at.as_deref() == Some(path);
-                if !is_named && !listed.may_have_moved_to(recorded, path) {
-                    continue;
-                }
-                match self.versions.find(path, &listed.evidence) {
-                    Some(source) => {
-                        let recorded = recorded.clone();
-                        origins.known.push(Origin { file: unit.file, recorded, source });
-                    }
-                    None => origins.has_unknown |= is_named,
-                }
+        let unknown = Arc::new(Compiled::unknown(path));
+        let names = [path.file_name().unwrap_or_default(), OsStr::new("<stdin>")];
+        for listed in names.into_iter().filter_map(|name| self.by_name.get(name)).flatten() {
+            let is_named = listed.found_at.as_deref() == Some(path);
+            let may_have_moved =
+                listed.found_at.is_none() && matches!(listed.evidence, Evidence::Checksum(_));
+            if !is_named && !may_have_moved {
+                continue;
+            }
+            let origin =
+                |source| Origin { file: listed.file, recorded: listed.recorded.clone(), source };
+            match self.versions.find(path, &listed.evidence) {
+                Some(source) => origins.known.push(origin(source)),
+                None if is_named => origins.unknown.push(origin(Arc::clone(&unknown))),
+                None => {}
             }
         }
         origins
@@ -165,15 +209,6 @@ impl Build {
         let listed =
             self.units.values().find(|unit| unit.file == file)?.sources.get(&frame.path())?;
         self.versions.find(listed.found_at.as_ref()?, &listed.evidence)
-    }
-}
-
-impl Listed {
-    fn may_have_moved_to(&self, recorded: &Path, path: &Path) -> bool {
-        let is_nameless = recorded.ends_with("<stdin>");
-        self.found_at.is_none()
-            && matches!(self.evidence, Evidence::Checksum(_))
-            && (is_nameless || recorded.file_name() == path.file_name())
     }
 }
 

@@ -1,4 +1,4 @@
-//! An open source file: its text now, and what is known about the texts that were compiled.
+//! A source file: its text now, and what is known about the texts that were compiled.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use lsp_types::{Diagnostic, InlayHint, Position, Range, TextDocumentItem, Uri};
 use crate::changes::TextChange;
 
 use super::align::Alignment;
-use super::marks::{Hints, Place, SourceFinding};
+use super::marks::{Hints, Place};
 use super::text::{Buffer, width, word_at};
 use super::versions::Compiled;
 use crate::convert::Encoding;
@@ -22,12 +22,9 @@ pub struct SourceDocument {
     pub path: PathBuf,
     pub version: i32,
     encoding: Encoding,
-    buffer: Buffer,
-    /// Each is `None` until the first survey has got that far.
+    pub buffer: Buffer,
+    /// `None` until the first survey has got that far.
     pub hints: Option<Vec<Hints>>,
-    pub findings: Option<Vec<SourceFinding>>,
-    /// Why the last survey gave no findings.
-    pub failure: Option<String>,
     /// From each compiled text that was asked about to the buffer as it is now.
     alignments: RefCell<Vec<(Arc<Compiled>, Alignment)>>,
     pub published: Option<Published>,
@@ -48,8 +45,6 @@ impl SourceDocument {
             encoding,
             buffer: Buffer::new(&item.text),
             hints: None,
-            findings: None,
-            failure: None,
             alignments: RefCell::default(),
             published: None,
         }
@@ -57,6 +52,11 @@ impl SourceDocument {
 
     pub fn text(&self) -> String {
         self.buffer.text()
+    }
+
+    /// Whether it is that text.
+    pub fn is(&self, text: &Compiled) -> bool {
+        text.lines == self.buffer.hashes()
     }
 
     pub fn edit(&mut self, change: &TextChange) {
@@ -86,15 +86,35 @@ impl SourceDocument {
     /// Where a place in this file is now, unless its line was edited.
     pub fn range(&self, place: &Place) -> Option<Range> {
         let number = self.aligned(&place.source, |alignment| alignment.new_line(place.line))?;
+        Some(self.word(number, place.column))
+    }
+
+    /// The same, or else the line that has taken its place between the nearest unchanged ones.
+    pub fn nearest_range(&self, place: &Place) -> Range {
+        if let Some(range) = self.range(place) {
+            return range;
+        }
+        let number = self.aligned(&place.source, |alignment| {
+            let moved = |old| Some((old, alignment.new_line(old)?));
+            let known = place.source.lines.len();
+            let (old, new) = (0..place.line.min(known)).rev().find_map(moved).unwrap_or((0, 0));
+            let end = (place.line..known).find_map(moved);
+            let end = end.map_or(self.buffer.hashes().len(), |(_, new)| new);
+            (new + place.line - old).min(end.saturating_sub(1))
+        });
+        self.word(number, None)
+    }
+
+    fn word(&self, number: usize, column: Option<usize>) -> Range {
         let line = self.buffer.line(number);
-        let mut byte = place.column;
+        let mut byte = column;
         // rustc counts columns in characters, where clang and swiftc count bytes.
         if self.path.extension().is_some_and(|extension| extension == "rs") {
             byte = byte.and_then(|column| line.char_indices().nth(column)).map(|(at, _)| at);
         }
         let word = word_at(line, byte);
         let position = |at: usize| Position::new(number as u32, width(&line[..at], self.encoding));
-        Some(Range::new(position(word.start), position(word.end)))
+        Range::new(position(word.start), position(word.end))
     }
 
     /// What a line of the buffer was, in each text that was compiled with it.
@@ -126,7 +146,9 @@ impl SourceDocument {
         let mut inlay_hints = Vec::new();
         for (line, costs) in by_line {
             let end = Position::new(line as u32, width(self.buffer.line(line), self.encoding));
-            inlay_hints.push(inlay_hint(end, costs.label()));
+            // Resolving a hint is a request about its document.
+            let data = Some(serde_json::json!({"uri": self.uri}));
+            inlay_hints.push(InlayHint { data, ..inlay_hint(end, costs.label()) });
         }
         inlay_hints
     }

@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use irdb::{FunctionId, Snapshot};
+use irdb::facts::CostKind;
+use irdb::ranking::{Charge, ProgramCosts};
+use irdb::{FunctionId, InstructionKind, Snapshot, Span};
 use irdb_driver::failure::unless_broken;
 use irdb_driver::words::short_number;
 use lsp_types::{Hover, Location};
 
 use super::build::{Build, Origin};
 use super::marks::{LineCosts, Place, is_hinted};
-use super::survey::places_in;
 use crate::client::Markup;
 use crate::convert::{Converter, Encoding};
 use crate::guard::Stop;
@@ -28,6 +29,26 @@ struct Holder {
     origin: Origin,
     /// From 0, in the text that the function was compiled from.
     line: usize,
+}
+
+impl Holder {
+    /// The line's hinted costs, each with the line's place among its frames.
+    fn charges(
+        &self,
+        snapshot: &Snapshot,
+        costs: &ProgramCosts,
+    ) -> irdb::Result<Vec<(Charge, usize)>> {
+        let mut own = Vec::new();
+        for charge in unless_broken(costs.charges(snapshot, self.function))?.unwrap_or_default() {
+            let nth = charge.frames.iter().position(|frame| {
+                frame.line as usize == self.line + 1 && frame.path() == self.origin.recorded
+            });
+            if let Some(nth) = nth.filter(|_| is_hinted(charge.estimate.kind)) {
+                own.push((charge, nth));
+            }
+        }
+        Ok(own)
+    }
 }
 
 /// `places` has the line in each version of its file.
@@ -63,24 +84,26 @@ pub fn reasons(
     let mut card = Card::new(markup);
     let mut said = HashSet::new();
     let mut explained = 0;
-    for Holder { function, origin, line } in holders {
+    for holder in holders {
         stop.check()?;
-        for charge in unless_broken(costs.charges(&snapshot, function))?.unwrap_or_default() {
+        for (mut charge, nth) in holder.charges(&snapshot, &costs)? {
             stop.check()?;
-            let own = places_in(std::slice::from_ref(&origin), origin.file, &charge.frames);
-            if !is_hinted(charge.estimate.kind) || own.iter().all(|place| place.line != line) {
-                continue;
-            }
             if said.len() == MAX_REASONS || explained == MAX_EXPLAINED {
                 card.add("More", "other instructions cost on this line too; `irdb top` lists them");
                 return Ok(card.into_hover(None));
             }
             explained += 1;
+            // The reason then starts from what this line calls, even if that was inlined.
+            charge.charged = Some(nth);
             let row = costs.explain(&snapshot, &charge)?;
             let mut alone = LineCosts::default();
             alone.add(&charge.estimate);
-            if said.insert((alone.label(), row.cost.why.clone())) {
-                card.add(&alone.label(), &row.cost.why);
+            let mut why = row.cost.why;
+            if let Some(name) = called_by_line(&charge, nth).filter(|name| !why.contains(name)) {
+                why = format!("in `{name}`; {why}");
+            }
+            if said.insert((alone.label(), why.clone())) {
+                card.add(&alone.label(), &why);
                 let runs = short_number(charge.estimate.freq);
                 card.add_remark(&format!("×{runs} for each call of {}", row.demangled));
             }
@@ -89,7 +112,15 @@ pub fn reasons(
     Ok(card.into_hover(None))
 }
 
-/// The line's first stretch of instructions in each function.
+/// The last name of what the nth frame's line calls for this cost, inlined or not.
+fn called_by_line(charge: &Charge, nth: usize) -> Option<&str> {
+    let inlined = charge.frames[..nth].last().and_then(|frame| frame.function.as_deref());
+    let name = inlined.or(charge.via.first().map(String::as_str))?;
+    name.split(['<', '(']).next()?.rsplit("::").next()
+}
+
+/// The instructions that cost, one in each function. A line that costs nothing gives its first
+/// stretch of code in each.
 pub fn locations(
     build: &mut Build,
     places: &[Place],
@@ -97,38 +128,74 @@ pub fn locations(
     stop: &Stop,
 ) -> irdb::Result<Vec<Location>> {
     let holders = holders(build, places, stop)?;
+    let costs = build.costs()?;
     let snapshot = build.db.read();
-    let mut locations = Vec::new();
+    let mut costly = Vec::new();
+    let mut others = Vec::new();
     for holder in holders {
         stop.check()?;
-        locations.extend(unless_broken(location(&snapshot, &holder, encoding))?.flatten());
-        if locations.len() == MAX_LOCATIONS {
+        if let Some(span) = costliest(&snapshot, &costs, &holder)? {
+            costly.extend(location(&snapshot, &holder, span, encoding)?);
+        } else if costly.is_empty()
+            && others.len() < MAX_LOCATIONS
+            && let Some(span) = unless_broken(first_stretch(&snapshot, &holder))?.flatten()
+        {
+            others.extend(location(&snapshot, &holder, span, encoding)?);
+        }
+        if costly.len() == MAX_LOCATIONS {
             break;
         }
     }
-    Ok(locations)
+    Ok(if costly.is_empty() { others } else { costly })
 }
 
-fn location(
+/// The line's first allocation, or else its first other cost.
+fn costliest(
     snapshot: &Snapshot,
+    costs: &ProgramCosts,
     holder: &Holder,
-    encoding: Encoding,
-) -> irdb::Result<Option<Location>> {
+) -> irdb::Result<Option<Span>> {
+    let charges = holder.charges(snapshot, costs)?;
+    let first = charges.iter().min_by_key(|(charge, _)| charge.estimate.kind != CostKind::Heap);
+    let Some((charge, _)) = first else { return Ok(None) };
+    snapshot.inspect(holder.function, |it| Some(it.instruction(charge.instruction)?.span()))
+}
+
+/// Debug records and other annotations are not code.
+fn first_stretch(snapshot: &Snapshot, holder: &Holder) -> irdb::Result<Option<Span>> {
     let Holder { function, origin, line } = holder;
-    let path = Path::new(snapshot.file_name(origin.file)?);
-    // An editor has no text to show for bitcode.
-    if path.extension().is_some_and(|extension| extension == "bc") {
+    let recorded = origin.recorded.to_string_lossy();
+    let mut spans = snapshot.compiled_from(*function, &recorded, *line as u32 + 1)?;
+    if spans.is_empty() {
         return Ok(None);
     }
-    let recorded = origin.recorded.to_string_lossy();
-    let mut spans = snapshot.compiled_from(*function, &recorded, *line as u32 + 1)?.into_iter();
-    let Some(mut stretch) = spans.next() else { return Ok(None) };
-    for span in spans {
+    let annotations: HashSet<_> = snapshot.inspect(*function, |function| {
+        let all = function.instructions();
+        all.filter(|it| it.kind() == InstructionKind::Annotation).map(|it| it.span()).collect()
+    })?;
+    spans.retain(|span| !annotations.contains(span));
+    let Some((&(mut stretch), rest)) = spans.split_first() else { return Ok(None) };
+    for span in rest {
         if span.start.line > stretch.end.line + 1 {
             break;
         }
         stretch.end = span.end;
     }
-    let range = Converter::new(snapshot, origin.file, encoding).range(stretch)?;
+    Ok(Some(stretch))
+}
+
+fn location(
+    snapshot: &Snapshot,
+    holder: &Holder,
+    span: Span,
+    encoding: Encoding,
+) -> irdb::Result<Option<Location>> {
+    let file = holder.origin.file;
+    let path = Path::new(snapshot.file_name(file)?);
+    // An editor has no text to show for bitcode.
+    if path.extension().is_some_and(|extension| extension == "bc") {
+        return Ok(None);
+    }
+    let range = Converter::new(snapshot, file, encoding).range(span)?;
     Ok(file_uri(path).map(|uri| Location::new(uri, range)))
 }

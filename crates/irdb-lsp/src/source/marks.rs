@@ -1,17 +1,19 @@
 //! What the IR says about the lines of one source file, as plain data.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use irdb::facts::{CostEstimate, CostKind};
-use irdb::{Finding, Frame};
+use irdb::{Frame, Severity};
+use serde::{Deserialize, Serialize};
 
 use super::versions::Compiled;
 
 /// A place in a text that was compiled.
-#[derive(Clone)]
-pub struct Place {
-    pub source: Arc<Compiled>,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Place<S = Arc<Compiled>> {
+    pub source: S,
     /// From 0.
     pub line: usize,
     /// From 0, in the compiler's units.
@@ -26,17 +28,73 @@ impl Place {
     }
 }
 
-#[derive(Clone)]
-pub struct SourceFinding {
-    pub finding: Finding,
-    pub place: Place,
-    pub steps: Vec<Step>,
+/// What checking one source file gave.
+#[derive(Default)]
+pub struct Checked {
+    pub findings: Vec<SourceFinding>,
+    /// The versions of the file that there is IR of.
+    pub texts: Vec<Arc<Compiled>>,
+    /// Why it could not be checked.
+    pub failure: Option<String>,
 }
 
-#[derive(Clone)]
-pub struct Step {
-    pub place: Place,
+impl Checked {
+    pub fn is_clean(&self) -> bool {
+        self.findings.is_empty() && self.failure.is_none()
+    }
+}
+
+/// `S` stands for a compiled text.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SourceFinding<S = Arc<Compiled>> {
+    pub severity: Severity,
+    pub code: String,
     pub message: String,
+    pub place: Place<S>,
+    pub steps: Vec<Step<S>>,
+    /// The files of IR that its path goes through.
+    pub units: Vec<PathBuf>,
+    /// Whether it is from an earlier build, and the last could neither confirm nor refute it.
+    pub is_earlier: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Step<S = Arc<Compiled>> {
+    pub place: Place<S>,
+    pub message: String,
+}
+
+impl SourceFinding {
+    /// Whether it has another's code, on a line with the same text.
+    pub fn repeats(&self, other: &SourceFinding) -> bool {
+        let text = |place: &Place| place.source.lines.get(place.line).copied();
+        self.code == other.code && text(&self.place) == text(&other.place)
+    }
+}
+
+impl<S> SourceFinding<S> {
+    /// The same, with something else for each text.
+    pub fn with_sources<T>(
+        &self,
+        mut convert: impl FnMut(&S) -> Option<T>,
+    ) -> Option<SourceFinding<T>> {
+        let mut moved = |place: &Place<S>| {
+            Some(Place { source: convert(&place.source)?, line: place.line, column: place.column })
+        };
+        let mut steps = Vec::new();
+        for step in &self.steps {
+            steps.push(Step { place: moved(&step.place)?, message: step.message.clone() });
+        }
+        Some(SourceFinding {
+            severity: self.severity,
+            code: self.code.clone(),
+            message: self.message.clone(),
+            place: moved(&self.place)?,
+            steps,
+            units: self.units.clone(),
+            is_earlier: self.is_earlier,
+        })
+    }
 }
 
 /// The costs on the lines of one version of a file.

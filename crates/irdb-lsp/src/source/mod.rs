@@ -1,16 +1,21 @@
-//! Serves the source files that the IR in `initializationOptions.ir` was compiled from.
+//! Serves the source files of a project that the server builds, or of IR that the user's build writes.
 //!
-//! A [worker](worker) follows the build, and hands over each open file's hints and findings as plain
+//! A [worker](worker) follows the build, and hands over each file's hints and findings as plain
 //! data, on the lines of [the text that was compiled](versions). This thread [aligns](align) that text
 //! with the editor's. So an edit never reaches the database, and a hint never waits for it.
 
 mod align;
 mod build;
 mod document;
+mod feed;
+mod history;
+mod ignore;
 mod line;
 mod marks;
+mod pipeline;
 mod publish;
 mod requests;
+mod status;
 mod survey;
 mod text;
 mod versions;
@@ -21,26 +26,26 @@ use std::path::{Path, PathBuf};
 
 use crossbeam_channel::Sender;
 use irdb::render::plain;
+use irdb_driver::{Failure, Options};
+use irdb_project::watcher::resolved;
 use lsp_server::{Request, RequestId};
 use lsp_types::{
     InlayHintRefreshRequest, LogMessageNotification, LogMessageParams, MessageType,
-    PublishDiagnosticsNotification, PublishDiagnosticsParams, TextDocumentItem, Uri,
+    TextDocumentItem, Uri,
 };
 
-use self::build::Build;
-use self::document::{Published, SourceDocument};
+use self::document::SourceDocument;
+use self::marks::{Checked, Hints};
+use self::pipeline::{Factory, Pipeline};
 pub use self::requests::GO_TO_IR;
-use self::survey::Progress;
+use self::requests::Pending;
+use self::status::Status;
 pub use self::worker::News;
-use self::worker::{Order, Worker};
-use super::client::{Client, IrPaths};
-use super::guard::Stop;
-use super::outbox::Outbox;
-use super::uri::{file_path, path_of};
+use self::worker::{Order, Role};
 use crate::changes::DidChange;
-use irdb_driver::failure::Failure;
-use irdb_project::Kind;
-use irdb_project::watcher::{Root, Watcher, resolved};
+use crate::client::{Client, SourceOptions};
+use crate::outbox::Outbox;
+use crate::uri::{file_path, path_of};
 
 /// What documents of IR, and the logs that hold it, go by. An editor may not know their language.
 const IR_EXTENSIONS: [&str; 4] = ["ll", "sil", "log", "txt"];
@@ -49,22 +54,26 @@ const IR_LANGUAGES: [&str; 6] = ["llvm", "sil", "log", "text", "plaintext", ""];
 pub struct Sources {
     client: Client,
     out: Outbox,
-    orders: Sender<Order>,
+    workspace: PathBuf,
+    /// What is wrong with the client's options.
+    mistake: Option<&'static str>,
+    pipelines: Vec<Pipeline>,
+    /// Whether the sources have changed since the last build for hints began.
+    are_hints_due: bool,
+    /// By resolved path, whether or not the file is open.
+    checked: HashMap<PathBuf, Checked>,
+    /// The closed files whose diagnostics the client shows.
+    closed: HashMap<PathBuf, Uri>,
+    /// The last that was sent.
+    status: Option<Status>,
     /// By URI.
     documents: HashMap<String, SourceDocument>,
     /// Requests that wait for their document's first hints.
     early: Vec<Request>,
     /// Requests that the worker is answering.
     pending: HashMap<RequestId, Pending>,
-    /// Whether some document's diagnostics may differ from what was published.
+    /// Whether the status, or some document's diagnostics, may differ from what was published.
     has_news: bool,
-}
-
-struct Pending {
-    uri: String,
-    version: i32,
-    shows_result: bool,
-    stop: Stop,
 }
 
 pub fn is_source(item: &TextDocumentItem) -> bool {
@@ -74,55 +83,46 @@ pub fn is_source(item: &TextDocumentItem) -> bool {
 }
 
 impl Sources {
-    /// Starts the threads that watch and analyse the build. They last as long as the process.
     pub fn start(
-        ir: IrPaths,
+        given: &SourceOptions,
+        options: &Options,
         client: Client,
-        db: irdb::Database,
         out: Outbox,
         listener: Sender<News>,
     ) -> Result<Sources, Failure> {
-        let (orders, inbox) = crossbeam_channel::unbounded();
-        let sources = Sources {
+        if let Some(why) = given.mistake {
+            out.warn(why);
+        }
+        Ok(Sources {
+            pipelines: Factory { given, options, client, listener }.start()?,
+            mistake: given.mistake,
             client,
             out,
-            orders: orders.clone(),
+            workspace: given.workspace.clone(),
+            are_hints_due: false,
+            checked: HashMap::new(),
+            closed: HashMap::new(),
+            status: None,
             documents: HashMap::new(),
             early: Vec::new(),
             pending: HashMap::new(),
-            has_news: false,
-        };
-        let mut watcher = Watcher::new(sources.roots(&ir))?;
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(rayon::current_num_threads())
-            .build()
-            .map_err(super::broken)?;
-        let worker = Worker::new(Build::new(ir.workspace, db), client, listener);
-        std::thread::spawn(move || worker.run(&inbox, &pool));
-        std::thread::spawn(
-            move || while orders.send(Order::Load(watcher.next_change())).is_ok() {},
-        );
-        Ok(sources)
+            has_news: true,
+        })
     }
 
-    fn roots(&self, ir: &IrPaths) -> Vec<Root> {
-        if ir.is_malformed {
-            self.out.warn("the option `ir` must be a list of paths");
-        }
-        let mut roots = Vec::new();
-        for path in &ir.paths {
-            if Kind::of(path).is_some() {
-                let advice = "the server builds nothing; name the folder of IR that a build writes";
-                self.out.warn(&format!("{}: {advice}", path.display()));
-            } else {
-                roots.push(Root::Input(ir.workspace.join(path)));
-            }
-        }
-        roots
+    fn pipeline(&mut self, role: Role) -> &mut Pipeline {
+        let nth = if role == Role::Hints { self.pipelines.len() - 1 } else { 0 };
+        &mut self.pipelines[nth]
     }
 
-    fn order(&self, order: Order) {
-        _ = self.orders.send(order);
+    fn order_all(&self, order: impl Fn() -> Order) {
+        for pipeline in &self.pipelines {
+            pipeline.order(order());
+        }
+    }
+
+    fn is_path_open(&self, path: &Path) -> bool {
+        self.documents.values().any(|document| document.path == path)
     }
 
     fn log(&self, text: &str) {
@@ -136,7 +136,9 @@ impl Sources {
         let path = file_path(&item.uri).map_or(PathBuf::new(), |path| resolved(&path));
         let document = SourceDocument::new(&item, path.clone(), self.client.encoding);
         self.documents.insert(item.uri.to_string(), document);
-        self.order(Order::Open { path, text: item.text });
+        self.withdraw_closed(&path);
+        self.order_all(|| Order::Open { path: path.clone(), text: item.text.clone() });
+        self.build_hints_if_due();
         self.has_news = true;
     }
 
@@ -155,19 +157,22 @@ impl Sources {
         self.has_news = true;
     }
 
-    pub fn save(&self, uri: &Uri) {
+    pub fn save(&mut self, uri: &Uri) {
         if let Some(document) = self.documents.get(uri.as_ref()) {
-            self.order(Order::Save { path: document.path.clone(), text: document.text() });
+            self.order_all(|| Order::Save { path: document.path.clone(), text: document.text() });
+            self.pipeline(Role::Findings).build();
+            self.has_news = true;
         }
     }
 
     pub fn close(&mut self, uri: &Uri) {
         let Some(document) = self.documents.remove(uri.as_ref()) else { return };
-        self.publish(&document, Vec::new());
+        self.publish(uri, Some(document.version), Vec::new());
         self.stop_requests(uri);
         // A link gives one file a second URI.
-        if self.documents.values().all(|other| other.path != document.path) {
-            self.order(Order::Close { path: document.path });
+        if !self.is_path_open(&document.path) {
+            self.order_all(|| Order::Close { path: document.path.clone() });
+            self.publish_closed(&document.path);
         }
         self.resume_requests();
         self.has_news = true;
@@ -175,65 +180,50 @@ impl Sources {
 
     pub fn hear(&mut self, news: News) {
         match news {
-            News::Surveyed { path, progress } => self.accept(&path, &progress),
+            News::SourcesChanged => self.pipeline(Role::Findings).build(),
+            News::Built { role, delivery } => self.pipeline(role).deliver(delivery),
+            News::Interrupted { role, round } => self.pipeline(role).recover(round),
+            News::Finished { role, round, problems } => {
+                if self.pipeline(role).finish(round, problems) && role == Role::Findings {
+                    self.are_hints_due = true;
+                    self.build_hints_if_due();
+                }
+            }
+            News::Hinted { path, hints } => self.accept_hints(&path, &hints),
+            News::Checked { path, checked } => {
+                self.checked.insert(path.clone(), checked);
+                if !self.is_path_open(&path) {
+                    return self.publish_closed(&path);
+                }
+            }
             News::Explained { id, hover } => self.explained(id, hover),
             News::Located { id, locations } => self.located(id, locations),
             News::Log(text) => self.log(&text),
             News::Warning(text) => self.out.warn(&text),
         }
+        self.has_news = true;
     }
 
-    fn accept(&mut self, path: &Path, progress: &Progress) {
-        for document in self.documents.values_mut().filter(|document| document.path == path) {
-            match progress {
-                Progress::Hints { hints, .. } => document.set_hints(hints.clone()),
-                Progress::Findings(findings) => {
-                    document.findings = Some(findings.clone());
-                    document.failure = None;
-                }
-                Progress::Failed(why) => {
-                    document.findings = Some(Vec::new());
-                    document.failure = Some(why.clone());
-                }
-                Progress::Working => {}
-            }
+    /// An optimized build is slow. It waits until the findings are out, and a file is open to show it.
+    fn build_hints_if_due(&mut self) {
+        if !self.documents.is_empty() && std::mem::take(&mut self.are_hints_due) {
+            self.pipeline(Role::Hints).build();
         }
-        self.has_news = true;
-        let Progress::Hints { is_out_of_date, .. } = progress else { return };
-        if *is_out_of_date {
-            self.log(&format!("{} has changed since it was compiled", path.display()));
+    }
+
+    fn accept_hints(&mut self, path: &Path, hints: &[Hints]) {
+        let pipeline = self.pipeline(Role::Hints);
+        // A file that does not compile keeps the hints of its last build.
+        let is_left_out =
+            pipeline.role == Role::Hints && hints.is_empty() && !pipeline.problems.is_empty();
+        for document in self.documents.values_mut().filter(|document| document.path == path) {
+            if !is_left_out || document.hints.is_none() {
+                document.set_hints(hints.to_vec());
+            }
         }
         self.resume_requests();
         if self.client.refreshes_hints {
             self.out.ask::<InlayHintRefreshRequest>(&());
         }
-    }
-
-    /// Publishes the diagnostics that differ. An edit of one file may move a step of another's finding.
-    pub fn publish_news(&mut self) {
-        if !std::mem::take(&mut self.has_news) {
-            return;
-        }
-        let mut changed = Vec::new();
-        for (uri, document) in &self.documents {
-            let diagnostics = publish::diagnostics(document, &self.documents);
-            let current = Published { version: document.version, diagnostics };
-            if document.findings.is_some() && document.published.as_ref() != Some(&current) {
-                self.publish(document, current.diagnostics.clone());
-                changed.push((uri.clone(), current));
-            }
-        }
-        for (uri, current) in changed {
-            self.documents.entry(uri).and_modify(|document| document.published = Some(current));
-        }
-    }
-
-    fn publish(&self, document: &SourceDocument, diagnostics: Vec<lsp_types::Diagnostic>) {
-        let params = PublishDiagnosticsParams::new(
-            document.uri.clone(),
-            Some(document.version),
-            diagnostics,
-        );
-        self.out.notify::<PublishDiagnosticsNotification>(&params);
     }
 }

@@ -3,16 +3,18 @@
 use irdb::render::plain;
 use lsp_server::{ErrorCode, Request, RequestId};
 use lsp_types::{
-    ExecuteCommandRequest, Hover, HoverRequest, InlayHintParams, InlayHintRequest, Location,
-    MessageType, Range, Request as _, ShowDocumentParams, ShowDocumentRequest,
-    TextDocumentPositionParams, Uri,
+    CodeActionRequest, Contents, ExecuteCommandRequest, Hover, HoverRequest, InlayHint,
+    InlayHintParams, InlayHintRequest, InlayHintResolveRequest, Location, MessageType, Range,
+    Request as _, ShowDocumentParams, ShowDocumentRequest, TextDocumentPositionParams, Uri,
 };
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::document::SourceDocument;
-use super::worker::{Fault, Order};
-use super::{Pending, Sources};
+use super::marks::Place;
+use super::worker::{Fault, Order, Role};
+use super::{Sources, ignore};
+use crate::client::ActionForm;
 use crate::guard::Stop;
 use crate::json::Json;
 
@@ -27,16 +29,30 @@ struct GoToIr {
     show: Option<bool>,
 }
 
+/// A request that a worker is answering.
+pub struct Pending {
+    uri: String,
+    version: i32,
+    shows_result: bool,
+    /// The hint that the reasons are for, if they are not for a hover.
+    hint: Option<InlayHint>,
+    stop: Stop,
+}
+
 /// The URI of the document that a request is about.
 fn subject(request: &Request) -> Option<&str> {
-    let is_command = request.method == ExecuteCommandRequest::METHOD.as_str();
-    let pointer = if is_command { "/arguments/0/textDocument/uri" } else { "/textDocument/uri" };
+    let pointer = match request.method.as_str().into() {
+        ExecuteCommandRequest::METHOD => "/arguments/0/textDocument/uri",
+        InlayHintResolveRequest::METHOD => "/data/uri",
+        _ => "/textDocument/uri",
+    };
     request.params.pointer(pointer)?.as_str()
 }
 
 impl Sources {
     pub fn is_for(&self, request: &Request) -> bool {
         request.method == ExecuteCommandRequest::METHOD.as_str()
+            || request.method == InlayHintResolveRequest::METHOD.as_str()
             || subject(request).is_some_and(|uri| self.documents.contains_key(uri))
     }
 
@@ -50,11 +66,20 @@ impl Sources {
     fn answer(&mut self, request: Request) -> Result<(), Box<dyn std::error::Error>> {
         let document = subject(&request).and_then(|uri| self.documents.get(uri));
         let Some(document) = document else {
+            // A hint on IR has nothing to add.
+            if request.method == InlayHintResolveRequest::METHOD.as_str() {
+                self.out.answer(&request.id, Json::of(&request.params));
+                return Ok(());
+            }
             return Err(format!("{GO_TO_IR} takes a position in an open source file").into());
         };
-        let needs_hints =
-            [InlayHintRequest::METHOD.as_str(), ExecuteCommandRequest::METHOD.as_str()];
-        if document.hints.is_none() && needs_hints.contains(&request.method.as_str()) {
+        let waits_for_hints = match request.method.as_str().into() {
+            // An editor holds back other servers' hints meanwhile, and a build may take minutes.
+            InlayHintRequest::METHOD => !self.client.refreshes_hints || self.pipelines.len() == 1,
+            ExecuteCommandRequest::METHOD => true,
+            _ => false,
+        };
+        if document.hints.is_none() && waits_for_hints {
             self.early.push(request);
             return Ok(());
         }
@@ -70,17 +95,33 @@ impl Sources {
                     self.out.answer(&id, Json::of(&Value::Null));
                     return Ok(());
                 }
-                let places = document.compiled_places(place.position.line);
-                let pending = Pending::new(document, false);
-                self.order(Order::Explain { id: id.clone(), places, stop: pending.stop.clone() });
-                self.pending.insert(id, pending);
+                self.explain(
+                    id,
+                    document.compiled_places(place.position.line),
+                    Pending::new(document, false),
+                );
+            }
+            InlayHintResolveRequest::METHOD => {
+                let hint: InlayHint = serde_json::from_value(params)?;
+                let places = document.compiled_places(hint.position.line);
+                self.explain(
+                    id,
+                    places,
+                    Pending { hint: Some(hint), ..Pending::new(document, false) },
+                );
+            }
+            CodeActionRequest::METHOD if self.client.actions != ActionForm::Command => {
+                let actions =
+                    ignore::actions(document, &serde_json::from_value(params)?, self.client);
+                self.out.answer(&id, Json::of(&actions));
             }
             ExecuteCommandRequest::METHOD if params["command"] == GO_TO_IR => {
                 let command: GoToIr = serde_json::from_value(params["arguments"][0].take())?;
                 let places = document.compiled_places(command.place.position.line);
                 let shows = command.show != Some(false);
                 let pending = Pending::new(document, shows);
-                self.order(Order::Locate { id: id.clone(), places, stop: pending.stop.clone() });
+                let stop = pending.stop.clone();
+                self.pipeline(Role::Hints).order(Order::Locate { id: id.clone(), places, stop });
                 self.pending.insert(id, pending);
             }
             ExecuteCommandRequest::METHOD => {
@@ -90,6 +131,12 @@ impl Sources {
             _ => self.out.answer(&id, Json::of(&Value::Null)),
         }
         Ok(())
+    }
+
+    fn explain(&mut self, id: RequestId, places: Vec<Place>, pending: Pending) {
+        let stop = pending.stop.clone();
+        self.pipeline(Role::Hints).order(Order::Explain { id: id.clone(), places, stop });
+        self.pending.insert(id, pending);
     }
 
     /// Takes up the requests that came before their document's first hints.
@@ -119,8 +166,16 @@ impl Sources {
         let Some(pending) = self.pending.remove(&id) else { return };
         let version = self.documents.get(&pending.uri).map(|document| document.version);
         match hover {
-            Ok(hover) if version == Some(pending.version) => self.out.answer(&id, Json::of(&hover)),
-            Ok(_) => self.refuse(id, Fault::Rebuilding),
+            Ok(_) if version != Some(pending.version) => self.refuse(id, Fault::Rebuilding),
+            Ok(hover) => match pending.hint {
+                Some(mut hint) => {
+                    if let Some(Hover { contents: Contents::MarkupContent(text), .. }) = hover {
+                        hint.tooltip = Some(text.into());
+                    }
+                    self.out.answer(&id, Json::of(&hint));
+                }
+                None => self.out.answer(&id, Json::of(&hover)),
+            },
             Err(fault) => self.refuse(id, fault),
         }
     }
@@ -165,6 +220,7 @@ impl Pending {
             uri: document.uri.to_string(),
             version: document.version,
             shows_result,
+            hint: None,
             stop: Stop::default(),
         }
     }

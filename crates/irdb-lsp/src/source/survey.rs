@@ -1,6 +1,6 @@
 //! Goes through the functions that hold a source file's code, for its hints and then its findings.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use irdb::render::SourceStep;
 use irdb::{FileId, Finding, Frame, FunctionId, Retention, Severity, Snapshot};
 use irdb_driver::failure::unless_broken;
 
-use super::build::{Build, Origin};
-use super::marks::{Hints, Place, SourceFinding, Step, is_hinted};
+use super::build::{Build, Origin, Origins};
+use super::marks::{Checked, Hints, Place, SourceFinding, Step, is_hinted};
 use super::versions::Compiled;
 
 /// The editor's questions are answered between batches.
@@ -18,26 +18,27 @@ const BATCH_FUNCTIONS: usize = 32;
 pub struct Survey {
     pub path: PathBuf,
     origins: Vec<Origin>,
-    is_out_of_date: bool,
+    /// Whether the file has IR, but none from a text that is known.
+    pub is_out_of_date: bool,
     /// The functions that each stage has yet to do.
     to_cost: VecDeque<FunctionId>,
     to_check: VecDeque<FunctionId>,
-    /// `None` once they are handed over.
+    /// `None` if they are not wanted, or are handed over.
     hints: Option<Vec<Hints>>,
     findings: Vec<SourceFinding>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Wants {
+    pub hints: bool,
+    pub findings: bool,
+}
+
 pub enum Progress {
     Working,
-    Hints {
-        hints: Vec<Hints>,
-        /// Whether the file has IR, but none from a text that is known.
-        is_out_of_date: bool,
-    },
+    Hints(Vec<Hints>),
     /// The survey is over.
-    Findings(Vec<SourceFinding>),
-    /// It was given up, for this reason.
-    Failed(String),
+    Checked(Checked),
 }
 
 /// A finding, with the source of each of its related places.
@@ -47,24 +48,31 @@ struct Traced {
 }
 
 impl Survey {
-    pub fn start(build: &mut Build, path: &Path) -> irdb::Result<Survey> {
-        let origins = build.origins(path);
+    pub fn start(build: &mut Build, path: &Path, wants: Wants) -> irdb::Result<Survey> {
+        let Origins { known, unknown } = build.origins(path);
+        // A finding near its place is better than none. A hint is not.
+        let is_out_of_date = known.is_empty() && !unknown.is_empty();
+        let origins = if is_out_of_date { unknown } else { known };
+        let gives_hints = wants.hints && !is_out_of_date;
         let mut functions = Vec::new();
         let mut hints = Vec::new();
-        for Origin { file, recorded, source } in &origins.known {
+        for Origin { file, recorded, source } in &origins {
             // A version without costs is listed too, since its lines still have IR.
-            hints_of(&mut hints, source);
+            if gives_hints {
+                hints_of(&mut hints, source);
+            }
             functions.extend(build.db.read().functions_from(*file, recorded, 1..=u32::MAX)?);
         }
         functions.sort_unstable();
         functions.dedup();
+        let queue = |is_wanted| if is_wanted { functions.clone().into() } else { VecDeque::new() };
         Ok(Survey {
             path: path.into(),
-            is_out_of_date: origins.has_unknown && origins.known.is_empty(),
-            origins: origins.known,
-            to_cost: functions.clone().into(),
-            to_check: functions.into(),
-            hints: Some(hints),
+            is_out_of_date,
+            origins,
+            to_cost: queue(gives_hints),
+            to_check: queue(wants.findings),
+            hints: wants.hints.then_some(hints),
             findings: Vec::new(),
         })
     }
@@ -77,11 +85,14 @@ impl Survey {
         if !self.to_cost.is_empty() {
             self.cost_batch(build)?;
         } else if let Some(hints) = self.hints.take() {
-            return Ok(Progress::Hints { hints, is_out_of_date: self.is_out_of_date });
+            return Ok(Progress::Hints(hints));
         } else if !self.to_check.is_empty() {
             self.check_batch(build, least)?;
         } else {
-            return Ok(Progress::Findings(std::mem::take(&mut self.findings)));
+            let mut texts: Vec<_> = self.origins.iter().map(|it| Arc::clone(&it.source)).collect();
+            texts.dedup_by(|one, other| one.is_same(other));
+            let findings = std::mem::take(&mut self.findings);
+            return Ok(Progress::Checked(Checked { findings, texts, failure: None }));
         }
         Ok(Progress::Working)
     }
@@ -117,8 +128,16 @@ impl Survey {
             let Some(place) = places_in(&self.origins, file, &frames).into_iter().next() else {
                 continue;
             };
-            let steps = steps.into_iter().filter_map(|step| self.place_step(build, step)).collect();
-            self.findings.push(SourceFinding { finding, place, steps });
+            let files = BTreeSet::from_iter(steps.iter().map(|step| step.file).chain([file]));
+            self.findings.push(SourceFinding {
+                severity: finding.severity,
+                code: finding.code.name().into(),
+                message: finding.message,
+                place,
+                units: files.into_iter().filter_map(|file| build.path_of(file).cloned()).collect(),
+                steps: steps.into_iter().filter_map(|step| self.place_step(build, step)).collect(),
+                is_earlier: false,
+            });
         }
         Ok(())
     }

@@ -59,6 +59,12 @@ impl Buffer {
         self.lines.get(number).map_or("", |line| content(line))
     }
 
+    /// That of the first line.
+    pub fn line_ending(&self) -> &str {
+        let first = &self.lines[0];
+        Some(&first[content(first).len()..]).filter(|ending| !ending.is_empty()).unwrap_or("\n")
+    }
+
     pub fn edit(&mut self, range: Range, text: &str, encoding: Encoding) {
         let (first, from) = self.locate(range.start, encoding);
         let (last, to) = self.locate(range.end.max(range.start), encoding);

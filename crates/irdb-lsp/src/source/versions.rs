@@ -12,6 +12,7 @@ use std::time::SystemTime;
 use irdb::Checksum;
 use irdb::render::read_source;
 use irdb_project::watcher::Stamp;
+use serde::{Deserialize, Serialize};
 
 use super::text::line_hashes;
 
@@ -26,16 +27,21 @@ pub enum Evidence {
 }
 
 /// A source file as it was compiled.
+#[derive(Serialize, Deserialize)]
 pub struct Compiled {
     /// Resolved.
     pub path: PathBuf,
-    /// A hash for each line.
+    /// A hash for each line. There is none if the text cannot be found.
     pub lines: Vec<u64>,
     /// The file on disk, if that was this text when it was looked at.
     pub on_disk: Option<Stamp>,
 }
 
 impl Compiled {
+    pub fn unknown(path: &Path) -> Compiled {
+        Compiled { path: path.into(), lines: Vec::new(), on_disk: None }
+    }
+
     pub fn is_same(&self, other: &Compiled) -> bool {
         std::ptr::eq(self, other) || (self.path == other.path && self.lines == other.lines)
     }

@@ -26,6 +26,7 @@ pub struct Probe {
 impl Probe {
     /// Builds in `folder`, under the configuration of the project at `manifest`.
     pub fn run(manifest: &Path, folder: &Path, platform: Option<&str>) -> Result<Probe, Error> {
+        let _lock = crate::lock(folder)?;
         write_package(folder).map_err(failed_at(folder))?;
         let mut command = cargo("check", manifest);
         command.arg("--quiet").arg("--manifest-path").arg(folder.join("Cargo.toml"));

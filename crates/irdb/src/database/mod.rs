@@ -3,6 +3,7 @@
 mod bottom_up;
 mod budget;
 mod change;
+mod indexer;
 mod link;
 mod models;
 mod statistics;
@@ -22,6 +23,7 @@ use rustc_hash::FxHashSet;
 
 use self::budget::Budget;
 pub use self::change::Change;
+pub use self::indexer::{IndexedFile, Indexer};
 pub use self::models::Model;
 pub use self::statistics::Statistics;
 use crate::engine::{Db, Input, Key, Subject, World, release};

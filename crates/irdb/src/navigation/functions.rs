@@ -1,9 +1,8 @@
-//! Where a function stands, and which others it names.
+//! Where a function stands, and where it calls others.
 
-use irdb_ir::{TokenClass, Tokens};
 use serde::{Deserialize, Serialize};
 
-use crate::{FunctionId, Result, Snapshot, Span};
+use crate::{Callee, FunctionId, Result, Snapshot, Span};
 
 /// Where a function stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -26,23 +25,22 @@ impl Snapshot {
         Ok(FunctionSpans { whole: excerpt.span(start..end), name })
     }
 
-    /// Each place where a function names another that the file defines, in text order.
+    /// Each function of the program that a call may reach, with the place that names the callee, in
+    /// text order. These are the edges of [`Function::possible_callees`](crate::Function::possible_callees).
     pub fn callees(&self, function: FunctionId) -> Result<Vec<(Span, FunctionId)>> {
-        self.ask(function, |view| {
-            let text = view.text();
-            let dialect = view.file.dialect();
-            let own_name = view.segment.piece.symbols[0].name.start;
+        self.inspect(function, |function| {
             let mut callees = Vec::new();
-            for (id, token) in text.map.tokens.iter() {
-                if token.class == TokenClass::Global
-                    && token.start != own_name
-                    && let Some(key) = dialect.key_of(&text.text[token.range()], token.class)
-                    && let Some(segment) = view.file.definition(key)
-                {
-                    callees.push((view.span(Tokens::one(id)), FunctionId { segment, ..function }));
+            for call in function.instructions() {
+                let (Some(named), Some(place)) = (call.callee(), call.operands().next()) else {
+                    continue;
+                };
+                for callee in [named].into_iter().chain(call.targets()) {
+                    if let Callee::Defined(callee) = callee {
+                        callees.push((place.span(), callee.id()));
+                    }
                 }
             }
-            Ok(callees)
+            callees
         })
     }
 }

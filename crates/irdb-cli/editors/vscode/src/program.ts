@@ -5,7 +5,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import which from "which";
 
-import { restrictedSetting } from "./settings";
+import { absolute, expanded, restrictedSetting, workspaceFolders } from "./settings";
 
 export type Program =
   | { kind: "found"; path: string }
@@ -13,17 +13,15 @@ export type Program =
   | { kind: "untrusted"; path: string };
 
 export async function findProgram(): Promise<Program> {
-  const name = restrictedSetting<string>("path", "").trim() || "irdb";
-  const folders = (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath);
-  const isBareName = path.basename(name) === name;
-  const wanted = isBareName ? name : path.resolve(folders[0] ?? "", name);
+  const name = expanded(restrictedSetting<string>("path", "").trim()) || "irdb";
+  const wanted = path.basename(name) === name ? name : absolute(name);
   const found = await which(wanted, { nothrow: true });
   if (found === null) {
     return { kind: "missing", name };
   }
   // The user's own setting, or the PATH, may lead into the workspace too.
   const program = path.resolve(found);
-  if (!vscode.workspace.isTrusted && (await isInsideAny(program, folders))) {
+  if (!vscode.workspace.isTrusted && (await isInsideAny(program, workspaceFolders()))) {
     return { kind: "untrusted", path: program };
   }
   return { kind: "found", path: program };

@@ -8,7 +8,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium, type Browser, type Page } from "playwright-core";
 import which from "which";
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 120_000;
+/** Keeps Chromium from calling home. */
+const OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"];
 
 export interface Setup {
   /** An empty folder for VS Code's own files. */
@@ -30,7 +32,8 @@ export class Session {
     let browser: Browser | undefined;
     try {
       const address = await addressOf(server);
-      browser = await chromium.launch({ executablePath: which.sync(process.env.CHROMIUM ?? "chromium") });
+      const executablePath = which.sync(process.env.CHROMIUM ?? "chromium");
+      browser = await chromium.launch({ executablePath, args: OFFLINE });
       const page = await browser.newPage({ viewport: { width: 1400, height: 800 } });
       page.setDefaultTimeout(PATIENCE_MS);
       await page.route(
@@ -52,7 +55,7 @@ export class Session {
     stopServer(this.server);
   }
 
-  /** Opens a file at the top of the workspace. */
+  /** Opens a file that the explorer shows. */
   async open(name: string): Promise<void> {
     await this.page.locator(".explorer-folders-view").getByText(name, { exact: true }).dblclick();
     await this.page.locator(`.monaco-editor[data-uri$="/${name}"] .view-line`).first().waitFor();
@@ -62,6 +65,26 @@ export class Session {
     await this.page.keyboard.press("F1");
     await this.page.locator(".quick-input-box input").fill(`>${title}`);
     await this.page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click();
+  }
+
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.command("Reload Window")]);
+    await this.page.locator(".explorer-folders-view .monaco-list-row").first().waitFor();
+  }
+
+  async save(): Promise<void> {
+    await this.page.keyboard.press("Control+S");
+    await this.page.locator(".tab.dirty").waitFor({ state: "detached" });
+  }
+
+  /** irdb's item in the status bar, while it has this text. */
+  status(text: string) {
+    return this.page.locator('[id="irdb.irdb.status"]', { hasText: text });
+  }
+
+  /** A row of the Problems panel. */
+  problem(text: string) {
+    return this.page.locator(".markers-panel .monaco-list-row", { hasText: text }).first();
   }
 
   /** The line of an editor that shows this text, which may include a hint. */
@@ -99,7 +122,7 @@ function startServer({ home, userSettings, isTrusted }: Setup): ChildProcess {
   // code-server needs the Node that is installed beside it. An empty gallery keeps it off the network.
   const program = which.sync(process.env.CODE_SERVER ?? "code-server");
   const PATH = [path.dirname(program), process.env.PATH].join(path.delimiter);
-  const env = { ...process.env, PATH, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: home };
+  const env = { ...process.env, PATH, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: home, XDG_CACHE_HOME: home };
   const own = ["--user-data-dir", home, "--config", path.join(home, "config.yaml")];
   execFileSync(program, [...own, "--install-extension", path.resolve("irdb.vsix")], { env });
 
