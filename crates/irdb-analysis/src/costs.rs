@@ -38,6 +38,7 @@ pub fn sites(body: &Body, frequencies: &Frequencies) -> Vec<Site> {
                 allocation.size(),
                 result,
             ),
+            _ if body.allocation_note(inst).is_some() => add(SiteKind::Heap, None, None),
             // The captures, if there are any, live in a context on the heap.
             Op::Closure { on_stack: false } if operands.len() > 1 => {
                 add(SiteKind::Heap, None, result)

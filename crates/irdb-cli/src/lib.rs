@@ -24,7 +24,10 @@ use crate::args::{Cli, Command};
 /// file is opened in it.
 pub fn main(setup: impl Fn(&mut Database) + Send + Sync + 'static) -> ExitCode {
     let mut cli = Cli::parse();
-    cli.options.setup = Setup::new(setup);
+    cli.options.setup = Setup::new(move |db| {
+        db.add_dialect(&irdb_julia::Julia).expect("a new database has no such language");
+        setup(db);
+    });
     cli.options.exits_after_run = true;
     match execute(cli) {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,

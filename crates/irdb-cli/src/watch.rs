@@ -19,7 +19,7 @@ use crate::check::{Report, check_flags};
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     check_flags(args)?;
     allocator::use_small_pages();
-    let mut watcher = Watcher::new(roots(&args.program.paths)?)?;
+    let mut watcher = Watcher::new(roots(&args.program.paths, &options.setup.languages())?)?;
     let mut run = Run::new(options);
     run.retention = Retention::Keep;
     run.db.set_following_calls(!args.program.separate);
@@ -56,13 +56,13 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     }
 }
 
-fn roots(paths: &[PathBuf]) -> Result<Vec<Root>, Failure> {
+fn roots(paths: &[PathBuf], languages: &[irdb::Language]) -> Result<Vec<Root>, Failure> {
     let mut roots = Vec::new();
     for path in paths {
         if path == "-" {
             return Err(Failure::Usage("standard input cannot be watched".into()));
         }
-        roots.push(Root::Input(path.clone()));
+        roots.push(Root::Input(path.clone(), languages.into()));
         if let Some(project) = Project::at(path)? {
             roots.push(Root::Sources(project.source_root()?));
         }

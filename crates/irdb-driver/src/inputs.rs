@@ -7,9 +7,10 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use irdb::render::{Format, plain};
-use irdb::{FileId, FunctionId, Snapshot};
+use irdb::{FileId, FunctionId, Language, Snapshot};
 use irdb_project::{
-    Built, Executable, Kind, LeftOut, Project, Settings, drop_second_names, is_ir_file,
+    Built, Executable, Kind, LeftOut, Project, Settings, drop_second_names, emit, emitter_for,
+    is_ir_file,
 };
 
 use crate::args::{BuildArgs, CargoArgs, Selection};
@@ -35,11 +36,23 @@ pub struct Inputs {
 
 impl Inputs {
     /// Replaces each folder with the IR files under it, and each project with those of its build.
-    pub fn gather(paths: &[PathBuf], settings: &Settings) -> Result<Inputs, Failure> {
+    pub fn gather(
+        paths: &[PathBuf],
+        settings: &Settings,
+        languages: &[Language],
+    ) -> Result<Inputs, Failure> {
+        let is_source = |path: &PathBuf| emitter_for(path, languages).is_some();
+        if settings.call.is_some() && !paths.iter().any(is_source) {
+            return Err(Failure::Usage(
+                "--call needs the source file that defines the function".into(),
+            ));
+        }
         let mut inputs = Inputs::default();
         for path in paths {
             if path.is_dir() {
-                inputs.add_folder(path)?;
+                inputs.add_folder(path, languages)?;
+            } else if let Some(built) = emit(path, languages, settings)? {
+                inputs.add_project(built);
             } else if let Some(project) = Project::at(path)? {
                 inputs.add_project(build(path, &project, settings)?);
             } else {
@@ -52,11 +65,13 @@ impl Inputs {
         Ok(inputs)
     }
 
-    fn add_folder(&mut self, folder: &Path) -> Result<(), Failure> {
+    fn add_folder(&mut self, folder: &Path, languages: &[Language]) -> Result<(), Failure> {
         let found_before = self.files.len() + self.unreadable.len();
         for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
             match entry {
-                Ok(entry) if is_input(entry.path()) => self.files.push(entry.into_path()),
+                Ok(entry) if is_input(entry.path(), languages) => {
+                    self.files.push(entry.into_path())
+                }
                 Ok(_) => {}
                 Err(error) => {
                     let place = error.path().unwrap_or(folder).display();
@@ -66,7 +81,7 @@ impl Inputs {
             }
         }
         if self.files.len() + self.unreadable.len() == found_before {
-            return Err(without_ir(folder));
+            return Err(without_ir(folder, languages));
         }
         Ok(())
     }
@@ -137,8 +152,8 @@ pub fn repository_of(folder: &Path) -> &Path {
 }
 
 /// Whether to read something that was found in a folder.
-fn is_input(path: &Path) -> bool {
-    if !is_ir_file(path) {
+fn is_input(path: &Path, languages: &[Language]) -> bool {
+    if !is_ir_file(path, languages) {
         return false;
     }
     let is_bitcode = path.extension().is_some_and(|extension| extension == "bc");
@@ -152,8 +167,10 @@ fn is_input(path: &Path) -> bool {
     }
 }
 
-fn without_ir(folder: &Path) -> Failure {
-    let mut message = format!("{}: no .ll, .sil or .bc files in this folder", folder.display());
+fn without_ir(folder: &Path, languages: &[Language]) -> Failure {
+    let extensions: Vec<_> = languages.iter().map(|it| format!(".{}", it.extension())).collect();
+    let mut message =
+        format!("{}: no {} or .bc files in this folder", folder.display(), extensions.join(", "));
     let manifests = ["Cargo.toml", "compile_commands.json"].map(|name| folder.join(name));
     if let Some(manifest) = manifests.iter().find(|manifest| manifest.is_file()) {
         message += &format!("; to build the project, name {}", manifest.display());

@@ -78,7 +78,7 @@ impl Run {
         args: &BuildArgs,
         mode: Mode,
     ) -> Result<Vec<PathBuf>, Failure> {
-        let inputs = Inputs::gather(paths, &args.settings(mode, self.jobs))?;
+        let inputs = Inputs::gather(paths, &args.settings(mode, self.jobs), self.db.languages())?;
         self.project_folder = inputs.project_folder;
         self.executables = inputs.executables;
         self.read_by_builds = inputs.read_by_builds;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use irdb::Database;
+use irdb::{Database, Language};
 
 type Hook = dyn Fn(&mut Database) + Send + Sync;
 
-/// What a tool adds to each database, such as its lints and models. The default adds nothing.
+/// What a tool adds to each database, such as its dialects, lints and models. The default adds nothing.
 ///
 /// It may run several times: `diff` has a database for each build, and the server has one for the
 /// open documents and one for the build.
@@ -17,6 +17,11 @@ impl Setup {
     /// `hook` is given each new database before any file is opened in it.
     pub fn new(hook: impl Fn(&mut Database) + Send + Sync + 'static) -> Setup {
         Setup(Some(Arc::new(hook)))
+    }
+
+    /// The IRs that its databases read.
+    pub fn languages(&self) -> Vec<Language> {
+        self.database(Database::DEFAULT_BUDGET).languages().into()
     }
 
     /// A new database that caches up to `budget` bytes of results.

@@ -100,13 +100,25 @@ pub fn chain(access: &MemoryAccess) -> String {
 }
 
 pub fn escape_verdict(pointer: &Escape) -> String {
-    match &pointer.why {
+    let verdict = match &pointer.why {
         Some(why) => format!("escapes: {why}"),
         None => "does not escape".into(),
+    };
+    with_unknown(verdict, pointer.unknown.as_deref())
+}
+
+fn with_unknown(verdict: String, unknown: Option<&str>) -> String {
+    match unknown {
+        Some(unknown) => format!("{verdict} ({unknown})"),
+        None => verdict,
     }
 }
 
 pub fn sroa_verdict(object: &SroaCandidate) -> String {
+    with_unknown(split_verdict(object), object.unknown.as_deref())
+}
+
+fn split_verdict(object: &SroaCandidate) -> String {
     if let Some(why) = &object.why {
         return format!("stays whole: {why}");
     }

@@ -1,6 +1,8 @@
 //! What a dialect may provide besides reading functions. Each trait is optional.
 
 use std::ops::Range;
+use std::path::Path;
+use std::process::Command;
 
 use crate::{
     AccessNotes, Banner, Body, Detail, FunctionText, ListedSource, Locator, Module, NodeId, Plan,
@@ -142,6 +144,15 @@ pub trait Editing {
 
     /// The declaration of a function `symbol` that the instruction `call` could call.
     fn declaration_for(&self, call: &[u8], symbol: &str) -> Option<String>;
+}
+
+/// Gets the IR of one call from a compiler that makes code for each call, such as a JIT.
+pub trait Emitter {
+    /// How the names of its source files end, without the dot.
+    fn source_extension(&self) -> &'static str;
+
+    /// A command that prints the IR of `call`, and of what that calls.
+    fn command(&self, source: &Path, call: &str) -> Command;
 }
 
 /// Leads from the IR back to the source program.

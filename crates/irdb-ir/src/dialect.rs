@@ -8,9 +8,9 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::capabilities::Absent;
 use crate::{
-    Body, ClassName, Code, DebugInfo, Editing, FieldName, FunctionText, Library, Logs, Metadata,
-    MethodEntry, Module, Namespace, NodeId, Outline, Placed, Printer, Spelling, Statements, Symbol,
-    SymbolKey, Syntax, Token, TokenClass, TypePath, Variable,
+    Body, ClassName, Code, DebugInfo, Editing, Emitter, FieldName, FunctionText, Library, Logs,
+    Metadata, MethodEntry, Module, Namespace, NodeId, Outline, Placed, Printer, Spelling,
+    Statements, Symbol, SymbolKey, Syntax, Token, TokenClass, TypePath, Variable,
 };
 
 /// The largest function, or other top-level item, that is read. Offsets within one are 32 bits.
@@ -83,7 +83,7 @@ pub struct Description {
     pub comment_marker: &'static str,
 }
 
-/// An IR language. The first four methods are required, and the last five give optional capabilities.
+/// An IR language. The first four methods are required, and the last six give optional capabilities.
 pub trait Dialect: Sync {
     fn description(&self) -> Description;
 
@@ -143,6 +143,11 @@ pub trait Dialect: Sync {
         (class == TokenClass::Global).then(|| SymbolKey::new(Namespace::Global, name))
     }
 
+    /// The same for a token in its text, where what stands around it is part of the name.
+    fn key_at(&self, text: &[u8], token: Token) -> Option<SymbolKey> {
+        self.key_of(&text[token.range()], token.class)
+    }
+
     /// See [`Spelling`].
     fn spelling(&self) -> &dyn Spelling {
         &Absent
@@ -160,6 +165,11 @@ pub trait Dialect: Sync {
 
     /// See [`Logs`].
     fn logs(&self) -> Option<&dyn Logs> {
+        None
+    }
+
+    /// See [`Emitter`].
+    fn emitter(&self) -> Option<&dyn Emitter> {
         None
     }
 

@@ -58,14 +58,14 @@ pub fn is_inline_note(line: &[u8]) -> bool {
 
 /// Where a statement was written, followed by the calls that it was inlined at. `lines_above` starts
 /// with the nearest, and may hold lines that are no notes.
-pub fn noted_frames<'t>(lines_above: impl Iterator<Item = &'t [u8]>) -> Vec<SourceFrame> {
+pub fn noted_frames(lines_above: impl Iterator<Item = impl AsRef<[u8]>>) -> Vec<SourceFrame> {
     let mut frames = Vec::new();
     // Going up, the first note that reaches no deeper than this gives the next frame.
     let mut wanted = usize::MAX;
-    for note in lines_above.filter_map(Note::read) {
-        if note.depth > wanted {
+    for line in lines_above {
+        let Some(note) = Note::read(line.as_ref()).filter(|note| note.depth <= wanted) else {
             continue;
-        }
+        };
         wanted = note.depth;
         if note.places.is_empty() {
             continue;

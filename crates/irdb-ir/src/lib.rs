@@ -44,11 +44,11 @@ pub use body::ownership::{
 };
 pub use body::problem::{Code, Problem, VariablePart};
 pub use body::{
-    Block, BlockId, Body, ByteOrder, Def, Edge, EdgeId, Inst, InstId, Name, Operand, OperandId,
-    Param, Places, ScaledOffset, StructName, TypeId, Value, ValueId,
+    AllocationNote, Block, BlockId, Body, ByteOrder, Def, Edge, EdgeId, Inst, InstId, Name,
+    Operand, OperandId, Param, Places, ScaledOffset, StructName, TypeId, Value, ValueId,
 };
 pub use capabilities::{
-    CalleeReference, DebugInfo, Editing, Library, Logs, Metadata, Printer, Spelling,
+    CalleeReference, DebugInfo, Editing, Emitter, Library, Logs, Metadata, Printer, Spelling,
 };
 pub use dialect::{
     Description, Dialect, Framing, FunctionHead, Linked, MAX_ITEM_BYTES, Piece, Reader, TextError,

@@ -49,10 +49,12 @@ fn ir_features(params: &Value, client: Client) -> Vec<Feature> {
 }
 
 /// Other schemes are for such texts as Git's old version of a file.
-fn ir_selector() -> Value {
-    let mut filters = vec![json!({"scheme": "file", "pattern": "**/*.{ll,sil}"})];
+fn ir_selector(languages: &[irdb::Language]) -> Value {
+    let extensions: Vec<_> = languages.iter().map(|language| language.extension()).collect();
+    let pattern = format!("**/*.{{{}}}", extensions.join(","));
+    let mut filters = vec![json!({"scheme": "file", "pattern": pattern})];
     for scheme in ["file", "untitled"] {
-        filters.extend(["llvm", "sil"].map(|it| json!({"scheme": scheme, "language": it})));
+        filters.extend(languages.iter().map(|it| json!({"scheme": scheme, "language": it.name()})));
     }
     filters.into()
 }
@@ -64,7 +66,12 @@ pub struct Offer {
 }
 
 /// `params` are those of `initialize`.
-pub fn offer(params: &Value, client: Client, serves_sources: bool) -> Offer {
+pub fn offer(
+    params: &Value,
+    client: Client,
+    serves_sources: bool,
+    languages: &[irdb::Language],
+) -> Offer {
     let mut capabilities = json!({
         "positionEncoding": client.encoding.kind(),
         "textDocumentSync": {"openClose": true, "change": lsp_types::TextDocumentSyncKind::Incremental},
@@ -92,7 +99,7 @@ pub fn offer(params: &Value, client: Client, serves_sources: bool) -> Offer {
             continue;
         }
         let mut options = options.unwrap_or(json!({}));
-        options["documentSelector"] = ir_selector();
+        options["documentSelector"] = ir_selector(languages);
         // Findings on source files have a quick fix.
         if method == "codeAction"
             && let Some(selector) = options["documentSelector"].as_array_mut()

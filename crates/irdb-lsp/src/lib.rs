@@ -110,7 +110,7 @@ fn serve(
     let client = Client::new(&params);
     let sources = SourceOptions::new(&params, args.build.settings(Mode::Unoptimized, options.jobs));
     tracing::info!(?client, serves_sources = sources.is_some(), "initialized");
-    let offer = capabilities::offer(&params, client, sources.is_some());
+    let offer = capabilities::offer(&params, client, sources.is_some(), &options.setup.languages());
     let info = json!({"name": "irdb", "version": env!("CARGO_PKG_VERSION")});
     out.answer(&id, Json::of(&json!({"capabilities": offer.capabilities, "serverInfo": info})));
 

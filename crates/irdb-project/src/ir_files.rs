@@ -4,9 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 /// Whether a file holds IR, going by its extension.
-pub fn is_ir_file(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| ["ll", "sil", "bc"].iter().any(|known| extension == *known))
+use irdb::Language;
+
+/// Whether its name is that of a text in one of these languages, or of LLVM's bitcode.
+pub fn is_ir_file(path: &Path, languages: &[Language]) -> bool {
+    let Some(extension) = path.extension() else { return false };
+    extension == "bc" || languages.iter().any(|language| extension == language.extension())
 }
 
 /// Keeps one path to each file: its first that is no symbolic link, or else its first.

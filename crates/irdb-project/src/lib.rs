@@ -12,6 +12,7 @@ mod command;
 mod compilers;
 mod database;
 mod depfile;
+mod emit;
 mod headers;
 mod ir_files;
 mod languages;
@@ -31,6 +32,7 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::callgrind::{Executable, Profiled};
+pub use self::emit::{emit, emitter_for};
 pub use self::ir_files::{drop_second_names, is_ir_file};
 pub use self::open_files::OpenFiles;
 pub use self::open_project::{Loaded, OpenProject};
@@ -83,6 +85,8 @@ pub struct Settings {
     pub cache_dir: Option<PathBuf>,
     /// The compiler for every entry of a compilation database.
     pub clang: Option<PathBuf>,
+    /// The call whose code is wanted, from a language that compiles each call.
+    pub call: Option<String>,
     pub cargo: CargoSettings,
 }
 
@@ -163,13 +167,7 @@ impl Project {
 
     /// Makes a folder such as `~/.cache/irdb/lua-03f1c2d4/release`.
     pub fn build_folder(&self, settings: &Settings) -> Result<PathBuf, Error> {
-        let cache = match (&settings.cache_dir, dirs::cache_dir()) {
-            (Some(chosen), _) => std::path::absolute(chosen).map_err(failed_at(chosen))?,
-            (None, Some(all)) => all.join("irdb"),
-            (None, None) => {
-                return Err(Error("this user has no cache folder; give --cache-dir".into()));
-            }
-        };
+        let cache = cache_folder(settings)?;
         let name = folder_of(&self.manifest).file_name().unwrap_or_default().display();
         let hash = short_hash(self.manifest.as_os_str().as_encoded_bytes());
         let mode = match settings.mode {
@@ -189,6 +187,14 @@ fn lock(folder: &Path) -> Result<File, Error> {
     let file = File::create(folder.with_extension("lock")).map_err(failed_at(folder))?;
     file.lock().map_err(failed_at(folder))?;
     Ok(file)
+}
+
+fn cache_folder(settings: &Settings) -> Result<PathBuf, Error> {
+    match (&settings.cache_dir, dirs::cache_dir()) {
+        (Some(chosen), _) => std::path::absolute(chosen).map_err(failed_at(chosen)),
+        (None, Some(all)) => Ok(all.join("irdb")),
+        (None, None) => Err(Error("this user has no cache folder; give --cache-dir".into())),
+    }
 }
 
 /// Whether a build may come to read a file, going by its name.

@@ -60,7 +60,7 @@ impl OpenProject {
         let watcher = match &mut self.watcher {
             Some(watcher) => watcher,
             None => {
-                let manifest = Root::Input(self.project.manifest.clone());
+                let manifest = Root::Input(self.project.manifest.clone(), Vec::new());
                 let sources = Root::Sources(self.project.source_root()?);
                 self.watcher.insert(Watcher::new(vec![manifest, sources])?)
             }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
-use irdb_ir::Dialect;
+use irdb_ir::{Dialect, Emitter};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Error;
@@ -46,6 +46,11 @@ impl Language {
     /// Whether irdb can write it, as edits and renames need.
     pub fn is_editable(self) -> bool {
         self.dialect().editing().is_some()
+    }
+
+    /// How to get it from a source file, if its compiler works call by call.
+    pub fn emitter(self) -> Option<&'static dyn Emitter> {
+        self.dialect().emitter()
     }
 
     #[doc(hidden)]

@@ -12,6 +12,7 @@ pub mod address_uses;
 mod choices;
 mod cuts;
 mod fields;
+mod merges;
 mod object_uses;
 mod promote;
 mod setjmp;

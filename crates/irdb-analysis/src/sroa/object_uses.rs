@@ -180,6 +180,7 @@ impl<'a> ObjectUses<'a> {
         }
         object_uses.block_unreachable_roots();
         object_uses.judge_spills(is_followed);
+        object_uses.add_merges();
         object_uses.add_choices();
         // Last, because choices add writes.
         object_uses.block_across_setjmp(&setjmps);

@@ -271,7 +271,10 @@ fn features_of_ir_are_for_ir_alone() {
     let asked = editor.wait(|message| message["method"] == "client/registerCapability");
     let registration = &asked["params"]["registrations"][0];
     assert_eq!(registration["method"], "textDocument/definition");
-    assert_eq!(registration["registerOptions"]["documentSelector"][0]["pattern"], "**/*.{ll,sil}");
+    assert_eq!(
+        registration["registerOptions"]["documentSelector"][0]["pattern"],
+        "**/*.{ll,sil,jlir}"
+    );
 
     editor.open(UNINIT);
     editor.expect(&[(2, "uninit-read")]);

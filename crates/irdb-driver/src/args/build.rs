@@ -19,6 +19,9 @@ pub struct BuildArgs {
     /// The compiler for compile_commands.json [default: each entry's own clang, or else the newest]
     #[arg(long, value_name = "PROGRAM", help_heading = ANY)]
     pub clang: Option<PathBuf>,
+    /// For a source file whose compiler works call by call: the call to compile, such as 'main(10)'
+    #[arg(long, value_name = "CALL", help_heading = ANY)]
+    pub call: Option<String>,
     #[command(flatten)]
     pub cargo: CargoArgs,
 }
@@ -82,7 +85,14 @@ impl BuildArgs {
             profile: self.cargo.cargo_profile.clone(),
             shows_progress: io::stderr().is_terminal(),
         };
-        Settings { mode, jobs, cache_dir: self.cache_dir.clone(), clang: self.clang.clone(), cargo }
+        Settings {
+            mode,
+            jobs,
+            cache_dir: self.cache_dir.clone(),
+            clang: self.clang.clone(),
+            call: self.call.clone(),
+            cargo,
+        }
     }
 }
 

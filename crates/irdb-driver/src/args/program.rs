@@ -8,7 +8,7 @@ use super::BuildArgs;
 
 #[derive(Args)]
 pub struct ProgramArgs {
-    /// The files of one program, folders to search for .ll, .sil and .bc, - for standard input, or
+    /// The files of one program, folders to search for IR, - for standard input, or
     /// a Cargo.toml or compile_commands.json to build
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,

@@ -166,7 +166,7 @@ fn replacement(old: Range<usize>, new: Range<usize>) -> Option<DiffOp> {
 
 impl Listing {
     fn lines(&self) -> Vec<Line<'_>> {
-        let comment = if self.language == Language::Sil { "//" } else { ";" };
+        let comment = self.language.comment_marker();
         self.text.lines().map(|text| Line::new(text, comment)).collect()
     }
 }

@@ -41,7 +41,9 @@ pub struct Body {
     pub scaled_offsets: Vec<ScaledOffset>,
     /// Where [`Places::Paths`] leave allocations without sizes: those that stack slots are known to have. In text order.
     pub slot_sizes: Vec<(InstId, u64)>,
-    /// Operands that are wrapped in metadata, and so need not be dominated. In text order.
+    /// At most one for each instruction. In text order.
+    pub allocation_notes: Vec<AllocationNote>,
+    /// Operands that need not be dominated, such as those that are wrapped in metadata. In text order.
     pub wrapped_operands: Vec<OperandId>,
 
     /// The text of every [`Name::Text`].
@@ -79,7 +81,19 @@ pub struct Body {
     pub library_calls: Vec<(InstId, Model)>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, slot_sizes, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, pointer_escapes, opaque_insts, full_cases, globals, literals, struct_fields, switch_cases, library_calls);
+footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, slot_sizes, allocation_notes, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, pointer_escapes, opaque_insts, full_cases, globals, literals, struct_fields, switch_cases, library_calls);
+
+/// What an instruction puts on the heap, in the terms of its source language.
+///
+/// On an [`Op::Alloc`] it describes the object. Any other instruction that has one allocates out of
+/// sight, as a call that boxes its arguments does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AllocationNote {
+    pub inst: InstId,
+    pub text: Name,
+    /// False if the IR leaves open whether anything is allocated, which the text then says.
+    pub is_certain: bool,
+}
 
 /// A distance of `fixed + index * stride` bytes, where the index is the second operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -257,6 +271,11 @@ impl Body {
             Name::Number(number) => number.to_string().into(),
             Name::Text { start, end } => self.names[start as usize..end as usize].into(),
         }
+    }
+
+    pub fn allocation_note(&self, inst: InstId) -> Option<AllocationNote> {
+        let nth = self.allocation_notes.binary_search_by_key(&inst, |note| note.inst).ok()?;
+        Some(self.allocation_notes[nth])
     }
 
     /// A value's name as a message shows it.

@@ -38,7 +38,7 @@ fn attempt<T>(work: impl FnOnce() -> irdb::Result<T>) -> Result<T, String> {
 impl Server {
     pub(super) fn open(&mut self, params: DidOpenTextDocumentParams) -> irdb::Result<()> {
         let item = params.text_document;
-        if is_source(&item) && self.sources.is_some() {
+        if is_source(&item, self.db.languages()) && self.sources.is_some() {
             return self.open_as(Kind::Source, item);
         } else if item.text.len() < LARGE_TEXT {
             return self.open_as(Kind::Ir, item);

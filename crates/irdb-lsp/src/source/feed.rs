@@ -48,7 +48,7 @@ pub fn follow_sources(manifest: &Path, listener: &Sender<News>) {
     // A manifest that is missing or broken is the build's to report.
     let root = Project::at(manifest).ok().flatten().and_then(|project| project.source_root().ok());
     let root = root.unwrap_or_else(|| manifest.with_file_name(""));
-    match Watcher::new(vec![Root::Input(manifest.into()), Root::Sources(root)]) {
+    match Watcher::new(vec![Root::Input(manifest.into(), Vec::new()), Root::Sources(root)]) {
         Ok(mut watcher) => loop {
             watcher.next_change();
             if listener.send(News::SourcesChanged).is_err() {

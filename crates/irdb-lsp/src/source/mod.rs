@@ -47,9 +47,9 @@ use crate::client::{Client, SourceOptions};
 use crate::outbox::Outbox;
 use crate::uri::{file_path, path_of};
 
-/// What documents of IR, and the logs that hold it, go by. An editor may not know their language.
-const IR_EXTENSIONS: [&str; 4] = ["ll", "sil", "log", "txt"];
-const IR_LANGUAGES: [&str; 6] = ["llvm", "sil", "log", "text", "plaintext", ""];
+/// What the logs that hold IR go by. An editor may not know their language.
+const LOG_EXTENSIONS: [&str; 2] = ["log", "txt"];
+const LOG_LANGUAGES: [&str; 4] = ["log", "text", "plaintext", ""];
 
 pub struct Sources {
     client: Client,
@@ -76,10 +76,13 @@ pub struct Sources {
     has_news: bool,
 }
 
-pub fn is_source(item: &TextDocumentItem) -> bool {
+pub fn is_source(item: &TextDocumentItem, languages: &[irdb::Language]) -> bool {
     let path = PathBuf::from(path_of(&item.uri));
-    let has_extension = |known: &&str| path.extension().is_some_and(|found| found == *known);
-    !IR_EXTENSIONS.iter().any(has_extension) && !IR_LANGUAGES.contains(&item.language_id.as_str())
+    let mut extensions =
+        languages.iter().map(|language| language.extension()).chain(LOG_EXTENSIONS);
+    let mut names = languages.iter().map(|language| language.name()).chain(LOG_LANGUAGES);
+    !extensions.any(|known| path.extension().is_some_and(|found| found == known))
+        && !names.any(|name| name == item.language_id.as_str())
 }
 
 impl Sources {

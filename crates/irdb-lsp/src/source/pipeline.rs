@@ -60,7 +60,9 @@ impl Factory<'_> {
 
     fn following_ir(&self) -> Result<Pipeline, Failure> {
         let paths: Vec<_> = self.given.ir.iter().map(|it| self.given.workspace.join(it)).collect();
-        let watcher = Watcher::new(paths.iter().cloned().map(Root::Input).collect())?;
+        let languages = self.options.setup.languages();
+        let root = |path| Root::Input(path, languages.clone());
+        let watcher = Watcher::new(paths.iter().cloned().map(root).collect())?;
         let (folder, listener) = (resolved(&self.given.workspace), self.listener.clone());
         spawn(move || feed::follow_ir(&paths, &folder, watcher, &listener));
         let pipeline = self.reading(Role::Both, self.options.memory / 2, None)?;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use irdb::Language;
 use walkdir::WalkDir;
 
 use crate::{Stamp, holds_no_sources, is_ir_file, is_project_input};
@@ -10,22 +11,22 @@ use crate::{Stamp, holds_no_sources, is_ir_file, is_project_input};
 /// A path to watch, which need not exist.
 #[derive(Clone)]
 pub enum Root {
-    /// One file of any name, or the IR under a folder.
-    Input(PathBuf),
+    /// One file of any name, or the IR in these languages under a folder.
+    Input(PathBuf, Vec<Language>),
     /// What a project's build may come to read under a folder.
     Sources(PathBuf),
 }
 
 impl Root {
     pub fn path(&self) -> &Path {
-        let (Root::Input(path) | Root::Sources(path)) = self;
+        let (Root::Input(path, _) | Root::Sources(path)) = self;
         path
     }
 
     /// With the path that events will name.
     pub fn resolved(&self) -> Root {
         match self {
-            Root::Input(path) => Root::Input(resolved(path)),
+            Root::Input(path, languages) => Root::Input(resolved(path), languages.clone()),
             Root::Sources(path) => Root::Sources(resolved(path)),
         }
     }
@@ -40,7 +41,7 @@ impl Root {
     fn takes_name(&self, file: &Path) -> bool {
         file.starts_with(self.path())
             && match self {
-                Root::Input(root) => file == root || is_ir_file(file),
+                Root::Input(root, languages) => file == root || is_ir_file(file, languages),
                 Root::Sources(_) => is_project_input(file),
             }
     }
@@ -49,7 +50,7 @@ impl Root {
     pub fn may_reach(&self, folder: &Path) -> bool {
         match self {
             _ if !folder.starts_with(self.path()) => self.path().starts_with(folder),
-            Root::Input(_) => true,
+            Root::Input(..) => true,
             Root::Sources(root) => {
                 !folder.ancestors().take_while(|above| above != root).any(holds_no_sources)
             }

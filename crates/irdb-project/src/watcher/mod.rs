@@ -117,7 +117,7 @@ impl Watcher {
             self.has_new_folders |= self.known.is_some() && self.writes.finished.is_empty();
             self.writes.finished.clear();
             self.known = Some(files.clone());
-            let is_input = |root: &&Root| matches!(root, Root::Input(_));
+            let is_input = |root: &&Root| matches!(root, Root::Input(..));
             files
                 .retain(|path, _| self.roots.iter().filter(is_input).any(|root| root.covers(path)));
             return Settled { files, written };

@@ -77,7 +77,9 @@ impl Writes {
 }
 
 fn is_cut_off(path: &Path) -> bool {
-    let is_text = path.extension().is_some_and(|extension| extension == "ll" || extension == "sil");
+    // What is watched is a build's input or its IR, and only compilers can be relied on to end a line.
+    let is_text = !crate::is_project_input(path)
+        && path.extension().is_some_and(|extension| extension != "bc" && extension != "json");
     is_text && !last_byte(path).is_ok_and(|byte| byte == b'\n')
 }
 

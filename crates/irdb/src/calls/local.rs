@@ -54,7 +54,7 @@ fn undeclared_names(file: &File, text: &[u8]) -> Box<[(SymbolKey, Box<str>)]> {
     for token in dialect.tokens(text) {
         let spelled = &text[token.range()];
         if token.class == TokenClass::Global
-            && let Some(key) = dialect.key_of(spelled, token.class)
+            && let Some(key) = dialect.key_at(text, token)
             && file.symbol(key).is_none()
         {
             let name = String::from_utf8_lossy(spelled);

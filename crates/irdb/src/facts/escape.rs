@@ -23,6 +23,9 @@ pub struct Escape {
     pub escapes: bool,
     /// The instruction that lets it out, and the chain of callees.
     pub why: Option<String>,
+    /// What the IR leaves open about the object, such as whether its type is mutable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
     /// Its definition.
     #[serde(flatten)]
     pub span: Span,
@@ -42,6 +45,8 @@ pub enum PointerKind {
     Stack,
     /// A heap allocation.
     Heap,
+    /// An object that the IR does not show to need memory at all.
+    Unknown,
 }
 
 /// Whether an object can be replaced by one SSA value for each field.
@@ -56,6 +61,9 @@ pub struct SroaCandidate {
     pub fields: Vec<Field>,
     /// The instruction that prevents it.
     pub why: Option<String>,
+    /// What the IR leaves open about the object, such as whether its type is mutable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
     /// Its definition.
     #[serde(flatten)]
     pub span: Span,
@@ -90,8 +98,10 @@ impl Escape {
     /// `pointer` is a parameter, or an allocation's result.
     pub(crate) fn of(view: &View<'_>, pointer: Value<'_>) -> Self {
         let object = pointer.object_id().map(|id| object(view, id));
+        let unknown = object.and_then(|object| left_open(view, object));
         let kind = match object {
             None => PointerKind::Param,
+            Some(_) if unknown.is_some() => PointerKind::Unknown,
             Some(object) if object.allocation.region.is_stack() => PointerKind::Stack,
             Some(_) => PointerKind::Heap,
         };
@@ -101,6 +111,7 @@ impl Escape {
             kind,
             escapes: reason.is_some(),
             why: reason.map(|reason| reasons::word(view, &reason, Citing::IrLines)),
+            unknown,
             span: view.span(pointer.tokens()),
             source: object.and_then(|object| object_source(view, object)),
         }
@@ -126,6 +137,7 @@ impl SroaCandidate {
             candidate: obstacle.is_none(),
             fields,
             why: obstacle.map(|reason| reasons::word(view, &reason, Citing::IrLines)),
+            unknown: left_open(view, object),
             span: view.span(body.definition_tokens(object.value)),
             source: object_source(view, object),
         }
@@ -141,6 +153,12 @@ fn objects_in_order(view: &View<'_>) -> Vec<ObjectId> {
     let mut ids: Vec<_> = objects.ids().collect();
     ids.sort_unstable_by_key(|&id| objects[id].inst);
     ids
+}
+
+fn left_open(view: &View<'_>, object: &Object) -> Option<String> {
+    let body = view.handle().body();
+    let note = body.allocation_note(object.inst).filter(|note| !note.is_certain)?;
+    Some(body.name(note.text).into())
 }
 
 fn object_source(view: &View<'_>, object: &Object) -> Option<Source> {

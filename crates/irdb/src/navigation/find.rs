@@ -37,7 +37,7 @@ impl Found {
     /// `None` if the token is of a class that names nothing at the top level.
     fn in_module(file: &File, excerpt: &Excerpt, token: Token) -> Option<Found> {
         let spelled = &excerpt.text[token.range()];
-        let key = file.dialect().key_of(spelled, token.class)?;
+        let key = file.dialect().key_at(&excerpt.text, token)?;
         let meaning = file.symbol(key).map(|(_, symbol)| &symbol.meaning);
         let kind = match token.class {
             _ if matches!(meaning, Some(Meaning::Function { .. })) => NameKind::Function,

@@ -143,7 +143,7 @@ fn tokens_with_key(dialect: &dyn Dialect, text: &[u8], key: SymbolKey) -> Vec<Ra
     let mut found = Vec::new();
     for token in dialect.tokens(text) {
         let bytes = token.range();
-        if dialect.key_of(&text[token.range()], token.class) != Some(key) {
+        if dialect.key_at(text, token) != Some(key) {
             continue;
         }
         let names_block = blocks.binary_search_by_key(&bytes.end, |(_, name)| name.end).is_ok();

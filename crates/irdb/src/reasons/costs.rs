@@ -12,6 +12,10 @@ pub(crate) fn cost(function: Function<'_>, site: &Site) -> Reason {
         return Reason::new(ReasonKind::NeverRuns);
     }
     match site.kind {
+        SiteKind::Heap if function.body().allocation_note(site.inst).is_some() => {
+            let cause = site.subject.map(|_| allocation(function, site));
+            Reason::at(ReasonKind::Described, function, Some(site.inst)).because(cause)
+        }
         SiteKind::Stack | SiteKind::Heap => allocation(function, site),
         SiteKind::Copy => memory_copy(function, site),
         SiteKind::Retain => retain(function, site),

@@ -162,6 +162,8 @@ pub enum ReasonKind {
     HeldByEnum,
     /// A buffer is shared because the memory that it was loaded from still holds it. The object is that address.
     HeldByMemory,
+    /// The dialect says why the instruction allocates, in its language's terms. For an object, a cause says why it stays.
+    Described,
 }
 
 spelled_as_in_json!(ReasonKind);

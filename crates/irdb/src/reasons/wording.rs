@@ -121,6 +121,13 @@ impl Wording<'_, '_> {
                 format!("the original must stay alive over {at}, which is a deinit barrier")
             }
 
+            Why::Described => {
+                let body = self.view.handle().body();
+                let own = first.and_then(|place| self.names.own(place));
+                let note = own.and_then(|instruction| body.allocation_note(instruction.id));
+                let text = note.map(|note| body.name(note.text)).unwrap_or_default();
+                if causes.is_empty() { text.into() } else { format!("{text}; {cause}") }
+            }
             Why::NeverRuns => "it never runs".into(),
             Why::RemovableObject if self.is_past_optimizer() => {
                 "nothing needs its address, but the compiler left it in memory".into()

@@ -1,0 +1,100 @@
+# Prints the typed IR of a call, and of all that it invokes, in the form that irdb reads.
+#
+#     julia typed_ir.jl FILE.jl 'CALL' > out.jlir
+#
+# The file is included and the call's arguments are evaluated. The call itself is not made.
+module TypedIR
+
+instance(target) = target isa Core.CodeInstance ? Base.get_ci_mi(target) : target
+
+"The optimized code and its result type, or `nothing` if Julia has none for this instance."
+function optimized(method_instance)
+    method_instance isa Core.MethodInstance && method_instance.def isa Method || return nothing
+    match = (method_instance.def, method_instance.specTypes, method_instance.sparam_vals)
+    code = Base.Compiler.typeinf_code(Base.Compiler.NativeInterpreter(), match..., true)
+    return code isa Core.CodeInfo ? code => code.rettype : nothing
+end
+
+"The names of the arguments as the code spells them. One that is no plain name is given its number."
+function name_arguments!(code, method)
+    names = code.slotnames
+    for i in 1:method.nargs
+        is_plain = Base.isidentifier(names[i]) && count(==(names[i]), names) == 1
+        is_plain || (names[i] = Symbol("_", i))
+    end
+    return join(names[1:method.nargs], ", ") * (method.isva ? "..." : "")
+end
+
+"Adds a type, and those of the values that it holds in place."
+function note!(types, @nospecialize(type))
+    if type isa Union
+        foreach(member -> note!(types, member), Base.uniontypes(type))
+    elseif type isa DataType && !Base.isType(type) && !(type in types)
+        push!(types, type)
+        isconcretetype(type) && !ismutabletype(type) && foreach(field -> note!(types, field), fieldtypes(type))
+    end
+end
+
+function declaration(@nospecialize(type))
+    type <: Tuple && return nothing
+    isabstracttype(type) && return "abstract type $type end"
+    isconcretetype(type) || return nothing
+    isprimitivetype(type) && return "primitive type $type $(8 * sizeof(type)) end"
+    fields = ("$(fieldname(type, i))::$(fieldtype(type, i)); " for i in 1:fieldcount(type))
+    return "$(ismutabletype(type) ? "mutable " : "")struct $type; $(join(fields))end"
+end
+
+function print_program(io, root)
+    queue, seen, types, functions = Any[root], Base.IdSet{Any}([root]), Base.IdSet{Any}(), IOBuffer()
+    while !isempty(queue)
+        current = popfirst!(queue)
+        result = optimized(current)
+        result === nothing && continue
+        code = result.first
+        println(functions, current, "\n# arguments: ", name_arguments!(code, current.def))
+        println(IOContext(functions, :debuginfo => :source), result, "\n")
+        foreach(type -> note!(types, type), Base.unwrap_unionall(current.specTypes).parameters)
+        foreach(type -> note!(types, Base.Compiler.widenconst(type)), code.ssavaluetypes)
+        # What a function does on its way to an error is no cost of the program.
+        result.second === Union{} && current !== root && continue
+        for statement in code.code
+            Meta.isexpr(statement, :invoke) || continue
+            callee = instance(statement.args[1])
+            callee in seen || push!(queue, callee)
+            push!(seen, callee)
+        end
+    end
+    foreach(line -> println(io, line), sort!(filter(!isnothing, map(declaration, collect(types)))))
+    write(io, "\n", take!(functions))
+end
+
+function fail(message)
+    println(stderr, "typed_ir.jl: ", message)
+    exit(2)
+end
+
+"The instance that a call would run."
+function called_instance(text)
+    call = Meta.parse(text; raise = false)
+    Meta.isexpr(call, :call) || fail("expected a call, such as 'f(1, 2.0)', and not: $text")
+    capture = (arguments...; keywords...) -> isempty(keywords) ? arguments : (Core.kwcall, values(keywords), arguments...)
+    is_keywords(part) = Meta.isexpr(part, :parameters)
+    parts = Core.eval(Main, Expr(:call, capture, filter(is_keywords, call.args)..., filter(!is_keywords, call.args)...))
+    signature = Tuple{map(Core.Typeof, parts)...}
+    match = Base._which(signature; raise = false)
+    match === nothing && fail("no method matches $text")
+    return Base.Compiler.specialize_method(match)
+end
+
+end
+
+length(ARGS) == 2 || TypedIR.fail("expected a Julia file and a call, such as: app.jl 'f(1, 2.0)'")
+isfile(ARGS[1]) || TypedIR.fail("$(ARGS[1]): no such file")
+let out = stdout, (file, call) = splice!(ARGS, 1:2)
+    # What the file prints must not end up in the IR.
+    root = redirect_stdout(stderr) do
+        Base.include(Main, abspath(file))
+        invokelatest(TypedIR.called_instance, call)
+    end
+    invokelatest(TypedIR.print_program, out, root)
+end
