@@ -5,7 +5,7 @@
 # The file is included and the call's arguments are evaluated. The call itself is not made.
 module TypedIR
 
-instance(target) = target isa Core.CodeInstance ? Base.get_ci_mi(target) : target
+instance(target) = target isa Core.CodeInstance ? Base.Compiler.get_ci_mi(target) : target
 
 "The optimized code and its result type, or `nothing` if Julia has none for this instance."
 function optimized(method_instance)

@@ -30,6 +30,24 @@ pub fn row(name: &[u8]) -> Option<Model> {
     })
 }
 
+/// What optimized code calls in place of `gc_alloc_obj`. `name` is without its `ijl_`.
+///
+/// The code writes the object's type just before it, so no rewrite may touch it.
+pub fn runtime_row(name: &[u8]) -> Option<Model> {
+    const fn object(size: u8) -> Model {
+        Model::UNKNOWN.allocating(Allocator { region: Region::Observed, ..Allocator::sized(size) })
+    }
+    Some(match name {
+        b"gc_small_alloc" | b"gc_pool_alloc_instrumented" => {
+            object(2).certain(Operation::Allocate, &[Pointer, Integer, Integer, Integer])
+        }
+        b"gc_big_alloc" | b"gc_big_alloc_instrumented" => {
+            object(1).certain(Operation::Allocate, &[Pointer, Integer, Integer])
+        }
+        _ => return None,
+    })
+}
+
 pub fn rule(symbol: &str) -> Option<Model> {
     // A call into the runtime library may go through a stub such as `jlplt_ijl_alloc_string_12`.
     let symbol = match symbol.strip_prefix("jlplt_") {

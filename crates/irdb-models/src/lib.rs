@@ -23,6 +23,7 @@ pub fn row(symbol: &[u8]) -> Option<Model> {
     match symbol {
         [b'_', b'Z', ..] | [b'?', ..] => cpp::row(symbol),
         [b'j', b'u', b'l', b'i', b'a', b'.', name @ ..] => julia::row(name),
+        [b'i', b'j', b'l', b'_', name @ ..] => julia::runtime_row(name),
         [b's', b'w', b'i', b'f', b't', b'_', name @ ..] => swift::row(name),
         _ => c::row(symbol),
     }

@@ -48,6 +48,8 @@ pub(crate) struct CallSite {
     /// What an indirect call may reach, or the callbacks that a named function is given.
     pub targets: Option<Arc<[Callee]>>,
     pub is_indirect: bool,
+    /// Whether the instruction itself allocates, whatever it calls.
+    allocates: bool,
     /// Whether it is known to reach nothing else.
     pub is_complete: bool,
 }
@@ -87,7 +89,7 @@ impl CallSites {
             let route = if site.is_indirect { Route::Pointer } else { Route::Callback };
             let share = 1.0 / site.targets().len() as f32;
             let edge = move |&target| Edge { call, callee: Some(target), route, share };
-            let direct = if site.is_indirect { None } else { Some(direct) };
+            let direct = (site.allocates || !site.is_indirect).then_some(direct);
             direct.into_iter().chain(site.targets().iter().map(edge))
         })
     }
@@ -132,6 +134,7 @@ impl Rule for Calls {
                 named,
                 targets: None,
                 is_indirect,
+                allocates: call.own.is_some(),
                 is_complete,
             });
         }

@@ -1,6 +1,6 @@
 //! Facts about SSA values.
 
-use irdb_ir::Tokens;
+use irdb_ir::{Body, Name, Tokens, ValueId};
 use serde::{Deserialize, Serialize};
 
 use super::{PerBlock, value_name};
@@ -31,6 +31,11 @@ pub struct Live {
     pub live_out: Vec<String>,
 }
 
+/// Whether it is a parameter or result of the text, and not a step that lowering added.
+fn is_written(body: &Body, value: ValueId) -> bool {
+    body.is_local(value) && (body[value].name != Name::None || !body[value].tokens.is_empty())
+}
+
 impl Snapshot {
     /// Each parameter and instruction result with its uses, in text order.
     pub fn def_use(&self, function: FunctionId) -> Result<Vec<ValueUses>> {
@@ -38,7 +43,7 @@ impl Snapshot {
             let body = view.body()?;
             let uses = queries::def_use(view.db, view.function);
             let mut rows = Vec::new();
-            for (value, _) in body.values.iter().filter(|&(value, _)| body.is_local(value)) {
+            for (value, _) in body.values.iter().filter(|&(value, _)| is_written(body, value)) {
                 let mut tokens: Vec<_> =
                     uses[value].iter().map(|usage| body[usage.operand].token).collect();
                 tokens.sort_unstable();
@@ -70,10 +75,11 @@ impl Block<'_> {
         let function = self.function();
         let body = function.body();
         let liveness = queries::liveness(function.db, function.input);
+        let is_shown = |&value: &ValueId| is_written(body, value);
         let name = |value| value_name(body, value);
         Live {
-            live_in: liveness.live_in(self.id).map(name).collect(),
-            live_out: liveness.live_out(self.id).map(name).collect(),
+            live_in: liveness.live_in(self.id).filter(is_shown).map(name).collect(),
+            live_out: liveness.live_out(self.id).filter(is_shown).map(name).collect(),
         }
     }
 }

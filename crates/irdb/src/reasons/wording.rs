@@ -211,7 +211,12 @@ impl Wording<'_, '_> {
             file.module().defines(callee) || self.view.db.resolve(id, callee).is_some()
         });
         let name = reason.callee.and_then(|callee| function_name(file, callee));
-        let name = name.unwrap_or(UNNAMED.into());
+        // A dialect without declarations names the callee only at the call.
+        let as_called = || match self.names.own(*reason.places.last()?)?.callee()? {
+            crate::Callee::Declared(symbol) => Some(format!("`{symbol}`")),
+            _ => None,
+        };
+        let name = name.or_else(as_called).unwrap_or(UNNAMED.into());
         if name.starts_with("`llvm.") {
             return format!("passes it to the intrinsic {name}, which may keep it");
         }
