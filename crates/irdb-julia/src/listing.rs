@@ -313,7 +313,13 @@ impl<'t> Listing<'t> {
                 let (head, operands) = inside.split_once(',').unwrap_or((inside, ""));
                 statement.name = head;
                 for operand in list(operands) {
-                    self.arg(between(operand, ":(", ")").unwrap_or(operand), None);
+                    let operand = between(operand, ":(", ")").unwrap_or(operand);
+                    // Only in a foreign call does each operand's place matter.
+                    if head == "foreigncall" || refers(operand) != Refers::Constant {
+                        self.arg(operand, None);
+                    } else {
+                        self.mentions(operand);
+                    }
                 }
             }
             _ => {}

@@ -255,7 +255,7 @@ CodeInfo(
           heap 2: the call on line 8 of the IR passes it to `named`, which puts it where other code can see it
           heap 3: stays
           heap 4: the call on line 9 of the IR passes it to `listed`, which puts it where other code can see it
-          heap 5: stays
+          heap 5: the `from_the_future` on line 10 of the IR may keep it
         gathers(::Int64, ::Base.RefValue{Int64})
           param _3: the write on line 15 of the IR puts it where other code can see it
         named(::Int64, ::Base.RefValue{Int64})
