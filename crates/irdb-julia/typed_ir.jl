@@ -5,14 +5,18 @@
 # The file is included and the call's arguments are evaluated. The call itself is not made.
 module TypedIR
 
+# Compiling this code afresh for each type that it prints would take longer than all the rest.
+Base.Experimental.@compiler_options compile = min optimize = 0 infer = no
+@nospecialize
+
 instance(target) = target isa Core.CodeInstance ? Base.Compiler.get_ci_mi(target) : target
 
-"The optimized code and its result type, or `nothing` if Julia has none for this instance."
+"The optimized code, or `nothing` if Julia has none for this instance."
 function optimized(method_instance)
     method_instance isa Core.MethodInstance && method_instance.def isa Method || return nothing
     match = (method_instance.def, method_instance.specTypes, method_instance.sparam_vals)
     code = Base.Compiler.typeinf_code(Base.Compiler.NativeInterpreter(), match..., true)
-    return code isa Core.CodeInfo ? code => code.rettype : nothing
+    return code isa Core.CodeInfo ? code : nothing
 end
 
 "The names of the arguments as the code spells them. One that is no plain name is given its number."
@@ -26,7 +30,7 @@ function name_arguments!(code, method)
 end
 
 "Adds a type, and those of the values that it holds in place."
-function note!(types, @nospecialize(type))
+function note!(types, type)
     if type isa Union
         foreach(member -> note!(types, member), Base.uniontypes(type))
     elseif type isa DataType && !Base.isType(type) && !(type in types)
@@ -35,28 +39,31 @@ function note!(types, @nospecialize(type))
     end
 end
 
-function declaration(@nospecialize(type))
+function declaration(type)
     type <: Tuple && return nothing
     isabstracttype(type) && return "abstract type $type end"
     isconcretetype(type) || return nothing
     isprimitivetype(type) && return "primitive type $type $(8 * sizeof(type)) end"
-    fields = ("$(fieldname(type, i))::$(fieldtype(type, i)); " for i in 1:fieldcount(type))
-    return "$(ismutabletype(type) ? "mutable " : "")struct $type; $(join(fields))end"
+    fields = ""
+    for i in 1:fieldcount(type)
+        fields *= "$(fieldname(type, i))::$(fieldtype(type, i)); "
+    end
+    return "$(ismutabletype(type) ? "mutable " : "")struct $type; $(fields)end"
 end
 
 function print_program(io, root)
     queue, seen, types, functions = Any[root], Base.IdSet{Any}([root]), Base.IdSet{Any}(), IOBuffer()
     while !isempty(queue)
         current = popfirst!(queue)
-        result = optimized(current)
-        result === nothing && continue
-        code = result.first
+        code = optimized(current)
+        code === nothing && continue
         println(functions, current, "\n# arguments: ", name_arguments!(code, current.def))
-        println(IOContext(functions, :debuginfo => :source), result, "\n")
+        show(functions, code; debuginfo = :source)
+        println(functions, " => ", code.rettype, "\n")
         foreach(type -> note!(types, type), Base.unwrap_unionall(current.specTypes).parameters)
         foreach(type -> note!(types, Base.Compiler.widenconst(type)), code.ssavaluetypes)
         # What a function does on its way to an error is no cost of the program.
-        result.second === Union{} && current !== root && continue
+        code.rettype === Union{} && current !== root && continue
         for statement in code.code
             Meta.isexpr(statement, :invoke) || continue
             callee = instance(statement.args[1])

@@ -26,7 +26,7 @@ pub struct Site {
 
 /// In text order.
 pub fn sites(body: &Body, frequencies: &Frequencies) -> Vec<Site> {
-    let (mut sites, mut copied) = (Vec::new(), body.copied_arguments.iter().peekable());
+    let (mut sites, mut copied) = (Vec::new(), body.machine.copied_arguments.iter().peekable());
     for (inst, Inst { op, block, operands, .. }) in body.insts.iter() {
         let mut add = |kind, bytes, subject| {
             sites.push(Site { inst, kind, bytes, frequency: frequencies[*block], subject })

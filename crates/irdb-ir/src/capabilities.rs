@@ -61,6 +61,11 @@ pub trait Library {
         false
     }
 
+    /// Whether a name is that of an operation of the IR, which is called like a function but has no address.
+    fn is_intrinsic(&self, _symbol: &str) -> bool {
+        false
+    }
+
     /// Whether a function's name shows that it ends the life of its argument.
     fn is_destructor(&self, _symbol: &str) -> bool {
         false
@@ -180,8 +185,9 @@ pub trait DebugInfo {
     }
 
     /// Whether the function's debug information is of the kind that names every variable of the source.
-    fn describes_variables(&self, _header: &[u8], _module: &dyn Module) -> bool {
-        false
+    /// `None` if the header does not tell, and each statement with a source place names its own.
+    fn describes_variables(&self, _header: &[u8], _module: &dyn Module) -> Option<bool> {
+        None
     }
 
     /// `record` is the text of `part.record`.

@@ -44,8 +44,9 @@ pub use body::ownership::{
 };
 pub use body::problem::{Code, Problem, VariablePart};
 pub use body::{
-    AllocationNote, Block, BlockId, Body, ByteOrder, Def, Edge, EdgeId, Inst, InstId, Name,
-    Operand, OperandId, Param, Places, ScaledOffset, StructName, TypeId, Value, ValueId,
+    AllocationNote, Block, BlockId, Body, ByteOrder, CountingNotes, Def, Edge, EdgeId, Inst,
+    InstId, MachineNotes, Name, Operand, OperandId, Param, Places, ScaledOffset, StructName,
+    TypeId, Value, ValueId,
 };
 pub use capabilities::{
     CalleeReference, DebugInfo, Editing, Emitter, Library, Logs, Metadata, Printer, Spelling,

@@ -182,6 +182,10 @@ impl Library for Llvm {
         origin::is_standard(symbol)
     }
 
+    fn is_intrinsic(&self, symbol: &str) -> bool {
+        symbol.starts_with("llvm.")
+    }
+
     fn is_destructor(&self, symbol: &str) -> bool {
         origin::is_destructor(symbol)
     }
@@ -345,8 +349,8 @@ impl DebugInfo for Definitions {
         Some(Box::new(locator::NodeLocator::new(module, detail)))
     }
 
-    fn describes_variables(&self, header: &[u8], module: &dyn Module) -> bool {
-        metadata::describes_variables(header, module)
+    fn describes_variables(&self, header: &[u8], module: &dyn Module) -> Option<bool> {
+        Some(metadata::describes_variables(header, module))
     }
 
     fn source_variable(

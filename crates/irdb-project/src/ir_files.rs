@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-/// Whether a file holds IR, going by its extension.
 use irdb::Language;
 
 /// Whether its name is that of a text in one of these languages, or of LLVM's bitcode.

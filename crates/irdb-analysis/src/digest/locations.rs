@@ -87,7 +87,7 @@ impl Locations {
         let root = self.of[value].root;
         let may_be_global = match placed.body[root].def {
             Def::Other => true,
-            Def::Inst(_) => placed.body.places == Places::Paths,
+            Def::Inst(_) => !placed.body.machine.is_complete,
             _ => false,
         };
         if is_slot(&placed.body, root) {

@@ -123,7 +123,7 @@ impl Prototype {
         Prototype {
             params: count,
             is_variadic: false,
-            has_types: body.places == Places::Bytes,
+            has_types: body.machine.is_complete,
             params_hash: hasher.finish() as u32,
             result_hash: code(result),
         }
@@ -223,8 +223,10 @@ fn frequencies(body: &Body, cfg: &Cfg) -> Frequencies {
 
 fn copied_bytes(body: &Body, call: InstId) -> u64 {
     let operands = body[call].operands;
-    let first = body.copied_arguments.partition_point(|&(id, _)| Some(id) < operands.first());
-    let own = body.copied_arguments[first..].iter().take_while(|&&(id, _)| operands.contains(id));
+    let first =
+        body.machine.copied_arguments.partition_point(|&(id, _)| Some(id) < operands.first());
+    let own =
+        body.machine.copied_arguments[first..].iter().take_while(|&&(id, _)| operands.contains(id));
     own.filter_map(|&(_, bytes)| bytes).fold(0, u64::saturating_add)
 }
 

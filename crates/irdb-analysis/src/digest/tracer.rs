@@ -170,7 +170,7 @@ impl Tracer<'_> {
     }
 
     fn may_hold_pointer(&self, value: ValueId) -> bool {
-        self.body.places == Places::Paths || self.body.type_of(value).may_hold_pointer()
+        !self.body.machine.is_complete || self.body.type_of(value).may_hold_pointer()
     }
 
     fn pointer(&mut self, value: ValueId) -> Option<PointerId> {
@@ -214,7 +214,7 @@ impl Tracer<'_> {
             _ if at.root != value => return self.address(at, depth),
             Def::Zero | Def::Int(0) => return None,
             // SIL gives the results of some terminators this way.
-            Def::Undefined if body.places == Places::Paths => Pointer::Opaque,
+            Def::Undefined if !body.machine.is_complete => Pointer::Opaque,
             Def::Undefined => return None,
             _ if let Some(address) = placed.address_of(value) => {
                 Pointer::Global { name: address.global, offset: address.offset }
@@ -287,7 +287,7 @@ impl Tracer<'_> {
                 for (operand, edge) in operands.iter().zip(&body.edges[sources]) {
                     // SIL's `try_apply` gives its result to the next block.
                     let is_missing =
-                        body.places == Places::Paths && body[operand.value].def == Def::Undefined;
+                        !body.machine.is_complete && body[operand.value].def == Def::Undefined;
                     incoming.push(match self.call_at(body.terminator(edge.target)) {
                         Some(call) if is_missing => Pending::Known(Pointer::Result(call)),
                         _ => Pending::Value(operand.value),

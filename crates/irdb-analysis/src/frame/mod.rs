@@ -61,11 +61,8 @@ pub fn layout(body: &Body, cfg: &Cfg) -> Layout {
 }
 
 fn size_by_type(body: &Body, slot: InstId) -> Option<u64> {
-    if body.places != Places::Paths {
-        return None;
-    }
-    let nth = body.slot_sizes.binary_search_by_key(&slot, |&(inst, _)| inst).ok()?;
-    Some(body.slot_sizes[nth].1)
+    let nth = body.counting.slot_sizes.binary_search_by_key(&slot, |&(inst, _)| inst).ok()?;
+    Some(body.counting.slot_sizes[nth].1)
 }
 
 /// The first of `slots` that is made in a cycle which never puts the stack pointer back.
@@ -73,12 +70,10 @@ fn piled_up(body: &Body, cfg: &Cfg, slots: &[Slot]) -> Option<InstId> {
     if slots.is_empty() {
         return None;
     }
-    let restores = ["llvm.stackrestore", "llvm.stackrestore.p0"]
-        .map(|name| Some(SymbolKey::new(Namespace::Global, name.as_bytes())));
     let cycles = cfg.cycle_starts(body);
     let mut restoring = FxHashSet::default();
     for inst in body.insts.values() {
-        if matches!(inst.op, Op::Call(call) if restores.contains(&call.callee)) {
+        if matches!(inst.op, Op::Call(call) if call.traits.contains(Traits::RESTORES_STACK)) {
             restoring.extend(cycles[inst.block]);
         }
     }

@@ -113,9 +113,7 @@ impl Walk<'_> {
             | Op::Quotient(_)
             | Op::Resize(_) => Outcome::Gives(Form::Computed),
             // LLVM's `freeze` is there to make an unset value harmless.
-            Op::Other
-                if body[usage.operand].access == Access::FLOW && body.places == Places::Bytes =>
-            {
+            Op::Other if body[usage.operand].access == Access::FLOW && body.machine.is_complete => {
                 Outcome::Nothing
             }
             Op::Other if has_result => Outcome::Gives(Form::Computed),

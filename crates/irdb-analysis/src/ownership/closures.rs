@@ -61,7 +61,7 @@ impl Context<'_> {
         let plan = Plan { may_continue: only.is_none(), ..Plan::default() };
         let mut combiner = Combiner { context: self, plan, slots: Vec::new() };
         let mut obstacle = None;
-        for closure in &self.body.closures {
+        for closure in &self.body.counting.closures {
             cancellation::poll();
             if self.is_reachable(closure.inst) && only.is_none_or(|only| only == closure.inst) {
                 obstacle = combiner.combine(closure, keep_closures).err().or(obstacle);
@@ -93,7 +93,11 @@ impl Context<'_> {
                     Op::Release if role == Role::Destroy => family.plumbing.push(inst),
                     Op::Call(_)
                         if is_callee
-                            && body.direct_calls.binary_search(&(inst, closure)).is_ok() =>
+                            && body
+                                .counting
+                                .direct_calls
+                                .binary_search(&(inst, closure))
+                                .is_ok() =>
                     {
                         family.calls.push(inst)
                     }
@@ -121,7 +125,7 @@ impl Context<'_> {
             _ => false,
         };
         for &name in &family.names {
-            if body.pointer_escapes.binary_search(&name).is_ok() {
+            if body.counting.pointer_escapes.binary_search(&name).is_ok() {
                 return true;
             }
             // A dependence keeps its base alive for the calls. So does passing the base to them.

@@ -105,7 +105,7 @@ fn values_with_pointers(context: &Context<'_>) -> Table<ValueId, bool> {
     let operands = body.operands.values().iter();
     let escapes = operands.filter(|operand| matches!(operand.role, Role::Leak | Role::Unknown));
     let mut pending: Vec<_> = escapes.map(|operand| operand.value).collect();
-    pending.extend(&body.pointer_escapes);
+    pending.extend(&body.counting.pointer_escapes);
     while let Some(value) = pending.pop() {
         cancellation::poll();
         if body[value].ownership.kind == ValueKind::None
@@ -143,7 +143,7 @@ pub(super) fn is_deinit_barrier(body: &Body, inst: InstId, pointers_exist: bool)
         Op::Call(_) | Op::Load(_) | Op::Store(_) | Op::Copy(_) => true,
         // Something else must be keeping the object of an unowned value alive.
         _ if operands.iter().any(is_unowned) => true,
-        Op::Other if operands.is_empty() => body.opaque_insts.binary_search(&inst).is_ok(),
+        Op::Other if operands.is_empty() => body.counting.opaque_insts.binary_search(&inst).is_ok(),
         Op::Other | Op::Retain | Op::Release | Op::Unshare if pointers_exist => true,
         Op::Other => operands.iter().any(|operand| {
             operand.access.intersects(Access::READ | Access::WRITE) || operand.role == Role::Use

@@ -32,7 +32,7 @@ impl Machine<'_> {
     /// An element of an array of pointers or structs is an object of its own, so that `a[i].p` is
     /// the same pointer each time that it is loaded.
     fn element(&mut self, state: &mut State, base: Value) -> Option<Value> {
-        let scaled = &self.body.scaled_offsets;
+        let scaled = &self.body.machine.scaled_offsets;
         let scaled = scaled[scaled.binary_search_by_key(&self.site.inst, |it| it.inst).ok()?];
         let array = state.symbols[base.symbol()?];
         if scaled.stride < 8 || array.allocation().is_some() || array.is_freed() {

@@ -39,7 +39,7 @@ impl Binding<'_> {
 impl Machine<'_> {
     /// The model of the running call.
     fn model(&self) -> Option<Model> {
-        let known = &self.body.library_calls;
+        let known = &self.body.machine.library_calls;
         let nth = known.binary_search_by_key(&self.site.inst, |entry| entry.0).ok()?;
         Some(known[nth].1)
     }
@@ -66,7 +66,7 @@ impl Machine<'_> {
             }
             let mut value = self.operand(state, nth);
             self.inspect_passed(state, value, self.operand_type(nth));
-            let copied = &self.body.copied_arguments;
+            let copied = &self.body.machine.copied_arguments;
             if copied.binary_search_by_key(&operand, |entry| entry.0).is_ok() {
                 self.apply_access(state, value, Access::READ);
                 value = state.unknown(Range::NON_ZERO);

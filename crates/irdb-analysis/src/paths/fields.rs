@@ -95,7 +95,7 @@ fn field_at(offset: i32) -> Bytes {
 impl Machine<'_> {
     /// Notes the struct whose field the running instruction picks.
     pub fn note_struct_access(&mut self, state: &mut State, base: Value) {
-        let fields = &self.body.struct_fields;
+        let fields = &self.body.machine.struct_fields;
         if let Value::Symbol(object, Some(0)) = base
             && state.symbols[object].layout.is_none()
             && let Ok(nth) = fields.binary_search_by_key(&self.site.inst, |entry| entry.0)
@@ -153,7 +153,8 @@ impl Machine<'_> {
             inst: self.site.inst,
         };
         // Only a function that names the struct is asked about its fields.
-        let is_named = || self.body.struct_fields.iter().any(|entry| entry.1 == owner.layout);
+        let is_named =
+            || self.body.machine.struct_fields.iter().any(|entry| entry.1 == owner.layout);
         if field.bytes != Bytes::ALL && !self.fields.owners.contains(&owner) && is_named() {
             self.fields.owners.push(owner);
         }

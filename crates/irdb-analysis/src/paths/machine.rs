@@ -203,8 +203,8 @@ impl<'a> Machine<'a> {
     /// The same, but a float or a string in the code is a number that stands for it in comparisons.
     pub fn comparand(&mut self, state: &mut State, nth: usize) -> Value {
         let id = self.body.operand(self.site.inst, nth);
-        match self.body.literals.binary_search_by_key(&id, |entry| entry.0) {
-            Ok(found) => Value::Int(self.body.literals[found].1.cast_signed()),
+        match self.body.machine.literals.binary_search_by_key(&id, |entry| entry.0) {
+            Ok(found) => Value::Int(self.body.machine.literals[found].1.cast_signed()),
             Err(_) => self.value(state, id),
         }
     }
@@ -236,11 +236,13 @@ impl<'a> Machine<'a> {
             Def::Int(number) => Value::Int(number),
             Def::Zero => Value::Int(0),
             Def::Undefined => state.unknown(Range::ANY),
-            Def::Other => match self.body.globals.binary_search_by_key(&id, |entry| entry.0) {
-                Ok(nth) => Value::of(state.global(self.body.globals[nth].1)),
-                Err(_) if self.body.type_of(id).is_pointer() => state.unknown(Range::NON_ZERO),
-                Err(_) => state.unknown(Range::ANY),
-            },
+            Def::Other => {
+                match self.body.machine.globals.binary_search_by_key(&id, |entry| entry.0) {
+                    Ok(nth) => Value::of(state.global(self.body.machine.globals[nth].1)),
+                    Err(_) if self.body.type_of(id).is_pointer() => state.unknown(Range::NON_ZERO),
+                    Err(_) => state.unknown(Range::ANY),
+                }
+            }
         }
     }
 
@@ -325,7 +327,7 @@ impl<'a> Machine<'a> {
             }
             return self.spares.give_back(state);
         };
-        let cases = &self.body.switch_cases;
+        let cases = &self.body.machine.switch_cases;
         let cases = &cases[cases.partition_point(|case| case.0 < first)..];
         let cases = &cases[..cases.partition_point(|case| edges.contains(case.0))];
         match self.body[self.site.inst].op {

@@ -79,7 +79,7 @@ pub fn is_checked(body: &Body) -> bool {
 }
 
 fn can_follow(body: &Body) -> bool {
-    body.is_parsed() && body.problems.is_empty() && body.places == Places::Bytes
+    body.is_parsed() && body.problems.is_empty() && body.machine.is_complete
 }
 
 /// Only the summary, for the first round of a cycle of calls. A large function gets none: it costs

@@ -19,7 +19,7 @@ fn uses_heap(body: &Body) -> bool {
         Op::Alloc(allocation) => !allocation.region.is_stack(),
         _ => op == Op::Free,
     };
-    let has_heap_call = body.library_calls.iter().any(|(_, call)| {
+    let has_heap_call = body.machine.library_calls.iter().any(|(_, call)| {
         call.frees.is_some()
             || matches!(
                 call.result,
@@ -65,5 +65,5 @@ fn may_read_unset(body: &Body, memory: &Memory, writtenness: &Writtenness) -> bo
 }
 
 fn is_library_call(body: &Body, inst: InstId) -> bool {
-    body.library_calls.binary_search_by_key(&inst, |entry| entry.0).is_ok()
+    body.machine.library_calls.binary_search_by_key(&inst, |entry| entry.0).is_ok()
 }

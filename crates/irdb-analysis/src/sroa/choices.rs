@@ -296,8 +296,9 @@ fn last_bound_insts(body: &Body) -> Table<BlockId, Option<InstId>> {
 
 /// The addresses that an offset from `base` can give, if its index has few possible values.
 pub(super) fn index_arms(body: &Body, offset: InstId, base: Address) -> Option<Vec<LocalArm>> {
-    let nth = body.scaled_offsets.binary_search_by_key(&offset, |scaled| scaled.inst).ok()?;
-    let scaled = body.scaled_offsets[nth];
+    let nth =
+        body.machine.scaled_offsets.binary_search_by_key(&offset, |scaled| scaled.inst).ok()?;
+    let scaled = body.machine.scaled_offsets[nth];
     let mut arms = Vec::new();
     for number in possible_values(body, body.operand(offset, 1))? {
         let distance = number.checked_mul(scaled.stride.try_into().ok()?)?;

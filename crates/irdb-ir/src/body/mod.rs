@@ -35,12 +35,6 @@ pub struct Body {
     pub operands: Table<OperandId, Operand>,
     pub edges: Table<EdgeId, Edge>,
     pub params: Vec<Param>,
-    /// Call arguments that are passed as a copy of what they point to, with the size.
-    pub copied_arguments: Vec<(OperandId, Option<u64>)>,
-    /// Each [`Op::Offset`] whose distance depends on one run-time index. In text order.
-    pub scaled_offsets: Vec<ScaledOffset>,
-    /// Where [`Places::Paths`] leave allocations without sizes: those that stack slots are known to have. In text order.
-    pub slot_sizes: Vec<(InstId, u64)>,
     /// At most one for each instruction. In text order.
     pub allocation_notes: Vec<AllocationNote>,
     /// Operands that need not be dominated, such as those that are wrapped in metadata. In text order.
@@ -52,6 +46,46 @@ pub struct Body {
     pub traits: Traits,
     pub byte_order: ByteOrder,
     pub places: Places,
+    /// What goes before a block's name in the text.
+    pub block_sigil: &'static str,
+    pub problems: Vec<Problem>,
+    pub machine: MachineNotes,
+    pub counting: CountingNotes,
+}
+
+footprint!(Body: blocks, insts, values, types, operands, edges, params, allocation_notes, wrapped_operands, names, problems, machine, counting);
+
+/// What an IR at the machine's level adds, for following paths and cutting objects by bytes.
+/// Any other dialect leaves it empty.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct MachineNotes {
+    /// Whether every value has its machine type, and the tables here leave nothing out.
+    pub is_complete: bool,
+    /// Call arguments that are passed as a copy of what they point to, with the size.
+    pub copied_arguments: Vec<(OperandId, Option<u64>)>,
+    /// Each [`Op::Offset`] whose distance depends on one run-time index. In text order.
+    pub scaled_offsets: Vec<ScaledOffset>,
+    /// Each [`Op::Offset`] that picks a field of a named struct, with that name. In text order.
+    pub struct_fields: Vec<(InstId, StructName)>,
+    /// The constants that are the address of a global with a lasting name. In text order.
+    pub globals: Vec<(ValueId, SymbolKey)>,
+    /// The other constants that may be compared: floats, and globals such as `@.str.12`. Each has a
+    /// hash that tells only which of them are the same. In text order.
+    pub literals: Vec<(ValueId, u64)>,
+    /// The value that takes each edge of a switch, other than its default. In text order.
+    pub switch_cases: Vec<(EdgeId, i64)>,
+    /// The calls whose models findings may use. In text order.
+    pub library_calls: Vec<(InstId, Model)>,
+    /// Calls of a name that the file neither defines nor declares, and should.
+    pub undeclared_calls: Vec<InstId>,
+}
+
+footprint!(MachineNotes: copied_arguments, scaled_offsets, struct_fields, globals, literals, switch_cases, library_calls, undeclared_calls);
+
+/// What an IR that counts references adds, for checking and rewriting ownership.
+/// Any other dialect leaves it empty.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct CountingNotes {
     pub closures: Vec<Closure>,
     /// Calls of a local closure whose callee takes and gives the same types, with that closure. In text order.
     pub direct_calls: Vec<(InstId, InstId)>,
@@ -63,25 +97,11 @@ pub struct Body {
     pub opaque_insts: Vec<InstId>,
     /// The edges on which a switch has found a case that needs cleanup. In text order.
     pub full_cases: Vec<EdgeId>,
-    /// What goes before a block's name in the text.
-    pub block_sigil: &'static str,
-    pub problems: Vec<Problem>,
-    /// Calls of a name that the file neither defines nor declares, and should.
-    pub undeclared_calls: Vec<InstId>,
-    /// The constants that are the address of a global with a lasting name. In text order.
-    pub globals: Vec<(ValueId, SymbolKey)>,
-    /// The other constants that may be compared: floats, and globals such as `@.str.12`. Each has a
-    /// hash that tells only which of them are the same. In text order.
-    pub literals: Vec<(ValueId, u64)>,
-    /// Each [`Op::Offset`] that picks a field of a named struct, with that name. In text order.
-    pub struct_fields: Vec<(InstId, StructName)>,
-    /// The value that takes each edge of a switch, other than its default. In text order.
-    pub switch_cases: Vec<(EdgeId, i64)>,
-    /// The calls whose models findings may use. In text order.
-    pub library_calls: Vec<(InstId, Model)>,
+    /// Where [`Places::Paths`] leave allocations without sizes: those that stack slots are known to have. In text order.
+    pub slot_sizes: Vec<(InstId, u64)>,
 }
 
-footprint!(Body: blocks, insts, values, types, operands, edges, params, copied_arguments, scaled_offsets, slot_sizes, allocation_notes, wrapped_operands, names, undeclared_calls, problems, closures, direct_calls, pointer_escapes, opaque_insts, full_cases, globals, literals, struct_fields, switch_cases, library_calls);
+footprint!(CountingNotes: closures, direct_calls, pinned_copies, pointer_escapes, opaque_insts, full_cases, slot_sizes);
 
 /// What an instruction puts on the heap, in the terms of its source language.
 ///

@@ -54,6 +54,10 @@ bitflags! {
         const HAS_OWNERSHIP = 1 << 18;
         /// The function lists what it does with each argument, and does nothing else with them.
         const LISTS_EFFECTS = 1 << 19;
+        /// The call frees the stack slots that were made since some earlier point.
+        const RESTORES_STACK = 1 << 26;
+        /// A function that makes this call cannot be inlined.
+        const PREVENTS_INLINING = 1 << 27;
         /// The call ends its block, and has a result whichever way it leaves.
         const RESULT_ON_ALL_EDGES = 1 << 30;
         /// The function must free its stack allocations, in the opposite order to their making.

@@ -139,7 +139,7 @@ impl<'t> Lowering<'t> {
                 && !self.module.defines(key)
                 && !is_intrinsic(&callee)
             {
-                self.body.undeclared_calls.push(self.next_inst());
+                self.body.machine.undeclared_calls.push(self.next_inst());
             }
         }
         Ok((op, result))
@@ -170,7 +170,7 @@ impl<'t> Lowering<'t> {
             if let Some(bytes) = attributes.copied {
                 let operand = this.body.operands.len();
                 arguments.copied.push(operand);
-                this.body.copied_arguments.push((OperandId::at(operand), bytes));
+                this.body.machine.copied_arguments.push((OperandId::at(operand), bytes));
             }
             this.operand(&ty, attributes.access)
         })?;

@@ -143,7 +143,7 @@ impl Lowering<'_> {
                 self.verdicts.reject_at(at, "a case must be an integer constant");
             } else if let Some(Def::Int(value)) = case {
                 cases.push((value, at.range().start));
-                self.body.switch_cases.push((EdgeId::at(self.body.edges.len()), value));
+                self.body.machine.switch_cases.push((EdgeId::at(self.body.edges.len()), value));
             }
             self.lexer.expect(b',')?;
             self.labelled_edge()?;

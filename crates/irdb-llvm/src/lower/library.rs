@@ -24,6 +24,11 @@ impl Lowering<'_> {
         if row.as_ref().is_some_and(|row| row.control == Control::ReturnsTwice) {
             site.call.traits |= Traits::RETURNS_TWICE;
         }
+        site.call.traits |= match site.name {
+            b"llvm.stackrestore" | b"llvm.stackrestore.p0" => Traits::RESTORES_STACK,
+            b"llvm.va_start" | b"llvm.va_start.p0" => Traits::PREVENTS_INLINING,
+            _ => Traits::empty(),
+        };
         let stated = site.call.callee.and_then(|key| self.module.stated_model(key));
         let known = match site.name.strip_prefix(b"llvm.") {
             Some(intrinsic) => self.intrinsic(intrinsic, &mut site),
@@ -39,13 +44,13 @@ impl Lowering<'_> {
         if let Op::Call(Call { callee: Some(key), .. }) = op {
             if let Some(mut model) = stated {
                 model.frees = model.frees.and_then(|nth| self.first_pointer(&site, nth));
-                self.body.library_calls.push((self.next_inst(), model));
+                self.body.machine.library_calls.push((self.next_inst(), model));
             } else if let Some(row) = row
                 && row.trust != Trust::Guessed
                 && !is_safe
                 && !self.module.defines(key)
             {
-                self.body.library_calls.push((self.next_inst(), row));
+                self.body.machine.library_calls.push((self.next_inst(), row));
             }
         }
 

@@ -275,7 +275,11 @@ impl Lowering<'_> {
         if let Some(stride) = walk.scaled
             && let Some(fixed) = bytes.take()
         {
-            self.body.scaled_offsets.push(ScaledOffset { inst: self.next_inst(), fixed, stride });
+            self.body.machine.scaled_offsets.push(ScaledOffset {
+                inst: self.next_inst(),
+                fixed,
+                stride,
+            });
         }
         if bytes.is_some() {
             self.note_struct_field(&pointee);
@@ -291,7 +295,7 @@ impl Lowering<'_> {
         {
             let key = symbol_key(Namespace::Type, name.as_bytes());
             let name = StructName { key, bytes: pointee.size().unwrap_or(0) };
-            self.body.struct_fields.push((self.next_inst(), name));
+            self.body.machine.struct_fields.push((self.next_inst(), name));
         }
     }
 

@@ -132,7 +132,7 @@ impl<'t> Lowering<'t> {
     fn finish(mut self) -> Body {
         self.scope.resolve(&mut self.body);
         if self.rules.is_excerpt {
-            self.body.undeclared_calls.clear();
+            self.body.machine.undeclared_calls.clear();
         }
         if self.body.problems.is_empty() {
             self.body.problems.extend(self.scope.out_of_order.take());
@@ -200,6 +200,7 @@ impl<'t> Lowering<'t> {
         self.body.traits = self.definitions.with_groups(&signature, None, self.module).0;
         self.body.traits.set(Traits::FIXED_USE_ORDER, self.definitions.fixed_use_order);
         self.body.traits.set(Traits::MEMORY_SAFE, is_memory_safe);
+        self.body.machine.is_complete = true;
         for (param, &access) in params.into_iter().zip(&signature.params) {
             let is_pointer = param.ty.is_pointer();
             let ty = self.intern(&param.ty);

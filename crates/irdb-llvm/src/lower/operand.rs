@@ -45,10 +45,13 @@ impl Lowering<'_> {
         let value = ValueId::at(self.body.values.len());
         match (self.lexer.kind, ty) {
             (Kind::Global, _) if is_lasting_name(self.lexer.slice()) => {
-                self.body.globals.push((value, symbol_key(Namespace::Global, self.lexer.slice())));
+                self.body
+                    .machine
+                    .globals
+                    .push((value, symbol_key(Namespace::Global, self.lexer.slice())));
             }
             (Kind::Global, _) | (Kind::Number, Type::Float(_)) => {
-                self.body.literals.push((value, xxh3_64(self.lexer.slice())));
+                self.body.machine.literals.push((value, xxh3_64(self.lexer.slice())));
             }
             _ => {}
         }

@@ -259,8 +259,9 @@ fn literal(body: &Body, notes: &GraphNotes, constant: ValueId) -> Option<Literal
         Def::Zero => Some(Literal::Zero),
         Def::Undefined => Some(Literal::Undef),
         _ => {
-            let nth = body.globals.binary_search_by_key(&constant, |&(value, _)| value).ok()?;
-            Some(Literal::Global(body.globals[nth].1))
+            let nth =
+                body.machine.globals.binary_search_by_key(&constant, |&(value, _)| value).ok()?;
+            Some(Literal::Global(body.machine.globals[nth].1))
         }
     }
 }

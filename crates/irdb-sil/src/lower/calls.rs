@@ -106,7 +106,7 @@ impl Lowering<'_> {
             let operands = self.body[inst].operands;
             match self.statements[inst].opcode {
                 "apply" | "try_apply" | "begin_apply" | "partial_apply" => self.add_call(inst),
-                "explicit_copy_value" => self.body.pinned_copies.push(inst),
+                "explicit_copy_value" => self.body.counting.pinned_copies.push(inst),
                 "yield" if own_type.yields.len() == operands.len() => {
                     for (operand, yielded) in operands.iter().zip(&own_type.yields) {
                         self.set_usage(operand, passed(yielded.convention));

@@ -33,17 +33,17 @@ impl Lowering<'_> {
         for inst in self.body.inst_ids() {
             if let Op::Closure { on_stack } = self.body[inst].op {
                 let captures = self.captures(inst);
-                self.body.closures.push(Closure { inst, on_stack, captures });
+                self.body.counting.closures.push(Closure { inst, on_stack, captures });
             }
         }
-        if self.body.closures.is_empty() {
+        if self.body.counting.closures.is_empty() {
             return;
         }
         for call in self.body.inst_ids() {
             if matches!(self.statements[call].opcode, "apply" | "try_apply" | "begin_apply")
                 && let Some(closure) = self.closure_called_as_made(call)
             {
-                self.body.direct_calls.push((call, closure));
+                self.body.counting.direct_calls.push((call, closure));
             }
         }
     }

@@ -67,7 +67,7 @@ impl Lowering<'_> {
                 }
             }
         }
-        self.body.pointer_escapes.sort_unstable();
+        self.body.counting.pointer_escapes.sort_unstable();
         self.find_reborrows();
     }
 
@@ -128,7 +128,7 @@ impl Lowering<'_> {
             if !statement.flags().is_empty() {
                 ownership.is_lexical |= statement.has_flag("lexical");
                 if statement.has_flag("pointer_escape") {
-                    self.body.pointer_escapes.push(value);
+                    self.body.counting.pointer_escapes.push(value);
                 }
             }
             if matches!(statement.opcode, "struct" | "enum") {

@@ -20,10 +20,10 @@ impl Lowering<'_> {
                     self.count_members(whole);
                 }
             } else if self.statements[inst].opcode.starts_with("switch_") {
-                let full_before = self.body.full_cases.len();
+                let full_before = self.body.counting.full_cases.len();
                 self.note_full_cases(inst);
                 let cases = self.body[self.body[inst].block].edges.len();
-                has_empty_case |= self.body.full_cases.len() - full_before < cases;
+                has_empty_case |= self.body.counting.full_cases.len() - full_before < cases;
             }
         }
         if has_empty_case {
@@ -64,7 +64,7 @@ impl Lowering<'_> {
                 _ => case.starts_with("Optional.some") || self.has_managed_payload(switch, case),
             };
             if is_full {
-                self.body.full_cases.push(edge);
+                self.body.counting.full_cases.push(edge);
             }
         }
     }
@@ -94,7 +94,7 @@ impl Lowering<'_> {
                 && let Some(size) = sizes.of(&ty)
             {
                 self.body.insts[inst].op = Op::Alloc(slot.aligned(size.alignment));
-                self.body.slot_sizes.push((inst, size.bytes));
+                self.body.counting.slot_sizes.push((inst, size.bytes));
             }
         }
     }

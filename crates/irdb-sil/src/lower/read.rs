@@ -165,7 +165,7 @@ impl<'t> Lowering<'t> {
         self.spelled.insert(value, ty);
         self.body.values[value].ownership = kinds::of_argument(attributes, ty, is_parameter);
         if attributes.contains("@pointer_escape") {
-            self.body.pointer_escapes.push(value);
+            self.body.counting.pointer_escapes.push(value);
         }
         if is_parameter {
             let param = Param { value, access: Access::WORST, is_pointer: true, contract: None };
@@ -224,7 +224,7 @@ impl<'t> Lowering<'t> {
         let is_opaque =
             matches!(shape.gives, Gives::Unknown | Gives::Unclear) || statement.opcode == "yield";
         if is_opaque && mentions.is_empty() {
-            self.body.opaque_insts.push(id);
+            self.body.counting.opaque_insts.push(id);
         }
 
         let first_operand = self.body.operands.len();

@@ -132,7 +132,7 @@ fn is_about_a_temporary(view: &View<'_>, remark: &Remark) -> bool {
     let text = &view.excerpt().text;
     let start = view.segment.piece.function.as_ref().map_or(0, |head| head.start as usize);
     let header = text[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
-    view.file.symbols.reader.debug_info().describes_variables(header, &view.module)
+    view.file.symbols.reader.debug_info().describes_variables(header, &view.module) == Some(true)
 }
 
 fn remarked(view: &View<'_>, remark: &Remark) -> Finding {

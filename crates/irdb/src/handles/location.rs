@@ -227,7 +227,7 @@ impl<'db> Instruction<'db> {
     }
 
     pub(crate) fn library_model(self) -> Option<&'db ir::Model> {
-        let calls = &self.function().body().library_calls;
+        let calls = &self.function().body().machine.library_calls;
         Some(&calls[calls.binary_search_by_key(&self.id, |call| call.0).ok()?].1)
     }
 }

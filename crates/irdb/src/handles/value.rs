@@ -226,7 +226,9 @@ pub(super) fn spell(function: Function<'_>, name: Name, class: TokenClass) -> St
 impl fmt::Display for Value<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(value) = self.local() {
-            return out.pad(&format!("%{}", spell(self.function, value.name, TokenClass::Local)));
+            let sigil = self.function.language().dialect().spelling().sigil(TokenClass::Local);
+            let name = spell(self.function, value.name, TokenClass::Local);
+            return out.pad(&format!("{sigil}{name}"));
         }
         let syntax = self.function.syntax();
         out.pad(

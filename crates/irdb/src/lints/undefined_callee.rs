@@ -11,7 +11,7 @@ impl Lint for UndefinedCallee {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
-        let calls = &function.body().undeclared_calls;
+        let calls = &function.body().machine.undeclared_calls;
         if calls.is_empty() {
             return;
         }

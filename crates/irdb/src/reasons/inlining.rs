@@ -97,9 +97,7 @@ fn is_worth_advising(function: Function<'_>) -> bool {
 fn find_parameter_uses(db: &Db, function: FunctionInput) -> Vec<AddressUses> {
     let body = queries::body(db, function);
     let own_name = db.source(function).1.function().map(|symbol| symbol.key);
-    let variadic = ["llvm.va_start", "llvm.va_start.p0"]
-        .map(|name| Some(SymbolKey::new(Namespace::Global, name.as_bytes())));
-    let prevents_inlining = |op| matches!(op, Op::Call(call) if call.callee == own_name || variadic.contains(&call.callee));
+    let prevents_inlining = |op| matches!(op, Op::Call(call) if call.callee == own_name || call.traits.contains(Traits::PREVENTS_INLINING));
     if !queries::has_graph(body)
         || !body.problems.is_empty()
         || body.traits.contains(Traits::REPLACEABLE)

@@ -138,13 +138,11 @@ impl<'a> Names<'_, 'a> {
             }
         }
         let header = &self.view.text().of(body.header);
-        let has_variables = match body.places {
-            Places::Bytes => reader.debug_info().describes_variables(header, &self.view.module),
-            Places::Paths => {
-                let made = Value::new(self.view.handle(), address).definition();
-                made.is_none_or(|made| !self.view.all_frames(made.data().tokens).is_empty())
-            }
-        };
+        let described = reader.debug_info().describes_variables(header, &self.view.module);
+        let has_variables = described.unwrap_or_else(|| {
+            let made = Value::new(self.view.handle(), address).definition();
+            made.is_none_or(|made| !self.view.all_frames(made.data().tokens).is_empty())
+        });
         if has_variables { None } else { Some(body.quote(address)) }
     }
 

@@ -217,7 +217,7 @@ impl Wording<'_, '_> {
             _ => None,
         };
         let name = name.or_else(as_called).unwrap_or(UNNAMED.into());
-        if name.starts_with("`llvm.") {
+        if file.dialect().library().is_intrinsic(name.trim_matches('`')) {
             return format!("passes it to the intrinsic {name}, which may keep it");
         }
         let doubt = if is_defined {

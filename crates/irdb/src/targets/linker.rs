@@ -214,7 +214,9 @@ impl<'a> Builder<'a> {
         let LinkedFile { id, file, .. } = self.symbols.files[index];
         for symbol in file.in_order().flat_map(|(_, segment)| &segment.piece.symbols) {
             let declaration = match &symbol.meaning {
-                Meaning::Function { name, .. } if name.starts_with("llvm.") => continue,
+                Meaning::Function { name, .. } if file.dialect().library().is_intrinsic(name) => {
+                    continue;
+                }
                 Meaning::Function { name, signature, .. } => Some((name, signature)),
                 Meaning::Alias { target, .. } => {
                     aliased.push((index, *target));

@@ -70,7 +70,7 @@ impl Context<'_> {
 
     fn as_copy(&self, inst: InstId) -> Option<ValueCopy> {
         let body = self.body;
-        let is_pinned = body.pinned_copies.binary_search(&inst).is_ok();
+        let is_pinned = body.counting.pinned_copies.binary_search(&inst).is_ok();
         if body[inst].op != Op::Retain || is_pinned || !self.is_reachable(inst) {
             return None;
         }

@@ -99,7 +99,7 @@ impl State {
 fn is_empty_case(body: &Body, block: BlockId, edge: EdgeId) -> bool {
     let first = body.operands_of(body.terminator(block)).first();
     first.is_some_and(|first| first.holding == Holding::Switches)
-        && body.full_cases.binary_search(&edge).is_err()
+        && body.counting.full_cases.binary_search(&edge).is_err()
 }
 
 impl Context<'_> {
