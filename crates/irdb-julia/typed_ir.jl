@@ -35,7 +35,10 @@ function note!(types, type)
         foreach(member -> note!(types, member), Base.uniontypes(type))
     elseif type isa DataType && !Base.isType(type) && !(type in types)
         push!(types, type)
-        isconcretetype(type) && !ismutabletype(type) && foreach(field -> note!(types, field), fieldtypes(type))
+        isconcretetype(type) && !ismutabletype(type) || return
+        for i in 1:fieldcount(type)
+            note!(types, fieldtype(type, i))
+        end
     end
 end
 

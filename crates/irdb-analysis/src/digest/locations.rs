@@ -1,7 +1,7 @@
 //! What each address points into, and which stack slots and globals are only loaded and stored.
 
 use irdb_ir::{
-    Body, Called, Def, EnclosingField, Id, InstId, Op, Placed, Places, SymbolKey, Table, ValueId,
+    Body, Called, Def, EnclosingField, Id, InstId, Op, Placed, SymbolKey, Table, ValueId,
 };
 use rustc_hash::FxHashSet;
 

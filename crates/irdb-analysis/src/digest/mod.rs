@@ -15,7 +15,7 @@ use std::hash::Hasher;
 use std::ops::Range;
 
 use irdb_ir::{
-    AccessNotes, BlockId, Body, Called, Def, InstId, Op, Placed, Places, SymbolKey, Type, ValueId,
+    AccessNotes, BlockId, Body, Called, Def, InstId, Op, Placed, SymbolKey, Type, ValueId,
 };
 use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Serialize};

@@ -4,8 +4,7 @@
 //! says so, so that the solver can tell a whole answer from a part.
 
 use irdb_ir::{
-    Access, Body, Called, Def, FieldName, Id, InstId, MethodName, Op, Placed, Places, Table, Type,
-    ValueId,
+    Access, Body, Called, Def, FieldName, Id, InstId, MethodName, Op, Placed, Table, Type, ValueId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 

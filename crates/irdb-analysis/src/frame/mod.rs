@@ -2,7 +2,7 @@
 
 mod colouring;
 
-use irdb_ir::{Body, InstId, Namespace, Op, Places, SymbolKey, Traits};
+use irdb_ir::{Body, InstId, Op, Traits};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 

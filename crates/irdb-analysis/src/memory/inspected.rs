@@ -9,7 +9,7 @@
 //! %result = select i1 %is_some, i64 %next, i64 0      // may never be chosen
 //! ```
 
-use irdb_ir::{Access, BlockId, Body, InstId, Op, Places, Traits, Type, ValueId, cancellation};
+use irdb_ir::{Access, BlockId, Body, InstId, Op, Traits, Type, ValueId, cancellation};
 use rustc_hash::FxHashSet;
 
 use super::Memory;

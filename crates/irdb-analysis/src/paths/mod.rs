@@ -48,7 +48,7 @@ pub use effects::{
     Action, Bytes, Effects, Fact, FactSet, Novelty, Origin, Outcome, Path, Store, Target, Yield,
 };
 pub use fields::{Disposal, OwningField};
-use irdb_ir::{Body, Op, Places, SymbolKey, Traits};
+use irdb_ir::{Body, Op, SymbolKey, Traits};
 pub use range::Range;
 pub use report::{End, Ending, Fault, FaultKind, Report, Site, Step};
 pub use screen::is_plainly_sound;

@@ -2,9 +2,7 @@
 
 use irdb_analysis::def_use::def_use;
 use irdb_analysis::sroa::address_uses::AddressUses;
-use irdb_ir::{
-    Body, Id, Linkage, Meaning, Namespace, Op, SymbolKey, Traits, ValueId, cancellation,
-};
+use irdb_ir::{Body, Id, Linkage, Meaning, Op, Traits, ValueId, cancellation};
 
 use super::naming::is_library_source;
 use crate::engine::evictable;
