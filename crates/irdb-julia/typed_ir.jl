@@ -1,4 +1,4 @@
-# Prints the typed IR of a call, and of all that it invokes, in the form that irdb reads.
+# Prints the typed IR of a call, and of what it calls, in the form that irdb reads.
 #
 #     julia typed_ir.jl FILE.jl 'CALL' > out.jlir
 #
@@ -54,6 +54,37 @@ function declaration(type)
     return "$(ismutabletype(type) ? "mutable " : "")struct $type; $(fields)end"
 end
 
+function operand_type(operand, code)
+    operand isa Core.SSAValue && return Base.Compiler.widenconst(code.ssavaluetypes[operand.id])
+    operand isa Core.Argument && return Base.Compiler.widenconst(code.slottypes[operand.n])
+    operand isa QuoteNode && return Core.Typeof(operand.value)
+    operand isa GlobalRef && return isconst(operand) ? Core.Typeof(getglobal(operand.mod, operand.name)) : Any
+    return operand isa Expr ? Any : Core.Typeof(operand)
+end
+
+"""
+The program's own methods that a call with these operands may dispatch to. One that takes an abstract
+type is left out: Julia compiles it for the types that it meets, and that code may allocate less.
+"""
+function dispatched(operands, code)
+    types = Any[operand_type(operand, code) for operand in operands]
+    isdispatchtuple(Tuple{types[1]}) && !(Union{} in types) || return []
+    matches = Base._methods_by_ftype(Tuple{types...}, 32, Base.get_world_counter())
+    found = []
+    for match in something(matches, [])
+        is_own = isabspath(String(match.method.file)) && !occursin(r"share[/\\]julia", String(match.method.file))
+        is_own && isdispatchtuple(match.spec_types) && push!(found, Base.Compiler.specialize_method(match))
+    end
+    return found
+end
+
+function callees(statement, code)
+    Meta.isexpr(statement, :invoke) && return Any[instance(statement.args[1])]
+    Meta.isexpr(statement, :call) && return dispatched(statement.args, code)
+    starts_task = Meta.isexpr(statement, :foreigncall) && statement.args[1] === QuoteNode(:jl_new_task)
+    return starts_task ? dispatched(statement.args[6:6], code) : []
+end
+
 function print_program(io, root)
     queue, seen, types, functions = Any[root], Base.IdSet{Any}([root]), Base.IdSet{Any}(), IOBuffer()
     while !isempty(queue)
@@ -67,9 +98,7 @@ function print_program(io, root)
         foreach(type -> note!(types, Base.Compiler.widenconst(type)), code.ssavaluetypes)
         # What a function does on its way to an error is no cost of the program.
         code.rettype === Union{} && current !== root && continue
-        for statement in code.code
-            Meta.isexpr(statement, :invoke) || continue
-            callee = instance(statement.args[1])
+        for statement in code.code, callee in callees(statement, code)
             callee in seen || push!(queue, callee)
             push!(seen, callee)
         end

@@ -56,6 +56,11 @@ pub trait Library {
         None
     }
 
+    /// A demangled name, or one from debug information, without its parameters and outer scopes.
+    fn short_name(&self, readable: &str) -> String {
+        crate::names::short_name(readable)
+    }
+
     /// Whether a function's name shows that it belongs to its language's standard library.
     fn is_standard(&self, _symbol: &str) -> bool {
         false

@@ -26,7 +26,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::lines::{Line, classify, without_colours};
 use crate::listing::{Form, Listing};
-use crate::signature::Header;
+use crate::signature::{Header, Target};
 use crate::types::Types;
 
 /// The Julia program that prints the IR of a call, and of all that it invokes.
@@ -168,6 +168,11 @@ impl Library for Julia {
         Some(Header::parse(symbol)?.target.brief().into())
     }
 
+    fn short_name(&self, readable: &str) -> String {
+        let target = Header::parse(readable).map_or(Target::Named(readable), |it| it.target);
+        target.brief().into()
+    }
+
     fn is_standard(&self, symbol: &str) -> bool {
         let name = symbol.trim_start_matches("(::");
         name.starts_with("Base.") || name.starts_with("Core.")
@@ -247,15 +252,11 @@ impl DebugInfo for Declarations {
     }
 }
 
-/// Where the first note on a source line ends, if one comes before the first statement. Without this
-/// test, each search in a function that has none would go all the way up.
+/// Where the first note on a source line ends. A few statements may come before it, such as those that
+/// make boxes. Without the limit, each search in a function that has no notes would read all of it.
 fn first_note(function: &[u8]) -> Option<usize> {
-    for line in lines::lines(function) {
-        match classify(&without_colours(line)) {
-            Line::Note => return Some(text::range_in(function, line).end),
-            Line::Statement(_) => break,
-            _ => {}
-        }
-    }
-    None
+    const MAX_LINES: usize = 128;
+    let is_note = |line: &&[u8]| matches!(classify(&without_colours(line)), Line::Note);
+    let note = lines::lines(function).take(MAX_LINES).find(is_note)?;
+    Some(text::range_in(function, note).end)
 }

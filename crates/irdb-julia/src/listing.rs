@@ -143,6 +143,10 @@ impl<'t> Listing<'t> {
                 Line::Closing(ty) => {
                     self.result_type = str::from_utf8(ty).ok().filter(|ty| !ty.is_empty())
                 }
+                Line::Other(text) if text.starts_with(b"from ") => self.fail(
+                    text,
+                    "`@code_warntype` shows code that is not in SSA form; use `@code_typed`",
+                ),
                 Line::Other(text) => {
                     self.fail(text, "expected a statement, after the rail of its block")
                 }

@@ -9,7 +9,7 @@
 
 use irdb_ir::{Namespace, SymbolKey};
 
-use crate::text::{annotated, between, called, list, unqualified};
+use crate::text::{annotated, between, called, decimal, is_name, list, unqualified};
 
 #[derive(Clone, Copy)]
 pub enum Target<'t> {
@@ -42,10 +42,19 @@ impl<'t> Target<'t> {
         text
     }
 
-    /// The name for a sentence, without type parameters.
+    /// The name for a sentence, without type parameters. The body of `f` with keywords is `#f#12`.
     pub fn brief(self) -> &'t str {
         let name = unqualified(self.text().split('{').next().unwrap_or_default());
-        between(name, "var\"", "\"").unwrap_or(name)
+        let name = between(name, "var\"", "\"").unwrap_or(name);
+        match name.strip_prefix('#').and_then(|rest| rest.split_once('#')) {
+            Some((function, number)) if is_name(function) && decimal(number).is_some() => function,
+            // A closure's type has its name twice: `#f##0#f##1`.
+            Some((function, rest)) if is_name(function) && rest.starts_with('#') => {
+                let digits = rest[1..].bytes().take_while(u8::is_ascii_digit).count();
+                &name[..name.len() - rest.len() + 1 + digits]
+            }
+            _ => name,
+        }
     }
 
     pub fn key(self, types: impl Iterator<Item = &'t str>) -> SymbolKey {

@@ -7,6 +7,10 @@ mutable struct Tally
 end
 
 area(shape::Circle) = 3 * shape.radius^2
+label(shape::Circle) = string(shape.radius)
+label(::Int) = ""
+label(::Nothing) = ""
+label(::Tally) = ""
 @noinline add!(tally, x) = (tally.sum += x; nothing)
 @noinline each(f, values) = foreach(f, values)
 const MEASURES = Any[area]
@@ -23,5 +27,9 @@ function main(n; scale = 1.0)
     end
     count = 0
     each(_ -> count += 1, shapes)
-    return tally.sum
+    task = Task() do
+        return zeros(3)
+    end
+    schedule(task)
+    return tally.sum, label(shapes[1])
 end

@@ -308,6 +308,38 @@ CodeInfo(
 }
 
 #[test]
+fn a_statement_above_the_first_note_does_not_hide_the_source_lines() {
+    let fixture = julia(
+        "
+MethodInstance for pair(::Float64)
+CodeInfo(
+1 ─ %1 =   builtin Core.tuple(x, x)::Tuple{Float64, Float64}
+│   @ /src/app.jl:24 within `pair`
+│   %2 = %new(Base.RefValue{Float64}, x)::Base.RefValue{Float64}
+└──      return %2
+) => Base.RefValue{Float64}",
+    );
+    expect![[r#"
+        pair(::Float64)
+          2: it escapes: returned at /src/app.jl:24 (IR line 6)
+    "#]].assert_eq(&fixture.splits());
+}
+
+#[test]
+fn an_invoke_of_another_method_is_not_taken_for_recursion() {
+    let fixture = julia(
+        "
+MethodInstance for keep(::Core.Box)
+1 ─ %1 =    invoke Main.keep(_2::Core.Box)::Nothing
+└──      return %1",
+    );
+    expect![[r#"
+        keep(::Core.Box)
+          param _2: the indirect call on line 2 of the IR may keep it
+    "#]].assert_eq(&fixture.escapes());
+}
+
+#[test]
 fn mistakes_are_reported_at_their_places() {
     let fixture = julia(
         "
@@ -322,6 +354,8 @@ MethodInstance for late(::Bool)
 MethodInstance for unoptimized()
 1 ─      (x = 1)::Int64
 └──      return x
+MethodInstance for warned()
+  from warned() @ Main REPL[1]:1
 MethodInstance for short()
 1 ─ %1 = intrinsic Base.add_int(1, 2)::Int64",
     );
@@ -331,7 +365,8 @@ MethodInstance for short()
         3:25: error[undefined-value]: no value named `%9` in this function
         8:17: error[not-dominated]: `%2` is used where its definition may not have run
         10:10: error[syntax]: this code has not been optimized, and so is not in SSA form; leave out `optimize=false`
-        13:5: error[syntax]: the function is cut off: it goes on after this statement
+        13:3: error[syntax]: `@code_warntype` shows code that is not in SSA form; use `@code_typed`
+        15:5: error[syntax]: the function is cut off: it goes on after this statement
     "#]].assert_eq(&fixture.findings());
 }
 

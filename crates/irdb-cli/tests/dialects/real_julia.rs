@@ -34,7 +34,19 @@ fn top_lists_the_lines_that_allocate() {
         rows.push(format!("{:2}: {why}\n", row["source"]["line"].as_u64().unwrap()));
     }
     rows.sort();
-    expect![[""]].assert_eq(&rows.concat());
+    expect![[r##"
+         6: a new `Tally`
+        10: it calls `string`, which leads to an allocation
+        15: a dynamic call of `foreach` runs a method that may allocate
+        20: a closure captures `count`, which may be assigned again, so it lives in a `Core.Box`
+        23: the `Circle` is boxed, to be stored in an array of `Any`
+        26: a dynamic call boxes its result, unless that has a box already
+        29: the `var"#7#8"` is boxed, because `each` takes it as `Function`
+        30: a new `Base.IntrusiveLinkedList{Task}`
+        31: new memory for the elements of an array
+        33: `schedule` is inlined here, and calls `enq_work`, which leads to an allocation
+        34: a dynamic call of `label` boxes its result, unless that has a box already
+    "##]].assert_eq(&rows.concat());
 }
 
 #[test]

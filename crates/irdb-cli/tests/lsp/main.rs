@@ -196,6 +196,28 @@ impl Drop for Editor {
     }
 }
 
+#[test]
+fn julias_ir_has_diagnostics_definitions_and_hovers() {
+    let mut editor = Editor::start(json!({"capabilities": usual_capabilities()}));
+    editor.uri = "file:///project/a.jlir";
+    editor.open(
+        "MethodInstance for boxed(::Int64)
+1 ─ %1 = %new(Core.Box, _2)::Core.Box
+│   %2 =    invoke Main.same(%1::Core.Box)::Core.Box
+└──      return %9
+MethodInstance for same(::Core.Box)
+1 ─      return _2
+",
+    );
+    editor.expect(&[(3, "undefined-value")]);
+    editor.edit(range(3, 17, 3, 18), "2");
+    editor.expect(&[]);
+    assert_eq!(editor.at("definition", 2, 25)[0]["range"]["start"]["line"], 4);
+    assert_eq!(editor.at("definition", 2, 30)[0]["range"]["start"]["line"], 1);
+    let hover = editor.at("hover", 1, 5).to_string();
+    assert!(hover.contains("escapes") && hover.contains("a closure captures"), "{hover}");
+}
+
 fn read_message(output: &mut impl BufRead) -> Option<Value> {
     let mut header = String::new();
     output.read_line(&mut header).ok()?;

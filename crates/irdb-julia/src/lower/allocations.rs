@@ -229,6 +229,9 @@ impl<'t> Lowerer<'_, 't> {
                 &format!("{call} boxes the {} that it is given, and its result", shown(typed.name)),
                 true,
             ),
+            None if self.result_types[self.current].class == Class::Tiny => {
+                self.note(inst, &format!("{call} runs a method that may allocate"), false)
+            }
             None => self.note(
                 inst,
                 &format!("{call} boxes its result, unless that has a box already"),

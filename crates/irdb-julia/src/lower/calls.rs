@@ -1,6 +1,6 @@
 //! What calls, built-in functions and `Expr` forms do with their operands.
 
-use irdb_ir::{Access, Arithmetic, Call, Domain, Op, Relation};
+use irdb_ir::{Access, Arithmetic, Body, Call, Domain, Op, Relation};
 
 use super::Lowerer;
 use crate::listing::{Arg, Refers, Statement};
@@ -119,6 +119,9 @@ impl<'t> Lowerer<'_, 't> {
     pub(super) fn invoke(&mut self, statement: &Statement<'t>, args: &[Arg<'t>]) {
         let target = self.listing.target(statement, &self.numbering);
         let key = target.map(|target| self.listing.key_of(statement, target));
+        // `@invoke` runs another method under the same signature. Recursion would need a test first.
+        let own = self.listing.header.as_ref().filter(|_| self.block == Body::ENTRY);
+        let key = key.filter(|&key| own.is_none_or(|header| header.key() != key));
         let is_defined = key.is_some_and(|key| self.module.defines(key));
         // A value has no name to report as missing.
         let has_name = matches!(args[0].refers, Refers::Constant | Refers::Name);

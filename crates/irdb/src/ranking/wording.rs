@@ -5,7 +5,6 @@ use irdb_costs::graph::Link;
 use irdb_costs::places::with_places;
 use irdb_costs::scope::is_toolchain;
 use irdb_ir::Detail;
-use irdb_ir::names::short_name;
 use irdb_store::Workers;
 
 use super::ProgramCosts;
@@ -24,6 +23,8 @@ pub(super) fn call(
     charge: &Charge,
 ) -> Result<String> {
     let graph = costs.graph();
+    let (file, _) = world.store.function(graph.functions[graph.edges[link].caller])?;
+    let short_name = |name: &str| file.dialect().library().short_name(name);
     let callee = short_name(&graph.readable(&world.store, graph.edges[link].callee)?);
     let inlined = charge.charged.and_then(|nth| charge.frames[..nth].last()?.function.as_ref());
     let mut why = match inlined {
