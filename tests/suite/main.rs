@@ -18,6 +18,7 @@ mod ranking;
 mod reader;
 mod reasons;
 mod rewrite;
+mod settings;
 mod sil;
 mod sources;
 mod sroa;

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use irdb::render::{Format, Rendered, Renderer, SourceTexts, Writer};
-use irdb::{Code, FileId, Finding, FunctionId, Language, Severity, Snapshot};
+use irdb::render::{Format, Rendered, Renderer, SourceTexts, Writer, plain};
+use irdb::settings::{Accepted, Baseline, Config, Triage, Triaged};
+use irdb::{Code, FileId, Finding, FunctionId, Language, Severity, Snapshot, StagedFile};
+use irdb_driver::accepted::AcceptedCount;
 use irdb_driver::args::Options;
 use irdb_driver::dumps::{Changes, NewFaults};
 use irdb_driver::failure::{Failure, Outcome};
@@ -19,10 +22,12 @@ use irdb_project::Mode;
 use crate::args::{CheckArgs, Deny};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
-    let mut run = Run::new(options);
     check_flags(args)?;
+    let config = config(args, options)?;
+    let mut run = Run::configured(options, &config)?;
+    let triage = triage(args, &config)?;
     let paths = run.gather(&args.program.paths, &args.program.build, Mode::Unoptimized)?;
-    let mut report = Report::new(args, &run);
+    let mut report = Report::new(args, &run, triage);
     if args.program.separate {
         check_each(&mut run, &mut report, &paths)?;
     } else {
@@ -40,7 +45,30 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
 
 pub fn check_flags(args: &CheckArgs) -> Result<(), Failure> {
     check_build_flags(&args.program.paths, &args.program.build)?;
+    if let Some(path) = &args.write_baseline
+        && Baseline::would_overwrite_other_file(path)
+    {
+        let path = path.display();
+        return Err(Failure::Usage(format!("--write-baseline: {path} exists, and is no baseline")));
+    }
     check_source_root(args.source_root.as_deref(), args.format)
+}
+
+/// The project's settings, with what the flags change in them.
+pub fn config(args: &CheckArgs, options: &Options) -> irdb::Result<Config> {
+    let mut config = options.config_for(&args.program.paths[0])?;
+    if args.baseline.is_some() {
+        config.set_baseline(args.baseline.clone());
+    }
+    Ok(config)
+}
+
+pub fn triage(args: &CheckArgs, config: &Config) -> irdb::Result<Triage> {
+    let least = if args.all { Severity::Note } else { Severity::Warning };
+    if args.write_baseline.is_some() {
+        return Ok(Triage::recording(config, least));
+    }
+    Triage::new(config, least)
 }
 
 /// Has one file open at a time.
@@ -66,6 +94,8 @@ pub struct Report<'a> {
     /// What could not be read. Each is said once, however many functions it stopped.
     complaints: BTreeSet<String>,
     repeats: Repeats,
+    triage: Arc<Triage>,
+    accepted: AcceptedCount,
 }
 
 #[derive(Default)]
@@ -122,11 +152,12 @@ struct Checked {
     findings: Vec<Rendered>,
     /// One for each finding, in a project.
     keys: Vec<Option<SourceKey>>,
+    accepted: Vec<Accepted>,
     lacks_ownership: bool,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(args: &'a CheckArgs, run: &Run) -> Self {
+    pub fn new(args: &'a CheckArgs, run: &Run, triage: Triage) -> Self {
         let mut writer = Writer::new(Vec::new(), args.format).with_colour(stdout_wants_colour());
         if let Some(root) = args.source_root.as_deref().or(run.project_folder().map(repository_of))
         {
@@ -138,6 +169,8 @@ impl<'a> Report<'a> {
             tally: Tally::default(),
             complaints: BTreeSet::new(),
             repeats: Repeats::default(),
+            triage: Arc::new(triage),
+            accepted: AcceptedCount::new(run),
         }
     }
 
@@ -161,16 +194,19 @@ impl<'a> Report<'a> {
 
     /// Checks the functions of some files in parallel, and writes all findings in the order of the text.
     pub fn check(&mut self, run: &mut Run, files: &[FileId]) -> Result<(), Failure> {
-        let least = if self.args.all { Severity::Note } else { Severity::Warning };
+        let triage = Arc::clone(&self.triage);
         let renderer = self.writer.renderer();
-        let Plan { files, functions, outside } = self.plan(&run.db.read(), files)?;
+        let program = files;
+        let Plan { files, functions, outside } = self.plan(&run.db.read(), program)?;
         let sources = SourceTexts::default();
         let is_project = run.project_folder().is_some();
 
         let check = |snapshot: &Snapshot, function: FunctionId| -> irdb::Result<Checked> {
             let file = &files[&function.file()];
-            let findings = snapshot.findings(function, least)?;
+            let Triaged { reported: findings, accepted, .. } =
+                triage.findings(snapshot, function)?;
             Ok(Checked {
+                accepted,
                 keys: findings.iter().filter(|_| is_project).map(SourceKey::of).collect(),
                 lacks_ownership: file.is_sil && lacks_ownership(snapshot, function, &findings)?,
                 findings: renderer.render_with(
@@ -189,6 +225,7 @@ impl<'a> Report<'a> {
             if checked.lacks_ownership {
                 self.tally.without_ownership += 1;
             }
+            self.accepted.add(function.file(), &checked.accepted);
             let mut keys = checked.keys.into_iter();
             checked
                 .findings
@@ -212,7 +249,40 @@ impl<'a> Report<'a> {
         for below in outside {
             self.emit(&mut run.out, below.finding)?;
         }
+        self.name_unused_comments(run, program)
+    }
+
+    /// Only then is it known that a finding which was not met does not exist.
+    fn has_seen_all(&self, run: &Run) -> bool {
+        self.complaints.is_empty() && self.tally.errors == 0 && run.left_out().is_empty()
+    }
+
+    fn name_unused_comments(&mut self, run: &mut Run, files: &[FileId]) -> Result<(), Failure> {
+        if self.args.program.separate || !self.has_seen_all(run) {
+            return Ok(());
+        }
+        let snapshot = run.db.read();
+        let unused = self.triage.unused_comments(&snapshot, files);
+        let sources = SourceTexts::default();
+        let renderer = self.writer.renderer();
+        for (file, finding) in self.unless_unreadable(unused)?.unwrap_or_default() {
+            for rendered in renderer.render_with(&snapshot, &sources, file, &[finding])? {
+                self.emit(&mut run.out, rendered)?;
+            }
+        }
         Ok(())
+    }
+
+    /// Returns a sentence on what was done. A partial run would drop findings from the baseline.
+    fn write_baseline(&self, run: &Run, path: &Path) -> Result<String, Failure> {
+        let name = path.to_string_lossy();
+        if !self.has_seen_all(run) {
+            return Ok(format!("did not write {}, as not all could be checked", plain(&name)));
+        }
+        let mut file = StagedFile::create(path)?;
+        file.write_all(self.triage.recorded().to_string().as_bytes())?;
+        file.commit()?;
+        Ok(format!("wrote {}", plain(&name)))
     }
 
     fn plan(&mut self, snapshot: &Snapshot, files: &[FileId]) -> Result<Plan, Failure> {
@@ -247,7 +317,14 @@ impl<'a> Report<'a> {
         for sentence in run.left_out().iter().chain(&self.complaints) {
             self.writer.leave_out(sentence);
         }
-        let summary = if self.args.format == Format::Text { Some(self.summary()) } else { None };
+        let mut lines = Vec::new();
+        if self.args.format == Format::Text {
+            lines.push(self.summary(run));
+        }
+        if let Some(path) = &self.args.write_baseline {
+            lines.push(self.write_baseline(run, path)?);
+        }
+        let summary = if lines.is_empty() { None } else { Some(lines.join("\n")) };
         run.out.write_all(&self.writer.finish()?)?;
         run.finish(summary)?;
         if !self.complaints.is_empty() {
@@ -260,7 +337,7 @@ impl<'a> Report<'a> {
         Ok(Outcome::Clean)
     }
 
-    fn summary(&self) -> String {
+    fn summary(&self, run: &Run) -> String {
         let tally = &self.tally;
         let mut summary = format!(
             "checked {} in {}: {}, {}",
@@ -273,6 +350,15 @@ impl<'a> Report<'a> {
             summary += &format!(", {}", counted(tally.notes, "note"));
         } else {
             summary += " (--all adds notes)";
+        }
+        if let Some(sentence) = self.accepted.sentence() {
+            summary += &format!("\n{sentence}");
+        }
+        let gone = self.triage.unused_baseline_entries();
+        if gone > 0 && self.has_seen_all(run) {
+            let findings = counted(gone, "finding");
+            summary +=
+                &format!("\ndid not meet {findings} of the baseline; --write-baseline renews it");
         }
         if tally.optimized_files > 0 {
             summary += &format!(

@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod explain;
 mod history;
 mod opt;
 mod show;
@@ -58,6 +59,7 @@ fn execute(cli: Cli) -> Result<Outcome, Failure> {
         Command::Diff(args) => irdb_diff::run(&args, &cli.options),
         Command::Report(args) => irdb_report::run(&args, &cli.options),
         Command::History(args) => history::run(&args, &cli.options),
+        Command::Explain { code } => explain::run(code.as_deref(), &cli.options),
         Command::Completions { shell } => print_completions(shell),
         Command::Lsp(args) => irdb_lsp::run(&args, &cli.options),
     }

@@ -19,7 +19,7 @@ use crate::args::TopArgs;
 
 pub fn run(args: &TopArgs, options: &Options) -> Result<Outcome, Failure> {
     profiling::check_flags(&args.run, &args.program)?;
-    let mut run = Run::new(options);
+    let mut run = Run::configured(options, &options.config_for(&args.program.paths[0])?)?;
     let files = run.open_program(&args.program)?;
     let mut has_errors = false;
     for &file in &files {

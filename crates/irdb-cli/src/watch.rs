@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use irdb::Retention;
+use irdb::settings::{Config, Triage};
 use irdb_driver::allocator;
 use irdb_driver::args::Options;
 use irdb_driver::failure::{Failure, Outcome};
@@ -14,23 +15,35 @@ use irdb_project::watcher::{Root, Watcher, resolved};
 use irdb_project::{Mode, OpenFiles, Project};
 
 use crate::args::CheckArgs;
-use crate::check::{Report, check_flags};
+use crate::check::{self, Report, check_flags};
 
 pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     check_flags(args)?;
     allocator::use_small_pages();
     let mut watcher = Watcher::new(roots(&args.program.paths, &options.setup.languages())?)?;
-    let mut run = Run::new(options);
-    run.retention = Retention::Keep;
-    run.db.set_following_calls(!args.program.separate);
+    let mut config = check::config(args, options)?;
+    let mut run = start(args, options, &config)?;
     let mut files = OpenFiles::default();
     loop {
+        watcher.add_files(&settings_files(&config), SystemTime::now());
         let settled = watcher.next_change();
+        let (latest, triage) = match read_settings(args, options, &run) {
+            Ok(settings) => settings,
+            Err(error) => {
+                complain(&error.into());
+                continue;
+            }
+        };
+        if !latest.has_models_of(&config) {
+            run = start(args, options, &latest)?;
+            files = OpenFiles::default();
+        }
+        config = latest;
         run.restart();
         let started = SystemTime::now();
         let paths = run.gather(&args.program.paths, &args.program.build, Mode::Unoptimized);
         watcher.add_files(&run.read_by_builds, started);
-        let mut report = Report::new(args, &run);
+        let mut report = Report::new(args, &run, triage);
         let paths = report.unless_unreadable(paths)?.unwrap_or_default();
         let was_written = |path: &Path| settled.written.contains(&resolved(path));
         for error in files.update(&mut run.db, &paths, was_written) {
@@ -54,6 +67,24 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
             other => _ = other?,
         }
     }
+}
+
+fn start(args: &CheckArgs, options: &Options, config: &Config) -> Result<Run, Failure> {
+    let mut run = Run::configured(options, config)?;
+    run.retention = Retention::Keep;
+    run.db.set_following_calls(!args.program.separate);
+    Ok(run)
+}
+
+fn read_settings(args: &CheckArgs, options: &Options, run: &Run) -> irdb::Result<(Config, Triage)> {
+    let config = check::config(args, options)?;
+    config.check_codes(&run.db.read().codes())?;
+    let triage = check::triage(args, &config)?;
+    Ok((config, triage))
+}
+
+fn settings_files(config: &Config) -> Vec<PathBuf> {
+    config.path().into_iter().chain(config.baseline()).map(PathBuf::from).collect()
 }
 
 fn roots(paths: &[PathBuf], languages: &[irdb::Language]) -> Result<Vec<Root>, Failure> {

@@ -4,11 +4,13 @@
 //! whose line pays for each, and how often each runs, by estimate or by a profile. It asks no query.
 
 pub mod cycles;
+pub mod exclusions;
 pub mod graph;
 pub mod heap;
 mod lines;
 mod matching;
 mod measured;
+pub mod paths;
 pub mod places;
 pub mod profile;
 mod reach;

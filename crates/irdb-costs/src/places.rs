@@ -123,13 +123,20 @@ impl Places<'_> {
                     spots.pop();
                     spots.push(home);
                 }
+                None if owner
+                    .excluded_files
+                    .contains(&self.graph.functions[self.function].file) =>
+                {
+                    return None;
+                }
                 None if !matches!(owner.scope, Scope::Under(_)) => return Some(Charged::default()),
                 None => {}
             }
         }
         let first = if owner.scope == Scope::Everywhere { spots.len() - 1 } else { 0 };
         let payer = payer(owner, &spots, first);
-        if payer.is_none() && owner.scope != Scope::Everywhere {
+        let is_excluded = |spot: &Spot| owner.exclusions.matches(&spot.file.path());
+        if payer.is_none() && (owner.scope != Scope::Everywhere || is_excluded(&spots[first])) {
             return None;
         }
         Some(Charged { spots, payer })

@@ -1,12 +1,15 @@
 //! Which source files are the user's own.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use irdb_ir::SourceFile;
 use irdb_store::{File, FileId, Result, Store, Workers};
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::exclusions::Exclusions;
+use crate::paths::resolved;
 
 /// Whose lines costs are charged to.
 ///
@@ -56,6 +59,10 @@ pub fn is_toolchain(path: &Path) -> bool {
 pub struct Owner {
     /// A folder is resolved here.
     pub scope: Scope,
+    /// These files are outside any scope.
+    pub exclusions: Exclusions,
+    /// The IR files among them. That matters only for functions without debug information.
+    pub excluded_files: FxHashSet<FileId>,
     /// The IR files whose debug information names only sources outside the scope.
     foreign: FxHashSet<FileId>,
     paths: RwLock<FxHashMap<Arc<SourceFile>, Option<Arc<Path>>>>,
@@ -64,6 +71,7 @@ pub struct Owner {
 impl Owner {
     pub fn new(
         scope: &Scope,
+        exclusions: &Exclusions,
         store: &Store,
         files: &[FileId],
         workers: Workers<'_>,
@@ -72,7 +80,18 @@ impl Owner {
             Scope::Under(folder) => Scope::Under(resolved(folder)),
             other => other.clone(),
         };
-        let mut owner = Owner { scope, foreign: FxHashSet::default(), paths: RwLock::default() };
+        let mut owner = Owner {
+            scope,
+            exclusions: exclusions.clone(),
+            excluded_files: FxHashSet::default(),
+            foreign: FxHashSet::default(),
+            paths: RwLock::default(),
+        };
+        for &file in files.iter().filter(|_| !exclusions.is_empty()) {
+            if exclusions.matches(&resolved(store.file(file)?.name.as_ref())) {
+                owner.excluded_files.insert(file);
+            }
+        }
         if matches!(owner.scope, Scope::Under(_)) {
             let verdicts = workers.map(files, |&file| owner.is_foreign(store.file(file)?))?;
             let foreign = files.iter().zip(verdicts).filter(|&(_, is_foreign)| is_foreign);
@@ -110,6 +129,7 @@ impl Owner {
             _ if file.name.starts_with('<') && file.name != "<stdin>" || file.name.is_empty() => {
                 false
             }
+            _ if self.exclusions.matches(&file.path()) => false,
             Scope::Everywhere => true,
             Scope::Under(folder) => path.starts_with(folder),
             Scope::OwnSources => !is_toolchain(&path),
@@ -118,21 +138,4 @@ impl Owner {
         self.paths.write().insert(Arc::clone(file), own.clone());
         own
     }
-}
-
-/// An absolute path without `..`, and without links as far as it exists.
-pub fn resolved(path: &Path) -> PathBuf {
-    let absolute = std::path::absolute(Path::new(".").join(path)).unwrap_or(path.into());
-    for existing in absolute.ancestors() {
-        let Ok(mut resolved) = existing.canonicalize() else { continue };
-        for part in absolute.components().skip(existing.components().count()) {
-            if part == Component::ParentDir {
-                resolved.pop();
-            } else {
-                resolved.push(part);
-            }
-        }
-        return resolved;
-    }
-    absolute
 }

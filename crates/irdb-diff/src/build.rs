@@ -5,6 +5,7 @@ use std::path::Path;
 
 use irdb::facts::CostKind;
 use irdb::ranking::{CostRow, Measure, ProgramCosts, Scope, Selection};
+use irdb::settings::Config;
 use irdb::{FileId, FunctionId, Snapshot};
 use irdb_driver::args::CostArgs;
 use irdb_driver::args::{self, Options};
@@ -39,8 +40,13 @@ pub struct Wanted<'a> {
 }
 
 impl Build {
-    pub fn open(path: &Path, args: &DiffArgs, options: &Options) -> Result<Build, Failure> {
-        let mut run = Run::new(options);
+    pub fn open(
+        path: &Path,
+        args: &DiffArgs,
+        options: &Options,
+        config: &Config,
+    ) -> Result<Build, Failure> {
+        let mut run = Run::configured(options, config)?;
         let paths = run.gather(&[path.into()], &args.build, mode(args))?;
         if run.is_partly_read() {
             // The costs in it would seem to have been added or removed.

@@ -15,10 +15,11 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use irdb::FunctionId;
 use irdb::facts::CostKind;
-use irdb::ranking::{CostRow, ProgramCosts, Scope};
+use irdb::ranking::{CostRow, Exclusions, ProgramCosts, Scope};
 use irdb::render::Format;
+use irdb::settings::{Config, Triage};
+use irdb::{Code, FunctionId, Severity, Snapshot};
 use irdb_driver::inputs::{check_build_flags, check_source_root, repository_of};
 use irdb_driver::terminal::say;
 use irdb_driver::words::counted;
@@ -53,6 +54,9 @@ pub struct CostChange {
     /// Whether `--deny` names it.
     #[serde(rename = "denied")]
     pub is_denied: bool,
+    /// Whether it grew, and a comment on its line accepts that. It is then not denied.
+    #[serde(rename = "accepted")]
+    pub is_accepted: bool,
     /// Its size before, if that changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_bytes: Option<u64>,
@@ -91,10 +95,13 @@ pub struct Comparison {
 /// standard error.
 pub fn compare(args: &DiffArgs, options: &Options) -> Result<Comparison, Failure> {
     check_flags(args)?;
-    let mut old = Build::open(&args.old, args, options)?;
-    let mut new = Build::open(&args.new, args, options)?;
+    // Under settings of its own, the old build would differ where no code does.
+    let config = options.config_for(&args.new)?;
+    let mut old = Build::open(&args.old, args, options, &config)?;
+    let mut new = Build::open(&args.new, args, options, &config)?;
     let filter = Filter::new(args.function.as_deref(), &old, &new)?;
     let folders = source_folders(args, &old, &new);
+    old.run.exclusions = old_exclusions(config.exclusions(), &folders, args);
     // Calls are followed either to allocations or to panics, so each takes a pass.
     let (panics, others): (Vec<_>, Vec<_>) =
         kinds(args).into_iter().partition(|&kind| kind == CostKind::Panic);
@@ -103,6 +110,7 @@ pub fn compare(args: &DiffArgs, options: &Options) -> Result<Comparison, Failure
         found.add(Both { old: &mut old, new: &mut new }, kinds, &folders, &filter, args)?;
     }
     let Differences { mut rows, unchanged, lacks_costs, unseen } = found;
+    accept_commented(&mut rows, &new.run.db.read())?;
     rows.sort_by(|a, b| {
         let standing = |row: &CostChange| (row.is_denied, row.has_grown);
         standing(b).cmp(&standing(a)).then(b.row.total.total_cmp(&a.row.total))
@@ -237,6 +245,36 @@ fn source_folders(args: &DiffArgs, old: &Build, new: &Build) -> Both<Option<Path
     Both { old: old.or(new).map(Into::into), new: new.or(old).map(Into::into) }
 }
 
+/// The new build's patterns, from the folder that corresponds to theirs in the old checkout.
+fn old_exclusions(
+    new: &Exclusions,
+    folders: &Both<Option<PathBuf>>,
+    args: &DiffArgs,
+) -> Exclusions {
+    if let (Some(old_folder), Some(new_folder)) = (&folders.old, &folders.new) {
+        return new.in_other_checkout(new_folder, old_folder);
+    }
+    match Config::find(&args.old, None) {
+        Ok(own) if own.path().is_some() => {
+            new.in_other_checkout(new.folder(), own.exclusions().folder())
+        }
+        _ => new.clone(),
+    }
+}
+
+fn accept_commented(rows: &mut [CostChange], new: &Snapshot) -> irdb::Result<()> {
+    let triage = Triage::new(&Config::default(), Severity::Note)?;
+    for change in rows.iter_mut().filter(|change| change.has_grown) {
+        let cost = &change.row.cost;
+        if let Some(frame) = cost.source.as_ref().and_then(|source| source.frame.as_ref()) {
+            let code = Code::of_cost(cost.estimate.kind);
+            change.is_accepted = triage.has_comment_at(new, change.holder.file(), frame, code)?;
+            change.is_denied &= !change.is_accepted;
+        }
+    }
+    Ok(())
+}
+
 /// What `--function` picks. It applies once sites are paired, as one build may have inlined the function.
 struct Filter<'a> {
     pattern: Option<&'a str>,
@@ -325,6 +363,7 @@ fn explained(
             change: found.change,
             has_grown,
             is_denied,
+            is_accepted: false,
             old_bytes,
             row,
             holder,

@@ -37,8 +37,12 @@ pub fn text(rows: &[CostChange]) -> String {
     let mut lines = figures.split_inclusive('\n');
 
     let mut text = lines.next().unwrap_or_default().to_owned();
-    for (line, CostChange { row, is_denied, .. }) in lines.zip(rows) {
-        let verdict = if *is_denied { " (denied)" } else { "" };
+    for (line, CostChange { row, is_denied, is_accepted, .. }) in lines.zip(rows) {
+        let verdict = match (is_denied, is_accepted) {
+            (true, _) => " (denied)",
+            (_, true) => " (accepted)",
+            _ => "",
+        };
         text += line;
         text +=
             &format!("    in {}{verdict}\n    {}\n", plain(&row.demangled), plain(&row.cost.why));
@@ -55,6 +59,10 @@ pub fn summary(rows: &[CostChange], unchanged: usize) -> String {
         count("shrank"),
         count("removed"),
     );
+    let accepted = rows.iter().filter(|row| row.is_accepted).count();
+    if accepted > 0 {
+        summary += &format!("; {accepted} accepted by comments");
+    }
     let denied = rows.iter().filter(|row| row.is_denied).count();
     if denied > 0 {
         summary += &format!("; {denied} denied");
@@ -80,7 +88,7 @@ fn sizes(change: &CostChange) -> String {
     }
 }
 
-/// Writes what was added or grew. What went has no line in the new source.
+/// Writes what was added or grew, unless it is accepted. What went has no line in the new source.
 pub fn sarif(
     out: &mut dyn Write,
     snapshot: &Snapshot,
@@ -92,10 +100,10 @@ pub fn sarif(
     for sentence in left_out {
         writer.leave_out(sentence);
     }
-    for change in rows.iter().filter(|change| change.has_grown) {
+    for change in rows.iter().filter(|change| change.has_grown && !change.is_accepted) {
         let cost = &change.row.cost;
-        let rule = Rule::of(cost.estimate.kind);
-        let mut finding = Finding::of_cost(rule.code, cost, message(change, rule.noun));
+        let kind = cost.estimate.kind;
+        let mut finding = Finding::of_cost(Code::of_cost(kind), cost, message(change, noun(kind)));
         finding.severity = if change.is_denied { Severity::Error } else { Severity::Note };
         writer.write(snapshot, change.holder, &[finding])?;
     }
@@ -123,46 +131,13 @@ fn message(change: &CostChange, noun: &str) -> String {
     format!("{what}: {}", cost.why)
 }
 
-struct Rule {
-    code: Code,
-    noun: &'static str,
-}
-
-impl Rule {
-    fn of(kind: CostKind) -> Rule {
-        let rule =
-            |name, noun, meaning| Rule { code: Code::lint(name, Severity::Note, meaning), noun };
-        match kind {
-            CostKind::Heap => rule(
-                "more-heap",
-                "heap allocation",
-                "A heap allocation was added or grew. Borrow the value, reuse a buffer, or allocate outside the loop.",
-            ),
-            CostKind::Copy => rule(
-                "more-copy",
-                "copy",
-                "A copy of memory was added or grew. Pass a reference, or build the value in place.",
-            ),
-            CostKind::Retain => rule(
-                "more-retain",
-                "retain",
-                "A retain was added. Borrow the value, or end its other uses first.",
-            ),
-            CostKind::Frame => rule(
-                "more-frame",
-                "stack frame",
-                "A function's stack frame was added or grew. Shrink its largest variables, or move them to the heap.",
-            ),
-            CostKind::Panic => rule(
-                "more-panic",
-                "panic",
-                "A line that can panic was added. Return an error, or check the condition in a way that the compiler can see.",
-            ),
-            _ => rule(
-                "more-stack",
-                "stack slot",
-                "A value that stays in stack memory was added or grew. It can live in registers if nothing needs its address.",
-            ),
-        }
+fn noun(kind: CostKind) -> &'static str {
+    match kind {
+        CostKind::Heap => "heap allocation",
+        CostKind::Copy => "copy",
+        CostKind::Retain => "retain",
+        CostKind::Frame => "stack frame",
+        CostKind::Panic => "panic",
+        _ => "stack slot",
     }
 }

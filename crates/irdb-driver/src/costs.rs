@@ -18,6 +18,7 @@ pub fn program_costs(
     kind: Option<CostKind>,
 ) -> Result<ProgramCosts, Failure> {
     let mut options = args.options(scope)?;
+    options.exclusions = run.exclusions.clone();
     options.panics = kind == Some(CostKind::Panic);
     let mut functions = Vec::new();
     for &file in files {

@@ -16,6 +16,7 @@ use irdb_project::{
 use crate::args::{BuildArgs, CargoArgs, Selection};
 use crate::dumps::{PassChoice, last_dumps};
 use crate::failure::Failure;
+use crate::source_input::refuse_source;
 use crate::terminal::{Progress, say};
 
 /// The IR that some paths stand for.
@@ -30,7 +31,7 @@ pub struct Inputs {
     /// The files that the builds of projects read.
     pub read_by_builds: Vec<PathBuf>,
     pub executables: Vec<Executable>,
-    /// One for each folder that could not be listed.
+    /// One for each folder that could not be listed, and each file that is source and not IR.
     pub unreadable: Vec<Failure>,
 }
 
@@ -55,6 +56,8 @@ impl Inputs {
                 inputs.add_project(built);
             } else if let Some(project) = Project::at(path)? {
                 inputs.add_project(build(path, &project, settings)?);
+            } else if let Err(advice) = refuse_source(path) {
+                inputs.unreadable.push(advice.into());
             } else {
                 inputs.files.push(path.clone());
             }

@@ -4,6 +4,8 @@
 //! crates, and may change in any release.
 
 #[doc(hidden)]
+pub mod accepted;
+#[doc(hidden)]
 pub mod allocator;
 #[doc(hidden)]
 pub mod args;
@@ -26,6 +28,7 @@ pub mod repeats;
 #[doc(hidden)]
 pub mod run;
 mod setup;
+mod source_input;
 #[doc(hidden)]
 pub mod stdout;
 #[doc(hidden)]

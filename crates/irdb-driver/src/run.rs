@@ -6,6 +6,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use irdb::ranking::Exclusions;
+use irdb::settings::Config;
 use irdb::{Database, FileId, FunctionId, Retention, Snapshot, Statistics};
 use irdb_project::{Executable, Mode};
 use serde::Serialize;
@@ -13,6 +15,7 @@ use serde::Serialize;
 use crate::args::{BuildArgs, Options, ProgramArgs};
 use crate::failure::Failure;
 use crate::inputs::{Inputs, check_build_flags};
+use crate::source_input::refuse_source;
 use crate::stdout::{self, Stdout};
 use crate::terminal::{Progress, Screen, complain, say};
 
@@ -21,6 +24,8 @@ pub struct Run {
     pub db: Database,
     pub out: BufWriter<Stdout>,
     pub retention: Retention,
+    /// The files that have no costs.
+    pub exclusions: Exclusions,
     prints_statistics: bool,
     exits_after_run: bool,
     started: Instant,
@@ -50,6 +55,7 @@ impl Run {
             db: options.setup.database(options.memory),
             out: BufWriter::with_capacity(64 << 10, Stdout),
             retention: Retention::Discard,
+            exclusions: Exclusions::default(),
             prints_statistics: options.stats,
             exits_after_run: options.exits_after_run,
             started: Instant::now(),
@@ -61,6 +67,14 @@ impl Run {
             not_compiled: BTreeSet::new(),
             not_read: BTreeSet::new(),
         }
+    }
+
+    /// A run under a project's settings.
+    pub fn configured(options: &Options, config: &Config) -> Result<Run, Failure> {
+        let mut run = Run::new(options);
+        run.db.configure(config)?;
+        run.exclusions = config.exclusions().clone();
+        Ok(run)
     }
 
     /// Starts the statistics afresh, and keeps what is cached.
@@ -125,6 +139,7 @@ impl Run {
     }
 
     pub fn open(&mut self, path: &Path) -> irdb::Result<FileId> {
+        refuse_source(path)?;
         if path == "-" { self.db.add_reader("<stdin>", io::stdin()) } else { self.db.open(path) }
     }
 

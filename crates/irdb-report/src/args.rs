@@ -18,6 +18,9 @@ pub struct ReportArgs {
     /// Also list the notes among the findings, as check --all does
     #[arg(long)]
     pub all: bool,
+    /// List only the findings that this file does not hold [default: `baseline` in irdb.toml]
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
     /// Only costs of this kind; frames are listed only this way
     #[arg(long, value_parser = kind_parser())]
     pub kind: Option<CostKind>,

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use irdb::render::plain;
+use irdb::settings::Triage;
 use irdb::{FileId, Finding, FunctionId, Related, Severity, Snapshot};
+use irdb_driver::accepted::AcceptedCount;
 use irdb_driver::dumps::{Changes, NewFaults};
 use irdb_driver::failure::Failure;
 use irdb_driver::repeats::{Repeats, SourceKey};
@@ -13,6 +15,7 @@ use irdb_driver::words::{counted, word};
 use super::Build;
 use super::notes::{Note, Place};
 use super::site::Site;
+use crate::args::ReportArgs;
 
 /// More would make the first page slow to open.
 const MAX_FINDINGS: usize = 1000;
@@ -25,6 +28,8 @@ pub struct Findings {
     /// `None` if notes were not looked for.
     pub remarks: Option<usize>,
     pub optimized_files: usize,
+    /// A sentence on those that the project has accepted.
+    pub accepted: Option<String>,
 }
 
 struct Found {
@@ -40,7 +45,8 @@ impl Findings {
         run: &mut Run,
         site: &mut Site,
         build: &Build,
-        least: Severity,
+        triage: &Triage,
+        args: &ReportArgs,
     ) -> Result<Findings, Failure> {
         let mut all = Vec::new();
         let mut optimized_files = 0;
@@ -53,11 +59,14 @@ impl Findings {
             }
             optimized_files += usize::from(snapshot.is_optimized(file)?);
         }
-        let job = |snapshot: &Snapshot, function| Ok(snapshot.findings(function, least)?);
+        let job = |snapshot: &Snapshot, function| Ok(triage.findings(snapshot, function)?);
         let functions = with_earlier_dumps(&run.db.read(), build, &changes)?;
         let mut new_faults = HashMap::new();
-        run.sweep_bottom_up(&functions, job, |_, function, mut findings| {
+        let mut accepted = AcceptedCount::new(run);
+        run.sweep_bottom_up(&functions, job, |_, function, triaged| {
             let file = function.file();
+            accepted.add(file, &triaged.accepted);
+            let mut findings = triaged.reported;
             let log = new_faults.entry(file).or_insert_with(|| NewFaults::new(&changes[&file]));
             log.drop_repeats(function, &mut findings, |finding| finding.code);
             for finding in findings {
@@ -72,10 +81,20 @@ impl Findings {
             all.retain(|found| !repeats.is_repeat(found.file, SourceKey::of(&found.finding)));
         }
 
+        let has_seen_all = args.function.is_none()
+            && !args.program.separate
+            && run.left_out().is_empty()
+            && all.iter().all(|found| found.finding.severity != Severity::Error);
+        if has_seen_all {
+            for (file, finding) in triage.unused_comments(&run.db.read(), &build.files)? {
+                all.push(Found { file, function: None, pass: None, finding });
+            }
+        }
+
         let count = |severity| all.iter().filter(|it| it.finding.severity == severity).count();
         let errors = count(Severity::Error);
         let warnings = count(Severity::Warning);
-        let remarks = if least == Severity::Note { Some(count(Severity::Note)) } else { None };
+        let remarks = if args.all { Some(count(Severity::Note)) } else { None };
         if all.len() > MAX_FINDINGS {
             let rest = counted(all.len() - MAX_FINDINGS, "finding");
             site.leave_out(format!("The mildest {rest}. `irdb check` lists them all."));
@@ -85,7 +104,14 @@ impl Findings {
 
         let snapshot = run.db.read();
         let notes = all.into_iter().map(|it| note(&snapshot, it)).collect::<irdb::Result<_>>()?;
-        Ok(Findings { notes, errors, warnings, remarks, optimized_files })
+        Ok(Findings {
+            notes,
+            errors,
+            warnings,
+            remarks,
+            optimized_files,
+            accepted: accepted.sentence(),
+        })
     }
 }
 

@@ -38,6 +38,7 @@ pub fn write(
         errors => findings.errors,
         warnings => findings.warnings,
         remarks => findings.remarks,
+        accepted => findings.accepted,
         optimized_files => findings.optimized_files,
         findings => Vec::from_iter(findings.notes.iter().map(|note| links.note(note))),
         costs,

@@ -24,6 +24,7 @@ use std::path::Path;
 use irdb::facts::CostKind;
 use irdb::ranking::Scope;
 use irdb::render::plain;
+use irdb::settings::Triage;
 use irdb::{FileId, FunctionId, Severity};
 use irdb_driver::args::{ProgramArgs, Selection};
 use irdb_driver::costs::program_costs;
@@ -54,7 +55,12 @@ struct Build {
 pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     profiling::check_flags(&args.run, &args.program)?;
     let folder = Folder::at(&args.output)?;
-    let mut run = Run::new(options);
+    let mut config = options.config_for(&args.program.paths[0])?;
+    if args.baseline.is_some() {
+        config.set_baseline(args.baseline.clone());
+    }
+    let mut run = Run::configured(options, &config)?;
+    let triage = Triage::new(&config, if args.all { Severity::Note } else { Severity::Warning })?;
     let files = run.open_program(&args.program)?;
     let wanted = Selection { function: args.function.clone(), at: None };
     let functions = selected(&run.db.read(), &files, &wanted)?;
@@ -70,8 +76,7 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
         checked = open_unoptimized(&mut run, args)?;
     }
 
-    let least = if args.all { Severity::Note } else { Severity::Warning };
-    let findings = Findings::gather(&mut run, &mut site, &checked, least)?;
+    let findings = Findings::gather(&mut run, &mut site, &checked, &triage, args)?;
     let scope = args.costs.scope(run.project_folder());
     let program =
         program_costs(&mut run, &release.files, &measured.costs, scope.clone(), args.kind)?;

@@ -31,6 +31,7 @@
 //! | memoize a fact of your own | [`Query`] |
 //! | follow calls with it, through recursion | [`Summary`] |
 //! | add findings of your own | [`Lint`] |
+//! | apply `irdb.toml`, comments and a baseline to findings | [`settings`] |
 //! | read another IR | [`Database::add_dialect`] |
 //! | say what a function does | [`Model`] |
 //! | change the code | [`Edits`], [`Snapshot::rewrite`] |
@@ -63,6 +64,8 @@ mod reasons;
 #[cfg(feature = "render")]
 pub mod render;
 mod rewrite;
+#[cfg(feature = "settings")]
+pub mod settings;
 mod snapshot;
 mod sources;
 mod summaries;
@@ -74,7 +77,7 @@ mod workers;
 pub use database::{Change, Database, IndexedFile, Indexer, Model, Statistics};
 pub use edits::{Edits, Replacement};
 pub use engine::Retention;
-pub use findings::{Code, Finding, Related, Rule, Severity};
+pub use findings::{Code, Finding, Help, Related, Rule, Severity};
 pub use handles::{
     Attribute, AttributeTarget, Base, Block, BlockKey, Callee, Comparison, Constant, Dataflow,
     Direction, Function, Global, Initializer, Instruction, InstructionKey, InstructionKind,

@@ -10,10 +10,10 @@ use irdb_diff::DiffArgs;
 use irdb_driver::args::Options;
 use irdb_report::ReportArgs;
 
-pub use check::{CheckArgs, Deny};
-pub use history::HistoryArgs;
-pub use opt::OptArgs;
-pub use top::TopArgs;
+pub use self::check::{CheckArgs, Deny};
+pub use self::history::HistoryArgs;
+pub use self::opt::OptArgs;
+pub use self::top::TopArgs;
 
 use crate::show::ShowArgs;
 
@@ -47,8 +47,11 @@ pub enum Command {
 Examples:
   irdb check app.ll
   irdb check build/compile_commands.json
+  irdb check --baseline irdb-baseline.json --deny warnings build/compile_commands.json
   irdb check --all --format sarif build/ > irdb.sarif
-  clang -S -emit-llvm -g -o - app.c | irdb check -")]
+  clang -S -emit-llvm -g -o - app.c | irdb check -
+
+`irdb explain CODE` says how to mend or accept a finding.")]
     Check(CheckArgs),
     /// Print facts about functions
     #[command(after_help = "\
@@ -94,6 +97,12 @@ Examples:
   irdb history passes.log --function parse_header
   irdb show costs passes.log --function parse_header --at SROAPass")]
     History(HistoryArgs),
+    /// Say what a finding means, and how to mend or accept it
+    #[command(after_help = "Example:\n  irdb explain use-after-free")]
+    Explain {
+        /// As a finding shows it between brackets [default: list them all]
+        code: Option<String>,
+    },
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  irdb completions bash > ~/.local/share/bash-completion/completions/irdb"

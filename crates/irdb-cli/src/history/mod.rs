@@ -14,7 +14,7 @@ use irdb_driver::words::counted;
 use crate::args::HistoryArgs;
 
 pub fn run(args: &HistoryArgs, options: &Options) -> Result<Outcome, Failure> {
-    let mut run = Run::new(options);
+    let mut run = Run::configured(options, &options.config_for(&args.log)?)?;
     let file = run.open(&args.log)?;
     let request =
         Request { function: args.function.as_deref(), at: args.at.as_ref(), diffs: args.diff };

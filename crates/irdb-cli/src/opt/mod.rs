@@ -20,7 +20,7 @@ use self::diff::Diff;
 use crate::args::OptArgs;
 
 pub fn run(args: &OptArgs, options: &Options) -> Result<Outcome, Failure> {
-    let mut run = Run::new(options);
+    let mut run = Run::configured(options, &options.config_for(&args.path)?)?;
     let started = Instant::now();
     let file = run.open(&args.path)?;
     let mut staged = match &args.output {

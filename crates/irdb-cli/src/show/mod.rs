@@ -37,7 +37,7 @@ struct Shown {
 
 pub fn run(args: &ShowArgs, options: &Options) -> Result<Outcome, Failure> {
     let facts = chosen_facts(args)?;
-    let mut run = Run::new(options);
+    let mut run = Run::configured(options, &options.config_for(&args.program.paths[0])?)?;
     let files = run.open_program(&args.program)?;
 
     let snapshot = run.db.read();

@@ -237,3 +237,18 @@ fn a_line_that_began_to_panic_is_denied_beside_one_that_began_to_allocate() {
     assert_eq!(panics.rows("source/line"), ["2"]);
     assert_eq!(project.run("diff old old --deny panic").status, 0);
 }
+
+#[test]
+fn a_comment_lets_a_deliberate_cost_through() {
+    let old = function("f", &["send(a);"]);
+    let accepted = ["// irdb: ignore[more-heap] it must be owned", KEY];
+    let output =
+        builds(&old, &function("f", &accepted)).run("diff old new --kind heap --deny heap");
+    assert_eq!(output.status, 0, "{output:?}");
+    assert!(output.stderr.contains("; 1 accepted by comments"), "{output:?}");
+
+    let other_code = format!("{TAG} // irdb: ignore[more-copy]");
+    let output = heap_diff(&old, &function("f", &[accepted[0], KEY, &other_code]));
+    let rows = output.rows("source/line accepted denied");
+    assert_eq!((output.status, rows), (1, vec!["3 true false".into(), "4 false true".into()]));
+}

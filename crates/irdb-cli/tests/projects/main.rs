@@ -4,12 +4,14 @@
 mod cargo;
 mod compile_commands;
 mod diff;
+mod explain;
 mod library;
 mod report;
 #[path = "../support/row.rs"]
 mod row;
 mod run;
 mod sarif;
+mod settings;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -31,6 +33,15 @@ struct Output {
 }
 
 impl Output {
+    fn of(mut command: Command) -> Output {
+        let output = command.output().unwrap();
+        Output {
+            status: output.status.code().unwrap(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
     /// Some fields of each JSON row, in sorted order. A field may be a path, such as `source/line`.
     fn rows(&self, fields: &str) -> Vec<String> {
         let parse = |line| serde_json::from_str(line).unwrap();
@@ -73,12 +84,7 @@ impl Project {
     }
 
     fn run(&self, arguments: &str) -> Output {
-        let output = self.command(arguments).output().unwrap();
-        Output {
-            status: output.status.code().unwrap(),
-            stdout: String::from_utf8(output.stdout).unwrap(),
-            stderr: String::from_utf8(output.stderr).unwrap(),
-        }
+        Output::of(self.command(arguments))
     }
 
     /// The functions of the program, if it builds whole.

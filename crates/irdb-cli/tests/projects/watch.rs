@@ -56,3 +56,18 @@ fn every_file_that_a_crate_includes_is_followed() {
     let edits = [("src/more.txt", "pub fn one() {} pub fn two() {}", "2 functions")];
     watch(&project, "Cargo.toml", "1 function ", &edits);
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn the_settings_are_followed() {
+    let project = Project::new();
+    project.write("a.c", "void put(int *);\nint a(int *p) { put(p); return *p; }");
+    project.write("irdb.toml", "");
+    write_database(&project, "compile_commands.json", &["cc a.c"]);
+    let edits = [
+        ("irdb.toml", "functions.put = 'frees'", "1 warning"),
+        ("irdb.toml", "functions.put = 'frees'\ncodes.use-after-free = 'off'", "0 warnings"),
+        ("irdb.toml", "", "0 warnings"),
+    ];
+    watch(&project, "compile_commands.json", "0 warnings", &edits);
+}

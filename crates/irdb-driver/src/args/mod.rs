@@ -6,10 +6,12 @@ mod program;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Command, ValueEnum};
 use irdb::render::Format;
+use irdb::settings::Config;
 
 pub use self::build::{BuildArgs, CargoArgs, RunArgs};
 pub use self::costs::{CostArgs, kind_parser, measure_parser};
@@ -33,12 +35,22 @@ pub struct Options {
     /// After each run, print one line of JSON statistics on standard error
     #[arg(long, global = true)]
     pub stats: bool,
+    /// The project's settings [default: the nearest irdb.toml, from the first path's folder upwards]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Settings")]
+    pub config: Option<PathBuf>,
     /// What is added to each database.
     #[arg(skip)]
     pub setup: Setup,
     /// Whether the process ends with the command, which then need not free its memory.
     #[arg(skip)]
     pub exits_after_run: bool,
+}
+
+impl Options {
+    /// The settings of the program whose first path this is.
+    pub fn config_for(&self, first_path: &Path) -> irdb::Result<Config> {
+        Config::find(first_path, self.config.as_deref())
+    }
 }
 
 impl Default for Options {

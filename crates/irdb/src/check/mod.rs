@@ -1,5 +1,6 @@
 //! Collects a function's or a file's findings, and resolves their places.
 
+mod codes;
 mod rule;
 
 use std::sync::Arc;

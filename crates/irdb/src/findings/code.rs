@@ -47,6 +47,7 @@ codes! {
     UninitRead, "uninit-read", Warning, "A read of local memory, no byte of which any path has written.";
     MaybeUninitRead, "maybe-uninit-read", Note, "A read of local memory that some paths leave unwritten.";
     DeadStore, "dead-store", Note, "A store to local memory that no path reads.";
+    UnusedIgnore, "unused-ignore", Note, "An `irdb: ignore[...]` comment accepts nothing.";
     Invalid, "invalid", Error, "An instruction breaks a rule of the IR, such as on types, casts or phis.";
     UndefinedCallee, "undefined-callee", Warning, "A whole module calls a function that it neither defines nor declares.";
     UseAfterFree, "use-after-free", Warning, "Memory is used after it is freed, or after its scope ends.";

@@ -1,10 +1,12 @@
 //! Errors, warnings and notes about the IR.
 
 mod code;
+mod help;
 
 use std::fmt;
 
 pub use code::{Code, Rule};
+pub use help::Help;
 use serde::{Deserialize, Serialize};
 
 use crate::{Source, Span};
@@ -34,7 +36,7 @@ pub struct Finding {
     pub span: Span,
     /// Its kind.
     pub code: Code,
-    /// At least `code.severity()`.
+    /// At least `code.severity()`, unless a project's settings say otherwise.
     pub severity: Severity,
     /// What is wrong, under the input's own names.
     pub message: String,

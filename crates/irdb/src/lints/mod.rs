@@ -86,6 +86,10 @@ impl Lints {
         world.lints.as_ref().and_then(|lints| lints.downcast_ref()).unwrap_or(&NONE)
     }
 
+    pub fn added_codes(&self) -> impl Iterator<Item = Code> {
+        self.added.iter().map(|lint| lint.code())
+    }
+
     pub fn add(world: &mut World, lint: Arc<dyn Lint>) {
         let mut lints = Lints::of(world).clone();
         lints.added.push(lint);

@@ -33,8 +33,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
+pub use irdb_costs::exclusions::{BadPattern, Exclusions};
 use irdb_costs::graph::{Callee, Graph, Vertex};
 use irdb_costs::heap::Heap;
+use irdb_costs::paths::resolved;
 pub use irdb_costs::profile::Profile;
 use irdb_costs::runs::Runs;
 pub use irdb_costs::runs::RunsBasis;
@@ -56,6 +58,8 @@ use crate::{Error, FileId, FunctionId, Result, Retention, Snapshot};
 pub struct CostOptions {
     /// Whose lines the costs are charged to.
     pub scope: Scope,
+    /// Files that have no costs, whatever the scope.
+    pub exclusions: Exclusions,
     /// Functions that allocate, though irdb cannot see how. Each is a symbol, or a demangled name
     /// without its parameters.
     pub allocators: Vec<String>,
@@ -91,7 +95,8 @@ impl Snapshot {
         self.with_workers(|workers| {
             let pool = self.scratch_pool(Retention::Keep, workers);
             let graph = gather::graph(&world.store, files, pool)?;
-            let owner = Owner::new(&options.scope, &world.store, files, workers)?;
+            let owner =
+                Owner::new(&options.scope, &options.exclusions, &world.store, files, workers)?;
             let heap = gather::heap(&world.store, &graph, &owner, options, pool)?;
             let runs = Runs::new(&world.store, &graph, &heap, options.profile.as_ref(), workers)?;
             let followed = if options.panics { CostKind::Panic } else { CostKind::Heap };
@@ -151,10 +156,11 @@ impl ProgramCosts {
     }
 
     /// Whether a source file is the user's: under the folder of the [`Scope`] or, if it has none, no
-    /// part of a toolchain.
+    /// part of a toolchain. An excluded one is not.
     pub fn is_own_source(&self, path: &Path) -> bool {
         match &self.owner.scope {
-            Scope::Under(folder) => scope::resolved(path).starts_with(folder),
+            _ if self.owner.exclusions.matches(path) => false,
+            Scope::Under(folder) => resolved(path).starts_with(folder),
             _ => !scope::is_toolchain(path),
         }
     }

@@ -187,7 +187,8 @@ impl ProgramCosts {
             Some(CostKind::Frame) => self.frames(functions),
             _ => workers.map(functions, |&it| Ok(self.sites(world, it, kind)))?.concat(),
         };
-        if self.owner.scope == Scope::Everywhere {
+        let is_everywhere = self.owner.scope == Scope::Everywhere;
+        if is_everywhere && self.owner.exclusions.is_empty() {
             return Ok(sites.into_iter().map(|site| Candidate::new(site, 0, None)).collect());
         }
         let mut holders: Vec<_> = sites.iter().map(|site| site.function).collect();
@@ -200,11 +201,9 @@ impl ProgramCosts {
             let mut candidates = Vec::new();
             for site in sites[first..].iter().take_while(|site| site.function == function) {
                 for (nth, charged) in self.place(places, site).into_iter().enumerate() {
-                    candidates.push(Candidate::new(
-                        site.paid_by(&charged, &self.owner),
-                        nth,
-                        charged.payer.map(|(_, line)| line),
-                    ));
+                    let site = site.paid_by(&charged, &self.owner);
+                    let line = charged.payer.filter(|_| !is_everywhere).map(|(_, line)| line);
+                    candidates.push(Candidate::new(site, nth, line));
                 }
             }
             Ok(candidates)

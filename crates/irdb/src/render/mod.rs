@@ -31,6 +31,7 @@
 mod cost;
 mod format;
 mod json;
+mod lexer;
 mod on_source;
 mod sarif;
 mod source_step;
@@ -45,6 +46,7 @@ use std::path::Path;
 pub use format::Format;
 pub use irdb_store::plain;
 use irdb_store::steers_terminal;
+pub use lexer::{Lexer, Syntax, TokenKind};
 use on_source::OnSource;
 pub use source_step::SourceStep;
 pub use source_texts::{SourceTexts, read_source, source_lines};
@@ -284,7 +286,7 @@ fn visible(character: char) -> char {
 }
 
 /// Whether the fault is in the IR itself, whatever source that came from.
-fn is_about_ir(code: Code) -> bool {
+pub(crate) fn is_about_ir(code: Code) -> bool {
     let is_invalid = code.severity() == Severity::Error;
     is_invalid || code == Code::UndefinedCallee
 }

@@ -9,7 +9,7 @@ use irdb_ir::names::abridged;
 use super::source_texts::{SourceText, SourceTexts};
 use super::text::{TAIL, finish, heading};
 use super::{Names, Subject, is_about_ir, plain, visible};
-use crate::{FileId, Finding, Frame, Result, Snapshot};
+use crate::{Code, FileId, Finding, Frame, Result, Snapshot};
 
 /// Marks further apart than this many lines get snippets of their own, since the renderer walks
 /// every line of a snippet.
@@ -63,7 +63,10 @@ impl OnSource {
         if let Some(function) = &names.function {
             place += &format!(", in `{}`", abridged(&function.demangled));
         }
-        shown.notes.push(place);
+        // A comment has no place in the IR.
+        if finding.code != Code::UnusedIgnore {
+            shown.notes.push(place);
+        }
         Ok(Some(shown))
     }
 

@@ -45,7 +45,7 @@ impl SourceTexts {
     }
 
     /// The frame's file, if it has the frame's line.
-    pub(super) fn holding(
+    pub(crate) fn holding(
         &self,
         snapshot: &Snapshot,
         file: FileId,
@@ -92,7 +92,9 @@ impl SourceTexts {
 }
 
 #[derive(Debug)]
-pub(super) struct SourceText {
+pub(crate) struct SourceText {
+    /// Where it was found.
+    pub path: PathBuf,
     /// Its path, from the current directory if it is under that.
     pub name: String,
     bytes: Vec<u8>,
@@ -110,11 +112,20 @@ impl SourceText {
         let mark = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         bytes.drain(..mark);
         Some(SourceText {
+            path: wanted.path.clone(),
             name: short_name(&wanted.path),
             lines: line_ranges(&wanted.path, &bytes),
             bytes,
             counted_mark: if is_rust(&wanted.path) { 0 } else { mark },
         })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        (1..=self.lines.len() as u32).map(|number| self.line(number))
     }
 
     /// A line that the file has, from 1.

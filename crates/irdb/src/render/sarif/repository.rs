@@ -1,7 +1,8 @@
 //! Source places, as seen from the root of a repository.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use irdb_costs::paths::resolved;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_sarif::sarif::ArtifactLocation;
 
@@ -97,20 +98,4 @@ fn uri(path: &Path) -> String {
         }
     }
     percent_encode(&bytes, PATH_ESCAPES).to_string()
-}
-
-/// Absolute, and without `..` or symbolic links, also if its end does not exist.
-fn resolved(path: &Path) -> PathBuf {
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    for start in absolute.ancestors() {
-        let Ok(mut real) = start.canonicalize() else { continue };
-        for part in absolute.components().skip(start.components().count()) {
-            match part {
-                Component::ParentDir => _ = real.pop(),
-                _ => real.push(part),
-            }
-        }
-        return real;
-    }
-    absolute
 }
