@@ -22,7 +22,9 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     allocator::use_small_pages();
     let mut watcher = Watcher::new(roots(&args.program.paths, &options.setup.languages())?)?;
     let mut config = check::config(args, options)?;
-    let mut run = start(args, options, &config)?;
+    let mut run = Run::configured(options, &config)?;
+    run.retention = Retention::Keep;
+    run.db.set_following_calls(!args.program.separate);
     let mut files = OpenFiles::default();
     loop {
         watcher.add_files(&settings_files(&config), SystemTime::now());
@@ -34,10 +36,7 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
                 continue;
             }
         };
-        if !latest.has_models_of(&config) {
-            run = start(args, options, &latest)?;
-            files = OpenFiles::default();
-        }
+        run.configure(&latest)?;
         config = latest;
         run.restart();
         let started = SystemTime::now();
@@ -67,13 +66,6 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
             other => _ = other?,
         }
     }
-}
-
-fn start(args: &CheckArgs, options: &Options, config: &Config) -> Result<Run, Failure> {
-    let mut run = Run::configured(options, config)?;
-    run.retention = Retention::Keep;
-    run.db.set_following_calls(!args.program.separate);
-    Ok(run)
 }
 
 fn read_settings(args: &CheckArgs, options: &Options, run: &Run) -> irdb::Result<(Config, Triage)> {

@@ -72,9 +72,14 @@ impl Run {
     /// A run under a project's settings.
     pub fn configured(options: &Options, config: &Config) -> Result<Run, Failure> {
         let mut run = Run::new(options);
-        run.db.configure(config)?;
-        run.exclusions = config.exclusions().clone();
+        run.configure(config)?;
         Ok(run)
+    }
+
+    /// Replaces the project's settings.
+    pub fn configure(&mut self, config: &Config) -> irdb::Result<()> {
+        self.exclusions = config.exclusions().clone();
+        self.db.configure(config)
     }
 
     /// Starts the statistics afresh, and keeps what is cached.

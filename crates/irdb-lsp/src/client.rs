@@ -51,6 +51,12 @@ pub struct SourceOptions {
     pub settings: Settings,
 }
 
+/// The first workspace folder.
+pub fn workspace_of(params: &Value) -> Option<PathBuf> {
+    let folder = |pointer| file_path(&params.pointer(pointer)?.as_str()?.into());
+    folder("/workspaceFolders/0/uri").or_else(|| folder("/rootUri"))
+}
+
 impl SourceOptions {
     /// `None` if neither option is given.
     pub fn new(params: &Value, settings: Settings) -> Option<SourceOptions> {
@@ -71,17 +77,20 @@ impl SourceOptions {
             (_, Value::String(_) | Value::Null) => None,
             _ => Some("the option `project` must be a path"),
         };
-        let folder = |pointer| file_path(&params.pointer(pointer)?.as_str()?.into());
-        let workspace = folder("/workspaceFolders/0/uri").or_else(|| folder("/rootUri"));
         let mut ir = paths.ok().flatten().unwrap_or_default();
         ir.retain(|path| Kind::of(path).is_none());
         Some(SourceOptions {
             project: project.as_str().map(PathBuf::from),
             ir,
             mistake,
-            workspace: workspace.unwrap_or(".".into()),
+            workspace: workspace_of(params).unwrap_or(".".into()),
             settings,
         })
+    }
+
+    /// What `irdb check` would be given first.
+    pub fn first_path(&self) -> Option<PathBuf> {
+        Some(self.workspace.join(self.project.as_ref().or(self.ir.first())?))
     }
 
     /// What the builds' own databases leave of a budget.

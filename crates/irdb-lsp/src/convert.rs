@@ -144,13 +144,6 @@ impl<'a> Converter<'a> {
         Ok(lsp::Range::new(self.place(span.start)?, self.place(span.end)?))
     }
 
-    /// A place in another open file, whose name is its URI as the client spells it.
-    pub fn location_in(&self, name: &str, span: Span) -> Result<lsp::Location> {
-        let file = self.snapshot.file_named(name).ok_or(irdb::Error::Stale)?;
-        let range = Converter::new(self.snapshot, file, self.encoding).range(span)?;
-        Ok(lsp::Location::new(name.into(), range))
-    }
-
     pub fn edits(&self, edits: Vec<irdb::TextEdit>) -> Result<Vec<lsp::TextEdit>> {
         let mut converted = Vec::with_capacity(edits.len());
         for edit in edits {

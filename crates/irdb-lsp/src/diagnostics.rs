@@ -1,7 +1,10 @@
 //! Checks a batch of functions, off the main thread, and turns their findings into diagnostics.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
+use irdb::settings::Triage;
 use irdb::{FileId, Finding, FunctionId, Severity, Snapshot};
 use lsp_types::{
     Code, Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, Position, Range,
@@ -14,10 +17,12 @@ use super::convert::Converter;
 use super::guard::{Stop, catch_panic};
 
 pub struct Job {
-    pub uri: Uri,
     pub file: FileId,
+    /// The URIs of all open documents, where related places may be.
+    pub uris: HashMap<FileId, Uri>,
     pub epoch: u64,
     pub client: Client,
+    pub triage: Arc<Triage>,
     pub functions: Vec<FunctionId>,
     pub stop: Stop,
 }
@@ -142,8 +147,7 @@ impl Job {
         function: FunctionId,
         start_line: u32,
     ) -> irdb::Result<Checked> {
-        let least = if self.client.wants_notes { Severity::Note } else { Severity::Warning };
-        let findings = snapshot.findings(function, least)?;
+        let findings = self.triage.findings(snapshot, function)?.reported;
         let mut points_elsewhere = false;
         for related in findings.iter().flat_map(|finding| &finding.related) {
             points_elsewhere |= related.file.is_some()
@@ -158,8 +162,29 @@ impl Job {
         snapshot: &Snapshot,
         findings: Vec<Finding>,
     ) -> irdb::Result<Vec<Diagnostic>> {
-        let converter = self.converter(snapshot);
-        findings.into_iter().map(|finding| diagnostic(&converter, &self.uri, finding)).collect()
+        findings.into_iter().map(|finding| self.diagnostic(snapshot, finding)).collect()
+    }
+
+    fn diagnostic(&self, snapshot: &Snapshot, finding: Finding) -> irdb::Result<Diagnostic> {
+        let message = match &finding.source {
+            Some(source) => format!("{} ({source})", finding.message),
+            None => finding.message,
+        };
+        let range = self.converter(snapshot).range(finding.span)?;
+        let mut diagnostic = bare_diagnostic(finding.severity, finding.code.name(), message, range);
+        let related_information = diagnostic.related_information.insert(Vec::new());
+        for related in finding.related {
+            let file = match &related.file {
+                Some(name) => snapshot.file_named(name).ok_or(irdb::Error::Stale)?,
+                None => self.file,
+            };
+            let converter = Converter::new(snapshot, file, self.client.encoding).until(&self.stop);
+            let uri = self.uris.get(&file).ok_or(irdb::Error::Stale)?;
+            let location = Location::new(uri.clone(), converter.range(related.span)?);
+            related_information
+                .push(DiagnosticRelatedInformation { location, message: related.message });
+        }
+        Ok(diagnostic)
     }
 }
 
@@ -199,27 +224,9 @@ pub fn bare_diagnostic(
     }
 }
 
-fn diagnostic(converter: &Converter<'_>, uri: &Uri, finding: Finding) -> irdb::Result<Diagnostic> {
-    let message = match &finding.source {
-        Some(source) => format!("{} ({source})", finding.message),
-        None => finding.message,
-    };
-    let range = converter.range(finding.span)?;
-    let mut diagnostic = bare_diagnostic(finding.severity, finding.code.name(), message, range);
-    let related_information = diagnostic.related_information.insert(Vec::new());
-    for related in finding.related {
-        let location = match &related.file {
-            Some(name) => converter.location_in(name, related.span)?,
-            None => Location::new(uri.clone(), converter.range(related.span)?),
-        };
-        related_information
-            .push(DiagnosticRelatedInformation { location, message: related.message });
-    }
-    Ok(diagnostic)
-}
-
 #[cfg(test)]
 mod tests {
+    use irdb::settings::{Config, Triage};
     use irdb::{Code, Database, Function, Lint, Report, Severity};
 
     use super::{Client, Job, Stop};
@@ -244,7 +251,8 @@ mod tests {
                     define i8 @h() { ret i8 %gone }\n";
         let file = db.add_text("a.ll", text).unwrap();
         let job = Job {
-            uri: "file:///a.ll".into(),
+            uris: [(file, "file:///a.ll".into())].into(),
+            triage: Triage::new(&Config::default(), Severity::Warning).unwrap().into(),
             file,
             epoch: 0,
             client: Client::new(&serde_json::Value::Null),

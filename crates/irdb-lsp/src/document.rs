@@ -15,8 +15,7 @@ use lsp_types::{
 };
 
 use super::client::Client;
-use super::diagnostics::{Batch, Checked, Job};
-use super::guard::Stop;
+use super::diagnostics::{Batch, Checked};
 use super::line_ends::LineEnds;
 use super::outbox::Outbox;
 use super::queue::Queue;
@@ -121,20 +120,12 @@ impl Document {
         self.is_urgent() || !self.waiting.is_empty()
     }
 
-    pub fn next_job(&self, epoch: u64, client: Client) -> Job {
+    pub fn next_batch(&self) -> Vec<FunctionId> {
         let queue = if self.edited.is_empty() { &self.waiting } else { &self.edited };
-        let functions = queue.first(BATCH_FUNCTIONS);
-        Job {
-            uri: self.uri.clone(),
-            file: self.file,
-            epoch,
-            client,
-            functions,
-            stop: Stop::default(),
-        }
+        queue.first(BATCH_FUNCTIONS)
     }
 
-    /// Takes in the results of [`Document::next_job`], and tells the client.
+    /// Takes in the results for [`Document::next_batch`], and tells the client.
     pub fn accept(&mut self, batch: Batch, snapshot: &Snapshot, client: Client) {
         let Some(results) = batch.results else { return };
         let queue = if self.edited.is_empty() { &mut self.waiting } else { &mut self.edited };

@@ -117,7 +117,7 @@ fn serve(
     let (events, inbox) = crossbeam_channel::unbounded();
     // This sender outlives the loop, which would spin on a closed channel.
     let (listener, news) = crossbeam_channel::unbounded();
-    let mut server = Server::new(client, sources, options, out.clone(), events, listener.clone())?;
+    let mut server = Server::new(&params, sources, options, out.clone(), events, listener.clone())?;
     server.register_when_initialized(offer.registrations);
     loop {
         let alarm = server.alarm().map_or(crossbeam_channel::never(), crossbeam_channel::at);

@@ -322,7 +322,8 @@ CodeInfo(
     expect![[r#"
         pair(::Float64)
           2: it escapes: returned at /src/app.jl:24 (IR line 6)
-    "#]].assert_eq(&fixture.splits());
+    "#]]
+    .assert_eq(&fixture.splits());
 }
 
 #[test]
@@ -336,7 +337,8 @@ MethodInstance for keep(::Core.Box)
     expect![[r#"
         keep(::Core.Box)
           param _2: the indirect call on line 2 of the IR may keep it
-    "#]].assert_eq(&fixture.escapes());
+    "#]]
+    .assert_eq(&fixture.escapes());
 }
 
 #[test]

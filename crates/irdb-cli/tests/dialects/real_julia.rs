@@ -46,7 +46,8 @@ fn top_lists_the_lines_that_allocate() {
         31: new memory for the elements of an array
         33: `schedule` is inlined here, and calls `enq_work`, which leads to an allocation
         34: a dynamic call of `label` boxes its result, unless that has a box already
-    "##]].assert_eq(&rows.concat());
+    "##]]
+    .assert_eq(&rows.concat());
 }
 
 #[test]

@@ -150,3 +150,23 @@ fn a_missing_manifest_is_told_and_built_once_it_comes() {
     let status = project.start("src").await_status("error");
     assert!(status.ends_with("src is not a Cargo.toml or a compile_commands.json"), "{status}");
 }
+
+#[test]
+fn the_quick_fix_holds_at_once_and_after_the_next_build() {
+    let project = Project::new(&half_filled());
+    project.write("src/cell.rs", &CELL.replace('\n', "\r\n"));
+    let mut editor = project.start("Cargo.toml");
+    project.open(&mut editor, "src/cell.rs");
+    editor.expect(&[(3, "uninit-read")]);
+    let edit = editor.at("codeAction", 3, 0)[0]["edit"].take();
+    let comment = edit["changes"][editor.uri][0]["newText"].as_str().unwrap();
+    assert_eq!(comment, "    // irdb: ignore[uninit-read]\r\n");
+    editor.apply(&edit);
+    editor.expect(&[]);
+
+    project.write("src/cell.rs", &CELL.replace("    unsafe", &format!("{comment}    unsafe")));
+    let mut check = Command::new(env!("CARGO_BIN_EXE_irdb"));
+    check.args(["check", "--deny", "warnings", "--cache-dir"]).arg(project.0.path().join("cache"));
+    let said = check.arg(project.path("Cargo.toml")).output().unwrap();
+    assert!(said.status.success() && String::from_utf8_lossy(&said.stderr).contains("accepted 1"));
+}

@@ -281,10 +281,10 @@ fn features_of_ir_are_for_ir_alone() {
     assert_eq!(editor.at("definition", 3, 11)[0]["range"]["start"]["line"], 2);
 
     project.open(&mut editor, "my app.c", SOURCE);
-    for method in ["definition", "references", "documentSymbol", "codeLens", "codeAction", "rename"]
-    {
+    for method in ["definition", "references", "documentSymbol", "codeLens", "rename"] {
         assert_eq!(editor.at(method, 1, 1), Value::Null, "{method}");
     }
+    assert_eq!(editor.at("codeAction", 5, 0), Value::Null);
 }
 
 #[test]
@@ -293,4 +293,55 @@ fn ir_without_debug_information_is_told() {
     fs::write(project.path("ir/bare.ll"), UNINIT).unwrap();
     let status = project.start(json!({})).await_status("error");
     assert!(status.ends_with("bare.ll has no debug information; compile it with -g"), "{status}");
+}
+
+#[test]
+fn settings_hold_as_they_change_and_a_mistake_keeps_the_last() {
+    let project = Project::built(SOURCE, true);
+    let configure = |text: &str| fs::write(project.path("irdb.toml"), text).unwrap();
+    let mut editor = project.edit(SOURCE);
+    editor.expect(&[(4, "double-free")]);
+    configure("exclude = ['*.c', '*.h']");
+    editor.expect(&[]);
+    assert!(editor.hints().is_empty());
+
+    editor.skipped.clear();
+    configure("[codes]\ndoubel-free = 'off'");
+    assert!(editor.await_status("error").contains("irdb.toml:2:1: irdb has no finding named"));
+    assert!(editor.hints().is_empty());
+    configure("baseline = 'accepted.json'");
+    assert!(editor.await_status("error").contains("accepted.json"));
+
+    editor.skipped.clear();
+    fs::write(project.path("accepted.json"), r#"{"irdb-baseline": 1, "findings": []}"#).unwrap();
+    editor.expect(&[(4, "double-free")]);
+    editor.await_status("ready");
+}
+
+#[test]
+fn settings_and_comments_hold_in_documents_of_ir() {
+    let project = Project::built(SOURCE, true);
+    let configure = |text: &str| fs::write(project.path("irdb.toml"), text).unwrap();
+    configure("[functions]\nput = 'frees'");
+    let mut editor = Editor::start(json!({"capabilities": {}}));
+    editor.uri = project.uri("pool.ll");
+    editor.open(
+        "define void @f(ptr %p) {\n  call void @put(ptr %p)\n  call void @put(ptr %p)\n  ret void\n}\n",
+    );
+    let found = [(2, "double-free")];
+    editor.expect(&found);
+    for (text, expected) in [
+        ("", &[][..]),
+        ("[functions]\nput = 'frees'", &found),
+        ("exclude = ['pool.ll']\n[functions]\nput = 'frees'", &[]),
+        ("[functions]\nput = 'frees'", &found),
+    ] {
+        configure(text);
+        editor.expect(expected);
+    }
+    configure("nonsense = 1");
+    let warning = editor.wait(|message| message["method"] == "window/showMessage");
+    assert!(warning["params"]["message"].as_str().unwrap().contains("irdb.toml:1:1"));
+    editor.insert_line(2, "; irdb: ignore[double-free]");
+    editor.expect(&[]);
 }

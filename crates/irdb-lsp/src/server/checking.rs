@@ -1,5 +1,6 @@
 //! Decides which functions are checked when.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
@@ -72,7 +73,8 @@ impl Checker {
 impl Server {
     /// When [`Server::keep_going`] has something to do even if nothing happens.
     pub fn alarm(&self) -> Option<Instant> {
-        self.checker.rests_until.or(self.checker.is_idle_from)
+        let own = self.checker.rests_until.or(self.checker.is_idle_from);
+        own.into_iter().chain(self.settings.alarm()).min()
     }
 
     pub(super) fn settle_if_idle(&mut self) {
@@ -112,7 +114,15 @@ impl Server {
         if !document.is_urgent() && (is_held_by_budget || self.checker.rests_until.is_some()) {
             return;
         }
-        let job = document.next_job(self.epoch, self.client);
+        let job = Job {
+            file: document.file,
+            uris: self.documents.values().map(|open| (open.file, open.uri.clone())).collect(),
+            epoch: self.epoch,
+            client: self.client,
+            triage: Arc::clone(&self.settings.triage),
+            functions: document.next_batch(),
+            stop: Stop::default(),
+        };
         self.checker.current = Some(job.stop.clone());
         _ = self.checker.tasks.send(Task::Check(job.into(), self.db.snapshot().into()));
     }

@@ -3,6 +3,7 @@
 mod answering;
 mod checking;
 mod opening;
+mod settings;
 mod sync;
 
 use std::collections::{HashMap, HashSet};
@@ -10,7 +11,7 @@ use std::ops::ControlFlow;
 use std::time::Instant;
 
 use crossbeam_channel::Sender;
-use irdb::Database;
+use irdb::{Database, Severity};
 use irdb_driver::args::Options;
 use irdb_driver::failure::Failure;
 use lsp_server::{Message, Notification};
@@ -25,15 +26,16 @@ use serde_json::Value;
 use self::answering::{Running, Ticket};
 use self::checking::Checker;
 use self::opening::Indexed;
+use self::settings::Settings;
 use self::sync::Lost;
-use super::client::{Client, SourceOptions};
+use super::client::{Client, SourceOptions, workspace_of};
 use super::diagnostics::Batch;
 use super::document::Document;
 use super::guard::catch_panic;
 use super::json::Json;
 use super::outbox::Outbox;
 use super::requests::Refusal;
-use super::source::{News, Sources};
+use super::source::{Factory, News, Sources};
 
 /// What another thread has finished.
 pub enum Event {
@@ -45,6 +47,7 @@ pub enum Event {
 pub struct Server {
     db: Database,
     budget: usize,
+    settings: Settings,
     client: Client,
     out: Outbox,
     events: Sender<Event>,
@@ -74,23 +77,32 @@ fn parse<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, Failure> {
 }
 
 impl Server {
+    /// `params` are those of `initialize`.
     pub fn new(
-        client: Client,
+        params: &Value,
         given: Option<SourceOptions>,
         options: &Options,
         out: Outbox,
         events: Sender<Event>,
         listener: Sender<News>,
     ) -> Result<Self, Failure> {
+        let client = Client::new(params);
+        let start = given.as_ref().and_then(SourceOptions::first_path).or(workspace_of(params));
+        let least = if client.wants_notes { Severity::Note } else { Severity::Warning };
+        let settings = Settings::new(start, options.config.clone(), least)?;
         let mut budget = options.memory;
         let mut sources = None;
         if let Some(given) = given {
             budget = given.budget_for_documents(budget);
-            sources = Some(Sources::start(&given, options, client, out.clone(), listener)?);
+            sources = Some(Sources::start(
+                Factory { given: &given, options, client, triage: &settings.triage, listener },
+                out.clone(),
+            )?);
         }
-        Ok(Server {
+        let mut server = Server {
             db: options.setup.database(budget),
             budget,
+            settings,
             client,
             out,
             checker: Checker::start(events.clone()),
@@ -105,7 +117,9 @@ impl Server {
             registrations: Vec::new(),
             is_shut_down: false,
             epoch: 0,
-        })
+        };
+        server.follow_settings();
+        Ok(server)
     }
 
     pub fn register_when_initialized(&mut self, registrations: Vec<Registration>) {
@@ -203,6 +217,7 @@ impl Server {
 
     /// Does what the last message or event has made possible.
     pub fn keep_going(&mut self) {
+        self.follow_settings();
         if let Some(sources) = &mut self.sources {
             sources.publish_news();
         }

@@ -10,6 +10,7 @@ use crate::document::Document;
 use crate::guard::catch_panic;
 use crate::line_ends::LineEnds;
 use crate::source::is_source;
+use crate::uri::file_path;
 
 /// A smaller text takes a few milliseconds. It is indexed at once, so the next request sees it.
 const LARGE_TEXT: usize = 256 << 10;
@@ -25,7 +26,9 @@ pub struct Indexed {
 impl Indexed {
     pub fn new(indexer: &Indexer, item: TextDocumentItem) -> irdb::Result<Indexed> {
         let (line_ends, text) = LineEnds::of(&item.text);
-        let file = indexer.index(item.uri.as_ref(), &text)?;
+        // The settings know a file by its path.
+        let name = file_path(&item.uri).map_or(item.uri.to_string(), |it| it.display().to_string());
+        let file = indexer.index(&name, &text)?;
         Ok(Indexed { uri: item.uri, version: item.version, line_ends, file })
     }
 }
@@ -38,6 +41,7 @@ fn attempt<T>(work: impl FnOnce() -> irdb::Result<T>) -> Result<T, String> {
 impl Server {
     pub(super) fn open(&mut self, params: DidOpenTextDocumentParams) -> irdb::Result<()> {
         let item = params.text_document;
+        self.settings.start_from(file_path(&item.uri));
         if is_source(&item, self.db.languages()) && self.sources.is_some() {
             return self.open_as(Kind::Source, item);
         } else if item.text.len() < LARGE_TEXT {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use irdb::ranking::{CostOptions, ProgramCosts};
+use irdb::settings::Triage;
 use irdb::{Database, FileId, Frame};
 use irdb_project::drop_second_names;
 use irdb_project::watcher::{Settled, resolved};
@@ -16,6 +17,7 @@ use super::versions::{Compiled, Evidence, Versions};
 pub struct Build {
     pub db: Database,
     pub versions: Versions,
+    pub triage: Triage,
     /// Where relative source paths may start.
     workspace: PathBuf,
     units: BTreeMap<PathBuf, Unit>,
@@ -56,15 +58,22 @@ pub struct Origins {
 }
 
 impl Build {
-    pub fn new(workspace: PathBuf, db: Database) -> Build {
+    pub fn new(workspace: PathBuf, db: Database, triage: Triage) -> Build {
         Build {
             db,
             versions: Versions::default(),
+            triage,
             workspace,
             units: BTreeMap::new(),
             by_name: HashMap::new(),
             costs: None,
         }
+    }
+
+    pub fn configure(&mut self, triage: &Triage) -> irdb::Result<()> {
+        self.costs = None;
+        self.triage = triage.restarted();
+        self.db.configure(triage.config())
     }
 
     pub fn file_count(&self) -> usize {
@@ -97,6 +106,7 @@ impl Build {
     /// Reads the files that were written, and closes those that are gone. Returns why some could not be read.
     pub fn load(&mut self, settled: &Settled) -> Vec<irdb::Error> {
         self.costs = None;
+        self.triage = self.triage.restarted();
         let mut wanted = Vec::from_iter(settled.files.keys().cloned());
         wanted.retain(|path| {
             path.extension().is_none_or(|extension| extension != "bc")
@@ -176,7 +186,9 @@ impl Build {
         if let Some(costs) = &self.costs {
             return Ok(Arc::clone(costs));
         }
-        let costs = self.db.read().program_costs(&self.files(), &CostOptions::default())?;
+        let mut options = CostOptions::default();
+        options.exclusions = self.triage.config().exclusions().clone();
+        let costs = self.db.read().program_costs(&self.files(), &options)?;
         Ok(Arc::clone(self.costs.insert(Arc::new(costs))))
     }
 

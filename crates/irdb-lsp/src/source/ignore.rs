@@ -6,11 +6,8 @@ use lsp_types::{CodeActionParams, Position, Range, TextEdit};
 use serde_json::{Value, json};
 
 use super::document::SourceDocument;
-use super::text::width;
 use crate::client::Client;
 use crate::diagnostics::NOT_CHECKED;
-
-const OPENING: &str = "irdb: ignore[";
 
 /// One for each code on each line of the range. `None` if there is none.
 pub fn actions(
@@ -31,7 +28,7 @@ pub fn actions(
         if !wanted.contains(&line) || code == NOT_CHECKED || !seen.insert((line, code)) {
             continue;
         }
-        let Some(edit) = comment(document, line, code, client) else { continue };
+        let Some(edit) = comment(document, line, code) else { continue };
         let edit = if client.versions_edits {
             let versioned = json!({"uri": document.uri, "version": document.version});
             json!({"documentChanges": [{"textDocument": versioned, "edits": [edit]}]})
@@ -48,26 +45,11 @@ pub fn actions(
     Some(actions).filter(|actions| !actions.is_empty())
 }
 
-fn comment(document: &SourceDocument, line: u32, code: &str, client: Client) -> Option<TextEdit> {
-    let insert = |at: Position, text| Some(TextEdit::new(Range::new(at, at), text));
+fn comment(document: &SourceDocument, line: u32, code: &str) -> Option<TextEdit> {
     let above = line.checked_sub(1).map_or("", |above| document.buffer.line(above as usize));
     // A new line would cut a macro or a string in two.
     if above.ends_with('\\') {
         return None;
-    }
-    // A comment reaches only the next line, so one that is there already takes the code too.
-    if let Some(said) = ["//", "/*"].iter().find_map(|sign| above.trim_start().strip_prefix(sign))
-        && let Some(codes) = said.trim_start().strip_prefix(OPENING)
-        && let Some(end) = codes.find(']')
-    {
-        if codes[..end].split(',').any(|listed| listed.trim() == code) {
-            return None;
-        }
-        let before = &above[..above.len() - codes.len() + end];
-        return insert(
-            Position::new(line - 1, width(before, client.encoding)),
-            format!(", {code}"),
-        );
     }
     let own = document.buffer.line(line as usize);
     let indent = &own[..own.len() - own.trim_start().len()];
@@ -75,5 +57,7 @@ fn comment(document: &SourceDocument, line: u32, code: &str, client: Client) -> 
     let is_c = document.path.extension().is_some_and(|it| it == "c" || it == "h");
     let (start, end) = if is_c { ("/*", " */") } else { ("//", "") };
     let ending = document.buffer.line_ending();
-    insert(Position::new(line, 0), format!("{indent}{start} {OPENING}{code}]{end}{ending}"))
+    let text = format!("{indent}{start} irdb: ignore[{code}]{end}{ending}");
+    let at = Position::new(line, 0);
+    Some(TextEdit::new(Range::new(at, at), text))
 }

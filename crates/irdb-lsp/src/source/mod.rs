@@ -23,10 +23,11 @@ mod worker;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crossbeam_channel::Sender;
 use irdb::render::plain;
-use irdb_driver::{Failure, Options};
+use irdb::settings::Triage;
+use irdb_driver::Failure;
 use irdb_project::watcher::resolved;
 use lsp_server::{Request, RequestId};
 use lsp_types::{
@@ -36,14 +37,15 @@ use lsp_types::{
 
 use self::document::SourceDocument;
 use self::marks::{Checked, Hints};
-use self::pipeline::{Factory, Pipeline};
+pub use self::pipeline::Factory;
+use self::pipeline::Pipeline;
 pub use self::requests::GO_TO_IR;
 use self::requests::Pending;
 use self::status::Status;
 pub use self::worker::News;
 use self::worker::{Order, Role};
 use crate::changes::DidChange;
-use crate::client::{Client, SourceOptions};
+use crate::client::Client;
 use crate::outbox::Outbox;
 use crate::uri::{file_path, path_of};
 
@@ -57,6 +59,8 @@ pub struct Sources {
     workspace: PathBuf,
     /// What is wrong with the client's options.
     mistake: Option<&'static str>,
+    /// Why `irdb.toml` or its baseline cannot be read.
+    settings_mistake: Option<String>,
     pipelines: Vec<Pipeline>,
     /// Whether the sources have changed since the last build for hints began.
     are_hints_due: bool,
@@ -86,19 +90,15 @@ pub fn is_source(item: &TextDocumentItem, languages: &[irdb::Language]) -> bool 
 }
 
 impl Sources {
-    pub fn start(
-        given: &SourceOptions,
-        options: &Options,
-        client: Client,
-        out: Outbox,
-        listener: Sender<News>,
-    ) -> Result<Sources, Failure> {
+    pub fn start(factory: Factory<'_>, out: Outbox) -> Result<Sources, Failure> {
+        let Factory { given, client, .. } = factory;
         if let Some(why) = given.mistake {
             out.warn(why);
         }
         Ok(Sources {
-            pipelines: Factory { given, options, client, listener }.start()?,
+            pipelines: factory.start()?,
             mistake: given.mistake,
+            settings_mistake: None,
             client,
             out,
             workspace: given.workspace.clone(),
@@ -111,6 +111,17 @@ impl Sources {
             pending: HashMap::new(),
             has_news: true,
         })
+    }
+
+    pub fn configure(&mut self, triage: &Arc<Triage>) {
+        for pipeline in &mut self.pipelines {
+            pipeline.configure(Arc::clone(triage));
+        }
+    }
+
+    pub fn set_settings_mistake(&mut self, mistake: Option<String>) {
+        self.settings_mistake = mistake;
+        self.has_news = true;
     }
 
     fn pipeline(&mut self, role: Role) -> &mut Pipeline {

@@ -1,9 +1,11 @@
 //! The main thread's end of one stream of IR: where it comes from, and the worker that reads it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread::spawn;
 
 use crossbeam_channel::{Sender, unbounded};
+use irdb::settings::Triage;
 use irdb_driver::{Failure, Options};
 use irdb_project::watcher::{Root, Watcher, resolved};
 use irdb_project::{Mode, Project, Settings};
@@ -24,7 +26,7 @@ pub struct Pipeline {
     requested: u64,
     built: u64,
     pub is_checking: bool,
-    /// Counts deliveries, so that the worker's news of an earlier one is known for that.
+    /// Counts deliveries and changes of settings, so that the worker's news of an earlier one is known for that.
     round: u64,
     pub problems: Vec<String>,
 }
@@ -34,6 +36,7 @@ pub struct Factory<'a> {
     pub given: &'a SourceOptions,
     pub options: &'a Options,
     pub client: Client,
+    pub triage: &'a Triage,
     pub listener: Sender<News>,
 }
 
@@ -46,7 +49,7 @@ fn pool() -> Result<rayon::ThreadPool, Failure> {
 impl Factory<'_> {
     /// One pipeline for the IR that the option `ir` names, or two for a project. The first gives
     /// the findings, and the last the hints.
-    pub fn start(&self) -> Result<Vec<Pipeline>, Failure> {
+    pub(super) fn start(&self) -> Result<Vec<Pipeline>, Failure> {
         let Some(project) = &self.given.project else { return Ok(vec![self.following_ir()?]) };
         let manifest = self.given.workspace.join(project);
         let memory = self.options.memory;
@@ -97,7 +100,11 @@ impl Factory<'_> {
         history: Option<PathBuf>,
     ) -> Result<Pipeline, Failure> {
         let (orders, inbox) = unbounded();
-        let build = Build::new(self.given.workspace.clone(), self.options.setup.database(budget));
+        let build = Build::new(
+            self.given.workspace.clone(),
+            self.options.setup.database(budget),
+            self.triage.restarted(),
+        );
         let history = History::new(history);
         let worker = Worker::new(role, build, history, self.client, self.listener.clone());
         let pool = pool()?;
@@ -137,6 +144,15 @@ impl Pipeline {
         self.is_checking = true;
         self.problems = delivery.problems.clone();
         self.order(Order::Load { round: self.round, delivery });
+    }
+
+    /// Has the last delivery, if there was one, checked again under these settings.
+    pub fn configure(&mut self, triage: Arc<Triage>) {
+        if self.round > 0 {
+            self.round += 1;
+            self.is_checking = true;
+        }
+        self.order(Order::Configure { round: self.round, triage });
     }
 
     /// Returns whether that ends the work on the last delivery.

@@ -1,9 +1,11 @@
 //! Publishes each source file's findings as diagnostics, on its text as it is now.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use irdb::render::read_source;
+use irdb::settings::Comments;
 use irdb_project::watcher::{Stamp, resolved};
 use lsp_types::{
     Diagnostic, DiagnosticRelatedInformation, Location, Position, PublishDiagnosticsNotification,
@@ -89,9 +91,13 @@ fn diagnostics(checked: &Checked, document: &SourceDocument, open: &Documents) -
     }
     // An inline function is in the IR many times over.
     let mut seen = HashSet::new();
+    let comments = LazyCell::new(|| Comments::new(&document.path, document.buffer.lines()));
     for finding in &checked.findings {
         let range = document.nearest_range(&finding.place);
-        if !seen.insert((range, &finding.message)) {
+        let is_current = !finding.is_earlier && document.is(&finding.place.source);
+        // A comment that the build has not seen holds too.
+        let is_accepted = !is_current && comments.accepts(range.start.line + 1, &finding.code);
+        if is_accepted || !seen.insert((range, &finding.message)) {
             continue;
         }
         let mut related = Vec::new();
@@ -101,7 +107,6 @@ fn diagnostics(checked: &Checked, document: &SourceDocument, open: &Documents) -
                 related.push(DiagnosticRelatedInformation { location, message });
             }
         }
-        let is_current = !finding.is_earlier && document.is(&finding.place.source);
         let mark = if is_current { "" } else { "(out of date) " };
         let message = format!("{mark}{}", finding.message);
         diagnostics.push(Diagnostic {

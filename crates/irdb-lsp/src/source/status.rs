@@ -55,8 +55,8 @@ impl Sources {
 
     /// Findings matter more than hints, and their pipeline comes first.
     fn state(&self) -> (State, String) {
-        if let Some(mistake) = self.mistake {
-            return (State::Error, mistake.into());
+        if let Some(mistake) = self.mistake.or(self.settings_mistake.as_deref()) {
+            return (State::Error, plain(mistake).into());
         }
         for pipeline in &self.pipelines {
             let purpose = match pipeline.role {

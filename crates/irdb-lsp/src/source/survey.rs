@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use irdb::render::SourceStep;
+use irdb::settings::Triage;
 use irdb::{FileId, Finding, Frame, FunctionId, Retention, Severity, Snapshot};
 use irdb_driver::failure::unless_broken;
 
@@ -81,13 +82,13 @@ impl Survey {
         self.hints.is_some()
     }
 
-    pub fn advance(&mut self, build: &mut Build, least: Severity) -> irdb::Result<Progress> {
+    pub fn advance(&mut self, build: &mut Build) -> irdb::Result<Progress> {
         if !self.to_cost.is_empty() {
             self.cost_batch(build)?;
         } else if let Some(hints) = self.hints.take() {
             return Ok(Progress::Hints(hints));
         } else if !self.to_check.is_empty() {
-            self.check_batch(build, least)?;
+            self.check_batch(build)?;
         } else {
             let mut texts: Vec<_> = self.origins.iter().map(|it| Arc::clone(&it.source)).collect();
             texts.dedup_by(|one, other| one.is_same(other));
@@ -114,10 +115,11 @@ impl Survey {
         })
     }
 
-    fn check_batch(&mut self, build: &mut Build, least: Severity) -> irdb::Result<()> {
+    fn check_batch(&mut self, build: &mut Build) -> irdb::Result<()> {
         let functions = next_batch(&mut self.to_check);
         let mut found = Vec::new();
-        let job = |snapshot: &Snapshot, function| traced_findings(snapshot, function, least);
+        let triage = &build.triage;
+        let job = |snapshot: &Snapshot, function| traced_findings(snapshot, function, triage);
         build.db.sweep(&functions, Retention::Keep, job, |function, all| {
             found.extend(all.into_iter().map(|traced| (function.file(), traced)));
             Ok(())
@@ -184,10 +186,11 @@ fn hints_of<'a>(versions: &'a mut Vec<Hints>, source: &Arc<Compiled>) -> &'a mut
 fn traced_findings(
     snapshot: &Snapshot,
     function: FunctionId,
-    least: Severity,
+    triage: &Triage,
 ) -> irdb::Result<Vec<Traced>> {
     let mut all = Vec::new();
-    for mut finding in unless_broken(snapshot.findings(function, least))?.unwrap_or_default() {
+    let triaged = unless_broken(triage.findings(snapshot, function))?.unwrap_or_default();
+    for mut finding in triaged.reported {
         if finding.severity == Severity::Error {
             continue;
         }

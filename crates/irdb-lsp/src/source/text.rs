@@ -54,6 +54,11 @@ impl Buffer {
         self.lines.concat()
     }
 
+    /// Each without its ending.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().map(|line| content(line))
+    }
+
     /// Without its ending.
     pub fn line(&self, number: usize) -> &str {
         self.lines.get(number).map_or("", |line| content(line))

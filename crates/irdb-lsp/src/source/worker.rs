@@ -5,9 +5,10 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender};
-use irdb::Severity;
+use irdb::settings::Triage;
 use irdb_driver::words::counted;
 use lsp_server::RequestId;
 use lsp_types::{Hover, Location};
@@ -34,6 +35,7 @@ pub enum Role {
 
 pub enum Order {
     Load { round: u64, delivery: Delivery },
+    Configure { round: u64, triage: Arc<Triage> },
     Open { path: PathBuf, text: String },
     Save { path: PathBuf, text: String },
     Close { path: PathBuf },
@@ -93,8 +95,9 @@ pub struct Worker {
     client: Client,
     listener: Sender<News>,
     open: BTreeSet<PathBuf>,
-    /// That of the last delivery.
+    /// These three are of the last delivery.
     round: u64,
+    folder: PathBuf,
     problems: Vec<String>,
     /// Whether some IR is missing by accident, so that the loss of a finding does not show a fix.
     is_incomplete: bool,
@@ -139,6 +142,7 @@ impl Worker {
             build,
             history,
             round: 0,
+            folder: PathBuf::new(),
             problems: Vec::new(),
             is_incomplete: false,
             backlog: BTreeSet::new(),
@@ -185,6 +189,19 @@ impl Worker {
                 self.load(delivery);
                 self.finish_if_idle();
             }
+            Order::Configure { round, triage } => {
+                self.round = round;
+                if let Err(Fault::Other(why)) = guarded(|| self.build.configure(&triage)) {
+                    self.complain(why);
+                }
+                if self.is_loaded {
+                    self.survey_all();
+                    self.finish_if_idle();
+                } else if round > 0 {
+                    // The main thread takes the earlier word of this for stale.
+                    self.interrupt();
+                }
+            }
             Order::Open { path, text } => {
                 self.build.versions.remember(&path, text);
                 self.open.insert(path.clone());
@@ -221,7 +238,7 @@ impl Worker {
     }
 
     fn load(&mut self, Delivery { settled, folder, problems, .. }: Delivery) {
-        self.surveys.clear();
+        self.folder = folder;
         self.problems = problems;
         self.build.db.reset_statistics();
         let loaded = guarded(|| Ok(self.build.load(&settled)));
@@ -250,15 +267,19 @@ impl Worker {
             }
         }
         self.is_incomplete = !self.problems.is_empty();
+        self.survey_all();
+        let files = counted(self.build.file_count(), "file");
+        self.tell(News::Log(format!("{files} of IR, {} new or written", settled.written.len())));
+    }
 
+    fn survey_all(&mut self) {
+        self.surveys.clear();
         self.waiting = self.open.clone();
         if self.role != Role::Hints {
             let earlier = self.history.iter().map(|(path, _)| path);
-            let all = self.build.sources_under(&folder).into_iter().chain(earlier);
+            let all = self.build.sources_under(&self.folder).into_iter().chain(earlier);
             self.backlog = all.filter(|path| !self.open.contains(*path)).cloned().collect();
         }
-        let files = counted(self.build.file_count(), "file");
-        self.tell(News::Log(format!("{files} of IR, {} new or written", settled.written.len())));
     }
 
     fn interrupt(&mut self) {
@@ -292,9 +313,8 @@ impl Worker {
             }
             return;
         };
-        let least = if self.client.wants_notes { Severity::Note } else { Severity::Warning };
         let path = survey.path.clone();
-        match guarded(|| survey.advance(&mut self.build, least)) {
+        match guarded(|| survey.advance(&mut self.build)) {
             Ok(Progress::Working) => self.surveys.push_back(survey),
             Ok(Progress::Hints(hints)) => {
                 self.tell(News::Hinted { path, hints });

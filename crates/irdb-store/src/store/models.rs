@@ -15,11 +15,17 @@ fn key_of(symbol: &str) -> SymbolKey {
 }
 
 impl Store {
-    pub fn add_model(&mut self, symbol: &str, model: Model) {
-        Arc::make_mut(&mut self.models).insert(key_of(symbol), model);
+    /// Adds or removes a model. Returns the one that it replaces.
+    pub fn replace_model(&mut self, symbol: &str, model: Option<Model>) -> Option<Model> {
+        let models = Arc::make_mut(&mut self.models);
+        let earlier = match model {
+            Some(model) => models.insert(key_of(symbol), model),
+            None => models.remove(&key_of(symbol)),
+        };
         for file in self.files.values_mut() {
             file.models = Arc::clone(&self.models);
         }
+        earlier
     }
 }
 

@@ -42,6 +42,8 @@ pub struct Database {
     pub(crate) tracked: FxHashSet<FileId>,
     /// Those of their functions that the next change to their program must look at.
     pub(crate) unanswered: FxHashSet<FunctionId>,
+    #[cfg(feature = "settings")]
+    configured: models::ConfiguredModels,
 }
 
 impl fmt::Debug for Database {
@@ -71,6 +73,8 @@ impl Database {
             budget: Budget { bytes: Self::DEFAULT_BUDGET },
             tracked: FxHashSet::default(),
             unanswered: FxHashSet::default(),
+            #[cfg(feature = "settings")]
+            configured: Default::default(),
         }
     }
 

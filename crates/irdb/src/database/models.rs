@@ -1,5 +1,8 @@
 //! Users' models of functions.
 
+#[cfg(feature = "settings")]
+use std::collections::BTreeMap;
+
 use irdb_ir::{Allocator, LibraryResult, Trust};
 
 use crate::Database;
@@ -49,13 +52,40 @@ impl Model {
     }
 }
 
+/// The models that come from a project's settings.
+#[cfg(feature = "settings")]
+#[derive(Default)]
+pub(crate) struct ConfiguredModels {
+    models: BTreeMap<String, Model>,
+    /// What each of their symbols had before.
+    hidden: Vec<(String, Option<irdb_ir::Model>)>,
+}
+
 impl Database {
     /// Says what the function with this symbol does, in every file. This drops every result, so do it first.
     ///
     /// Findings and costs take the model's word, even if the program defines the function. It
     /// replaces a built-in or earlier model of that symbol. Rewrites and escapes never rely on it.
     pub fn add_model(&mut self, symbol: &str, model: Model) {
-        self.db.store_mut().add_model(symbol, model.0);
+        self.db.store_mut().replace_model(symbol, Some(model.0));
+        self.forget_results();
+    }
+
+    /// Puts these in place of the models of the last settings.
+    #[cfg(feature = "settings")]
+    pub(crate) fn set_configured_models(&mut self, models: &BTreeMap<String, Model>) {
+        if self.configured.models == *models {
+            return;
+        }
+        let store = self.db.store_mut();
+        for (symbol, model) in self.configured.hidden.drain(..) {
+            store.replace_model(&symbol, model);
+        }
+        for (symbol, model) in models {
+            let hidden = store.replace_model(symbol, Some(model.0));
+            self.configured.hidden.push((symbol.clone(), hidden));
+        }
+        self.configured.models = models.clone();
         self.forget_results();
     }
 }

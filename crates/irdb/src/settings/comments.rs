@@ -27,6 +27,22 @@ pub(super) struct Commented {
     code: Vec<String>,
 }
 
+/// The `irdb: ignore[...]` comments of a text that may not have been compiled, such as an editor's.
+#[derive(Debug)]
+pub struct Comments(Commented);
+
+impl Comments {
+    /// The path says what a comment looks like.
+    pub fn new(path: &Path, lines: impl Iterator<Item: AsRef<str>>) -> Comments {
+        Comments(Commented::new(path, lines))
+    }
+
+    /// Whether one accepts the code with this name on this line, which counts from 1.
+    pub fn accepts(&self, line: u32, code: &str) -> bool {
+        self.0.accepting(line, code).next().is_some()
+    }
+}
+
 impl Commented {
     pub fn new(path: &Path, lines: impl Iterator<Item: AsRef<str>>) -> Commented {
         let mut file = Commented::default();

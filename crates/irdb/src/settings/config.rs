@@ -129,12 +129,6 @@ impl Config {
         self.baseline = path;
     }
 
-    /// Whether a database that was configured with one suits the other too. A model cannot be taken
-    /// back, so other models need a new database.
-    pub fn has_models_of(&self, other: &Config) -> bool {
-        self.models == other.models
-    }
-
     /// What becomes of a finding of this code and severity. `None` if the code is off.
     pub(super) fn severity(&self, code: Code, found: Severity) -> Option<Severity> {
         match self.codes.get(code.name()).map(|setting| setting.level) {
@@ -173,13 +167,12 @@ impl Config {
 }
 
 impl Database {
-    /// Adds the models under `[functions]`, and checks the names under `[codes]`. So do it after
-    /// [`Database::add_lint`], and before any file is opened. A [`Triage`](super::Triage) applies the rest.
+    /// Takes the models under `[functions]`, in place of those of any earlier settings. If they differ,
+    /// that drops every result. It checks the names under `[codes]`, so do it after
+    /// [`Database::add_lint`]. A [`Triage`](super::Triage) applies the rest.
     pub fn configure(&mut self, config: &Config) -> Result<()> {
         config.check_codes(&self.read().codes())?;
-        for (symbol, &model) in &config.models {
-            self.add_model(symbol, model);
-        }
+        self.set_configured_models(&config.models);
         Ok(())
     }
 }

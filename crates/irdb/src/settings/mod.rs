@@ -32,6 +32,7 @@ mod config;
 mod triage;
 
 pub use baseline::Baseline;
+pub use comments::Comments;
 pub use config::Config;
 pub use triage::{Accepted, AcceptedBy, Triage, Triaged};
 

@@ -37,7 +37,7 @@ pub struct Triage {
     seen: Mutex<Baseline>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum BaselineUse {
     None,
     Read(Baseline),
@@ -115,6 +115,16 @@ impl Triage {
     /// The same, but it accepts every warning and note into a new baseline: see [`Triage::recorded`].
     pub fn recording(config: &Config, least: Severity) -> Triage {
         Triage::with(config, least, BaselineUse::Recording)
+    }
+
+    /// One for the next run, with the same settings and baseline.
+    pub fn restarted(&self) -> Triage {
+        Triage::with(&self.config, self.least, self.baseline.clone())
+    }
+
+    /// The settings that it applies.
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     fn with(config: &Config, least: Severity, baseline: BaselineUse) -> Triage {
