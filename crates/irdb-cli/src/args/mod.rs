@@ -17,7 +17,7 @@ pub use self::top::TopArgs;
 
 use crate::show::ShowArgs;
 
-/// Checks, explains and rewrites LLVM IR and Swift SIL.
+/// Checks, explains and rewrites LLVM IR and Swift SIL, and explains Julia's typed IR.
 #[derive(Parser)]
 #[command(
     name = "irdb",
