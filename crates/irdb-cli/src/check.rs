@@ -104,6 +104,7 @@ struct Tally {
     optimized_files: usize,
     functions: usize,
     without_ownership: usize,
+    gave_up: usize,
     errors: usize,
     warnings: usize,
     notes: usize,
@@ -154,6 +155,7 @@ struct Checked {
     keys: Vec<Option<SourceKey>>,
     accepted: Vec<Accepted>,
     lacks_ownership: bool,
+    gave_up: bool,
 }
 
 impl<'a> Report<'a> {
@@ -203,12 +205,13 @@ impl<'a> Report<'a> {
 
         let check = |snapshot: &Snapshot, function: FunctionId| -> irdb::Result<Checked> {
             let file = &files[&function.file()];
-            let Triaged { reported: findings, accepted, .. } =
+            let Triaged { reported: findings, accepted, gave_up, .. } =
                 triage.findings(snapshot, function)?;
             Ok(Checked {
                 accepted,
                 keys: findings.iter().filter(|_| is_project).map(SourceKey::of).collect(),
                 lacks_ownership: file.is_sil && lacks_ownership(snapshot, function, &findings)?,
+                gave_up,
                 findings: renderer.render_with(
                     snapshot,
                     &sources,
@@ -226,6 +229,7 @@ impl<'a> Report<'a> {
                 self.tally.without_ownership += 1;
             }
             self.accepted.add(function.file(), &checked.accepted);
+            self.tally.gave_up += usize::from(checked.gave_up);
             let mut keys = checked.keys.into_iter();
             checked
                 .findings
@@ -350,6 +354,9 @@ impl<'a> Report<'a> {
             summary += &format!(", {}", counted(tally.notes, "note"));
         } else {
             summary += " (--all adds notes)";
+        }
+        if tally.gave_up > 0 {
+            summary += &format!("; gave up on parts of {}", counted(tally.gave_up, "function"));
         }
         if let Some(sentence) = self.accepted.sentence() {
             summary += &format!("\n{sentence}");

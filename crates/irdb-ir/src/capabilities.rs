@@ -195,6 +195,17 @@ pub trait DebugInfo {
         None
     }
 
+    /// How the source spells what some loads give, such as `list->head`. Each has an offset and a
+    /// length: the first in the variable of a debug record, and the others behind the one before.
+    fn source_expression(
+        &self,
+        _record: &[u8],
+        _loads: &[(u64, u64)],
+        _module: &dyn Module,
+    ) -> Option<String> {
+        None
+    }
+
     /// `record` is the text of `part.record`.
     fn source_variable(
         &self,

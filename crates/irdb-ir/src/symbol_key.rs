@@ -28,6 +28,11 @@ impl SymbolKey {
         SymbolKey::new(Namespace::Setting, name.as_bytes())
     }
 
+    /// The same name as one file's own.
+    pub fn qualified(self, file: u64) -> Self {
+        SymbolKey(xxh3_64_with_seed(&self.0.to_le_bytes(), file) | 1 << 63)
+    }
+
     pub fn attribute_group(number: u32) -> Self {
         SymbolKey(1 << 32 | u64::from(number))
     }

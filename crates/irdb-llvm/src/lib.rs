@@ -319,7 +319,12 @@ impl Reader for Definitions {
     }
 
     fn settings_hash(&self) -> u64 {
-        hash_of((&self.types.layout, self.fixed_use_order, self.exports_are_replaceable))
+        hash_of((
+            &self.types.layout,
+            self.fixed_use_order,
+            self.exports_are_replaceable,
+            self.producers,
+        ))
     }
 
     fn debug_info(&self) -> &dyn DebugInfo {
@@ -351,6 +356,15 @@ impl DebugInfo for Definitions {
 
     fn describes_variables(&self, header: &[u8], module: &dyn Module) -> Option<bool> {
         Some(metadata::describes_variables(header, module))
+    }
+
+    fn source_expression(
+        &self,
+        record: &[u8],
+        loads: &[(u64, u64)],
+        module: &dyn Module,
+    ) -> Option<String> {
+        metadata::source_expression(record, loads, module)
     }
 
     fn source_variable(

@@ -19,6 +19,31 @@ pub struct Definitions {
     pub groups: FxHashMap<SymbolKey, Signature>,
     pub fixed_use_order: bool,
     pub exports_are_replaceable: bool,
+    pub producers: Producers,
+}
+
+/// The compilers that a module names. One that was linked from several may name more than one.
+#[derive(Clone, Copy, Default, Hash)]
+pub struct Producers {
+    clang: bool,
+    rustc: bool,
+    other: bool,
+}
+
+impl Producers {
+    /// Whether a function of this module is of a language that checks its own memory.
+    pub fn is_memory_safe(self, symbol: &[u8]) -> bool {
+        match self {
+            Producers { clang: false, rustc: true, other: false } => true,
+            _ => self.is_of_safe_library(symbol),
+        }
+    }
+
+    /// The same for a callee, which may be C's whoever calls it.
+    pub fn is_of_safe_library(self, symbol: &[u8]) -> bool {
+        let is_only_clang = self.clang && !self.rustc && !self.other;
+        !is_only_clang && crate::origin::is_of_safe_language(symbol)
+    }
 }
 
 pub fn hash_of(value: impl Hash) -> u64 {
@@ -60,7 +85,12 @@ impl Definitions {
                 (_, (b"uselistorder" | b"uselistorder_bb", _)) => {
                     definitions.fixed_use_order = true
                 }
-                // The one node that the splitter passes on.
+                // The few nodes that the splitter passes on.
+                _ if key == SymbolKey::setting("clang") => definitions.producers.clang = true,
+                _ if key == SymbolKey::setting("rustc") => definitions.producers.rustc = true,
+                _ if key == SymbolKey::setting("other_compiler") => {
+                    definitions.producers.other = true
+                }
                 (_, (b"", _)) => definitions.exports_are_replaceable = true,
                 _ => {}
             }

@@ -43,6 +43,7 @@ pub fn entry_count(header: &[u8], module: &dyn Module) -> Option<u64> {
 }
 
 /// The text of one node, such as `!DILocation(line: 3, scope: !5)`.
+#[derive(Clone)]
 pub struct Node(Vec<u8>);
 
 impl Node {
@@ -265,20 +266,54 @@ pub fn source_variable(
     Some(SourceVariable { name: variable.string(b"name:")?, field })
 }
 
+pub fn source_expression(
+    record: &[u8],
+    loads: &[(u64, u64)],
+    module: &dyn Module,
+) -> Option<String> {
+    let variable = Node::at(record_arguments(record).get(1)?, module)?;
+    let mut text = variable.string(b"name:")?;
+    let mut ty = variable.child(b"type:", module)?;
+    for (nth, &(offset, len)) in loads.iter().enumerate() {
+        if nth > 0 {
+            ty = ty.underlying(module)?.child(b"baseType:", module)?;
+        }
+        let path;
+        (path, ty) = members_holding(ty, offset, len, module)?;
+        text = match (nth, path.strip_prefix('.')) {
+            (0, _) => text + &path,
+            (_, Some(field)) => format!("{text}->{field}"),
+            (_, None) if offset == 0 && path.is_empty() => format!("*{text}"),
+            _ => return None,
+        };
+    }
+    Some(text)
+}
+
 /// The innermost member of a variable that holds the given bytes, such as `header.flags[2]`.
 fn field_path(variable: &Node, offset: u64, len: u64, module: &dyn Module) -> Option<String> {
-    let mut ty = variable.child(b"type:", module)?;
+    let (path, _) = members_holding(variable.child(b"type:", module)?, offset, len, module)?;
+    let path = path.trim_start_matches('.');
+    if path.is_empty() { None } else { Some(path.to_owned()) }
+}
+
+/// The steps to the innermost member of a type that holds the given bytes, and that member's type.
+fn members_holding(
+    mut ty: Node,
+    offset: u64,
+    len: u64,
+    module: &dyn Module,
+) -> Option<(String, Node)> {
     let start = offset.checked_mul(8)?;
     let mut bits = start..start.checked_add(len.checked_mul(8)?)?;
     let mut path = String::new();
     for _ in 0..MAX_CHAIN {
-        let Some(member) = member_holding(ty, &bits, module) else { break };
+        let Some(member) = member_holding(ty.clone(), &bits, module) else { break };
         path += &member.step;
         ty = member.ty;
         bits = bits.start - member.start..bits.end - member.start;
     }
-    let path = path.trim_start_matches('.');
-    if path.is_empty() { None } else { Some(path.to_owned()) }
+    Some((path, ty))
 }
 
 /// A field of a struct, or an element of an array.

@@ -16,8 +16,10 @@ pub fn brief_name(symbol: &str) -> Option<String> {
 
 /// Whether a symbol is one that rustc, swiftc or Julia makes, or one of their runtimes'.
 pub fn is_of_safe_language(name: &[u8]) -> bool {
-    const PREFIXES: [&[u8]; 9] =
-        [b"$s", b"$S", b"swift_", b"__swift", b"__rust_", b"julia", b"japi", b"jfptr_", b"ijl_"];
+    const PREFIXES: [&[u8]; 11] = [
+        b"$s", b"$S", b"swift_", b"__swift", b"__rust_", b"julia_", b"julia.", b"japi1_",
+        b"japi3_", b"jfptr_", b"ijl_",
+    ];
     match name {
         [b'_', b'R', b'N' | b'I', ..] => true,
         // Rust's older scheme is C++'s, with a last part of `h` and a hash.

@@ -1,10 +1,13 @@
 //! The C library, POSIX, and the allocators that often replace theirs.
 
-use irdb_ir::ArgumentUse::{Copies, Extends, Looks, ReadsText, Unknown, Writes};
+use irdb_ir::ArgumentUse::{
+    Copies, Extends, Fills, Grows, Keeps, Looks, Needs, Prints, ReadsText, Receives,
+    ReceivesDescriptors, StartsFurtherArguments, Unknown, Writes, WritesText,
+};
 use irdb_ir::Contents::{Unwritten, Zeroed};
 use irdb_ir::LibraryResult::{
-    ErrorNumber, First, Fresh, FreshIfZero, FreshUnlessNegative, Order, Plain, Reallocated,
-    SecondOrFresh, WithinFirst,
+    self, BufferOrFresh, Constant, Descriptor, ErrorNumber, Fill, First, Fresh, NegativeOnFailure,
+    Plain, Reallocated, Repeatable, Stream, WithinFirst, ZeroOnSuccess, ZeroOrMinusOne,
 };
 use irdb_ir::Operation::{Allocate, CompareBytes, Free};
 use irdb_ir::Parameter::{Integer, Pointer};
@@ -40,57 +43,242 @@ pub fn row(name: &[u8]) -> Option<Model> {
             allocation(Allocator { needs_aligned_size: true, ..ALIGNED }, &[Integer, Integer])
         }
         b"memalign" => likely(&[Looks], Fresh).allocating(ALIGNED),
-        b"posix_memalign" => likely(&[Writes, Looks], FreshIfZero).allocating(ANY),
+        b"posix_memalign" => likely(&[Receives, Looks], ZeroOnSuccess).allocating(ANY),
         b"realloc" => likely(&[Looks], Reallocated).allocating(Allocator::sized(1)),
         b"reallocarray" => likely(&[Looks], Reallocated).allocating(Allocator::array(1, 2)),
         b"free" => deallocation(&[Pointer]),
 
-        b"strdup" => likely(&[ReadsText], Fresh).allocating(ANY),
-        b"strndup" => likely(&[Looks], Fresh).allocating(ANY),
-        b"asprintf" => likely(&[Writes, ReadsText, Looks], FreshUnlessNegative).allocating(ANY),
-        b"vasprintf" => likely(&[Writes, ReadsText, Copies], FreshUnlessNegative).allocating(ANY),
-        b"realpath" => likely(&[ReadsText, Writes], SecondOrFresh).allocating(ANY),
-        // The buffer behind the first argument may be kept, or replaced with a larger one.
-        b"getline" | b"getdelim" | b"__getdelim" => {
-            likely(&[Unknown, Writes, Looks], Plain).allocating(ANY)
+        b"strdup"
+        | b"wcsdup"
+        | b"_strdup"
+        | b"_wcsdup"
+        | b"__strdup"
+        | b"canonicalize_file_name" => likely(&[ReadsText], Fresh).allocating(ANY),
+        b"strndup" | b"__strndup" | b"get_current_dir_name" | b"tempnam" | b"backtrace_symbols" => {
+            likely(&[Looks], Fresh).allocating(ANY)
         }
-        // A stream is on the heap, but is not for `free`.
-        b"fopen" | b"fopen64" => likely(&[ReadsText], Plain).allocating(ANY),
+        b"asprintf" => likely(&[Receives, ReadsText, Prints], NegativeOnFailure).allocating(ANY),
+        b"__asprintf_chk" => {
+            likely(&[Receives, Looks, ReadsText, Prints], NegativeOnFailure).allocating(ANY)
+        }
+        b"vasprintf" | b"__vasprintf_chk" => {
+            likely(&[Receives, Looks], NegativeOnFailure).allocating(ANY)
+        }
+        b"realpath" | b"__realpath_chk" => {
+            likely(&[ReadsText, Writes, Looks], BufferOrFresh(1)).allocating(ANY)
+        }
+        b"getcwd" | b"__getcwd_chk" => likely(&[Writes, Looks], BufferOrFresh(0)),
+        b"getline" | b"getdelim" | b"__getdelim" => {
+            likely(&[Grows, Writes, Needs], Plain).allocating(ANY)
+        }
+        b"getaddrinfo" => likely(&[Looks, Looks, Looks, Receives], ZeroOnSuccess).allocating(ANY),
+        b"getifaddrs" => likely(&[Receives], ZeroOrMinusOne).allocating(ANY),
+        b"freeaddrinfo" | b"freeifaddrs" => likely(&[Looks], Plain).freeing(0),
 
-        b"strlen" | b"atoi" | b"atol" | b"atoll" | b"atof" | b"puts" | b"getenv" | b"system"
-        | b"remove" | b"unlink" | b"rename" | b"strcoll" | b"strspn" | b"strcspn" => {
+        b"fopen" | b"opendir" | b"popen" | b"tmpfile" | b"setmntent" => {
+            likely(&[ReadsText], Stream).allocating(ANY)
+        }
+        b"fdopen" | b"fdopendir" | b"fmemopen" => likely(&[Keeps, Looks], Stream).allocating(ANY),
+        b"open_memstream" => likely(&[Unknown], Stream).allocating(ANY),
+        b"fclose" | b"pclose" | b"closedir" | b"endmntent" | b"close" => {
+            likely(&[Looks], Plain).freeing(0)
+        }
+        b"open" | b"creat" | b"__open_2" | b"__open64_2" | b"shm_open" | b"memfd_create" => {
+            likely(&[ReadsText, Looks], Descriptor)
+        }
+        b"openat" | b"__openat_2" | b"__openat64_2" => {
+            likely(&[Looks, ReadsText, Looks], Descriptor)
+        }
+        b"mkstemp" | b"mkostemp" | b"mkstemps" => likely(&[Extends, Looks], Descriptor),
+        b"socket" | b"dup" | b"epoll_create" | b"epoll_create1" | b"eventfd" | b"kqueue"
+        | b"inotify_init" | b"inotify_init1" | b"timerfd_create" | b"posix_openpt" => {
+            likely(&[Looks], Descriptor)
+        }
+        b"accept" | b"accept4" => likely(&[Looks, Writes], Descriptor),
+        b"pipe" | b"pipe2" => likely(&[ReceivesDescriptors, Looks], ZeroOrMinusOne),
+        b"socketpair" => likely(&[Looks, Looks, Looks, ReceivesDescriptors], ZeroOrMinusOne),
+
+        b"strlen" | b"wcslen" | b"atoi" | b"atol" | b"atoll" | b"atof" | b"strcoll" | b"strspn"
+        | b"strcspn" | b"wcscmp" => likely(&[ReadsText], Repeatable),
+        b"strcmp" | b"strcasecmp" => {
+            likely(&[ReadsText], Repeatable).certain(CompareBytes, &[Pointer, Pointer])
+        }
+        b"strncmp" | b"strncasecmp" | b"memcmp" | b"bcmp" => {
+            likely(&[Looks], Repeatable).certain(CompareBytes, &[Pointer, Pointer, Integer])
+        }
+        b"strnlen" | b"wcsncmp" | b"wmemcmp" | b"getuid" | b"geteuid" | b"isatty" | b"htons"
+        | b"htonl" | b"ntohs" | b"ntohl" | b"tolower" | b"toupper" | b"abs" => {
+            likely(&[Looks], Repeatable)
+        }
+        b"strchr" | b"strrchr" | b"strchrnul" | b"wcschr" | b"wcsrchr" | b"index" | b"rindex" => {
+            likely(&[ReadsText, Looks], WithinFirst)
+        }
+        b"strstr" | b"strcasestr" | b"strpbrk" | b"wcsstr" => likely(&[ReadsText], WithinFirst),
+        b"memchr" | b"memrchr" | b"memmem" | b"wmemchr" | b"basename" | b"__xpg_basename"
+        | b"dirname" => likely(&[Looks], WithinFirst),
+        // The rest of the string is only read through, and never freed.
+        b"strtok" | b"strtok_r" => likely(&[Writes, ReadsText, Writes], Plain),
+        b"strtol" | b"strtoul" | b"strtoll" | b"strtoull" | b"strtod" | b"strtof" | b"strtold"
+        | b"strtoimax" | b"strtoumax" | b"wcstol" | b"wcstoul" | b"readlink"
+        | b"__readlink_chk" | b"statfs" | b"statvfs" => likely(&[ReadsText, Writes], Plain),
+
+        b"strcpy" | b"wcscpy" | b"__strcpy_chk" => likely(&[WritesText, ReadsText], First),
+        b"stpcpy" | b"__stpcpy_chk" => likely(&[WritesText, ReadsText], WithinFirst),
+        b"strlcpy" | b"__strlcpy_chk" => likely(&[Writes, ReadsText], Plain),
+        b"strlcat" | b"__strlcat_chk" => likely(&[Extends, ReadsText], Plain),
+        b"strcat" | b"strncat" | b"wcscat" | b"__strcat_chk" | b"__strncat_chk" => {
+            likely(&[Extends, Looks], First)
+        }
+        b"strncpy" | b"wcsncpy" | b"wmemcpy" | b"wmemmove" | b"wmemset" | b"__strncpy_chk" => {
+            likely(&[Writes, Looks], First)
+        }
+        b"memset" | b"__memset_chk" => likely(&[Writes, Looks], Fill),
+        b"memcpy" | b"memmove" | b"__memcpy_chk" | b"__memmove_chk" => {
+            likely(&[Writes, Copies, Looks], LibraryResult::Copy)
+        }
+        b"mempcpy" | b"memccpy" => likely(&[Writes, Copies, Looks], WithinFirst),
+        b"fgets" | b"__fgets_chk" => likely(&[WritesText, Looks, Needs], WithinFirst),
+
+        b"printf" | b"warn" | b"warnx" => likely(&[Looks, Prints], Plain),
+        b"fprintf" | b"dprintf" | b"syslog" | b"__printf_chk" => {
+            likely(&[Needs, ReadsText, Prints], Plain)
+        }
+        b"__fprintf_chk" | b"__dprintf_chk" | b"__syslog_chk" => {
+            likely(&[Needs, Looks, ReadsText, Prints], Plain)
+        }
+        b"sprintf" => likely(&[WritesText, ReadsText, Prints], Plain),
+        b"__sprintf_chk" => likely(&[WritesText, Looks, Looks, ReadsText, Prints], Plain),
+        b"snprintf" | b"swprintf" | b"strftime" => {
+            likely(&[Writes, Looks, ReadsText, Prints], Plain)
+        }
+        b"__snprintf_chk" => likely(&[Writes, Looks, Looks, Looks, ReadsText, Prints], Plain),
+        b"sscanf" => likely(&[ReadsText, ReadsText, Writes], Plain),
+        b"fscanf" => likely(&[Needs, ReadsText, Writes], Plain),
+        b"scanf" => likely(&[ReadsText, Writes], Plain),
+
+        b"stat" | b"lstat" => likely(&[ReadsText, Fills], ZeroOrMinusOne),
+        b"fstat" => likely(&[Looks, Fills], ZeroOrMinusOne),
+        b"fstatat" => likely(&[Looks, ReadsText, Fills, Looks], ZeroOrMinusOne),
+        b"__errno_location" | b"__error" | b"_errno" => likely(&[Looks], ErrorNumber),
+
+        b"puts" | b"getenv" | b"secure_getenv" | b"system" | b"remove" | b"unlink" | b"rename"
+        | b"access" | b"mkdir" | b"rmdir" | b"chdir" | b"chmod" | b"chown" | b"lchown"
+        | b"link" | b"symlink" | b"truncate" | b"mkfifo" | b"mknod" | b"unsetenv" | b"getpwnam"
+        | b"getgrnam" | b"fnmatch" | b"inet_addr" | b"if_nametoindex" => {
             likely(&[ReadsText], Plain)
         }
-        b"strcmp" => likely(&[ReadsText], Order).certain(CompareBytes, &[Pointer, Pointer]),
-        b"strcasecmp" => likely(&[ReadsText], Plain).certain(CompareBytes, &[Pointer, Pointer]),
-        b"strncmp" | b"strncasecmp" | b"memcmp" | b"bcmp" => {
-            likely(&[Looks], Plain).certain(CompareBytes, &[Pointer, Pointer, Integer])
+        b"setenv" => likely(&[ReadsText], Plain).allocating(ANY),
+        b"fputs" | b"fputs_unlocked" => likely(&[ReadsText, Needs], Plain),
+        b"fgetc" | b"getc" | b"getc_unlocked" | b"fputc" | b"putc" | b"putc_unlocked"
+        | b"ungetc" | b"feof" | b"ferror" | b"clearerr" | b"fseek" | b"fseeko" | b"ftell"
+        | b"ftello" | b"rewind" | b"fileno" | b"readdir" | b"rewinddir" | b"dirfd"
+        | b"getmntent" | b"flockfile" | b"funlockfile" => likely(&[Needs], Plain),
+        b"fread" | b"fread_unlocked" | b"__fread_chk" => likely(&[Writes, Needs], Plain),
+        b"fwrite" | b"fwrite_unlocked" => likely(&[Copies, Needs], Plain),
+        b"write" | b"pwrite" | b"send" | b"sendto" => likely(&[Copies], Plain),
+        // They may write through any pointer, and keep none.
+        b"read"
+        | b"pread"
+        | b"recv"
+        | b"recvfrom"
+        | b"__read_chk"
+        | b"__pread_chk"
+        | b"__pread64_chk"
+        | b"__recv_chk"
+        | b"time"
+        | b"gettimeofday"
+        | b"clock_gettime"
+        | b"getsockopt"
+        | b"getsockname"
+        | b"getpeername"
+        | b"gethostname"
+        | b"getrlimit"
+        | b"getrusage"
+        | b"uname"
+        | b"waitpid"
+        | b"wait"
+        | b"tcgetattr"
+        | b"fstatfs"
+        | b"fstatvfs"
+        | b"sigemptyset"
+        | b"sigfillset"
+        | b"sigaddset"
+        | b"mktime"
+        | b"timegm"
+        | b"bzero"
+        | b"explicit_bzero"
+        | b"getrandom"
+        | b"poll"
+        | b"select"
+        | b"ioctl"
+        | b"fcntl"
+        | b"mbrtowc"
+        | b"mbtowc"
+        | b"wcrtomb"
+        | b"wctomb"
+        | b"mbstowcs"
+        | b"wcstombs"
+        | b"pthread_mutex_init"
+        | b"pthread_cond_init" => likely(&[Writes], Plain),
+        b"vsprintf" | b"vsnprintf" | b"__vsprintf_chk" | b"__vsnprintf_chk" => {
+            likely(&[Writes, Looks], Plain)
         }
-        b"strnlen" | b"perror" => likely(&[Looks], Plain),
-        b"strchr" | b"strrchr" | b"strstr" | b"strpbrk" => likely(&[ReadsText, Looks], WithinFirst),
-        b"memchr" | b"memrchr" => likely(&[Looks], WithinFirst),
-
-        b"strcpy" => likely(&[Writes, ReadsText], First),
-        b"strcat" | b"strncat" => likely(&[Extends, Looks], First),
-        b"strncpy" | b"memset" => likely(&[Writes, Looks], First),
-        b"memcpy" | b"memmove" => likely(&[Writes, Copies, Looks], First),
-        b"fgets" | b"getcwd" => likely(&[Writes, Looks], WithinFirst),
-
-        b"printf" | b"open" | b"access" | b"fputs" => likely(&[ReadsText, Looks], Plain),
-        b"fprintf" | b"dprintf" => likely(&[Looks, ReadsText, Looks], Plain),
-        b"sprintf" => likely(&[Writes, ReadsText, Looks], Plain),
-        b"snprintf" | b"strftime" => likely(&[Writes, Looks, ReadsText, Looks], Plain),
-        b"sscanf" => likely(&[ReadsText, ReadsText, Writes], Plain),
-        b"fscanf" => likely(&[Looks, ReadsText, Writes], Plain),
-        b"scanf" | b"stat" | b"lstat" => likely(&[ReadsText, Writes], Plain),
-        b"vsprintf" | b"vsnprintf" => likely(&[Writes, Copies], Plain),
-        b"strtol" | b"strtoul" | b"strtoll" | b"strtoull" | b"strtod" => {
-            likely(&[ReadsText, Writes], Plain)
-        }
-        b"__errno_location" | b"__error" | b"_errno" => likely(&[Looks], ErrorNumber),
-        b"fread" | b"time" => likely(&[Writes, Looks], Plain),
-        b"read" | b"recv" | b"fstat" => likely(&[Looks, Writes, Looks], Plain),
-        b"fwrite" | b"write" | b"send" => likely(&[Copies], Plain),
+        b"inet_pton" | b"readlinkat" => likely(&[Looks, ReadsText, Writes], Plain),
+        b"perror"
+        | b"fflush"
+        | b"putchar"
+        | b"strerror"
+        | b"gai_strerror"
+        | b"vprintf"
+        | b"vfprintf"
+        | b"vdprintf"
+        | b"vsyslog"
+        | b"vwarn"
+        | b"vwarnx"
+        | b"__vprintf_chk"
+        | b"__vfprintf_chk"
+        | b"__vsyslog_chk"
+        | b"lseek"
+        | b"fsync"
+        | b"fdatasync"
+        | b"ftruncate"
+        | b"fchmod"
+        | b"fchown"
+        | b"fchdir"
+        | b"flock"
+        | b"bind"
+        | b"connect"
+        | b"listen"
+        | b"shutdown"
+        | b"setsockopt"
+        | b"tcsetattr"
+        | b"futimens"
+        | b"utimensat"
+        | b"utimes"
+        | b"unlinkat"
+        | b"mkdirat"
+        | b"faccessat"
+        | b"renameat"
+        | b"posix_fadvise"
+        | b"umask"
+        | b"getpid"
+        | b"sysconf"
+        | b"sleep"
+        | b"usleep"
+        | b"kill"
+        | b"mmap"
+        | b"setlocale"
+        | b"gettext"
+        | b"dcgettext"
+        | b"__ctype_b_loc"
+        | b"__ctype_tolower_loc"
+        | b"__ctype_toupper_loc"
+        | b"localtime"
+        | b"gmtime"
+        | b"malloc_usable_size"
+        | b"pthread_mutex_destroy"
+        | b"pthread_cond_destroy" => likely(&[Looks], Plain),
+        b"dup2" | b"dup3" => likely(&[Looks, Keeps, Looks], Plain),
 
         b"qsort" => likely(&[Writes, Copies], Plain).calling(3),
         b"atexit" | b"at_quick_exit" | b"on_exit" | b"__cxa_atexit" | b"__cxa_thread_atexit" => {
@@ -123,23 +311,33 @@ pub fn row(name: &[u8]) -> Option<Model> {
             sized(1)
         }
         b"Calloc" => Model::UNKNOWN.allocating(Allocator::array(0, 1)),
-        b"wcsdup" | b"_strdup" | b"_wcsdup" | b"__strdup" | b"__strndup" | b"strdup_printf"
-        | b"__asprintf_chk" | b"__vasprintf_chk" | b"backtrace_symbols" | b"__cxa_demangle" => {
-            ALLOCATES
-        }
-        b"canonicalize_file_name" | b"get_current_dir_name" | b"tempnam" => ALLOCATES,
-        b"fdopen" | b"fmemopen" | b"open_memstream" | b"tmpfile" | b"tmpfile64" | b"popen"
-        | b"opendir" | b"fdopendir" | b"scandir" | b"scandir64" | b"glob" | b"glob64" => ALLOCATES,
-        b"wordexp" | b"getaddrinfo" | b"getifaddrs" | b"regcomp" | b"iconv_open" | b"newlocale"
-        | b"duplocale" | b"setenv" | b"hcreate" | b"dlopen" => ALLOCATES,
+        b"strdup_printf" | b"__cxa_demangle" | b"scandir" | b"glob" | b"wordexp" | b"regcomp"
+        | b"iconv_open" | b"newlocale" | b"duplocale" | b"hcreate" | b"dlopen" => ALLOCATES,
 
-        // What `likely` and `unlikely` become.
-        _ if name.starts_with(b"llvm.expect.") => likely(&[Looks], First),
+        [b'l', b'l', b'v', b'm', b'.', rest @ ..] => return intrinsic(rest),
         _ => {
-            // glibc renames the functions that a later standard changed.
-            let plain = name.strip_prefix(b"__isoc99_").or(name.strip_prefix(b"__isoc23_"))?;
-            return row(plain).filter(|model| model.trust == Trust::Likely);
+            // glibc renames the functions that a later standard, or a wider offset or time, changed.
+            let plain = (name.strip_prefix(b"__isoc99_").or(name.strip_prefix(b"__isoc23_")))
+                .or_else(|| name.strip_prefix(b"__")?.strip_suffix(b"64_time64"))
+                .or_else(|| name.strip_suffix(b"64"))?;
+            return row(plain).filter(|model| !matches!(model.trust, Trust::Certain { .. }));
         }
+    })
+}
+
+/// The intrinsics that C's builtins become, without their `llvm.`.
+fn intrinsic(name: &[u8]) -> Option<Model> {
+    let likely = Model::likely;
+    Some(match name.split(|&byte| byte == b'.').next()? {
+        // `likely` and `unlikely`.
+        b"expect" | b"threadlocal" => likely(&[Looks], First),
+        // An unknown size sends a fortified call on to the plain function.
+        b"objectsize" => likely(&[Looks], Constant(-1)),
+        b"is" if name.starts_with(b"is.constant") => likely(&[Looks], Constant(0)),
+        b"va_start" => likely(&[StartsFurtherArguments], Plain),
+        b"va_copy" => likely(&[Writes, Copies], LibraryResult::Copy),
+        b"va_end" | b"prefetch" => likely(&[Looks], Constant(0)),
+        _ => return None,
     })
 }
 

@@ -1,8 +1,10 @@
 //! `new` and `delete`, and the parts of libstdc++ and libc++ that are compiled into the libraries.
 
+use irdb_ir::ArgumentUse::{ChangesString, Looks, Needs, SetsString};
+use irdb_ir::LibraryResult::{Characters, First, FreshOrThrows, Plain, Repeatable};
 use irdb_ir::Parameter::{Integer, Pointer};
 use irdb_ir::names::without_generics;
-use irdb_ir::{Allocator, Model, Parameter};
+use irdb_ir::{Allocator, Model, Parameter, Trust};
 
 use crate::c::{MALLOC, allocation, deallocation};
 use crate::{allocates_if, is_among, sized};
@@ -34,7 +36,7 @@ pub fn row(symbol: &[u8]) -> Option<Model> {
         [b'_', b'Z', b'n', b'w' | b'a', b'm' | b'j' | b'y', rest @ ..] => operator_new(rest),
         [b'_', b'Z', b'd', b'l' | b'a', b'P', b'v', rest @ ..] => operator_delete(rest),
         // The same operators in Microsoft's mangling.
-        b"??2@YAPEAX_K@Z" | b"??_U@YAPEAX_K@Z" => Some(allocation(MALLOC, &[Integer])),
+        b"??2@YAPEAX_K@Z" | b"??_U@YAPEAX_K@Z" => operator_new(b""),
         b"??3@YAXPEAX@Z" | b"??_V@YAXPEAX@Z" => Some(deallocation(&[Pointer])),
         b"??3@YAXPEAX_K@Z" | b"??_V@YAXPEAX_K@Z" => Some(deallocation(&[Pointer, Integer])),
         _ => None,
@@ -45,10 +47,11 @@ pub fn row(symbol: &[u8]) -> Option<Model> {
 /// forms are not allocators.
 fn operator_new(parameters: &[u8]) -> Option<Model> {
     const ALIGNED: Allocator = Allocator { alignment: Some(1), ..MALLOC };
+    let throwing = |model| Model { result: FreshOrThrows, ..model };
     Some(match parameters {
-        b"" => allocation(MALLOC, &[Integer]),
+        b"" => throwing(allocation(MALLOC, &[Integer])),
         b"RKSt9nothrow_t" => allocation(MALLOC, &[Integer, Pointer]),
-        b"St11align_val_t" => allocation(ALIGNED, &[Integer, Integer]),
+        b"St11align_val_t" => throwing(allocation(ALIGNED, &[Integer, Integer])),
         b"St11align_val_tRKSt9nothrow_t" => allocation(ALIGNED, &[Integer, Integer, Pointer]),
         _ => return None,
     })
@@ -67,6 +70,33 @@ fn operator_delete(parameters: &[u8]) -> Option<Model> {
         _ => return None,
     };
     Some(deallocation(params))
+}
+
+/// A member of libstdc++'s `std::string`. A module has the bodies of these only when it is
+/// optimized, so findings go by the model at every level.
+pub fn string_member(symbol: &[u8]) -> Option<Model> {
+    const CLASS: &[u8] = b"St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
+    let nested = symbol.strip_prefix(b"_ZN")?;
+    let member = nested.strip_prefix(b"K").unwrap_or(nested).strip_prefix(CLASS)?;
+    let member = std::str::from_utf8(member).ok()?;
+    let is_any = |list: &str| list.split_ascii_whitespace().any(|name| member.starts_with(name));
+    let takes_characters = member.ends_with("EOS4_");
+    let (arguments, result): (&[_], _) = if is_any("5c_str 4data") {
+        (&[Needs], Characters)
+    } else if is_any("4sizeE 6lengthE 5emptyE 7compareE 4findE 5rfindE") {
+        (&[Needs, Looks], Repeatable)
+    } else if is_any("4swapE") || is_any("C1E C2E aS") && takes_characters {
+        (&[SetsString], First)
+    } else if is_any("C1 C2 6substrE 5clearE 8pop_backE") {
+        (&[SetsString, Looks], First)
+    } else if is_any("D1E D2E aS pL 6append 6assign 9push_backE 7reserveE") {
+        (&[ChangesString, Looks], First)
+    } else if is_any("ixE 2atE 4backE 5frontE 5beginE 3endE") {
+        (&[Needs, Looks], Plain)
+    } else {
+        return None;
+    };
+    Some(Model { trust: Trust::Stated, ..Model::likely(arguments, result) })
 }
 
 pub fn rule(symbol: &str) -> Option<Model> {

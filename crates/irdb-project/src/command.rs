@@ -318,9 +318,13 @@ fn set_optimization(flags: &mut Vec<String>, mode: Mode) {
     let is_optimized = level.is_some_and(|level| level != "-O0" && level != "-Og");
     match mode {
         // Unlike `-O0`, this marks where scopes end. Fortified headers would wrap the C library.
-        Mode::Unoptimized => flags.extend(
-            ["-O2", "-Xclang", "-disable-llvm-passes", "-U_FORTIFY_SOURCE"].map(String::from),
-        ),
+        Mode::Unoptimized => {
+            // Variables that the compiler fills would hide reads of uninitialized ones.
+            flags.retain(|flag| !flag.starts_with("-ftrivial-auto-var-init"));
+            flags.extend(
+                ["-O2", "-Xclang", "-disable-llvm-passes", "-U_FORTIFY_SOURCE"].map(String::from),
+            );
+        }
         _ if is_optimized => {}
         _ => flags.push("-O2".into()),
     }

@@ -77,7 +77,7 @@ mod workers;
 pub use database::{Change, Database, IndexedFile, Indexer, Model, Statistics};
 pub use edits::{Edits, Replacement};
 pub use engine::Retention;
-pub use findings::{Code, Finding, Help, Related, Rule, Severity};
+pub use findings::{Code, Finding, Findings, Help, Related, Rule, Severity};
 pub use handles::{
     Attribute, AttributeTarget, Base, Block, BlockKey, Callee, Comparison, Constant, Dataflow,
     Direction, Function, Global, Initializer, Instruction, InstructionKey, InstructionKind,

@@ -153,6 +153,12 @@ impl<'a> View<'a> {
         self.file.symbols.reader.debug_info().source_variable(record, part, &self.module)
     }
 
+    /// How the source spells what some loads from a variable give.
+    pub fn expression(&self, record: Tokens, loads: &[(u64, u64)]) -> Option<String> {
+        let record = &self.excerpt().text[self.bytes(record)];
+        self.file.symbols.reader.debug_info().source_expression(record, loads, &self.module)
+    }
+
     /// Where an instruction was written, and then the calls that it was inlined at.
     pub fn all_frames(&self, instruction: Tokens) -> Vec<Frame> {
         let text = &self.excerpt().text;

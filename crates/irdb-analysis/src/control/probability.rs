@@ -203,6 +203,7 @@ fn self_defeating_edges(body: &Body, loops: &Loops, block: BlockId) -> [bool; 2]
             Op::Arithmetic(Arithmetic::Add) => value.wrapping_add(operand),
             Op::Arithmetic(Arithmetic::Subtract) => value.wrapping_sub(operand),
             Op::Arithmetic(Arithmetic::Multiply) => value.wrapping_mul(operand),
+            Op::Arithmetic(Arithmetic::ShiftLeft) => value.wrapping_shl(operand as u32),
             _ => value ^ operand,
         });
         let order = match domain {

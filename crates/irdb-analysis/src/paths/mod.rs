@@ -1,4 +1,4 @@
-//! Follows the paths through one function, to summarize it and to find its errors of memory.
+//! Follows the paths through one function, to summarize it and to find its memory errors.
 //!
 //! ```c
 //! int lookup(int key, int *port) { if (key < 0) return -1; *port = 80; return 0; }
@@ -6,60 +6,57 @@
 //! ```
 //!
 //! The summary of `lookup` has two outcomes: a negative result with nothing written, and zero with
-//! four bytes written. In `user` the call splits the path in two, and one half reads `port` unset.
+//! four bytes written. In `user` the call splits the path in two, and one half reads `port`
+//! uninitialized.
 //!
-//! There are two passes over the same interpreter.
-//!
-//! 1. The *survey* covers every path. Where paths meet, it merges those whose objects are in the same
-//!    state, and keeps the others apart with what their branches have shown (property simulation:
-//!    Das, Lerner and Seigle, 2002). It gives the summary, and the suspects.
-//! 2. The *search* runs only if there are suspects. It merges nothing, so each of its states stands
-//!    for one path, and it drops states when there are too many. A suspect that it reaches is a fault
-//!    with a path. One that it does not reach is cleared if nothing was dropped, and else doubtful.
+//! One [interpreter] over one [domain] runs twice. The *dataflow pass* merges paths, and gives the
+//! [summary] and the [checkers]' candidates. A *witness search* then follows single paths to each
+//! candidate.
 //!
 //! Pointers are taken not to alias unless they were copied from one another. So a summary is likely
 //! and not certain, and no rewrite relies on it.
 
-mod arithmetic;
-mod calls;
-mod conditions;
-mod effects;
+mod checkers;
+mod domain;
 mod explore;
-mod facts;
-mod fields;
-mod getters;
-mod heap;
-mod join;
-mod library;
-mod likely;
-mod machine;
-mod memory;
-mod range;
+mod interpreter;
+mod normalize;
 mod report;
 mod screen;
-mod spares;
-mod state;
-mod summarize;
-mod variables;
+mod summary;
+mod witness;
 
 use std::sync::Arc;
 
-pub use effects::{
-    Action, Bytes, Effects, Fact, FactSet, Novelty, Origin, Outcome, Path, Store, Target, Yield,
-};
-pub use fields::{Disposal, OwningField};
-use irdb_ir::{Body, Op, SymbolKey, Traits};
-pub use range::Range;
-pub use report::{End, Ending, Fault, FaultKind, Report, Site, Step};
+pub use checkers::{Disposal, FieldAction, FieldUse};
+pub use domain::{Bytes, Range, Resource};
+use irdb_ir::{Body, InstId, Model, Op, SymbolKey, Traits};
+pub use report::{Coverage, End, Ending, Fault, FaultKind, NullResult, Report, Site, Step};
 pub use screen::is_plainly_sound;
+pub use summary::{Action, Effects, Fact, FactSet, Node, Outcome, Source};
 
-use self::explore::{Mode, explore};
-use self::machine::Machine;
-use self::variables::Variables;
+use self::interpreter::Interpreter;
+use self::normalize::Normalized;
 use crate::control::Cfg;
 
-/// The summary of each function that a call may name, where there is one.
-pub type Callees<'a> = &'a dyn Fn(SymbolKey) -> Option<Arc<Effects>>;
+/// How many steps the dataflow pass may take, and how many the witness searches. A step is an
+/// instruction, or an entry of a state that is merged. Unlike a limit on time, that gives the same
+/// findings on each run.
+fn budget(body: &Body) -> usize {
+    /// Past this size a function is mostly an interpreter's loop, whose paths are beyond following.
+    const LARGE: usize = 1200;
+    let size = code_size(body);
+    20_000 + 70 * size.min(LARGE) + 12 * size.saturating_sub(LARGE)
+}
+
+/// What is known of the rest of the program.
+pub trait Program {
+    /// The summary of the function that a call names.
+    fn summary(&self, name: SymbolKey) -> Option<Arc<Effects>>;
+
+    /// The model of the allocator or deallocator that a place in a global points to.
+    fn hook(&self, global: SymbolKey, offset: i32) -> Option<Model>;
+}
 
 /// All that is found out about one function.
 #[derive(Debug, Default)]
@@ -69,6 +66,8 @@ pub struct Analysis {
     pub report: Report,
     /// Where each fact of the summary first comes about.
     pub sites: Vec<(Fact, Site)>,
+    /// Each place that chooses a result, with that result.
+    pub returns: Vec<(InstId, Range)>,
     /// What becomes of each heap object, sorted.
     pub endings: Vec<Ending>,
 }
@@ -84,53 +83,58 @@ fn can_follow(body: &Body) -> bool {
 
 /// Only the summary, for the first round of a cycle of calls. A large function gets none: it costs
 /// the most, and would say the least.
-pub fn sketch(body: &Body, callees: Callees<'_>) -> Option<Effects> {
+pub fn sketch(body: &Body, program: &dyn Program) -> Option<Effects> {
     const MAX_INSTRUCTIONS: usize = 400;
-    if !can_follow(body) || body.insts.len() > MAX_INSTRUCTIONS {
+    if !can_follow(body) || code_size(body) > MAX_INSTRUCTIONS {
         return None;
     }
-    follow(body, &Cfg::new(body), callees, false).effects
+    follow(body, &Cfg::new(body), program, false).effects
 }
 
-pub fn analyse(body: &Body, cfg: &Cfg, callees: Callees<'_>) -> Analysis {
-    follow(body, cfg, callees, is_checked(body))
+pub fn analyse(body: &Body, cfg: &Cfg, program: &dyn Program) -> Analysis {
+    follow(body, cfg, program, is_checked(body))
 }
 
-fn follow(body: &Body, cfg: &Cfg, callees: Callees<'_>, wants_faults: bool) -> Analysis {
+/// Debug records do not count, so that they cannot change a finding.
+fn code_size(body: &Body) -> usize {
+    body.insts.values().filter(|inst| !matches!(inst.op, Op::Debug(_))).count()
+}
+
+fn follow(body: &Body, cfg: &Cfg, program: &dyn Program, wants_faults: bool) -> Analysis {
+    let mut analysis = Analysis::default();
     // `setjmp` has edges that the graph lacks.
     let returns_twice =
         |op| matches!(op, Op::Call(call) if call.traits.contains(Traits::RETURNS_TWICE));
     let has_all_edges = !body.insts.values().any(|inst| returns_twice(inst.op));
-    let variables =
-        if can_follow(body) && has_all_edges { Variables::new(body, cfg) } else { None };
-    let Some(variables) = variables else {
-        return Analysis {
-            report: Report { is_skipped: true, ..Report::default() },
-            ..Analysis::default()
-        };
+    let function =
+        if can_follow(body) && has_all_edges { Normalized::new(body, cfg) } else { None };
+    let Some(function) = function else {
+        analysis.report.coverage = Coverage::Skipped;
+        return analysis;
     };
-    let mut survey = Machine::new(body, &variables, callees, Mode::Survey);
-    let is_complete = explore(&mut survey, cfg).is_complete;
-
-    let mut report = Report::default();
-    if wants_faults && survey.findings.sift() {
-        let mut search = Machine::new(body, &variables, callees, Mode::Search);
-        search.goals = survey.findings.places();
-        let is_exhaustive = explore(&mut search, cfg).is_complete;
-        let precedes = |one, other| cfg.precedes(body, one, other);
-        report.faults =
-            survey.findings.confirm(&search.findings, is_complete, is_exhaustive, precedes);
+    let budget = budget(body);
+    let mut interpreter = Interpreter::new(body, cfg, &function, program, budget);
+    let mut is_whole = explore::explore(&mut interpreter);
+    if is_whole && !body.traits.contains(Traits::REPLACEABLE) {
+        let (effects, sites) = interpreter.summarize();
+        analysis.effects = Some(effects);
+        analysis.sites = sites;
     }
-    let mut effects = None;
-    if is_complete && !body.traits.contains(Traits::REPLACEABLE) {
-        let summary = survey.summary();
-        report.disposals = survey.disposals(&summary, cfg);
-        effects = Some(summary);
-    }
+    analysis.returns = std::mem::take(&mut interpreter.returns);
+    analysis.endings = std::mem::take(&mut interpreter.endings);
+    analysis.endings.sort_unstable();
+    analysis.endings.dedup();
     if wants_faults {
-        report.owners = survey.fields.into_owners();
+        let report = &mut analysis.report;
+        (report.field_uses, report.disposals) = interpreter.field_report(is_whole);
+        report.null_results = interpreter.null_results();
+        let candidates = interpreter.candidates();
+        let has_seen_all;
+        (report.faults, has_seen_all) = interpreter.confirm(candidates, budget);
+        is_whole &= has_seen_all;
     }
-    survey.endings.sort_unstable();
-    survey.endings.dedup();
-    Analysis { effects, report, sites: survey.facts.into_sites(), endings: survey.endings }
+    if !is_whole {
+        analysis.report.coverage = Coverage::Partial;
+    }
+    analysis
 }

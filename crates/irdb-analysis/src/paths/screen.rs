@@ -4,7 +4,7 @@
 //! function itself: the heap, a stack address that is kept somewhere, or a read that some path
 //! reaches without a write. Most functions have none.
 
-use irdb_ir::{Body, InstId, LibraryResult, Op};
+use irdb_ir::{ArgumentUse, Body, InstId, LibraryResult, Op};
 
 use crate::memory::{Effect, Memory, Written, Writtenness};
 
@@ -19,16 +19,11 @@ fn uses_heap(body: &Body) -> bool {
         Op::Alloc(allocation) => !allocation.region.is_stack(),
         _ => op == Op::Free,
     };
-    let has_heap_call = body.machine.library_calls.iter().any(|(_, call)| {
-        call.frees.is_some()
-            || matches!(
-                call.result,
-                LibraryResult::Fresh
-                    | LibraryResult::FreshUnlessNegative
-                    | LibraryResult::FreshIfZero
-                    | LibraryResult::Reallocated
-                    | LibraryResult::SecondOrFresh
-            )
+    let has_heap_call = body.machine.library_calls.iter().any(|(_, model)| {
+        model.frees.is_some()
+            || model.allocator.is_some()
+            || model.arguments.contains(&ArgumentUse::ReceivesDescriptors)
+            || matches!(model.result, LibraryResult::Descriptor | LibraryResult::BufferOrFresh(_))
     });
     has_heap_call || body.insts.values().any(|inst| is_heap_op(inst.op))
 }

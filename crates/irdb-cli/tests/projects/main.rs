@@ -5,6 +5,7 @@ mod cargo;
 mod compile_commands;
 mod diff;
 mod explain;
+mod idioms;
 mod library;
 mod report;
 #[path = "../support/row.rs"]

@@ -69,6 +69,9 @@ pub struct MachineNotes {
     pub struct_fields: Vec<(InstId, StructName)>,
     /// The constants that are the address of a global with a lasting name. In text order.
     pub globals: Vec<(ValueId, SymbolKey)>,
+    /// The constant expressions that are a place in a global or, without one, a number used as an
+    /// address. In text order.
+    pub addresses: Vec<(ValueId, Option<SymbolKey>, i32)>,
     /// The other constants that may be compared: floats, and globals such as `@.str.12`. Each has a
     /// hash that tells only which of them are the same. In text order.
     pub literals: Vec<(ValueId, u64)>,
@@ -80,7 +83,7 @@ pub struct MachineNotes {
     pub undeclared_calls: Vec<InstId>,
 }
 
-footprint!(MachineNotes: copied_arguments, scaled_offsets, struct_fields, globals, literals, switch_cases, library_calls, undeclared_calls);
+footprint!(MachineNotes: copied_arguments, scaled_offsets, struct_fields, globals, addresses, literals, switch_cases, library_calls, undeclared_calls);
 
 /// What an IR that counts references adds, for checking and rewriting ownership.
 /// Any other dialect leaves it empty.

@@ -24,7 +24,8 @@ pub enum Trust {
     Guessed,
     /// For findings too. A program can replace such a function, so its own definition wins.
     Likely,
-    /// The user's word. It is read as a likely model is, and wins over a definition.
+    /// The user's word, or a standard's about a template. It is read as a likely model is, and wins
+    /// over a definition.
     Stated,
     /// For rewrites and escapes too: a call with these parameters is lowered to the operation.
     Certain { operation: Operation, params: &'static [Parameter] },
@@ -63,39 +64,76 @@ impl Parameter {
 pub enum ArgumentUse {
     /// All that the call's attributes allow. No other use keeps the pointer.
     Unknown,
-    /// It may read it, or the argument is a number.
+    /// It keeps the pointer or the descriptor, and may release it.
+    Keeps,
+    /// It may read it, or the argument is a number. The pointer may be null.
     Looks,
+    /// The argument follows a format, which may print a string or only an address.
+    Prints,
+    /// It needs a valid object, such as a stream.
+    Needs,
     /// It reads a string, and so at least one byte.
     ReadsText,
     /// It may copy it elsewhere, with any pointers in it.
     Copies,
+    /// It may write it. The pointer may be null.
     Writes,
+    WritesText,
     /// It reads a string, and writes behind it.
     Extends,
+    /// It writes it only if it succeeds, as `stat` does.
+    Fills,
+    /// If it succeeds, it leaves a heap object there that the caller must free.
+    Receives,
+    /// The same, with the two descriptors of a pipe.
+    ReceivesDescriptors,
+    /// As `getline`: it allocates or reallocates the buffer that the argument points to.
+    Grows,
+    /// As `va_start`.
+    StartsFurtherArguments,
+    /// It writes a `std::string`, whose old characters stay where they are.
+    SetsString,
+    /// It destroys a `std::string`, or may move its characters.
+    ChangesString,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LibraryResult {
     /// Nothing, a number, or a pointer that the caller need not free.
     Plain,
+    Constant(i8),
     /// Null, or a heap object that the caller must free.
     Fresh,
+    /// The same, but never null.
+    FreshOrThrows,
+    /// Null, or a `FILE` or `DIR` that the caller must close.
+    Stream,
+    /// -1, or a descriptor that the caller must close.
+    Descriptor,
     /// The first argument.
     First,
     /// Null, or a pointer into the first argument.
     WithinFirst,
-    /// As `realpath`: fresh if the second argument is null, and else null or that argument.
-    SecondOrFresh,
+    /// As `realpath`: fresh if this argument is null, and else null or that argument.
+    BufferOrFresh(u8),
+    /// The characters of the `std::string` that is the first argument.
+    Characters,
     /// The address of `errno`.
     ErrorNumber,
-    /// A number that is the same as long as the first two arguments' strings are.
-    Order,
-    /// Negative, or else a heap object is left behind the first argument.
-    FreshUnlessNegative,
-    /// Positive, or else zero with a heap object left behind the first argument.
-    FreshIfZero,
+    /// A number that is the same as long as what the arguments point to is.
+    Repeatable,
+    /// A count, or -1 if it fails.
+    NegativeOnFailure,
+    /// 0, or -1 if it fails.
+    ZeroOrMinusOne,
+    /// 0, or any other number if it fails.
+    ZeroOnSuccess,
     /// As `realloc`: null, or a heap object that takes the place of the first argument.
     Reallocated,
+    /// It is `memcpy`, which returns its first argument.
+    Copy,
+    /// It is `memset`, which does too.
+    Fill,
 }
 
 /// The memory that a function allocates.

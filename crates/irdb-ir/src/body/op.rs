@@ -214,7 +214,7 @@ pub enum Step {
 }
 
 /// What a new object holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Contents {
     Unwritten,
     Zeroed,
@@ -294,6 +294,7 @@ pub enum Arithmetic {
     Subtract,
     Multiply,
     Xor,
+    ShiftLeft,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

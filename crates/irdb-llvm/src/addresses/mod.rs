@@ -345,3 +345,11 @@ pub fn tagged_member(tag: NodeId, module: &dyn Module) -> Option<(Vec<u8>, u64)>
     }
     None
 }
+
+/// Reads `inttoptr (i64 -1 to ptr)`, which is how C spells a sentinel such as `MAP_FAILED`.
+pub fn integer_address(mut lexer: Lexer<'_>) -> Option<i32> {
+    if !lexer.eat_word(b"inttoptr") || !lexer.eat(b'(') {
+        return None;
+    }
+    std::str::from_utf8(lexer.peek().slice()).ok()?.parse().ok()
+}

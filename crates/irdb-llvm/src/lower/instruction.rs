@@ -127,6 +127,7 @@ impl Lowering<'_> {
             b"sub" => Op::Arithmetic(Arithmetic::Subtract),
             b"mul" => Op::Arithmetic(Arithmetic::Multiply),
             b"xor" => Op::Arithmetic(Arithmetic::Xor),
+            b"shl" => Op::Arithmetic(Arithmetic::ShiftLeft),
             b"udiv" | b"sdiv" => Op::Quotient(Quotient::Divide),
             b"urem" | b"srem" => Op::Quotient(Quotient::Remainder),
             b"lshr" | b"ashr" => Op::Quotient(Quotient::ShiftRight),

@@ -10,7 +10,6 @@ use irdb_ir::{
 
 use super::Lowering;
 use super::effects::{CallSite, MARKS};
-use crate::origin::is_of_safe_language;
 
 const NONE: Access = Access::empty();
 
@@ -37,20 +36,25 @@ impl Lowering<'_> {
             None => self.function_call(&mut site, row.as_ref()),
         };
         let op = known.unwrap_or(Op::Call(site.call));
-        let is_safe = is_of_safe_language(site.name);
+        let is_safe = self.definitions.producers.is_of_safe_library(site.name);
         if is_safe {
             self.body.traits |= Traits::MEMORY_SAFE;
         }
-        if let Op::Call(Call { callee: Some(key), .. }) = op {
+        if let (Op::Call(_) | Op::Alloc(_), Some(key)) = (op, site.call.callee) {
             if let Some(mut model) = stated {
                 model.frees = model.frees.and_then(|nth| self.first_pointer(&site, nth));
                 self.body.machine.library_calls.push((self.next_inst(), model));
-            } else if let Some(row) = row
+            } else if let Some(row) = row.or_else(|| irdb_models::string_member(site.name))
                 && row.trust != Trust::Guessed
                 && !is_safe
-                && !self.module.defines(key)
+                && (row.trust == Trust::Stated || !self.module.defines(key))
             {
                 self.body.machine.library_calls.push((self.next_inst(), row));
+            } else if self.is_declared_allocator(&site) && !self.module.defines(key) {
+                self.body
+                    .machine
+                    .library_calls
+                    .push((self.next_inst(), irdb_models::DECLARED_ALLOCATOR));
             }
         }
 
@@ -60,6 +64,18 @@ impl Lowering<'_> {
             }
         }
         op
+    }
+
+    /// Whether `alloc_size` marks the callee, and it takes nothing but numbers. One that takes a
+    /// pointer may allocate from a pool, and Boehm's memory is collected.
+    fn is_declared_allocator(&self, site: &CallSite<'_>) -> bool {
+        let is_number = |argument: &Operand| {
+            self.settled_value(argument).is_some_and(|it| matches!(self.body[it.ty], Type::Int(_)))
+        };
+        site.size_params[0].is_some()
+            && site.result.is_pointer()
+            && !site.name.starts_with(b"GC_")
+            && self.arguments(site).iter().all(is_number)
     }
 
     fn arguments(&self, site: &CallSite<'_>) -> &[Operand] {

@@ -184,9 +184,10 @@ impl<'t> Lowering<'t> {
         if self.definitions.exports_are_replaceable && !is_bound_here(start, self.lexer.start) {
             signature.traits |= Traits::REPLACEABLE;
         }
-        let is_memory_safe = crate::origin::is_of_safe_language(&unquote(
-            self.lexer.slice().get(1..).unwrap_or(b""),
-        ));
+        let is_memory_safe = self
+            .definitions
+            .producers
+            .is_memory_safe(&unquote(self.lexer.slice().get(1..).unwrap_or(b"")));
         let mut params = Vec::new();
         let rest =
             parse_header_rest(&mut self.lexer, types, &mut signature, |param| params.push(param))?;

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Lowering;
 use super::syntax::DroppedConstant;
+use crate::addresses::{constant_address, integer_address};
 use crate::lexer::Kind;
 use crate::outline::is_lasting_name;
 use crate::rules::typing::{Class, Quoted, agree, may_be_scalar};
@@ -52,6 +53,14 @@ impl Lowering<'_> {
             }
             (Kind::Global, _) | (Kind::Number, Type::Float(_)) => {
                 self.body.machine.literals.push((value, xxh3_64(self.lexer.slice())));
+            }
+            (Kind::Word, Type::Pointer(_)) if self.lexer.slice() != b"null" => {
+                let types = &self.definitions.types;
+                if let Some(address) = constant_address(self.lexer.clone(), types) {
+                    self.body.machine.addresses.push((value, Some(address.global), address.offset));
+                } else if let Some(number) = integer_address(self.lexer.clone()) {
+                    self.body.machine.addresses.push((value, None, number));
+                }
             }
             _ => {}
         }

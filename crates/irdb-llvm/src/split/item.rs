@@ -11,11 +11,32 @@ use crate::lexer::{Kind, Lexer, starts_item};
 use crate::syntax::symbol_key;
 
 /// The module flag under which the dynamic linker may replace exported functions.
-const INTERPOSITION: &[u8] = b" = !{i32 1, !\"SemanticInterposition\", i32 1}";
+const INTERPOSITION: &[u8] = b"i32 1, !\"SemanticInterposition\", i32 1}";
+/// One that only swiftc sets. Its modules may also name the clang that imported their headers.
+const SWIFT: &[u8] = b"i32 1, !\"Swift Version\"";
 
 /// `attributes #0 = ..` and `%a = type %b` hold tokens that would otherwise start an item. So many
 /// tokens of an item's first line are taken without asking.
 const HEAD_TOKENS: usize = 3;
+
+/// The setting that a node stands for, given the text after its number.
+#[inline]
+fn setting_of(node: &[u8]) -> Option<&'static [u8]> {
+    let contents = node.strip_prefix(b" = !{")?;
+    if let Some(producer) = contents.strip_prefix(b"!\"") {
+        let words = || producer.split(|&byte| byte == b' ').take(3);
+        if !words().any(|word| word == b"version") {
+            return None;
+        }
+        let known: [&[u8]; 2] = [b"clang", b"rustc"];
+        let compiler = known.into_iter().find(|&name| words().any(|word| word == name));
+        return Some(compiler.unwrap_or(b"other_compiler"));
+    }
+    if contents.starts_with(SWIFT) {
+        return Some(b"other_compiler");
+    }
+    contents.starts_with(INTERPOSITION).then_some(b"interposition")
+}
 
 impl<'t> Splitter<'t> {
     pub(super) fn node(&mut self, name: Lexer<'t>) {
@@ -37,7 +58,7 @@ impl<'t> Splitter<'t> {
         let stop = after_equals + memchr3(b'\n', b'=', b'@', &self.text[after_equals..])?;
         let is_plain = matches!(self.text[stop..], [b'\n', b'!', b'0'..=b'9', ..])
             && matches!(self.text[..stop].trim_ascii_end().last(), Some(b')' | b'}'))
-            && !self.text[name.end..].starts_with(INTERPOSITION);
+            && setting_of(&self.text[name.end..stop]).is_none();
         if is_plain { Some(stop + 1) } else { None }
     }
 
@@ -96,9 +117,7 @@ impl<'t> Splitter<'t> {
             (Kind::Word, b"target") => setting(first.peek().word()),
             (Kind::Word, b"source_filename") => setting(b"source_filename"),
             (Kind::Word, b"uselistorder" | b"uselistorder_bb") => setting(b"uselistorder"),
-            (Kind::Node, _) if self.text[first.end..].starts_with(INTERPOSITION) => {
-                setting(b"interposition")
-            }
+            (Kind::Node, _) => setting(setting_of(&self.text[first.end..end])?),
             _ => None,
         }
     }

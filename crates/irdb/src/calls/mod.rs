@@ -237,7 +237,7 @@ impl Db {
     }
 
     /// A program's files, by name.
-    fn files_of(&self, program: ProgramId) -> Vec<FileId> {
+    pub fn files_of(&self, program: ProgramId) -> Vec<FileId> {
         self.depend(Input::Files(program));
         self.world.store.files_by_name(program)
     }

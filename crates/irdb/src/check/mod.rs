@@ -9,10 +9,11 @@ use irdb_ir::Problem;
 use irdb_store::{Clash, SegmentKey, SymbolRef};
 
 use self::rule::{Check, Checked};
-use crate::lints::{Aside, Remark};
+use crate::lints::{Aside, Remark, SourceName};
 use crate::view::View;
 use crate::{
-    Code, FileId, Finding, FunctionId, Related, Result, Retention, Severity, Snapshot, Span,
+    Code, FileId, Finding, Findings, FunctionId, Related, Result, Retention, Severity, Snapshot,
+    Span,
 };
 
 impl Snapshot {
@@ -20,6 +21,11 @@ impl Snapshot {
     ///
     /// They include those of the lints that [`crate::Database::add_lint`] was given.
     pub fn findings(&self, function: FunctionId, least: Severity) -> Result<Vec<Finding>> {
+        Ok(self.check(function, least)?.findings)
+    }
+
+    /// The same findings, with whether they can be all.
+    pub fn check(&self, function: FunctionId, least: Severity) -> Result<Findings> {
         let checked = match self.db.retention {
             Retention::Keep => self.evaluate(&Check(least), function)?,
             Retention::Discard => Arc::new(self.inspect(function, |it| Checked::of(it, least))?),
@@ -28,7 +34,7 @@ impl Snapshot {
         let is_repeated = self.db.world.store.file(function.file)?.redefined_by(function.segment);
         // Most functions have none, and so leave nothing in salsa.
         if checked.errors.is_empty() && remarks.is_empty() && is_repeated.is_none() {
-            return Ok(Vec::new());
+            return Ok(Findings { findings: Vec::new(), gave_up: checked.gave_up });
         }
         self.ask(function, |view| {
             let mut findings: Vec<_> = checked.errors.iter().map(|it| error(view, it)).collect();
@@ -37,7 +43,7 @@ impl Snapshot {
             }
             findings.extend(self.repeated_definition(view)?);
             findings.sort_by_key(|finding| finding.span);
-            Ok(findings)
+            Ok(Findings { findings, gave_up: checked.gave_up })
         })
     }
 
@@ -136,13 +142,28 @@ fn is_about_a_temporary(view: &View<'_>, remark: &Remark) -> bool {
     view.file.symbols.reader.debug_info().describes_variables(header, &view.module) == Some(true)
 }
 
+fn with_source_names(view: &View<'_>, message: &str, names: &[SourceName]) -> String {
+    let mut done = String::new();
+    let mut rest = message;
+    for name in names {
+        if let Some((before, after)) = rest.split_once(&name.text) {
+            let found = view.expression(name.record, &name.loads).map(|it| format!("`{it}`"));
+            done += before;
+            done += found.as_ref().unwrap_or(&name.text);
+            rest = after;
+        }
+    }
+    done + rest
+}
+
 fn remarked(view: &View<'_>, remark: &Remark) -> Finding {
-    let mut finding =
-        Finding::new(remark.code, view.span(remark.place.tokens), remark.message.clone());
+    let message = with_source_names(view, &remark.message, &remark.names);
+    let mut finding = Finding::new(remark.code, view.span(remark.place.tokens), message);
     finding.severity = remark.severity;
-    for Aside { place, message, goes_to } in &remark.related {
+    for Aside { place, message, names, goes_to } in &remark.related {
         if let Some(function) = view.handle().other(place.function) {
             let other = View::of(function);
+            let message = with_source_names(&other, message, names);
             let mut related = Related::new(other.span(place.tokens), message);
             related.goes_to = goes_to.map(|block| other.span(block));
             if other.id.file != view.id.file {

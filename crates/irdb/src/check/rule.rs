@@ -1,5 +1,6 @@
 //! A function's findings by token number, which stay valid while it moves.
 
+use irdb_analysis::paths::Coverage;
 use irdb_engine::Need;
 use irdb_ir::{Footprint, Problem};
 
@@ -7,7 +8,7 @@ use crate::engine::{Computed, Key, Rule};
 use crate::error::Failure;
 use crate::lints::{Lints, Remark};
 use crate::queries::{self, Db};
-use crate::{Function, FunctionId, Severity};
+use crate::{Function, FunctionId, Severity, ownership};
 
 /// The findings that are at least this severe.
 #[derive(Clone, Hash)]
@@ -18,16 +19,19 @@ pub(super) struct Checked {
     pub errors: Vec<Problem>,
     /// What the lints say. A function with errors gets none.
     pub remarks: Result<Vec<Remark>, Failure>,
+    pub gave_up: bool,
 }
 
 impl Checked {
     pub fn of(function: Function<'_>, least: Severity) -> Checked {
         let errors = queries::errors(function.db, function.input).clone();
         let mut remarks = Ok(Vec::new());
+        let mut gave_up = false;
         if errors.is_empty() && least != Severity::Error {
             remarks = Lints::of(&function.db.world).run(function, least);
+            gave_up = remarks.is_ok() && ownership::report(function).coverage != Coverage::Whole;
         }
-        Checked { errors, remarks }
+        Checked { errors, remarks, gave_up }
     }
 }
 

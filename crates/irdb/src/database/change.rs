@@ -163,7 +163,7 @@ fn hash_answers(function: Function<'_>) -> u64 {
     }
     fingerprint(ownership::solution(function)).hash(&mut hasher);
     for dropped in ownership::dropped_fields(function) {
-        (dropped.witness.id(), dropped.field.offset).hash(&mut hasher);
+        dropped.owner.hash(&mut hasher);
     }
     hasher.finish()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use irdb_analysis::paths::{self, Action, Bytes, End, FactSet, Origin, Target};
+use irdb_analysis::paths::{self, Action, End, FactSet, Node, Source as Origin};
 use irdb_ir::{Body, Op, Traits};
 use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
@@ -134,18 +134,23 @@ impl Function<'_> {
         let mut outcomes = Vec::new();
         for outcome in &effects.outcomes {
             let mut pointers = Pointers::new(body, effects, outcome.must, outcome.may);
-            if let Origin::Input { path, .. } = outcome.result.origin
-                && body.params[usize::from(path.param)].is_pointer
+            if let Origin::Input(node) = outcome.result.source
+                && let Some(path) = pointer_path(body, effects, node)
             {
                 pointers.of(path).returned = true;
             }
             for store in &outcome.stores {
-                if let (Target::Param(param), Origin::Fresh(_)) = (store.target, store.value.origin)
+                if let Origin::Input(node) = store.target
+                    && let Some(path) = pointer_path(body, effects, node)
+                    && outcome.allocates(store.value.source)
                 {
-                    pointers
-                        .of(paths::Path { param, field: None })
-                        .allocates_into
-                        .push(store.bytes.start);
+                    pointers.of(path).allocates_into.push(store.bytes.start);
+                }
+                // To its caller's caller, a pointer that is left in a field is kept.
+                if let Origin::Input(node) = store.value.source
+                    && let Some(path) = pointer_path(body, effects, node)
+                {
+                    pointers.of(path).keeps = true;
                 }
             }
             outcomes.push(Outcome {
@@ -153,13 +158,13 @@ impl Function<'_> {
                     Some(ty) => describe_range(outcome.result.range, ty.is_pointer()),
                     None => "nothing".into(),
                 },
-                allocates: matches!(outcome.result.origin, Origin::Fresh(_)),
+                allocates: outcome.allocates(outcome.result.source),
                 may_allocate,
                 pointers: pointers.finish(),
             });
         }
         let thrown =
-            Pointers::new(body, effects, FactSet::default(), effects.on_unwinding).finish();
+            Pointers::new(body, effects, FactSet::default(), effects.on_unwinding()).finish();
         if !body.traits.contains(Traits::NO_UNWIND) && !thrown.is_empty() {
             outcomes.push(Outcome {
                 returns: "by unwinding".into(),
@@ -195,7 +200,6 @@ impl Snapshot {
                         End::Returned => HeapFate::Returned,
                         End::HandedOn => HeapFate::HandedOn,
                         End::Leaked => HeapFate::Leaked,
-                        End::Unknown => HeapFate::Unknown,
                     },
                 };
                 let tokens = body[run[0].allocation].tokens;
@@ -210,53 +214,86 @@ impl Snapshot {
     }
 }
 
+/// A parameter, and the offset of a pointer in what it points to.
+type Path = (u8, Option<i32>);
+
 /// Gathers a summary's facts by their pointer.
 struct Pointers<'b> {
     body: &'b Body,
-    by_path: BTreeMap<paths::Path, PointerEffects>,
+    by_path: BTreeMap<Path, PointerEffects>,
 }
 
 impl<'b> Pointers<'b> {
     fn new(body: &'b Body, effects: &paths::Effects, must: FactSet, may: FactSet) -> Self {
         let mut pointers = Pointers { body, by_path: BTreeMap::new() };
         let certain = effects.facts_in(must).map(|fact| (fact, true));
-        let possible = effects.facts_in(may.without(must)).map(|fact| (fact, false));
+        let possible = effects.facts_in(may - must).map(|fact| (fact, false));
         for (fact, is_certain) in certain.chain(possible) {
-            if matches!(fact.action, Action::Touch | Action::Expose(_)) {
-                continue;
+            if let (Action::Read, Node::Load { base, offset, size, .. }) =
+                (fact.action, effects.nodes[fact.node as usize])
+                && let Some(holder) = pointer_path(body, effects, base)
+            {
+                pointers.of(holder).reads.push(offset..offset.saturating_add(size.into()));
             }
-            let pointer = pointers.of(fact.path);
+            let Some(path) = pointer_path(body, effects, fact.node) else { continue };
             match fact.action {
-                Action::Read(bytes) => add_bytes(&mut pointer.reads, bytes),
-                Action::Write(Bytes::ALL) => pointer.may_write_elsewhere = true,
-                Action::Write(bytes) if is_certain => add_bytes(&mut pointer.writes, bytes),
-                Action::Write(bytes) => add_bytes(&mut pointer.may_write, bytes),
-                Action::Free if is_certain => pointer.frees = true,
-                _ => pointer.keeps = true,
+                Action::Read | Action::Use | Action::Dereference | Action::Expose(_) => {}
+                Action::Write(bytes) if bytes.is_open() => {
+                    pointers.of(path).may_write_elsewhere = true
+                }
+                Action::Write(bytes) if is_certain => {
+                    pointers.of(path).writes.push(bytes.start..bytes.end)
+                }
+                Action::Write(bytes) => pointers.of(path).may_write.push(bytes.start..bytes.end),
+                Action::Free if is_certain => pointers.of(path).frees = true,
+                Action::Free | Action::Release | Action::Escape => pointers.of(path).keeps = true,
             }
         }
         pointers
     }
 
-    fn of(&mut self, path: paths::Path) -> &mut PointerEffects {
+    fn of(&mut self, path @ (param, field): Path) -> &mut PointerEffects {
         self.by_path.entry(path).or_insert_with(|| PointerEffects {
-            param: value_name(self.body, self.body.params[usize::from(path.param)].value),
-            field: path.field,
+            param: value_name(self.body, self.body.params[usize::from(param)].value),
+            field,
             ..PointerEffects::default()
         })
     }
 
     fn finish(self) -> Vec<PointerEffects> {
-        self.by_path.into_values().collect()
+        let mut all: Vec<_> = self.by_path.into_values().collect();
+        for pointer in &mut all {
+            for ranges in [&mut pointer.reads, &mut pointer.writes, &mut pointer.may_write] {
+                join_neighbours(ranges);
+            }
+        }
+        all
     }
 }
 
-/// The bytes come in order, and neighbours are joined.
-fn add_bytes(ranges: &mut Vec<Range<i32>>, bytes: Bytes) {
-    match ranges.last_mut() {
-        Some(last) if bytes.start <= last.end => last.end = last.end.max(bytes.end),
-        _ => ranges.push(bytes.start..bytes.end),
+/// The path of a summary's node, if that is a pointer parameter or a pointer right behind one.
+fn pointer_path(body: &Body, effects: &paths::Effects, node: u32) -> Option<Path> {
+    match effects.nodes[node as usize] {
+        Node::Param(nth) => body.params.get(usize::from(nth))?.is_pointer.then_some((nth, None)),
+        Node::Load { base, offset, is_pointer: true, .. } => {
+            match pointer_path(body, effects, base)? {
+                (nth, None) => Some((nth, Some(offset))),
+                _ => None,
+            }
+        }
+        _ => None,
     }
+}
+
+fn join_neighbours(ranges: &mut Vec<Range<i32>>) {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|later, earlier| {
+        let touches = later.start <= earlier.end;
+        if touches {
+            earlier.end = earlier.end.max(later.end);
+        }
+        touches
+    });
 }
 
 /// A result in words.

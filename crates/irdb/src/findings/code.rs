@@ -53,7 +53,11 @@ codes! {
     UseAfterFree, "use-after-free", Warning, "Memory is used after it is freed, or after its scope ends.";
     DoubleFree, "double-free", Warning, "Memory is freed twice.";
     MemoryLeak, "memory-leak", Warning, "A path that returns loses the last pointer to a heap object.";
-    DanglingPointer, "dangling-pointer", Warning, "A stack address is returned, or left where the caller can reach it.";
+    DanglingPointer, "dangling-pointer", Warning, "A stack address or a freed pointer is returned, or a stack address is left where the caller can reach it.";
+    NullDereference, "null-dereference", Warning, "A path uses a pointer that is null there.";
+    UncheckedAllocation, "unchecked-allocation", Note, "The result of an allocation is used without a test for null.";
+    ResourceLeak, "resource-leak", Warning, "A path that returns loses an open stream, directory or descriptor.";
+    GaveUp, "gave-up", Note, "Not all paths of a function were followed.";
 }
 
 /// What [`Code::lint`] was given. Two with the same name are equal.

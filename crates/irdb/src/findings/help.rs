@@ -82,6 +82,22 @@ impl Code {
                 remedy: "Let the caller provide the memory, or allocate it, or clear the pointer \
                      before returning.",
             },
+            Code::NullDereference => Help {
+                cause: "The program crashes there, or the optimizer removes a later test.",
+                remedy: "Test the pointer, and leave the path that is shown if it is null.",
+            },
+            Code::UncheckedAllocation => Help {
+                cause: "Many projects choose to crash when memory runs out.",
+                remedy: "Test the result, or allocate through a function that ends the program if it fails.",
+            },
+            Code::ResourceLeak => Help {
+                cause: "A process may have only so many open at once.",
+                remedy: "On the path that is shown, close it or hand it to an owner.",
+            },
+            Code::GaveUp => Help {
+                cause: "The findings that it has still hold, but there may be more.",
+                remedy: "Split the function, or check it with a sanitizer.",
+            },
             Code::UnusedIgnore => Help {
                 cause: "It could hide a later mistake on that line.",
                 remedy: "Remove the comment, or correct its code or its line. It belongs where the finding is shown.",

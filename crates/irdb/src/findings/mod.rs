@@ -27,6 +27,16 @@ pub enum Severity {
 
 spelled_as_in_json!(Severity);
 
+/// What [`crate::Snapshot::check`] says of one function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Findings {
+    /// In text order.
+    pub findings: Vec<Finding>,
+    /// Whether some of its paths were not followed, so that it may have more memory errors.
+    pub gave_up: bool,
+}
+
 /// Something wrong or doubtful, with its place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -1,8 +1,9 @@
 //! Lints: irdb's own, and the means to add more. Each built-in one is a file here and a line in [`BUILT_IN`].
 
 mod dead_store;
-mod heap_faults;
+mod expressions;
 mod owned_field;
+mod path_faults;
 mod path_story;
 mod report;
 mod undefined_callee;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use crate::engine::World;
 
+pub(crate) use expressions::SourceName;
 pub(crate) use report::Aside;
 pub use report::{Place, Remark, Report};
 
@@ -22,16 +24,23 @@ use crate::{Code, Error, Function, Severity};
 const BUILT_IN: &[&dyn Lint] = &[
     &uninit_read::UninitRead,
     &uninit_read::MaybeUninitRead,
-    &heap_faults::HeapFaults(Code::UseAfterFree),
-    &heap_faults::HeapFaults(Code::DoubleFree),
-    &heap_faults::HeapFaults(Code::MemoryLeak),
-    &heap_faults::HeapFaults(Code::DanglingPointer),
-    &owned_field::OwnedField,
+    &path_faults::PathFaults(Code::UseAfterFree),
+    &path_faults::PathFaults(Code::DoubleFree),
+    &path_faults::PathFaults(Code::MemoryLeak),
+    &path_faults::PathFaults(Code::DanglingPointer),
+    &path_faults::PathFaults(Code::ResourceLeak),
+    &path_faults::PathFaults(Code::NullDereference),
+    &owned_field::OwnedField(Code::MemoryLeak),
+    &owned_field::OwnedField(Code::ResourceLeak),
     &undefined_callee::UndefinedCallee,
 ];
 
 /// These give nothing but notes, and so run only when notes are asked for.
-const BUILT_IN_NOTES: &[&dyn Lint] = &[&dead_store::DeadStore];
+const BUILT_IN_NOTES: &[&dyn Lint] = &[
+    &dead_store::DeadStore,
+    &path_faults::PathFaults(Code::UncheckedAllocation),
+    &path_faults::GaveUp,
+];
 
 /// A check on each function. Its findings are memoized, and join irdb's in [`crate::Snapshot::findings`].
 ///

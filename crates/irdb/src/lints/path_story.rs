@@ -1,9 +1,9 @@
 //! Tells the path to a fault, as a finding's related places.
 
-use irdb_analysis::paths::{Action, Fault, FaultKind, Site, Step};
+use irdb_analysis::paths::{Action, Fault, FaultKind, Range, Resource, Site, Step};
 use irdb_ir::{DebugKind, InstId, Op, VariablePart};
-use rustc_hash::FxHashSet;
 
+use super::expressions::Wording;
 use crate::facts::effects::describe_range;
 use crate::{Block, Function, Instruction, Place, Remark, ownership, queries};
 
@@ -24,106 +24,109 @@ pub(super) fn place_of(function: Function<'_>, inst: InstId, object: Option<Inst
 }
 
 /// The object of a fault, as a message names it.
-pub(super) fn object_name(function: Function<'_>, fault: &Fault) -> String {
+pub(super) fn object_name(
+    wording: &mut Wording<'_>,
+    function: Function<'_>,
+    fault: &Fault,
+) -> String {
     let body = function.body();
-    let Some(allocation) = fault.allocation else { return "memory".into() };
-    match (body[allocation].op, body.result(allocation)) {
-        (Op::Alloc(made), Some(result)) if made.region.is_stack() => body.quote(result),
-        _ => format!("the memory from {}", callee_name(function, allocation)),
-    }
+    let Some(allocation) = fault.allocation else {
+        let freed = fault.other.filter(|&inst| matches!(body[inst].op, Op::Free));
+        let pointer = freed.and_then(|inst| wording.value(body.operand(inst, 0), 0));
+        return pointer.map_or("memory".into(), |name| format!("the memory behind {name}"));
+    };
+    let noun = match (body[allocation].op, body.result(allocation), fault.resource) {
+        (Op::Alloc(made), Some(result), _) if made.region.is_stack() => {
+            return wording.variable(result);
+        }
+        (_, _, Resource::Memory) => "memory",
+        (_, _, Resource::Stream) => "stream",
+        (_, _, Resource::Descriptor) => "descriptor",
+    };
+    format!("the {noun} from {}", callee_name(function, allocation))
 }
 
 pub(super) fn callee_name(function: Function<'_>, call: InstId) -> String {
     let name = Instruction::new(function, call).callee().and_then(|callee| callee.name());
     let Some(name) = name else { return "a call".into() };
-    let demangled = function.language().dialect().library().demangle(name);
+    let library = function.language().dialect().library();
+    let demangled = library.brief_name(name).or_else(|| library.demangle(name));
     format!("`{}`", demangled.as_deref().unwrap_or(name))
 }
 
 /// Adds the path in the order in which it runs: its choices, the allocation, and the object's end.
 pub(super) fn tell_path(remark: &mut Remark, function: Function<'_>, fault: &Fault) {
-    let mut steps = fault.path.as_deref().unwrap_or_default();
-    let is_leak = fault.kind == FaultKind::Leak;
+    let body = function.body();
+    let steps = fault.path.as_deref().unwrap_or_default();
+    let at = |inst| Instruction::new(function, inst);
     // A leak is reported where the object is made, and any other fault where the path ends.
-    if is_leak {
-        steps = tell_choices_before(remark, function, steps, fault.site.inst);
-        remark.arrives();
+    let is_leak = fault.kind.is_leak();
+    let allocation = fault.allocation.filter(|&inst| inst != fault.site.inst);
+    let made = if fault.resource == Resource::Memory { "allocated here" } else { "opened here" };
+    if !steps.contains(&Step::Allocates) {
+        if let Some(allocation) = allocation {
+            remark.related(at(allocation), made);
+        } else if is_leak {
+            remark.arrives();
+        }
     }
-    if let Some(allocation) = fault.allocation.filter(|&inst| inst != fault.site.inst) {
-        steps = tell_choices_before(remark, function, steps, allocation);
-        remark.related(Instruction::new(function, allocation), "allocated here");
-    }
-    if let (Some(end), Some(what)) = (fault.other, words_for_end(fault.kind)) {
-        steps = tell_choices_before(remark, function, steps, end);
-        remark.related(Instruction::new(function, end), what);
-    }
-    tell_choices(remark, function, steps);
-    if !is_leak {
-        remark.arrives();
-    }
-}
-
-/// What happens at [`Fault::other`], if that is the end of the object.
-fn words_for_end(kind: FaultKind) -> Option<&'static str> {
-    match kind {
-        FaultKind::Leak => Some("the function returns here, with no pointer to it left"),
-        FaultKind::UseAfterScope => Some("its scope ends here"),
-        FaultKind::DoubleFree => Some("first freed here"),
-        FaultKind::UseAfterFree => Some("freed here"),
-        _ => None,
-    }
-}
-
-/// Tells the choices that come before an instruction, and returns the rest.
-///
-/// A path records only its choices, so these are the ones from which control can still get there.
-/// In a loop that may be more than did come before.
-fn tell_choices_before<'s>(
-    remark: &mut Remark,
-    function: Function<'_>,
-    steps: &'s [Step],
-    inst: InstId,
-) -> &'s [Step] {
-    if steps.is_empty() {
-        return steps;
-    }
-    let body = function.body();
-    let home = body[inst].block;
-    let mut ancestors = FxHashSet::default();
-    let mut pending = vec![home];
-    while let Some(block) = pending.pop() {
-        let predecessors = function.cfg().predecessors[block].iter();
-        pending.extend(predecessors.filter(|&&before| ancestors.insert(before)));
-    }
-    let is_before = |step: &&Step| match **step {
-        Step::Goes { to, .. } => to == home || ancestors.contains(&to),
-        Step::Returns { call, .. } if body[call].block == home => call < inst,
-        Step::Returns { call, .. } => ancestors.contains(&body[call].block),
-    };
-    let (before, rest) = steps.split_at(steps.iter().take_while(is_before).count());
-    tell_choices(remark, function, before);
-    rest
-}
-
-fn tell_choices(remark: &mut Remark, function: Function<'_>, steps: &[Step]) {
-    let body = function.body();
     for &step in steps {
         match step {
             Step::Goes { branch, to } => {
-                let message = format!("the path goes to {}", body.quote_block(to));
-                remark.branch(
-                    Instruction::new(function, branch),
-                    Block::new(function, to),
-                    message,
-                );
+                let mut wording = Wording::new(function);
+                let message = wording.choice(branch, to);
+                remark.branch(at(branch), Block::new(function, to), message, wording.finish());
             }
             Step::Returns { call, result } => {
                 let Some(value) = body.result(call) else { continue };
-                let result = describe_range(result, body.type_of(value).is_pointer());
-                let message = format!("{} returns {result}", callee_name(function, call));
-                remark.related(Instruction::new(function, call), message);
+                let words = describe_range(result, body.type_of(value).is_pointer());
+                remark
+                    .related(at(call), format!("{} returns {words}", callee_name(function, call)));
+                if result.high() <= 0 {
+                    tell_return(remark, function, call, result);
+                }
+            }
+            Step::Allocates => match allocation {
+                Some(allocation) => _ = remark.related(at(allocation), made),
+                None => remark.arrives(),
+            },
+            Step::Ends(site) => {
+                remark.related(at(site.inst), words_for_end(fault));
+                tell_callees(remark, function, site);
             }
         }
+    }
+    match fault.other {
+        Some(end) if is_leak => {
+            remark.related(at(end), "the function returns here, with no pointer to it left");
+        }
+        _ => remark.arrives(),
+    }
+}
+
+fn words_for_end(fault: &Fault) -> &'static str {
+    match (fault.kind, fault.resource) {
+        (FaultKind::UseAfterScope, _) => "its scope ends here",
+        (FaultKind::DoubleFree, Resource::Memory) => "first freed here",
+        (FaultKind::DoubleFree, _) => "first closed here",
+        (_, Resource::Memory) => "freed here",
+        _ => "closed here",
+    }
+}
+
+/// Shows where a callee fails, if that is at one place.
+fn tell_return(remark: &mut Remark, function: Function<'_>, call: InstId, result: Range) {
+    let Op::Call(call) = function.body()[call].op else { return };
+    let Some(callee) = call.callee.and_then(|name| ownership::callee(function, name)) else {
+        return;
+    };
+    let mut returns = ownership::analysis(callee).returns;
+    returns.retain(|&(_, range)| range.low() >= result.low() && range.high() <= result.high());
+    returns.dedup_by_key(|place| place.0);
+    if let [(inst, _), ..] = returns[..] {
+        let among = if returns.len() > 1 { ", among other places" } else { "" };
+        let message = format!("`{}` returns that here{among}", callee.demangled());
+        remark.related(Instruction::new(callee, inst), message);
     }
 }
 
@@ -136,11 +139,13 @@ pub(super) fn tell_callees(remark: &mut Remark, mut function: Function<'_>, mut 
         let Some(&(_, inner)) = sites.iter().find(|(known, _)| *known == fact) else { return };
         let deed = match fact.action {
             _ if inner.inner.is_some() => "passes it on",
-            Action::Read(_) => "reads it",
-            Action::Free => "frees it",
+            Action::Read => "reads it",
+            Action::Free | Action::Release => "frees it",
             _ => "uses it",
         };
-        let message = format!("`{}` {deed} here", callee.demangled());
+        let library = callee.language().dialect().library();
+        let name = library.brief_name(callee.name()).unwrap_or_else(|| callee.demangled());
+        let message = format!("`{name}` {deed} here");
         remark.related(Instruction::new(callee, inner.inst), message);
         function = callee;
         site = inner;

@@ -2,6 +2,7 @@
 
 use irdb_ir::{Footprint, Tokens, VariablePart};
 
+use super::SourceName;
 use crate::{
     Block, Code, Function, FunctionId, Instruction, LocalAccess, Operand, Severity, Value,
 };
@@ -22,6 +23,7 @@ pub struct Remark {
     pub(crate) severity: Severity,
     pub(crate) place: Place,
     pub(crate) message: String,
+    pub(crate) names: Vec<SourceName>,
     pub(crate) related: Vec<Aside>,
     /// As [`crate::Finding::steps_before`].
     pub(crate) steps_before: Option<usize>,
@@ -32,13 +34,18 @@ pub struct Remark {
 pub(crate) struct Aside {
     pub place: Place,
     pub message: String,
+    pub names: Vec<SourceName>,
     /// For a branch, the label of the block that it goes to.
     pub goes_to: Option<Tokens>,
 }
 
 impl Footprint for Remark {
     fn heap_bytes(&self) -> usize {
-        let related: usize = self.related.iter().map(|aside| aside.message.heap_bytes()).sum();
+        let related: usize = self
+            .related
+            .iter()
+            .map(|aside| aside.message.heap_bytes() + aside.names.heap_bytes())
+            .sum();
         self.message.heap_bytes() + self.related.heap_bytes() + related
     }
 }
@@ -71,6 +78,7 @@ impl Report {
             severity: self.code.severity(),
             place: place.into(),
             message: message.into(),
+            names: Vec::new(),
             related: Vec::new(),
             steps_before: None,
         };
@@ -91,14 +99,25 @@ impl Remark {
 
     /// Adds a place that explains the finding. It may be in another function, of any file.
     pub fn related(&mut self, place: impl Into<Place>, message: impl Into<String>) -> &mut Remark {
-        self.related.push(Aside { place: place.into(), message: message.into(), goes_to: None });
+        self.related.push(Aside {
+            place: place.into(),
+            message: message.into(),
+            names: Vec::new(),
+            goes_to: None,
+        });
         self
     }
 
     /// Adds a branch that a path takes.
-    pub(super) fn branch(&mut self, branch: Instruction<'_>, to: Block<'_>, message: String) {
+    pub(super) fn branch(
+        &mut self,
+        branch: Instruction<'_>,
+        to: Block<'_>,
+        message: String,
+        names: Vec<SourceName>,
+    ) {
         let goes_to = Some(Place::from(to).tokens);
-        self.related.push(Aside { place: branch.into(), message, goes_to });
+        self.related.push(Aside { place: branch.into(), message, names, goes_to });
     }
 
     /// Makes the related places a path, which has now come to the finding's own place.

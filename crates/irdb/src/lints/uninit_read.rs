@@ -10,10 +10,11 @@
 //! neither, but works on any function, and is exact about a load that no store reaches.
 
 use irdb_analysis::memory::{Effect, Written, is_inspected};
-use irdb_analysis::paths::{Action, FaultKind};
+use irdb_analysis::paths::{Coverage, FaultKind};
 use irdb_ir::{self as ir, Op, cancellation};
 use rustc_hash::FxHashSet;
 
+use super::expressions::Wording;
 use super::path_story::{callee_name, object_name, place_of, tell_callees, tell_path};
 use crate::{
     Block, Code, Function, Instruction, Lint, LocalAccess, Report, Severity, ownership, queries,
@@ -42,7 +43,7 @@ impl Lint for UninitRead {
                 report.add(read, message).related(read.allocation(), "allocated here").arrives();
             }
         }
-        report_faults(function, FaultKind::Unset, report);
+        report_faults(function, FaultKind::Uninit, report);
     }
 }
 
@@ -54,8 +55,10 @@ impl Lint for MaybeUninitRead {
     }
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
-        if ownership::is_checked(function) && !ownership::report(function).is_skipped {
-            return report_faults(function, FaultKind::SometimesUnset, report);
+        if ownership::is_checked(function)
+            && ownership::report(function).coverage != Coverage::Skipped
+        {
+            return report_faults(function, FaultKind::SometimesUninit, report);
         }
         for read in loads(function, Written::Sometimes) {
             cancellation::poll();
@@ -71,7 +74,7 @@ impl Lint for MaybeUninitRead {
                 let branch = Instruction::new(function, body.terminator(from));
                 let message =
                     format!("this branch reaches {} without a store", body.quote_block(to));
-                remark.branch(branch, Block::new(function, to), message);
+                remark.branch(branch, Block::new(function, to), message, Vec::new());
             }
             remark.arrives();
         }
@@ -96,19 +99,20 @@ fn report_faults(function: Function<'_>, kind: FaultKind, report: &mut Report) {
         let is_load = matches!(function.body()[inst].op, Op::Load(_));
         let read =
             Instruction::new(function, inst).accesses().find(is_of_object).filter(|_| is_load);
-        let (place, mut what) = match read {
+        let mut wording = Wording::new(function);
+        let (place, what) = match read {
             Some(read) => (read.into(), read.describe()),
-            None => (place_of(function, inst, fault.allocation), object_name(function, fault)),
+            None => {
+                let object = object_name(&mut wording, function, fault);
+                let part = if fault.site.inner.is_some() { "a part of " } else { "" };
+                (place_of(function, inst, fault.allocation), format!("{part}{object}"))
+            }
         };
-        if let Some((_, fact)) = fault.site.inner
-            && let Action::Read(bytes) = fact.action
-        {
-            what = format!("{} bytes of {what}", bytes.end - bytes.start);
-        }
         let reader = if is_load { "this".into() } else { callee_name(function, inst) };
-        let when = if kind == FaultKind::Unset { "" } else { "on some paths " };
+        let when = if kind == FaultKind::Uninit { "" } else { "on some paths " };
         let remark = report
             .add(place, format!("{when}{reader} reads {what} before anything is written there"));
+        remark.names = wording.finish();
         if fault.path.is_some() {
             remark.severity(Severity::Warning);
         }

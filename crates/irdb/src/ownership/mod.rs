@@ -1,5 +1,7 @@
 //! Who owns heap memory in C and C++: what following each function's paths finds, across calls.
 
+mod evidence;
+mod globals;
 mod owners;
 mod paths;
 
@@ -9,6 +11,8 @@ use irdb_analysis::paths::{Analysis, Effects, Report};
 use irdb_engine::Need;
 use irdb_ir::SymbolKey;
 
+pub(crate) use self::evidence::is_mostly_tested;
+pub(crate) use self::globals::may_print_address;
 pub(crate) use self::owners::{DroppedField, dropped_fields};
 pub(crate) use self::paths::{Paths, Solution};
 use crate::calls::Mentions;

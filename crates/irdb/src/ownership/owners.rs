@@ -2,25 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use irdb_analysis::paths::{Disposal, OwningField};
+use irdb_analysis::paths::{Disposal, FieldAction, Resource};
 use irdb_engine::Need;
 use irdb_ir::{Footprint, InstId, StructName};
 use irdb_store::ProgramId;
 
-use super::{Paths, Solution, report};
+use super::evidence::{Evidence, Gathered};
+use super::report;
 use crate::calls::{Entry, Index, Mentions};
 use crate::engine::{Computed, Key, Rule, typed};
-use crate::error::Failure;
 use crate::queries::Db;
-use crate::summary::Summarize;
 use crate::{Function, FunctionId};
+
+/// How many calls may lie between the two steps of a teardown.
+const MAX_CALLS: usize = 3;
 
 /// A field that still owns something when its struct is freed.
 pub(crate) struct DroppedField<'db> {
-    pub free: InstId,
-    /// The first function that treats the field as an owner.
-    pub witness: Function<'db>,
-    pub field: OwningField,
+    pub disposal: &'db Disposal,
+    pub owner: &'db Owner,
 }
 
 pub(crate) fn dropped_fields(function: Function<'_>) -> Vec<DroppedField<'_>> {
@@ -31,35 +31,51 @@ pub(crate) fn dropped_fields(function: Function<'_>) -> Vec<DroppedField<'_>> {
     }
     for disposal in &report(function).disposals {
         for owner in db.pin(&Owners(disposal.layout), db.program_of(function.id().file)) {
-            if disposal.drops(owner.field) && !owner.may_be_freed_for(function, disposal) {
-                let witness = db.handle(owner.witness);
-                dropped.push(DroppedField { free: disposal.inst, witness, field: owner.field });
+            if disposal.drops(owner.offset) && owner.is_owed_by(function, disposal) {
+                dropped.push(DroppedField { disposal, owner });
             }
         }
     }
     dropped
 }
 
+/// A field that some function fills with a new object.
 #[derive(Hash)]
-struct Owner {
-    witness: FunctionId,
-    field: OwningField,
-    /// The functions that free what it points to, and then the struct too.
-    destructors: Vec<FunctionId>,
-    /// Whether another function frees what it points to.
-    has_other_freer: bool,
+pub(crate) struct Owner {
+    pub offset: i32,
+    pub resource: Resource,
+    /// The first such place.
+    pub filled: (FunctionId, InstId),
+    /// Where its object is released.
+    pub freed: Vec<(FunctionId, InstId)>,
+    /// Whether that happens in a function that does not free the struct.
+    is_freed_apart: bool,
 }
 
 impl Owner {
-    /// Whether the field may have been freed for this disposal: behind a call that is not followed,
-    /// or by the destructor that has `function` free the empty shell.
-    fn may_be_freed_for(&self, function: Function<'_>, disposal: &Disposal) -> bool {
-        let calls_it = |&destructor: &FunctionId| {
-            let mentioned = function.db.pin(&Mentions, destructor);
-            mentioned.callees.iter().any(|&(_, callee)| callee == function.id())
-        };
-        self.has_other_freer && disposal.is_shared || self.destructors.iter().any(calls_it)
+    /// Whether nothing else can have released the field by the time that a function frees its struct.
+    fn is_owed_by(&self, function: Function<'_>, disposal: &Disposal) -> bool {
+        // Without a release anywhere, only a function that releases the other fields is sure to owe it.
+        let is_evident = !self.freed.is_empty() || disposal.frees_a_field;
+        // Code that is not followed may release it, and so may whoever drops an earlier reference.
+        let may_be_done = self.is_freed_apart && (disposal.is_shared || disposal.is_counted);
+        let is_first_step =
+            |&(freer, _): &(FunctionId, _)| leads_to(function.db, freer, function.id());
+        is_evident && !may_be_done && !self.freed.iter().any(is_first_step)
     }
+}
+
+/// Whether a function calls another within a few steps.
+fn leads_to(db: &Db, from: FunctionId, to: FunctionId) -> bool {
+    let mut reached = vec![from];
+    for _ in 0..MAX_CALLS {
+        let callees = reached.iter().flat_map(|&caller| &db.pin(&Mentions, caller).callees);
+        reached = crate::calls::distinct(callees.map(|&(_, callee)| callee));
+        if reached.contains(&to) {
+            return true;
+        }
+    }
+    false
 }
 
 /// The owning fields of a struct, by offset. Only the functions that name it are analysed.
@@ -76,71 +92,39 @@ impl Rule for Owners {
 
     fn needs(&self, db: &Db, program: ProgramId) -> Vec<Key> {
         let postings = db.fetch(&Index::Mentions, program);
-        postings.of(Entry::Struct(self.0.key)).iter().map(|&it| db.key(&FieldUses, it)).collect()
+        postings.of(Entry::Struct(self.0.key)).iter().map(|&it| db.key(&Evidence, it)).collect()
     }
 
     fn compute(&self, _: &Db, _: ProgramId, needs: &[Need<Key>]) -> Computed<Vec<Owner>> {
-        let mut owners = BTreeMap::new();
-        let mut links = Vec::new();
+        let mut by_offset = BTreeMap::<i32, Vec<_>>::new();
         for need in needs {
-            let witness = need.key.subject();
-            let uses = typed::<Uses>(need.value.clone());
-            for &field in uses.owners.iter().filter(|field| field.layout == self.0) {
-                let first =
-                    Owner { witness, field, destructors: Vec::new(), has_other_freer: false };
-                let owner = owners.entry(field.offset).or_insert(first);
-                if field.is_link {
-                    links.push(field.offset);
-                } else if field.frees && uses.freed.contains(&self.0) {
-                    owner.destructors.push(witness);
-                } else {
-                    owner.has_other_freer |= field.frees;
-                }
+            let gathered = typed::<Gathered>(need.value.clone());
+            let is_destructor = gathered.freed_structs.contains(&self.0);
+            for field in gathered.field_uses.iter().filter(|field| field.layout == self.0) {
+                let place: (FunctionId, _) = (need.key.subject(), field.inst);
+                by_offset.entry(field.offset).or_default().push((
+                    field.action,
+                    place,
+                    is_destructor,
+                ));
             }
         }
-        for offset in links {
-            owners.remove(&offset);
+        let mut owners = Vec::new();
+        for (offset, uses) in by_offset {
+            let first_fill = uses.iter().find_map(|&(action, place, _)| match action {
+                FieldAction::Fills(resource) => Some((resource, place)),
+                _ => None,
+            });
+            let is_shared = uses.iter().any(|it| it.0 == FieldAction::Shares);
+            if let (Some((resource, filled)), false) = (first_fill, is_shared) {
+                let frees = || uses.iter().filter(|it| it.0 == FieldAction::Frees);
+                let freed = frees().map(|it| it.1).collect();
+                let is_freed_apart = frees().any(|it| !it.2);
+                owners.push(Owner { offset, resource, filled, freed, is_freed_apart });
+            }
         }
-        let owners: Vec<_> = owners.into_values().collect();
-        let heap_bytes = owners.heap_bytes();
+        let places: usize = owners.iter().map(|owner| owner.freed.heap_bytes()).sum();
+        let heap_bytes = owners.heap_bytes() + places;
         Computed::hashed(owners, heap_bytes)
-    }
-}
-
-/// What one function says about owners. It is mostly empty, and so outlasts the function's summary in memory.
-#[derive(Clone, Hash)]
-struct FieldUses;
-
-#[derive(Default, Hash)]
-struct Uses {
-    owners: Vec<OwningField>,
-    /// The structs that it frees.
-    freed: Vec<StructName>,
-}
-
-impl Rule for FieldUses {
-    type Subject = FunctionId;
-    type Value = Uses;
-
-    fn name(&self) -> &'static str {
-        "field_uses"
-    }
-
-    fn needs(&self, db: &Db, function: FunctionId) -> Vec<Key> {
-        vec![db.key(&Summarize(Paths::Last), function)]
-    }
-
-    fn compute(&self, db: &Db, function: FunctionId, needs: &[Need<Key>]) -> Computed<Uses> {
-        // A need shows only changes to the effects.
-        db.depend(db.key(&Summarize(Paths::Last), function));
-        let mut uses = Uses::default();
-        if let Ok(Solution { report: Some(report), .. }) =
-            &*typed::<Result<Solution, Failure>>(needs[0].value.clone())
-        {
-            uses.owners = report.owners.clone();
-            uses.freed = report.disposals.iter().map(|disposal| disposal.layout).collect();
-        }
-        let heap_bytes = uses.owners.heap_bytes() + uses.freed.heap_bytes();
-        Computed::hashed(uses, heap_bytes)
     }
 }

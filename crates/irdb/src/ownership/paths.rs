@@ -10,12 +10,13 @@
 
 use std::sync::Arc;
 
-use irdb_analysis::paths::{self, Analysis, Effects, Report};
-use irdb_ir::{Footprint, SymbolKey};
+use irdb_analysis::paths::{self, Analysis, Effects, Node, Report};
+use irdb_ir::{Footprint, Model, SymbolKey};
 use serde::{Deserialize, Serialize};
 
+use super::globals;
 use crate::calls::{Component, Mentions};
-use crate::{Callees, Function, FunctionId, HeapSize, Summary, queries};
+use crate::{Callees, FileId, Function, FunctionId, HeapSize, Summary, queries};
 
 /// A function with more callees is nearly always too large for a first round, and is not lowered to
 /// make sure.
@@ -47,7 +48,7 @@ fn shared_bytes<T: Footprint>(shared: &Option<Arc<T>>) -> usize {
 
 impl Summary for Paths {
     const NAME: &'static str = "paths";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     type Value = Solution;
 
     fn initial(&self) -> Solution {
@@ -77,7 +78,7 @@ impl Summary for Paths {
         }
         if *self == Paths::First {
             let body = queries::body(function.db, function.input);
-            let effects = paths::sketch(body, &effects_by_name(function, callees));
+            let effects = paths::sketch(body, &Surroundings::new(function, callees));
             return Solution { effects: effects.map(Arc::new), report: None };
         }
         let Analysis { effects, report, .. } = analyse(function, callees);
@@ -103,15 +104,44 @@ fn mentioned_callees(function: Function<'_>) -> &[(SymbolKey, FunctionId)] {
     &function.db.pin(&Mentions, function.id()).callees
 }
 
-fn effects_by_name(
-    function: Function<'_>,
-    callees: &Callees<'_, Solution>,
-) -> impl Fn(SymbolKey) -> Option<Arc<Effects>> {
-    let mut known = Vec::new();
-    for &(name, callee) in mentioned_callees(function) {
-        known.extend(callees.get(callee).and_then(|it| Some((name, it.effects.clone()?))));
+/// What the analysis of one function is told of the others.
+struct Surroundings<'db> {
+    function: Function<'db>,
+    /// Sorted by the names that the function calls them by.
+    summaries: Vec<(SymbolKey, FileId, Arc<Effects>)>,
+}
+
+impl<'db> Surroundings<'db> {
+    fn new(function: Function<'db>, callees: &Callees<'_, Solution>) -> Self {
+        let mut summaries = Vec::new();
+        for &(name, callee) in mentioned_callees(function) {
+            let effects = callees.get(callee).and_then(|it| it.effects.clone());
+            summaries.extend(effects.map(|effects| (name, callee.file, effects)));
+        }
+        Surroundings { function, summaries }
     }
-    move |name| Some(Arc::clone(&known[known.binary_search_by_key(&name, |it| it.0).ok()?].1))
+}
+
+impl paths::Program for Surroundings<'_> {
+    fn summary(&self, name: SymbolKey) -> Option<Arc<Effects>> {
+        let nth = self.summaries.binary_search_by_key(&name, |it| it.0).ok()?;
+        let (_, file, effects) = &self.summaries[nth];
+        let mut effects = Arc::clone(effects);
+        let db = self.function.db;
+        for nth in (0..effects.nodes.len()).filter(|_| *file != self.function.id().file) {
+            if let Node::Global(key) = effects.nodes[nth]
+                && globals::is_static(db, *file, key)
+            {
+                let key = key.qualified(db.world.store.file_tag(*file));
+                Arc::make_mut(&mut effects).nodes[nth] = Node::Global(key);
+            }
+        }
+        Some(effects)
+    }
+
+    fn hook(&self, global: SymbolKey, offset: i32) -> Option<Model> {
+        globals::hook(self.function.db, self.function.id().file, global, offset)
+    }
 }
 
 pub(super) fn analyse(function: Function<'_>, callees: &Callees<'_, Solution>) -> Analysis {
@@ -119,5 +149,5 @@ pub(super) fn analyse(function: Function<'_>, callees: &Callees<'_, Solution>) -
     if !body.is_parsed() || !body.problems.is_empty() {
         return Analysis::default();
     }
-    paths::analyse(body, function.cfg(), &effects_by_name(function, callees))
+    paths::analyse(body, function.cfg(), &Surroundings::new(function, callees))
 }

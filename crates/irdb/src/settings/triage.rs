@@ -18,8 +18,8 @@ use super::comments::{Commented, Ignore, MARK};
 use super::{Baseline, Config};
 use crate::render::{SourceTexts, is_about_ir};
 use crate::{
-    Checksum, Code, FileId, Finding, Frame, FunctionId, Position, Result, Severity, Snapshot,
-    Source, Span,
+    Checksum, Code, FileId, Finding, Findings, Frame, FunctionId, Position, Result, Severity,
+    Snapshot, Source, Span,
 };
 
 /// Applies a [`Config`], its baseline and the sources' comments to findings. Threads may share it.
@@ -52,6 +52,8 @@ pub struct Triaged {
     pub reported: Vec<Finding>,
     /// Those that would have been shown. An error is never among them.
     pub accepted: Vec<Accepted>,
+    /// As [`Findings::gave_up`]. Only [`Triage::findings`] sets it.
+    pub gave_up: bool,
 }
 
 /// A finding that is not to be shown.
@@ -141,7 +143,8 @@ impl Triage {
 
     /// Checks a function, and [applies](Triage::apply) the settings to its findings.
     pub fn findings(&self, snapshot: &Snapshot, function: FunctionId) -> Result<Triaged> {
-        self.apply(snapshot, function, snapshot.findings(function, self.least_to_check())?)
+        let Findings { findings, gave_up } = snapshot.check(function, self.least_to_check())?;
+        Ok(Triaged { gave_up, ..self.apply(snapshot, function, findings)? })
     }
 
     /// What to ask the analysis for, since the settings may turn a note into a warning.

@@ -1,0 +1,120 @@
+//! Small C and C++ programs in which each faulty function is marked `// expect: CODE`.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use expect_test::expect;
+
+use crate::Project;
+
+/// Each function with the code of a finding.
+type Findings = BTreeSet<(String, String)>;
+
+fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+fn programs() -> Vec<PathBuf> {
+    sorted_entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/samples/idioms"))
+}
+
+fn marked(program: &Path) -> Findings {
+    let mut marks = Findings::new();
+    for source in sorted_entries(program) {
+        for line in fs::read_to_string(source).unwrap().lines() {
+            if let Some((code, mark)) = line.split_once("// expect: ") {
+                let name = code.split('(').next().unwrap().rsplit([' ', '*']).next().unwrap();
+                marks.insert((name.into(), mark.into()));
+            }
+        }
+    }
+    marks
+}
+
+fn found(program: &Path, flags: &[&str]) -> Findings {
+    let entry = |source: &PathBuf| {
+        let arguments = [&["clang-22", "-c", source.to_str().unwrap()], flags].concat();
+        serde_json::json!({ "directory": program, "file": source, "arguments": arguments })
+    };
+    let project = Project::new();
+    let entries: Vec<_> = sorted_entries(program).iter().map(entry).collect();
+    project.write("compile_commands.json", serde_json::json!(entries).to_string());
+    let output = project.run("check --all --format json compile_commands.json");
+    assert_eq!(output.status, 0, "{output:?}");
+    let mut findings = Findings::new();
+    for line in output.stdout.lines() {
+        let row: serde_json::Value = serde_json::from_str(line).unwrap();
+        let code = row["code"].as_str().unwrap();
+        if row["severity"] == "warning" || code == "unchecked-allocation" {
+            let name = row["demangled"].as_str().unwrap().split(['(', '[']).next().unwrap();
+            findings
+                .insert((name.into(), if code.contains("uninit") { "unset" } else { code }.into()));
+        }
+    }
+    findings
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn only_marked_functions_are_reported() {
+    let mut missed = String::new();
+    for program in programs() {
+        let (marked, mut found) = (marked(&program), found(&program, &[]));
+        found.retain(|it| it.1 != "unchecked-allocation" || marked.contains(it));
+        let is_marked = |name: &String| marked.iter().any(|mark| mark.0 == *name);
+        assert!(found.iter().all(|it| is_marked(&it.0)), "{found:?} in {program:?}");
+        for (name, code) in marked.difference(&found) {
+            writeln!(missed, "{}: {name} {code}", program.file_name().unwrap().display()).unwrap();
+        }
+    }
+    expect![[""]].assert_eq(&missed);
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn flags_that_keep_the_meaning_keep_the_findings() {
+    let flags = ["-D_FILE_OFFSET_BITS=64", "-fno-builtin", "-ftrivial-auto-var-init=zero"];
+    for program in programs() {
+        let is_c = |source: &PathBuf| source.extension().is_some_and(|it| it == "c");
+        if sorted_entries(&program).iter().all(is_c) {
+            assert_eq!(found(&program, &flags), found(&program, &[]), "{program:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_path_is_told_in_the_words_of_the_source() {
+    let project = Project::new();
+    project.write(
+        "a.c",
+        "#include <stdlib.h>
+struct queue { int size; int limit; void *last; };
+static int push(struct queue *queue, void *item) {
+    if (queue->size == queue->limit) return -1;
+    queue->last = item;
+    return 0;
+}
+int submit(struct queue *queue, int flags) {
+    void *job = malloc(8);
+    if (job == NULL || queue->limit < 1) { free(job); return -1; }
+    if (flags & 4) return push(queue, job) < 0 ? -2 : 0;
+    free(job);
+    return 0;
+}
+",
+    );
+    let entry = serde_json::json!([{ "directory": project.root(), "file": "a.c", "command": "clang-22 -c a.c" }]);
+    project.write("compile_commands.json", entry.to_string());
+    let output = project.run("check --format json compile_commands.json");
+    let finding: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
+    let mut story = format!("{}\n", finding["message"].as_str().unwrap());
+    for step in finding["related"].as_array().unwrap() {
+        writeln!(story, "  {}", step["message"].as_str().unwrap()).unwrap();
+    }
+    expect![[""]].assert_eq(&story);
+}

@@ -1,0 +1,105 @@
+//! What the path analysis needs to know of global variables.
+
+use irdb_engine::Need;
+use irdb_ir::{
+    Footprint, InstId, LibraryResult, Linkage, Meaning, Model, Namespace, SymbolKey, Trust,
+    VariableKind,
+};
+
+use crate::engine::{Computed, Input, Key, Rule};
+use crate::queries::Db;
+use crate::{Constant, FileId, Function, Value};
+
+/// The definition of a variable in one file.
+#[derive(Clone, Hash)]
+struct Definition;
+
+#[derive(Hash)]
+struct Global {
+    is_exported: bool,
+    /// Whether it is a format that prints an address.
+    prints_address: bool,
+    /// The names of the library's functions in its first value, by offset.
+    functions: Vec<(i32, Box<str>)>,
+}
+
+impl Rule for Definition {
+    type Subject = (FileId, SymbolKey);
+    type Value = Option<Global>;
+
+    fn name(&self) -> &'static str {
+        "global"
+    }
+
+    fn compute(
+        &self,
+        db: &Db,
+        (id, name): Self::Subject,
+        _: &[Need<Key>],
+    ) -> Computed<Self::Value> {
+        db.depend(Input::Declarations(id));
+        db.depend(Input::Globals(id));
+        let global = read(db, id, name);
+        let heap_bytes = global.as_ref().map_or(0, |it| it.functions.heap_bytes());
+        Computed::hashed(global, heap_bytes)
+    }
+}
+
+fn read(db: &Db, id: FileId, name: SymbolKey) -> Option<Global> {
+    let file = db.file(id);
+    let (segment, symbol) = file.symbol(name).filter(|it| it.1.meaning == Meaning::Variable)?;
+    let text = file.segments[segment].read().unwrap_or_else(|error| error.throw());
+    let text = &text[symbol.name.start as usize..];
+    let variable = file.symbols.reader.variable(text)?;
+    if matches!(variable.kind, VariableKind::Declared { .. }) {
+        return None;
+    }
+    let mut functions = Vec::new();
+    for slot in &variable.slots {
+        if let Some((_, function)) = file.symbol(slot.value.global)
+            && let Meaning::Function { name, .. } = &function.meaning
+            && irdb_models::row(name.as_bytes()).is_some()
+            && db.resolve(id, slot.value.global).is_none()
+        {
+            functions.push((slot.offset, name.clone()));
+        }
+    }
+    let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let prints_address = line.windows(2).any(|pair| pair == b"%p");
+    Some(Global { is_exported: variable.linkage != Linkage::Internal, prints_address, functions })
+}
+
+/// Whether a file's variable is its own, so that another's of the same name is a different one.
+pub(super) fn is_static(db: &Db, file: FileId, name: SymbolKey) -> bool {
+    db.fetch(&Definition, (file, name)).as_ref().as_ref().is_some_and(|global| !global.is_exported)
+}
+
+/// The model of a hook that starts as `malloc`, `free` or the like. Whatever replaces it must do the same.
+pub(super) fn hook(db: &Db, home: FileId, name: SymbolKey, offset: i32) -> Option<Model> {
+    let mut definition = db.fetch(&Definition, (home, name));
+    if definition.is_none() && !db.world.ignores_callees {
+        let files = db.files_of(db.program_of(home)).into_iter();
+        let mut others = files.map(|file| db.fetch(&Definition, (file, name)));
+        definition =
+            others.find(|it| it.as_ref().as_ref().is_some_and(|global| global.is_exported))?;
+    }
+    let (_, function) = definition.as_ref().as_ref()?.functions.iter().find(|it| it.0 == offset)?;
+    irdb_models::row(function.as_bytes()).filter(|model| {
+        let allocates = matches!(model.result, LibraryResult::Fresh | LibraryResult::Reallocated);
+        model.trust != Trust::Guessed && (allocates || model.frees.is_some())
+    })
+}
+
+/// Whether a call has a format with `%p`, or one that is not a string in the code.
+pub(crate) fn may_print_address(function: Function<'_>, call: InstId) -> bool {
+    let body = function.body();
+    let mut formats = Vec::new();
+    for operand in body.operands_of(call) {
+        if let Some(Constant::Global(name)) = Value::new(function, operand.value).constant() {
+            let name = SymbolKey::new(Namespace::Global, name.as_bytes());
+            let definition = function.db.fetch(&Definition, (function.id().file, name));
+            formats.extend(definition.as_ref().as_ref().map(|global| global.prints_address));
+        }
+    }
+    formats.is_empty() || formats.contains(&true)
+}

@@ -1,0 +1,2 @@
+void *outbox;
+void send(void *message) { outbox = message; }
