@@ -115,7 +115,7 @@ fn lints() {
               2: allocated here
             11:3 Warning maybe-uninit-read: on some paths this reads `%maybe` before anything is written there
               3: allocated here
-              4: the path goes to `%done`
+              4: `%c` is false
         "#]],
     );
 }
@@ -126,7 +126,7 @@ fn copies_bit_fields_and_callees_are_no_findings() {
         r"
         define i8 @f(ptr %out) {
           %blank = alloca { i8, i16 }
-          %bits = alloca i8
+          %bits = alloca { i8 }
           %filled = alloca i8
           %moved = load i32, ptr %blank
           store i32 %moved, ptr %out
@@ -189,10 +189,10 @@ fn sample() {
         expect![[r#"
             40:3 Warning maybe-uninit-read: on some paths this reads bytes 4..8 of `%header` before anything is written there <header length packet.c:24>
               14: allocated here
-              27: the path goes to `%if.end`
+              27: `header.kind` is not 1
             42:3 Warning uninit-read: this reads bytes 8..12 of `%header` before anything is written there <header checksum packet.c:24>
               14: allocated here
-            73:3 Warning dangling-pointer: this leaves the address of `%traced`, which is on the stack, where the caller can reach it <traced packet.c:32>
+            73:3 Warning dangling-pointer: this leaves the address of `traced`, which is on the stack, where the caller can reach it <traced packet.c:32>
               52: allocated here
         "#]],
     );

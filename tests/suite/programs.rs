@@ -258,7 +258,9 @@ fn an_edit_that_makes_a_field_an_owner_affects_whoever_frees_the_struct() {
     fixture.db.track_changes(files[0]).unwrap();
     assert_eq!(fixture.db.read().findings(drop, Severity::Warning).unwrap(), []);
 
-    let change = fixture.replace("store ptr null", "%m = call ptr @malloc(i64 8)\n  store ptr %m");
+    let refill =
+        "%old = load ptr, ptr %bins call void @free(ptr %old) %m = call ptr @malloc(i64 8)";
+    let change = fixture.replace("store ptr null", &format!("{refill} store ptr %m"));
     assert_eq!((change.callers, change.affected), (vec![drop], Some(vec![drop])));
     let findings = fixture.db.read().findings(drop, Severity::Warning).unwrap();
     assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.code)), [Code::MemoryLeak]);

@@ -39,7 +39,14 @@ pub fn parse_header_start(
     }
     // Front ends leave it to the optimizer to pick this convention.
     signature.is_optimized |= lexer.word() == b"internal" && lexer.peek().word() == b"fastcc";
+    let mut attribute = lexer.clone();
     parse_param_attributes(lexer, types)?;
+    while attribute.start < lexer.start {
+        if attribute.word() == b"noalias" {
+            signature.traits |= Traits::RETURNS_UNALIASED;
+        }
+        attribute.bump();
+    }
     let result = types.parse(lexer)?;
     if lexer.kind == Kind::Global { Ok(result) } else { Err(lexer.expected("the function's name")) }
 }

@@ -73,13 +73,17 @@ pub fn row(name: &[u8]) -> Option<Model> {
         }
         b"getaddrinfo" => likely(&[Looks, Looks, Looks, Receives], ZeroOnSuccess).allocating(ANY),
         b"getifaddrs" => likely(&[Receives], ZeroOrMinusOne).allocating(ANY),
-        b"freeaddrinfo" | b"freeifaddrs" => likely(&[Looks], Plain).freeing(0),
+        b"scandir" => likely(&[ReadsText, Receives, Looks], NegativeOnFailure).allocating(ANY),
+        b"if_nameindex" => likely(&[Looks], Fresh).allocating(ANY),
+        b"freeaddrinfo" | b"freeifaddrs" | b"if_freenameindex" => {
+            likely(&[Looks], Plain).freeing(0)
+        }
 
         b"fopen" | b"opendir" | b"popen" | b"tmpfile" | b"setmntent" => {
             likely(&[ReadsText], Stream).allocating(ANY)
         }
         b"fdopen" | b"fdopendir" | b"fmemopen" => likely(&[Keeps, Looks], Stream).allocating(ANY),
-        b"open_memstream" => likely(&[Unknown], Stream).allocating(ANY),
+        b"open_memstream" | b"open_wmemstream" => likely(&[Unknown], Stream).allocating(ANY),
         b"fclose" | b"pclose" | b"closedir" | b"endmntent" | b"close" => {
             likely(&[Looks], Plain).freeing(0)
         }
@@ -89,11 +93,12 @@ pub fn row(name: &[u8]) -> Option<Model> {
         b"openat" | b"__openat_2" | b"__openat64_2" => {
             likely(&[Looks, ReadsText, Looks], Descriptor)
         }
-        b"mkstemp" | b"mkostemp" | b"mkstemps" => likely(&[Extends, Looks], Descriptor),
-        b"socket" | b"dup" | b"epoll_create" | b"epoll_create1" | b"eventfd" | b"kqueue"
-        | b"inotify_init" | b"inotify_init1" | b"timerfd_create" | b"posix_openpt" => {
-            likely(&[Looks], Descriptor)
+        b"mkstemp" | b"mkostemp" | b"mkstemps" | b"mkostemps" => {
+            likely(&[Extends, Looks], Descriptor)
         }
+        b"socket" | b"dup" | b"epoll_create" | b"epoll_create1" | b"eventfd" | b"kqueue"
+        | b"inotify_init" | b"inotify_init1" | b"timerfd_create" | b"posix_openpt" | b"getpt"
+        | b"fanotify_init" | b"pidfd_open" => likely(&[Looks], Descriptor),
         b"accept" | b"accept4" => likely(&[Looks, Writes], Descriptor),
         b"pipe" | b"pipe2" => likely(&[ReceivesDescriptors, Looks], ZeroOrMinusOne),
         b"socketpair" => likely(&[Looks, Looks, Looks, ReceivesDescriptors], ZeroOrMinusOne),
@@ -158,6 +163,7 @@ pub fn row(name: &[u8]) -> Option<Model> {
 
         b"stat" | b"lstat" => likely(&[ReadsText, Fills], ZeroOrMinusOne),
         b"fstat" => likely(&[Looks, Fills], ZeroOrMinusOne),
+        b"statx" => likely(&[Looks, ReadsText, Looks, Looks, Fills], ZeroOrMinusOne),
         b"fstatat" => likely(&[Looks, ReadsText, Fills, Looks], ZeroOrMinusOne),
         b"__errno_location" | b"__error" | b"_errno" => likely(&[Looks], ErrorNumber),
 
@@ -311,7 +317,7 @@ pub fn row(name: &[u8]) -> Option<Model> {
             sized(1)
         }
         b"Calloc" => Model::UNKNOWN.allocating(Allocator::array(0, 1)),
-        b"strdup_printf" | b"__cxa_demangle" | b"scandir" | b"glob" | b"wordexp" | b"regcomp"
+        b"strdup_printf" | b"__cxa_demangle" | b"glob" | b"wordexp" | b"regcomp"
         | b"iconv_open" | b"newlocale" | b"duplocale" | b"hcreate" | b"dlopen" => ALLOCATES,
 
         [b'l', b'l', b'v', b'm', b'.', rest @ ..] => return intrinsic(rest),

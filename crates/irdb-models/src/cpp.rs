@@ -1,6 +1,8 @@
 //! `new` and `delete`, and the parts of libstdc++ and libc++ that are compiled into the libraries.
 
-use irdb_ir::ArgumentUse::{ChangesString, Looks, Needs, SetsString};
+use irdb_ir::ArgumentUse::{
+    ChangesString, GrowsVector, Looks, Needs, ReservesVector, SetsString, Unknown,
+};
 use irdb_ir::LibraryResult::{Characters, First, FreshOrThrows, Plain, Repeatable};
 use irdb_ir::Parameter::{Integer, Pointer};
 use irdb_ir::names::without_generics;
@@ -72,16 +74,34 @@ fn operator_delete(parameters: &[u8]) -> Option<Model> {
     Some(deallocation(params))
 }
 
-/// A member of libstdc++'s `std::string`. A module has the bodies of these only when it is
-/// optimized, so findings go by the model at every level.
-pub fn string_member(symbol: &[u8]) -> Option<Model> {
+/// A member of one of libstdc++'s classes, for which findings go by the model and not by a body.
+pub fn standard_member(symbol: &[u8]) -> Option<Model> {
+    let model = string_member(symbol).or_else(|| vector_member(symbol))?;
+    Some(Model { trust: Trust::Stated, ..model })
+}
+
+/// The body moves the elements only if there is no room, which a caller can seldom tell.
+fn vector_member(symbol: &[u8]) -> Option<Model> {
+    let rest = std::str::from_utf8(symbol.strip_prefix(b"_ZNSt6vectorI")?).ok()?;
+    // `vector<bool>` has another layout.
+    if rest.starts_with('b') {
+        None
+    } else if rest.contains("E9push_backE") || rest.contains("E12emplace_backI") {
+        Some(Model::likely(&[GrowsVector, Unknown], Plain))
+    } else {
+        rest.contains("E7reserveE").then_some(Model::likely(&[ReservesVector, Looks], Plain))
+    }
+}
+
+/// A module has the bodies of these only when it is optimized.
+fn string_member(symbol: &[u8]) -> Option<Model> {
     const CLASS: &[u8] = b"St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
     let nested = symbol.strip_prefix(b"_ZN")?;
     let member = nested.strip_prefix(b"K").unwrap_or(nested).strip_prefix(CLASS)?;
     let member = std::str::from_utf8(member).ok()?;
     let is_any = |list: &str| list.split_ascii_whitespace().any(|name| member.starts_with(name));
     let takes_characters = member.ends_with("EOS4_");
-    let (arguments, result): (&[_], _) = if is_any("5c_str 4data") {
+    let (arguments, result): (&[_], _) = if is_any("5c_str 4data cvSt17basic_string_view") {
         (&[Needs], Characters)
     } else if is_any("4sizeE 6lengthE 5emptyE 7compareE 4findE 5rfindE") {
         (&[Needs, Looks], Repeatable)
@@ -96,7 +116,7 @@ pub fn string_member(symbol: &[u8]) -> Option<Model> {
     } else {
         return None;
     };
-    Some(Model { trust: Trust::Stated, ..Model::likely(arguments, result) })
+    Some(Model::likely(arguments, result))
 }
 
 pub fn rule(symbol: &str) -> Option<Model> {

@@ -12,12 +12,12 @@ mod julia;
 mod rust;
 mod swift;
 
-pub use cpp::string_member;
+pub use cpp::standard_member;
 use irdb_ir::{Allocator, ArgumentUse, Control, LibraryResult, Model};
 
 /// A function that an attribute marks as an allocator. Many such end the program if they fail.
 pub const DECLARED_ALLOCATOR: Model =
-    Model::likely(&[ArgumentUse::Looks], LibraryResult::FreshOrThrows);
+    Model::likely(&[ArgumentUse::Unknown], LibraryResult::FreshOrThrows);
 
 const ALLOCATES: Model = Model::UNKNOWN.allocating(Allocator::ANY);
 const EXITS: Model = Model { control: Control::Exits, ..Model::UNKNOWN };

@@ -182,7 +182,10 @@ fn findings_and_costs_read_the_same_rows() {
         declare i64 @getline(ptr, ptr, ptr)
         ",
     );
-    assert_eq!(warnings(&fixture), "2: memory-leak\n3: memory-leak\n");
+    assert_eq!(
+        warnings(&fixture),
+        "2: memory-leak\n3: memory-leak\n7: resource-leak\n8: null-dereference\n"
+    );
     expect!["realpath memalign aligned_alloc realpath fopen64 getline getline"]
         .assert_eq(&allocating_calls(&fixture, "f").join(" "));
 }

@@ -36,11 +36,11 @@ fn a_repeated_comparison_of_floats() {
     check(
         &(same + &wider),
         expect![[r#"
-        29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          19: allocated here
-          21: the path goes to `%between`
-          27: the path goes to `%read`
-    "#]],
+            29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              19: allocated here
+              21: the condition does not hold
+              27: the condition holds
+        "#]],
     );
 }
 
@@ -58,15 +58,15 @@ fn a_repeated_comparison_of_strings() {
     check(
         &text.concat(),
         expect![[r#"
-        29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          19: allocated here
-          21: the path goes to `%between`
-          27: the path goes to `%read`
-        46:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          36: allocated here
-          38: the path goes to `%between`
-          44: the path goes to `%read`
-    "#]],
+            29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              19: allocated here
+              21: the result of `strcmp` is not 0
+              27: the result of `strcmp` is 0
+            46:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              36: allocated here
+              38: the result of `strcmp` is not 0
+              44: the result of `strcmp` is 0
+        "#]],
     );
 }
 
@@ -120,6 +120,7 @@ fn a_count_that_goes_down_in_place_gives_silence() {
         on:
           %v = load i32, ptr %p
           call void @use(i32 %v)
+          call void @keep(ptr %p)
           ret void
         }
         @count = external global i32
@@ -132,29 +133,25 @@ fn a_count_that_goes_down_in_place_gives_silence() {
 fn a_number_may_not_fit_a_narrower_type() {
     check(
         "
-        define void @spill(i32 %n, ptr %out) {
+        define void @f(i32 %n) {
+          %x = alloca i32
           %byte = trunc i32 %n to i8
           %wide = zext i8 %byte to i32
           %fits = icmp eq i32 %n, %wide
-          br i1 %fits, label %done, label %set
+          br i1 %fits, label %set, label %read
         set:
-          store i32 %n, ptr %out
-          br label %done
-        done:
-          ret void
-        }
-        define void @f(i32 %n) {
-          %x = alloca { i32, i32 }
-          %second = getelementptr i8, ptr %x, i64 4
-          call void @spill(i32 %n, ptr %second)
-          %value = load i32, ptr %second
+          store i32 %n, ptr %x
+          br label %read
+        read:
+          %value = load i32, ptr %x
           call void @use(i32 %value)
           ret void
         }
         ",
         expect![[r#"
-            16:3 Warning maybe-uninit-read: on some paths this reads bytes 4..8 of `%x` before anything is written there
-              13: allocated here
+            11:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              2: allocated here
+              6: the condition does not hold
         "#]],
     );
 }
@@ -173,11 +170,11 @@ fn a_flag_comes_in_a_register_with_its_struct() {
     check(
         &(twice("same", 4) + &twice("other", 5)),
         expect![[r#"
-        29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          19: allocated here
-          21: the path goes to `%between`
-          27: the path goes to `%read`
-    "#]],
+            29:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              19: allocated here
+              21: byte 4 of `%pair` is false
+              27: byte 5 of `%pair` is true
+        "#]],
     );
 }
 

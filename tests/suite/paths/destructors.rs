@@ -40,9 +40,9 @@ fn a_struct_that_escapes_still_owes_a_field_that_nothing_frees() {
     check(
         &(NODE.to_owned() + &function("drop", &[UNLINK, &free_field(0), FREE])),
         expect![[r#"
-        18:3 Warning memory-leak: this frees a struct whose field at byte 8 still owns what it points to
-          9: `fill` treats the field as an owner here
-    "#]],
+            18:3 Warning memory-leak: this frees a struct while the field at byte 8 still owns what it points to
+              9: `fill` fills the field here
+        "#]],
     );
 }
 
@@ -59,9 +59,10 @@ fn another_destructor_is_no_such_callback() {
     check(
         &(NODE.to_owned() + &drop + &whole),
         expect![[r#"
-        18:3 Warning memory-leak: this frees a struct whose field at byte 8 still owns what it points to
-          9: `fill` treats the field as an owner here
-    "#]],
+            18:3 Warning memory-leak: this frees a struct while the field at byte 8 still owns what it points to
+              9: `fill` fills the field here
+              27: `drop_whole` releases the field here
+        "#]],
     );
 }
 
@@ -76,6 +77,37 @@ fn a_destructor_may_leave_the_shell_to_a_helper() {
     let shell = function("shell", &[&free_field(0), FREE]);
     let outer = function("drop", &[&free_field(1), "call void @shell(ptr %n)"]);
     check(&(NODE.to_owned() + &shell + &outer), expect![""]);
+}
+
+#[test]
+fn a_field_that_is_left_dangling_shows_a_teardown_in_two_steps() {
+    let drop = function("drop", &[&free_field(0), FREE]);
+    check(&(NODE.to_owned() + &drop + &function("close", &[&free_field(1)])), expect![""]);
+}
+
+#[test]
+fn a_caller_may_clear_the_field_first() {
+    let drop = function("drop", &[&free_field(0), FREE]);
+    let clear = function("clear", &[&free_field(1), "store ptr null, ptr %at1"]);
+    let both = function("both", &["call void @clear(ptr %n)", "call void @drop(ptr %n)"]);
+    check(&(NODE.to_owned() + &drop + &clear + &both), expect![""]);
+    check(
+        &(NODE.to_owned() + &drop + &clear),
+        expect![[r#"
+        16:3 Warning memory-leak: this frees a struct while the field at byte 8 still owns what it points to
+          9: `fill` fills the field here
+          22: `clear` releases the field here
+    "#]],
+    );
+}
+
+#[test]
+fn a_field_that_nothing_frees_may_only_borrow() {
+    let drop = function("drop", &[&free_field(0), FREE]);
+    let field = "%at = getelementptr %struct.node, ptr %n, i32 0, i32 1";
+    let publish =
+        function("publish", &[field, "%it = load ptr, ptr %at", "store ptr %it, ptr @list"]);
+    check(&(NODE.to_owned() + &drop + &publish), expect![""]);
 }
 
 #[test]
@@ -100,6 +132,8 @@ done:
 define void @shadow(ptr %cursor) {
   %backup = call ptr @malloc(i64 64)
   %field = getelementptr %struct.cursor, ptr %cursor, i32 0, i32 1
+  %old = load ptr, ptr %field
+  call void @free(ptr %old)
   store ptr %backup, ptr %field
   ret void
 }
@@ -108,8 +142,9 @@ define void @shadow(ptr %cursor) {
     check(
         &format!("{filler}{closers}"),
         expect![[r#"
-        25:3 Warning memory-leak: this frees a struct whose field at byte 8 still owns what it points to
-          5: `shadow` treats the field as an owner here
-    "#]],
+            27:3 Warning memory-leak: this frees a struct while the field at byte 8 still owns what it points to
+              7: `shadow` fills the field here
+              6: `shadow` releases the field here
+        "#]],
     );
 }

@@ -66,6 +66,7 @@ fn a_status_guards_an_out_parameter() {
             13:3 Warning maybe-uninit-read: on some paths this reads `%slot` before anything is written there
               11: allocated here
               12: `find` returns -1
+              5: `find` returns that here
         "#]],
     );
 }
@@ -96,7 +97,7 @@ fn a_read_is_traced_through_its_callees() {
         }
         ",
         expect![[r#"
-            13:3 Warning uninit-read: `through` reads 4 bytes of `%pair` before anything is written there
+            13:3 Warning uninit-read: `through` reads a part of `%pair` before anything is written there
               11: allocated here
               7: `through` passes it on here
               3: `second` reads it here
@@ -179,6 +180,7 @@ fn frees_and_leaks_through_wrappers() {
         expect![[r#"
             18:3 Warning double-free: `drop` frees memory a second time
               16: first freed here
+              9: `drop` frees it here
               9: `drop` frees it here
             24:3 Warning use-after-free: this uses the memory from `malloc` after it is freed
               22: allocated here
@@ -292,8 +294,9 @@ fn a_struct_is_freed_while_a_field_owns_memory() {
         }
         ",
         expect![[r#"
-            15:3 Warning memory-leak: this frees a struct whose field at byte 0 still owns what it points to
-              5: `grow` treats the field as an owner here
+            15:3 Warning memory-leak: this frees a struct while the field at byte 0 still owns what it points to
+              5: `grow` fills the field here
+              21: `thorough` releases the field here
         "#]],
     );
 }

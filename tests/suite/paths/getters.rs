@@ -28,14 +28,13 @@ define i1 @has_any(ptr %outer) {
         guarded(name, "ptr %s", &format!("%one = call i1 @{getter}(ptr %s)"), &second)
     };
     let same = twice("pointer", "is_ok", "") + &twice("nested", "has_any", "");
-    let changed = twice("changed", "is_ok", "call void @keep(ptr %s)");
+    let changed = twice("changed", "is_ok", "store ptr null, ptr %s");
     check(
         &format!("{getters}{same}{changed}"),
         expect![[r#"
             61:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
               51: allocated here
-              53: the path goes to `%between`
-              59: the path goes to `%read`
+              53: the result of `is_ok` is false
         "#]],
     );
 }
@@ -70,15 +69,15 @@ define i64 @room(ptr %vector) {
     check(
         &format!("{sizes}{same}{written}{global}"),
         expect![[r#"
-        45:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          35: allocated here
-          37: the path goes to `%between`
-          43: the path goes to `%read`
-        62:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          52: allocated here
-          54: the path goes to `%between`
-          60: the path goes to `%read`
-    "#]],
+            45:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              35: allocated here
+              37: the result of `size` is at most 2
+              43: the result of `size` is more than 2
+            62:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              52: allocated here
+              54: the result of `room` is at most 2
+              60: the result of `room` is more than 2
+        "#]],
     );
 }
 
@@ -93,7 +92,7 @@ fn a_summary_does_not_take_a_getter_to_repeat_itself() {
 abort:
   unreachable
 load:
-  call void @use(i32 0)
+  call void @keep(ptr %queue)
   %after = call i32 @{getter}(ptr %queue)
   %is_empty = icmp eq i32 %after, 0
   br i1 %is_empty, label %done, label %keep

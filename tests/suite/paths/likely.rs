@@ -41,10 +41,10 @@ done:
     check(
         &(search("right", "eq") + &search("off_by_one", "sgt")),
         expect![[r#"
-        49:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          30: allocated here
-          35: the path goes to `%after`
-    "#]],
+            49:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              30: allocated here
+              35: `%i` is at least `%n`
+        "#]],
     );
 }
 
@@ -69,16 +69,16 @@ read:
     check(
         &(switch("dense", 1) + &switch("sparse", 7)),
         expect![[r#"
-        19:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          13: allocated here
-          14: the path goes to `%read`
-    "#]],
+            19:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
+              13: allocated here
+              14: `%k` matches no case
+        "#]],
     );
 }
 
 #[test]
 fn a_callee_switches_over_a_whole_enum() {
-    let pair = |name: &str, second: u32| {
+    let pair = |name: &str, second: u32, kind: &str| {
         format!(
             "define void @{name}(i32 %kind, ptr %out) {{
   switch i32 %kind, label %done [ i32 0, label %one  i32 {second}, label %other ]
@@ -93,7 +93,7 @@ done:
 }}
 define void @with_{name}(i32 %kind) {{
   %x = alloca i32
-  call void @{name}(i32 %kind, ptr %x)
+  call void @{name}(i32 {kind}, ptr %x)
   %value = load i32, ptr %x
   call void @use(i32 %value)
   ret void
@@ -102,11 +102,11 @@ define void @with_{name}(i32 %kind) {{
         )
     };
     check(
-        &(pair("whole", 1) + &pair("gap", 5)),
+        &(pair("whole", 1, "%kind") + &pair("gap", 5, "2")),
         expect![[r#"
-        33:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
-          31: allocated here
-    "#]],
+            33:3 Warning uninit-read: this reads `%x` before anything is written there
+              31: allocated here
+        "#]],
     );
 }
 
@@ -148,10 +148,10 @@ define void @idle(ptr %this) {
     check(
         &format!("{helpers}{arrays}"),
         expect![[r#"
-        61:3 Warning uninit-read: this reads bytes 0..4 of `%first` before anything is written there
-          48: allocated here
-          50: the path goes to `%done`
-    "#]],
+            61:3 Warning uninit-read: this reads bytes 0..4 of `%first` before anything is written there
+              48: allocated here
+              50: `%count` is 0
+        "#]],
     );
 }
 
@@ -183,10 +183,10 @@ done:
     check(
         &(filler("moves", 1) + &filler("stays", 0)),
         expect![[r#"
-        33:3 Warning uninit-read: this reads bytes 12..16 of `%array` before anything is written there
-          21: allocated here
-          30: the path goes to `%done`
-    "#]],
+            33:3 Warning uninit-read: this reads bytes 12..16 of `%array` before anything is written there
+              21: allocated here
+              30: the condition does not hold
+        "#]],
     );
 }
 
@@ -213,10 +213,10 @@ done:
     check(
         &(copier("by_size", "%size") + &copier("by_other", "%other") + copy),
         expect![[r#"
-        22:3 Warning maybe-uninit-read: on some paths `strlen` reads `%buffer` before anything is written there
-          14: allocated here
-          17: the path goes to `%done`
-    "#]],
+            22:3 Warning maybe-uninit-read: on some paths `strlen` reads `%buffer` before anything is written there
+              14: allocated here
+              17: `%other` is 0
+        "#]],
     );
 }
 
@@ -238,7 +238,7 @@ fn a_length_of_zero_may_skip_more_than_a_copy() {
         ",
         expect![[r#"
             2:3 Warning memory-leak: on some path the memory from `malloc` is never freed
-              4: the path goes to `%fail`
+              4: `%len` is 0
               9: the function returns here, with no pointer to it left
         "#]],
     );

@@ -5,6 +5,8 @@ mod destructors;
 mod faults;
 mod generated;
 mod getters;
+mod indirect;
+mod language;
 mod likely;
 mod outcomes;
 mod summaries;

@@ -95,7 +95,8 @@ define i32 @wrapper(i64 %code) {
             63:3 Warning maybe-uninit-read: on some paths this reads `%x` before anything is written there
               57: allocated here
               58: `get` returns a negative number
-              59: `too_narrow` returns 0
+              14: `get` returns that here, among other places
+              61: the result of `too_narrow` is 0
         "#]],
     );
 }
@@ -134,6 +135,7 @@ fn a_constant_flag_says_whether_a_callee_frees() {
             12:3 Warning double-free: this frees the memory from `malloc` a second time
               10: allocated here
               11: first freed here
+              4: `finish` frees it here
         "#]],
     );
 }

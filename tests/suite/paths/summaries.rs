@@ -71,11 +71,9 @@ fn outcomes_and_ends() {
         ",
         expect![[r#"
             open
-              -12
-                {"param":"options","reads":[{"end":8,"start":0}]}
               0
-                {"param":"options","reads":[{"end":8,"start":0}]}
                 {"allocates_into":[0],"param":"out","writes":[{"end":8,"start":0}]}
+              -12
               line 5: returned on 12
             close
               nothing
@@ -85,8 +83,8 @@ fn outcomes_and_ends() {
                 {"keeps":true,"param":"handle"}
                 {"field":8,"keeps":true,"param":"handle"}
             scratch
-              a pointer, new
               null
+              a pointer or null, new
               line 22: returned on 25
               line 22: freed on 27
             replaceable

@@ -56,6 +56,9 @@ pub trait Program {
 
     /// The model of the allocator or deallocator that a place in a global points to.
     fn hook(&self, global: SymbolKey, offset: i32) -> Option<Model>;
+
+    /// The name and summary of each function that an indirect call may reach. It is empty unless all have one.
+    fn targets(&self, call: InstId) -> Vec<(SymbolKey, Arc<Effects>)>;
 }
 
 /// All that is found out about one function.
@@ -127,6 +130,7 @@ fn follow(body: &Body, cfg: &Cfg, program: &dyn Program, wants_faults: bool) -> 
     if wants_faults {
         let report = &mut analysis.report;
         (report.field_uses, report.disposals) = interpreter.field_report(is_whole);
+        report.wants_targets = interpreter.wants_targets;
         report.null_results = interpreter.null_results();
         let candidates = interpreter.candidates();
         let has_seen_all;

@@ -9,6 +9,8 @@ use super::{Disposal, Fact, FieldUse, Range, Resource};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub coverage: Coverage,
+    /// Whether the targets of indirect calls, here or in a callee, could show more faults.
+    pub wants_targets: bool,
     /// In text order.
     pub faults: Vec<Fault>,
     pub field_uses: Vec<FieldUse>,

@@ -32,7 +32,8 @@ fn a_finding_leads_with_the_source() {
         "reads `port` before",
         "--> main.c:10:22\n",
         "(2) `parse_port` returns -1",
-        "^^^^ (3) here",
+        "`parse_port` returns that here",
+        "^^^^ (4) here",
         "IR: main.ll:16:3, in `serve`",
     ] {
         assert!(text.contains(part), "{part}: {text}");
@@ -67,7 +68,7 @@ fn columns_count_bytes_and_the_source_steers_no_terminal() {
     source.extend(b"\t/*\xc3\xa9\xe9\x1b[2J*/ listen( port);");
     source.extend(b" ".repeat(100_000));
     let text = checked(server_from("a.c").with("a.c", source));
-    assert!(text.contains("--> a.c:10:21\n") && text.contains(" ^^^^ (3)"), "{text}");
+    assert!(text.contains("--> a.c:10:21\n") && text.contains(" ^^^^ (4)"), "{text}");
     assert!(!text.contains('\x1b') && text.len() < 2000, "{text}");
 }
 
@@ -146,29 +147,24 @@ fn every_view_tells_a_path_in_order_and_in_lines() {
     assert_eq!(
         flow(&folder, "use-after-free"),
         [
-            "2 7 the path goes to line 3",
             "3 12 allocated here",
-            "4 7 the path goes to line 5",
+            "4 7 `%b` is true",
             "5 5 freed here",
-            "6 7 the path goes to column 18",
+            "6 7 `%c` is true",
             "6 18 this uses the memory from `malloc` after it is freed",
         ]
     );
     assert_eq!(
-        flow(&folder, "memory-leak")[..3],
-        [
-            "2 7 the path goes to line 3",
-            "3 12 on some path the memory from `malloc` is never freed",
-            "4 7 the path goes to line 6",
-        ]
+        flow(&folder, "memory-leak")[..2],
+        ["3 12 on some path the memory from `malloc` is never freed", "4 7 `%b` is false",]
     );
     let text = folder.run("check a.ll").stdout;
-    for step in ["(2) here", "(4) freed here", "(5) the path goes to column 18", "(6) here"] {
+    for step in ["(1) here", "(3) freed here", "(4) `%c` is true", "(5) here"] {
         assert!(text.contains(step), "{step}: {text}");
     }
     folder.run("report a.ll -o report");
     let page = std::fs::read_to_string(folder.path("report/index.html")).unwrap();
-    assert!(page.contains("the path goes to line 5"), "{page}");
+    assert!(page.contains("is true"), "{page}");
 }
 
 #[test]

@@ -126,11 +126,12 @@ pub struct ScaledOffset {
     pub stride: u64,
 }
 
-/// A struct type in any file. The size tells apart most unrelated ones that share a name.
+/// A struct type in any file. Its size and number of fields tell apart most unrelated ones that share a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StructName {
     pub key: SymbolKey,
-    pub bytes: u64,
+    pub bytes: u32,
+    pub fields: u32,
 }
 
 /// How the parts of an object are told apart.

@@ -95,6 +95,10 @@ pub enum ArgumentUse {
     SetsString,
     /// It destroys a `std::string`, or may move its characters.
     ChangesString,
+    /// It adds to a `std::vector`, which may move the elements.
+    GrowsVector,
+    /// It makes room in a `std::vector`, so that the elements stay where they are as it grows.
+    ReservesVector,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +120,7 @@ pub enum LibraryResult {
     WithinFirst,
     /// As `realpath`: fresh if this argument is null, and else null or that argument.
     BufferOrFresh(u8),
-    /// The characters of the `std::string` that is the first argument.
+    /// The characters of the `std::string` that is the first argument, or a view of them.
     Characters,
     /// The address of `errno`.
     ErrorNumber,

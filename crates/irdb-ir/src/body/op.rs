@@ -66,6 +66,8 @@ bitflags! {
                 const BOUND_TO_BLOCK = 1 << 24;
         /// The function was written in a language whose compiler rules out errors of memory.
         const MEMORY_SAFE = 1 << 25;
+        /// No other pointer leads to what it returns, as C's `malloc` attribute says.
+        const RETURNS_UNALIASED = 1 << 28;
     }
 }
 

@@ -44,7 +44,7 @@ impl Lowering<'_> {
             if let Some(mut model) = stated {
                 model.frees = model.frees.and_then(|nth| self.first_pointer(&site, nth));
                 self.body.machine.library_calls.push((self.next_inst(), model));
-            } else if let Some(row) = row.or_else(|| irdb_models::string_member(site.name))
+            } else if let Some(row) = row.or_else(|| irdb_models::standard_member(site.name))
                 && row.trust != Trust::Guessed
                 && !is_safe
                 && (row.trust == Trust::Stated || !self.module.defines(key))
@@ -66,16 +66,17 @@ impl Lowering<'_> {
         op
     }
 
-    /// Whether `alloc_size` marks the callee, and it takes nothing but numbers. One that takes a
-    /// pointer may allocate from a pool, and Boehm's memory is collected.
+    /// Whether `alloc_size` or `malloc` marks the callee. One that takes a pointer beside anything
+    /// else may allocate from a pool, and Boehm's memory is collected.
     fn is_declared_allocator(&self, site: &CallSite<'_>) -> bool {
         let is_number = |argument: &Operand| {
             self.settled_value(argument).is_some_and(|it| matches!(self.body[it.ty], Type::Int(_)))
         };
-        site.size_params[0].is_some()
+        let arguments = self.arguments(site);
+        (site.size_params[0].is_some() || site.call.traits.contains(Traits::RETURNS_UNALIASED))
             && site.result.is_pointer()
             && !site.name.starts_with(b"GC_")
-            && self.arguments(site).iter().all(is_number)
+            && (arguments.len() == 1 || arguments.iter().all(is_number))
     }
 
     fn arguments(&self, site: &CallSite<'_>) -> &[Operand] {

@@ -289,12 +289,16 @@ impl Lowering<'_> {
 
     /// Notes that the instruction being read picks a field, if this is a C struct with a name.
     pub(super) fn note_struct_field(&mut self, pointee: &Type) {
-        let Some(Shape::Struct { name: Some(name), .. }) = pointee.shape() else { return };
+        let Some(Shape::Struct { name: Some(name), fields, .. }) = pointee.shape() else { return };
         if let Some(tag) = name.trim_start_matches(['%', '"']).strip_prefix("struct.")
             && !tag.starts_with("anon")
         {
             let key = symbol_key(Namespace::Type, name.as_bytes());
-            let name = StructName { key, bytes: pointee.size().unwrap_or(0) };
+            let name = StructName {
+                key,
+                bytes: pointee.size().unwrap_or(0) as u32,
+                fields: fields.len() as u32,
+            };
             self.body.machine.struct_fields.push((self.next_inst(), name));
         }
     }

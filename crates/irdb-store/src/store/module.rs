@@ -52,8 +52,12 @@ impl Module for ModuleView<'_> {
 
     fn defines(&self, function: SymbolKey) -> bool {
         let Some((segment, symbol)) = self.file.symbol(function) else { return false };
-        matches!(symbol.meaning, Meaning::Variable | Meaning::Alias { .. })
-            || self.file.segments[segment].piece.function.is_some()
+        match symbol.meaning {
+            Meaning::Variable | Meaning::Alias { .. } => true,
+            // A header's inline copy of a library's function.
+            Meaning::Function { linkage: irdb_ir::Linkage::AvailableExternally, .. } => false,
+            _ => self.file.segments[segment].piece.function.is_some(),
+        }
     }
 
     fn stated_model(&self, function: SymbolKey) -> Option<Model> {

@@ -162,6 +162,9 @@ fn hash_answers(function: Function<'_>) -> u64 {
         }
     }
     fingerprint(ownership::solution(function)).hash(&mut hasher);
+    if ownership::solution(function).report.as_ref().is_some_and(|it| it.wants_targets) {
+        fingerprint(ownership::report(function)).hash(&mut hasher);
+    }
     for dropped in ownership::dropped_fields(function) {
         dropped.owner.hash(&mut hasher);
     }

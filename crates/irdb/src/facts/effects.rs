@@ -190,7 +190,7 @@ impl Snapshot {
     pub fn heap_objects(&self, function: FunctionId) -> Result<Vec<HeapObject>> {
         self.ask(function, |view| {
             let body = view.body()?;
-            let endings = ownership::analysis(view.handle()).endings;
+            let endings = ownership::analysis(view.handle(), ownership::Paths::Last).endings;
             let mut objects = Vec::new();
             for run in endings.chunk_by(|one, other| one.allocation == other.allocation) {
                 let end = |ending: &paths::Ending| HeapEnd {

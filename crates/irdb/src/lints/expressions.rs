@@ -78,7 +78,9 @@ impl<'db> Wording<'db> {
                         depth + 1,
                     );
                 }
-                let verb = relation_words(relation, holds)?;
+                // A test of whether a number survives a cast has no words here.
+                let verb =
+                    relation_words(relation, holds).filter(|_| inner != self.unwrapped(right))?;
                 Some(format!(
                     "{} {verb} {}",
                     self.value(left, depth + 1)?,

@@ -5,6 +5,7 @@ use irdb_ir::{DebugKind, InstId, Op, VariablePart};
 
 use super::expressions::Wording;
 use crate::facts::effects::describe_range;
+use crate::ownership::Paths;
 use crate::{Block, Function, Instruction, Place, Remark, ownership, queries};
 
 /// How many calls down an access is traced.
@@ -116,11 +117,10 @@ fn words_for_end(fault: &Fault) -> &'static str {
 
 /// Shows where a callee fails, if that is at one place.
 fn tell_return(remark: &mut Remark, function: Function<'_>, call: InstId, result: Range) {
-    let Op::Call(call) = function.body()[call].op else { return };
-    let Some(callee) = call.callee.and_then(|name| ownership::callee(function, name)) else {
+    let Some((callee, round)) = ownership::callee(function, Paths::of(function), call) else {
         return;
     };
-    let mut returns = ownership::analysis(callee).returns;
+    let mut returns = ownership::analysis(callee, round).returns;
     returns.retain(|&(_, range)| range.low() >= result.low() && range.high() <= result.high());
     returns.dedup_by_key(|place| place.0);
     if let [(inst, _), ..] = returns[..] {
@@ -132,12 +132,13 @@ fn tell_return(remark: &mut Remark, function: Function<'_>, call: InstId, result
 
 /// Follows a call down to the instruction that does what it is blamed for.
 pub(super) fn tell_callees(remark: &mut Remark, mut function: Function<'_>, mut site: Site) {
+    let mut round = Paths::of(function);
     for _ in 0..MAX_CALLS {
-        let Some((name, fact)) = site.inner else { return };
-        let Some(callee) = ownership::callee(function, name) else { return };
-        let sites = ownership::analysis(callee).sites;
+        let Some((_, fact)) = site.inner else { return };
+        let Some((callee, below)) = ownership::callee(function, round, site.inst) else { return };
+        let sites = ownership::analysis(callee, below).sites;
         let Some(&(_, inner)) = sites.iter().find(|(known, _)| *known == fact) else { return };
-        let deed = match fact.action {
+        let action = match fact.action {
             _ if inner.inner.is_some() => "passes it on",
             Action::Read => "reads it",
             Action::Free | Action::Release => "frees it",
@@ -145,9 +146,8 @@ pub(super) fn tell_callees(remark: &mut Remark, mut function: Function<'_>, mut 
         };
         let library = callee.language().dialect().library();
         let name = library.brief_name(callee.name()).unwrap_or_else(|| callee.demangled());
-        let message = format!("`{name}` {deed} here");
+        let message = format!("`{name}` {action} here");
         remark.related(Instruction::new(callee, inner.inst), message);
-        function = callee;
-        site = inner;
+        (function, round, site) = (callee, below, inner);
     }
 }

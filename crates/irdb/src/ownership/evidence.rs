@@ -2,7 +2,7 @@
 
 use irdb_analysis::paths::{FieldUse, NullResult};
 use irdb_engine::Need;
-use irdb_ir::{Footprint, InstId, Op, StructName};
+use irdb_ir::{Footprint, InstId, StructName};
 
 use super::{Paths, Solution, callee};
 use crate::calls::{Entry, Index, Mentions};
@@ -56,8 +56,7 @@ impl Rule for Evidence {
 /// Whether it is unusual in the program to use the result of this call's callee without a test. Where
 /// many do, they know that it is not null (Engler and others, "Bugs as Deviant Behavior", 2001).
 pub(crate) fn is_mostly_tested(function: Function<'_>, call: InstId) -> bool {
-    let Op::Call(call) = function.body()[call].op else { return true };
-    let Some(callee) = call.callee.and_then(|name| callee(function, name)) else { return true };
+    let Some((callee, _)) = callee(function, Paths::Last, call) else { return true };
     *function.db.pin(&MostlyTested, callee.id())
 }
 

@@ -60,6 +60,7 @@ fn read(db: &Db, id: FileId, name: SymbolKey) -> Option<Global> {
             && let Meaning::Function { name, .. } = &function.meaning
             && irdb_models::row(name.as_bytes()).is_some()
             && db.resolve(id, slot.value.global).is_none()
+            && file.stated_model(slot.value.global).is_none()
         {
             functions.push((slot.offset, name.clone()));
         }
@@ -76,18 +77,46 @@ pub(super) fn is_static(db: &Db, file: FileId, name: SymbolKey) -> bool {
 
 /// The model of a hook that starts as `malloc`, `free` or the like. Whatever replaces it must do the same.
 pub(super) fn hook(db: &Db, home: FileId, name: SymbolKey, offset: i32) -> Option<Model> {
-    let mut definition = db.fetch(&Definition, (home, name));
-    if definition.is_none() && !db.world.ignores_callees {
-        let files = db.files_of(db.program_of(home)).into_iter();
-        let mut others = files.map(|file| db.fetch(&Definition, (file, name)));
-        definition =
-            others.find(|it| it.as_ref().as_ref().is_some_and(|global| global.is_exported))?;
-    }
-    let (_, function) = definition.as_ref().as_ref()?.functions.iter().find(|it| it.0 == offset)?;
+    let functions = db.fetch(&FirstFunctions, (home, name));
+    let (_, function) = functions.iter().find(|it| it.0 == offset)?;
     irdb_models::row(function.as_bytes()).filter(|model| {
         let allocates = matches!(model.result, LibraryResult::Fresh | LibraryResult::Reallocated);
         model.trust != Trust::Guessed && (allocates || model.frees.is_some())
     })
+}
+
+/// [`Global::functions`] of the variable that a file means by a name. It is a rule of its own so that
+/// a new file in the program does not have the users of each hook analysed again.
+#[derive(Clone, Hash)]
+struct FirstFunctions;
+
+impl Rule for FirstFunctions {
+    type Subject = (FileId, SymbolKey);
+    type Value = Vec<(i32, Box<str>)>;
+
+    fn name(&self) -> &'static str {
+        "hooks"
+    }
+
+    fn compute(
+        &self,
+        db: &Db,
+        (home, name): Self::Subject,
+        _: &[Need<Key>],
+    ) -> Computed<Self::Value> {
+        let defined_in = |file| {
+            let definition = db.fetch(&Definition, (file, name));
+            let global = definition.as_ref().as_ref()?;
+            (file == home || global.is_exported).then(|| global.functions.clone())
+        };
+        let mut functions = defined_in(home);
+        if functions.is_none() && !db.world.ignores_callees {
+            functions = db.files_of(db.program_of(home)).into_iter().find_map(defined_in);
+        }
+        let functions = functions.unwrap_or_default();
+        let heap_bytes = functions.heap_bytes();
+        Computed::hashed(functions, heap_bytes)
+    }
 }
 
 /// Whether a call has a format with `%p`, or one that is not a string in the code.

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use irdb_analysis::paths::{Analysis, Effects, Report};
 use irdb_engine::Need;
-use irdb_ir::SymbolKey;
+use irdb_ir::{Call, InstId, Op};
 
 pub(crate) use self::evidence::is_mostly_tested;
 pub(crate) use self::globals::may_print_address;
@@ -28,7 +28,7 @@ pub(crate) fn report(function: Function<'_>) -> &Report {
     if !is_checked(function) || db.world.ignores_callees && *queries::is_plainly_sound(db, input) {
         return &EMPTY;
     }
-    solution(function).report.as_deref().unwrap_or(&EMPTY)
+    function.summary(&Paths::of(function)).report.as_deref().unwrap_or(&EMPTY)
 }
 
 pub(crate) fn solution(function: Function<'_>) -> &Solution {
@@ -42,13 +42,28 @@ pub(crate) fn effects(function: Function<'_>) -> Option<&Arc<Effects>> {
 
 /// All that the analysis of a function finds, checked or not. Only its summary and report are kept,
 /// so this follows its paths again.
-pub(crate) fn analysis(function: Function<'_>) -> Analysis {
-    function.with_callees(&Paths::Last, |callees| paths::analyse(function, callees))
+pub(crate) fn analysis(function: Function<'_>, round: Paths) -> Analysis {
+    function.with_callees(&round, |callees| paths::analyse(function, round, callees))
 }
 
-/// The function whose summary a direct call in `function` was given.
-pub(crate) fn callee(function: Function<'_>, name: SymbolKey) -> Option<Function<'_>> {
-    function.other(function.db.pin(&Mentions, function.id()).callee(name)?)
+/// The one function whose summary a call was given in a round, and the round that it came from.
+pub(crate) fn callee(
+    function: Function<'_>,
+    round: Paths,
+    call: InstId,
+) -> Option<(Function<'_>, Paths)> {
+    let Op::Call(Call { callee: name, .. }) = function.body()[call].op else { return None };
+    let callee = match (name, round) {
+        (Some(name), _) => function.db.pin(&Mentions, function.id()).callee(name)?,
+        (None, Paths::WithTargets { .. }) => {
+            let (_, targets) =
+                paths::followed_calls(function).into_iter().find(|it| it.0 == call)?;
+            let [only] = targets[..] else { return None };
+            only
+        }
+        (None, _) => return None,
+    };
+    Some((function.other(callee)?, round.below(function.db, callee)))
 }
 
 /// Whether findings follow the function's paths.

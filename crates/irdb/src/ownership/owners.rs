@@ -48,20 +48,29 @@ pub(crate) struct Owner {
     pub filled: (FunctionId, InstId),
     /// Where its object is released.
     pub freed: Vec<(FunctionId, InstId)>,
-    /// Whether that happens in a function that does not free the struct.
+    /// The functions that release it, and neither free the struct nor fill the field again.
+    clearers: Vec<FunctionId>,
+    /// Whether some function releases it, and does not free the struct.
     is_freed_apart: bool,
+    is_lent: bool,
 }
 
 impl Owner {
     /// Whether nothing else can have released the field by the time that a function frees its struct.
     fn is_owed_by(&self, function: Function<'_>, disposal: &Disposal) -> bool {
+        let db = function.db;
         // Without a release anywhere, only a function that releases the other fields is sure to owe it.
-        let is_evident = !self.freed.is_empty() || disposal.frees_a_field;
+        let is_evident = !self.freed.is_empty() || disposal.frees_a_field && !self.is_lent;
         // Code that is not followed may release it, and so may whoever drops an earlier reference.
         let may_be_done = self.is_freed_apart && (disposal.is_shared || disposal.is_counted);
-        let is_first_step =
-            |&(freer, _): &(FunctionId, _)| leads_to(function.db, freer, function.id());
-        is_evident && !may_be_done && !self.freed.iter().any(is_first_step)
+        let is_first_step = |&(freer, _): &(FunctionId, _)| leads_to(db, freer, function.id());
+        let is_done_by_a_caller = |&clearer: &FunctionId| {
+            function.callers().iter().any(|caller| leads_to(db, caller.id(), clearer))
+        };
+        is_evident
+            && !may_be_done
+            && !self.freed.iter().any(is_first_step)
+            && !self.clearers.iter().any(is_done_by_a_caller)
     }
 }
 
@@ -115,15 +124,28 @@ impl Rule for Owners {
                 FieldAction::Fills(resource) => Some((resource, place)),
                 _ => None,
             });
-            let is_shared = uses.iter().any(|it| it.0 == FieldAction::Shares);
-            if let (Some((resource, filled)), false) = (first_fill, is_shared) {
-                let frees = || uses.iter().filter(|it| it.0 == FieldAction::Frees);
-                let freed = frees().map(|it| it.1).collect();
-                let is_freed_apart = frees().any(|it| !it.2);
-                owners.push(Owner { offset, resource, filled, freed, is_freed_apart });
+            let has = |action| uses.iter().any(|it| it.0 == action);
+            let Some((resource, filled)) = first_fill else { continue };
+            if has(FieldAction::Shares) || has(FieldAction::TearsDown) {
+                continue;
             }
+            let frees = || uses.iter().filter(|it| it.0 == FieldAction::Frees);
+            let apart = || frees().filter(|it| !it.2).map(|it| it.1.0);
+            let fills = |function| {
+                uses.iter().any(|it| it.1.0 == function && matches!(it.0, FieldAction::Fills(_)))
+            };
+            owners.push(Owner {
+                offset,
+                resource,
+                filled,
+                freed: frees().map(|it| it.1).collect(),
+                clearers: apart().filter(|&it| !fills(it)).collect(),
+                is_freed_apart: apart().next().is_some(),
+                is_lent: has(FieldAction::Lends),
+            });
         }
-        let places: usize = owners.iter().map(|owner| owner.freed.heap_bytes()).sum();
+        let places: usize =
+            owners.iter().map(|it| it.freed.heap_bytes() + it.clearers.heap_bytes()).sum();
         let heap_bytes = owners.heap_bytes() + places;
         Computed::hashed(owners, heap_bytes)
     }

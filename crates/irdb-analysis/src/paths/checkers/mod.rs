@@ -28,6 +28,8 @@ pub(super) struct Checkers {
     found_written: Table<InstId, bool>,
     /// The sites of the candidates that are more than the result of a merge.
     is_sharp: Table<InstId, bool>,
+    /// The allocations of the arrays that are written at some index.
+    is_filled_by_element: Table<InstId, bool>,
     nulls: null_dereference::Nulls,
     fields: owning_fields::Fields,
 }
@@ -38,6 +40,7 @@ impl Checkers {
             candidates: FxHashMap::default(),
             found_written: Table::filled(body.insts.len(), false),
             is_sharp: Table::filled(body.insts.len(), false),
+            is_filled_by_element: Table::filled(body.insts.len(), false),
             nulls: null_dereference::Nulls::new(body),
             fields: owning_fields::Fields::default(),
         }
@@ -136,6 +139,12 @@ impl Interpreter<'_> {
             FaultKind::OverwrittenField => self.is_owning_store(fault.site.inst),
             FaultKind::NullDereference if fault.other.is_none() => {
                 self.is_always_null(fault.site.inst)
+            }
+            // The loop that fills an array is taken to make a trip.
+            FaultKind::SometimesUninit => {
+                let is_filled =
+                    fault.allocation.is_some_and(|it| self.checkers.is_filled_by_element[it]);
+                !(is_filled && self.checkers.found_written[fault.site.inst])
             }
             _ => true,
         });

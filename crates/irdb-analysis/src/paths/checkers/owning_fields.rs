@@ -13,7 +13,7 @@ use irdb_ir::{Call, InstId, Op, StructName, serde_id};
 use serde::{Deserialize, Serialize};
 
 use crate::paths::domain::{
-    Bytes, Cell, Location, MAX_DEPTH, Range, Resource, State, Status, Term, TermId, Value,
+    Bytes, Cell, Location, MAX_DEPTH, Range, Resource, State, Status, Term, TermId, Traits, Value,
 };
 use crate::paths::interpreter::Interpreter;
 use crate::paths::summary::{Action, Fact};
@@ -31,7 +31,12 @@ pub struct FieldUse {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FieldAction {
     Fills(Resource),
+    /// It frees what the field points to, and overwrites the field or frees the struct.
     Frees,
+    /// It frees that and leaves the field dangling, as only the first step of a teardown does.
+    TearsDown,
+    /// What it points to also goes elsewhere, so the field may be a cursor or a cache.
+    Lends,
     /// What it points to has other owners, as a list's nodes do.
     Shares,
 }
@@ -61,6 +66,8 @@ impl Disposal {
 #[derive(Default)]
 pub(super) struct Fields {
     uses: Vec<FieldUse>,
+    /// Each new object that the function has put in a field, with the struct and the offset.
+    filled: Vec<(TermId, TermId, i32)>,
     /// Each pointer from a field that the function frees, with the instruction that does so.
     freed: Vec<(TermId, InstId)>,
     /// The stores that replace such a pointer, each with it and whether an allocation had failed.
@@ -112,7 +119,27 @@ impl Interpreter<'_> {
     /// and tail, there is no telling which owns it.
     pub fn note_fill(&mut self, state: &State, field: Cell) {
         let held = field.value.term;
+        if self.goal.is_some() || !self.terms.has(held, Traits::TRACED) {
+            return;
+        }
+        let entry = (held, field.object, field.bytes.start);
+        let is_on_stack = matches!(self.terms[field.object].term, Term::Stack(_));
+        let is_put_back = matches!(self.terms[held].term, Term::Load { base, offset, .. } if (held, base, offset) == entry);
+        if !is_on_stack && !is_put_back && !self.checkers.fields.filled.contains(&entry) {
+            if let Term::Load { base, offset, .. } = self.terms[held].term
+                && self.terms.has(held, Traits::POINTER)
+                && field.value.offset == 0
+            {
+                self.note_field_use(base, offset, held, FieldAction::Lends);
+            }
+            self.note_lent(field.value);
+        }
         let Term::New { resource, .. } = self.terms[held].term else { return };
+        if self.terms[field.object].layout.is_some()
+            && !self.checkers.fields.filled.contains(&entry)
+        {
+            self.checkers.fields.filled.push(entry);
+        }
         let is_rival =
             |cell: &&Cell| cell.value == field.value && cell.location() != field.location();
         let mut action = FieldAction::Fills(resource);
@@ -126,6 +153,35 @@ impl Interpreter<'_> {
             || state.status(held).contains(Status::OWNED) && field.value.offset == 0
         {
             self.note_field_use(field.object, field.bytes.start, held, action);
+            // A callee may fill a struct inside this one, whose uses go by that struct's name.
+            if matches!(self.body[self.site.inst].op, Op::Call(_)) {
+                self.note_field_use(field.object, field.bytes.start, held, FieldAction::Lends);
+            }
+        }
+    }
+
+    /// Notes that an object goes somewhere else, after the function may have put it in a field.
+    pub fn note_lent(&mut self, object: Value) {
+        if !matches!(self.terms[object.term].term, Term::New { .. }) {
+            return;
+        }
+        for nth in 0..self.checkers.fields.filled.len() {
+            let (held, holder, offset) = self.checkers.fields.filled[nth];
+            if held == object.term {
+                self.note_field_use(holder, offset, held, FieldAction::Lends);
+            }
+        }
+    }
+
+    /// A field that is overwritten after its object was freed does not dangle.
+    pub fn note_field_written(&mut self, field: Location) {
+        let Some(layout) = self.terms[field.object].layout else { return };
+        for known in &mut self.checkers.fields.uses {
+            if (known.action, known.layout) == (FieldAction::TearsDown, layout)
+                && (field.bytes.start..field.bytes.end).contains(&known.offset)
+            {
+                known.action = FieldAction::Frees;
+            }
         }
     }
 
@@ -134,12 +190,18 @@ impl Interpreter<'_> {
         if self.goal.is_some() {
             return;
         }
-        if let Term::Load { base, offset, .. } = self.terms[object].term {
-            self.note_field_use(base, offset, object, FieldAction::Frees);
+        if let Term::Load { base, offset, size, .. } = self.terms[object].term {
+            let is_overwritten = self.may_have_written(state, Location::field(base, offset, size));
+            let action = if is_overwritten { FieldAction::Frees } else { FieldAction::TearsDown };
+            self.note_field_use(base, offset, object, action);
             let entry = (self.terms[object].path.unwrap_or(object), self.site.inst);
             if !self.checkers.fields.freed.contains(&entry) {
                 self.checkers.fields.freed.push(entry);
             }
+        }
+        // Whoever only drops a reference owes the fields nothing.
+        if self.site.inner.is_some_and(|inner| inner.1.action == Action::Release) {
+            return;
         }
         let info = &self.terms[object];
         let (Some(path), Some(layout), ..MAX_DEPTH) = (info.path, info.layout, info.depth) else {
@@ -257,6 +319,25 @@ impl Interpreter<'_> {
     /// The function's uses of fields and, if all its paths were followed, the structs that it frees.
     pub fn field_report(&mut self, is_whole: bool) -> (Vec<FieldUse>, Vec<Disposal>) {
         let mut disposed = std::mem::take(&mut self.checkers.fields.disposed);
+        for known in &mut self.checkers.fields.uses {
+            if known.action == FieldAction::TearsDown
+                && disposed.iter().any(|it| it.1.layout == known.layout)
+            {
+                known.action = FieldAction::Frees;
+            }
+        }
+        // A function that tears down one field is done with all that it frees.
+        let uses = &mut self.checkers.fields.uses;
+        let torn_down: Vec<_> = uses
+            .iter()
+            .filter(|it| it.action == FieldAction::TearsDown)
+            .map(|it| it.layout)
+            .collect();
+        for known in uses {
+            if known.action == FieldAction::Frees && torn_down.contains(&known.layout) {
+                known.action = FieldAction::TearsDown;
+            }
+        }
         disposed.retain_mut(|(object, disposal)| {
             let fields = &self.checkers.fields;
             let holder = |term: TermId| match self.terms[term].term {

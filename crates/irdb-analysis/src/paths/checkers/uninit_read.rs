@@ -8,9 +8,9 @@
 //!
 //! A load alone is no fault, since compilers copy padding. It gives garbage, and the use of that is.
 
-use irdb_ir::{InstId, Type};
+use irdb_ir::{InstId, Op, Type};
 
-use crate::paths::domain::{Location, Range, State, Term, Traits, Value};
+use crate::paths::domain::{Location, Range, State, Term, TermId, Traits, Value};
 use crate::paths::interpreter::Interpreter;
 use crate::paths::report::{Fault, FaultKind, Site};
 use crate::paths::summary::Action;
@@ -72,6 +72,15 @@ impl Interpreter<'_> {
         }
     }
 
+    /// Notes a write through a pointer, if a loop or an index has picked that from an array.
+    pub fn note_element_written(&mut self, pointer: TermId) {
+        if matches!(self.terms[pointer].term, Term::Element { .. })
+            && let Some(array) = self.allocation_of(Value::of(pointer))
+        {
+            self.checkers.is_filled_by_element[array] = true;
+        }
+    }
+
     /// Whether the dataflow pass found what the running instruction reads written, on some path.
     pub fn is_ever_written(&self) -> bool {
         self.checkers.found_written[self.site.inst]
@@ -91,7 +100,13 @@ impl Interpreter<'_> {
                 self.report_uninit(state, Site { inst: load, inner: None }, Some(object));
             }
             Term::Load { .. } if info.traits.contains(Traits::INPUT) => {
+                // A step shows the load, where that is this function's.
+                let (site, origin) = (self.site, info.origin);
+                if site.inner.is_none() && matches!(self.body[origin].op, Op::Load(_)) {
+                    self.site.inst = origin;
+                }
                 self.record(state, value.term, Action::Read, true);
+                self.site = site;
             }
             // A test of one bit depends on its word.
             Term::Binary { left, right, .. } if info.depth <= 3 && right.is_constant() => {

@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 
 use super::{DeadEnd, Interpreter, MAX_PARAMS, Stepped};
 use crate::paths::domain::{Bytes, Cell, Location, Range, State, Status, Term, Traits, Value};
-use crate::paths::normalize::is_virtual_delete;
 use crate::paths::report::Step;
 use crate::paths::summary::{
     Action, Effects, Fact, FactSet, Fate, Node, NodeId, NullCause, Outcome, Source, Yield,
@@ -63,28 +62,13 @@ impl Interpreter<'_> {
 
     pub(super) fn call(&mut self, state: &mut State, call: Call) -> Stepped {
         let arguments = self.arguments(state, call.arguments.into());
-        if call.callee.is_none() {
-            let target = self.operand(state, self.body[self.site.inst].operands.len() - 1);
-            self.inspect(state, target);
-            if let Term::Load { base, offset, .. } = self.terms[target.term].term
-                && let Term::Global(table) = self.terms[base].term
-                && let Some(model) = self.program.hook(table, offset)
-            {
-                return self.library_call(state, &model, &arguments);
-            }
-            if let ([object], true) =
-                (&arguments[..], is_virtual_delete(self.body, self.cfg, self.site.inst))
-            {
-                self.expose(state, Location::whole(object.term));
-                self.forget_shared(state);
-                self.free(state, *object);
-                return Ok(Value::ZERO);
-            }
+        if call.callee.is_none()
+            && let Some(result) = self.indirect_call(state, &arguments)
+        {
+            return result;
         }
         if let Some((callee, effects)) = self.summary_of(call.callee, arguments.len()) {
-            self.forget_errno(state);
-            let binding = self.bind(state, callee, &effects, &arguments);
-            return self.returning_call(state, &binding);
+            return self.summarized_call(state, callee, &effects, &arguments);
         }
         if let Some(model) = self.model(self.site.inst) {
             return self.library_call(state, model, &arguments);
@@ -96,6 +80,36 @@ impl Interpreter<'_> {
             return Err(DeadEnd);
         }
         Ok(self.unknown_result())
+    }
+
+    pub(super) fn summarized_call(
+        &mut self,
+        state: &mut State,
+        callee: SymbolKey,
+        effects: &Effects,
+        arguments: &[Value],
+    ) -> Stepped {
+        self.forget_errno(state);
+        let binding = self.bind(state, callee, effects, arguments);
+        self.returning_call(state, &binding)
+    }
+
+    /// Applies all that a function may do, for a call that may also reach another.
+    pub(super) fn possible_call(
+        &mut self,
+        state: &mut State,
+        callee: SymbolKey,
+        effects: &Effects,
+        arguments: &[Value],
+    ) -> Stepped<()> {
+        let mut any = Outcome::default();
+        for outcome in &effects.outcomes {
+            any.merge(outcome);
+        }
+        any.null = None;
+        self.forget_errno(state);
+        let binding = self.bind(state, callee, effects, arguments);
+        self.apply_outcome(state, &binding, &any, false).map(|_| ())
     }
 
     /// Leaves the state as it is when the call throws.
@@ -521,6 +535,10 @@ impl Interpreter<'_> {
                 _ if !outcome.may.has(nth) || self.range_of(state, pointer) == Range::ZERO => {}
                 Action::Expose(bytes) => self.expose(state, Location::new(pointer, bytes)),
                 Action::Write(bytes) if is_certain => {
+                    // Which outcome occurs may depend on the old value, as in `if (*fd < 0) *fd = open(..)`.
+                    if !is_decided {
+                        self.escape_cells(state, Location::new(pointer, bytes));
+                    }
                     let unknown = self.unknown_block(pointer.term);
                     self.write(state, Cell::block(Location::new(pointer, bytes), unknown));
                 }
@@ -535,7 +553,13 @@ impl Interpreter<'_> {
                         self.release(state, object);
                     }
                 }
-                Action::Escape => self.escape(state, pointer),
+                Action::Escape => {
+                    if binding.effects.behaviour.passes_to_indirect_call {
+                        self.note_unfollowed(state, pointer);
+                    }
+                    self.note_lent(pointer);
+                    self.escape(state, pointer);
+                }
                 Action::Free | Action::Release => self.may_free(state, pointer),
             }
         }

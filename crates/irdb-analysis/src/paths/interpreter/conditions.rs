@@ -110,10 +110,6 @@ impl Interpreter<'_> {
         if let Some(holds) = range.settles(test) {
             return if holds { Ok(()) } else { Err(DeadEnd) };
         }
-        // No witness rests on a count that wraps around to 0.
-        if self.goal.is_some() && (1..=4).contains(&value.offset) && test == Test::ZERO {
-            return Err(DeadEnd);
-        }
         let (subject, test) = self.simplify_test(value, test);
         if let Some(holds) = self.decide(state, subject, test) {
             return if holds { Ok(()) } else { Err(DeadEnd) };
@@ -217,6 +213,15 @@ impl Interpreter<'_> {
         right: Value,
     ) -> Value {
         let ranges = [left, right].map(|value| self.range_of(state, value));
+        // No witness depends on a count that wraps around to 0.
+        if self.goal.is_some()
+            && (1..=4).contains(&left.offset)
+            && right == Value::ZERO
+            && ranges[0] == Range::ANY
+            && matches!(relation, Relation::Equal | Relation::NotEqual)
+        {
+            return Value::int((relation == Relation::NotEqual).into());
+        }
         if let Some(bound) = ranges[1].single() {
             return self.test(state, left, Test::new(relation, is_unsigned, bound));
         }

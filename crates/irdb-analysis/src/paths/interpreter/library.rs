@@ -86,6 +86,11 @@ impl Interpreter<'_> {
             LibraryResult::ZeroOnSuccess => {
                 self.succeed_or_fail(state, model, arguments, [Range::ZERO, Range::NON_ZERO])
             }
+            LibraryResult::Characters => {
+                let location = self.pointer_behind(argument(0), 0);
+                let characters = self.read(state, location);
+                Ok(self.initialized_pointer(characters))
+            }
             _ if !gives_pointer => Ok(self.unknown_result()),
             LibraryResult::Fresh => fresh(self, state, Resource::Memory, Range::ANY),
             LibraryResult::FreshOrThrows => fresh(self, state, Resource::Memory, Range::NON_ZERO),
@@ -105,11 +110,6 @@ impl Interpreter<'_> {
             }
             LibraryResult::Reallocated => {
                 Ok(self.reallocate(state, argument(0), argument(arguments.len().max(2) - 1)))
-            }
-            LibraryResult::Characters => {
-                let location = self.pointer_behind(argument(0), 0);
-                let characters = self.read(state, location);
-                Ok(self.initialized_pointer(characters))
             }
             _ => Ok(self.unknown_result()),
         }
@@ -206,12 +206,23 @@ impl Interpreter<'_> {
                 self.dereference(state, argument)?;
                 let location = self.pointer_behind(argument, nth);
                 if usage == ArgumentUse::ChangesString {
-                    let held = self.read(state, location);
-                    let characters = self.initialized_pointer(held);
-                    self.invalidate(state, characters);
+                    self.invalidate(state, location);
                 }
                 let size = location.bytes.len().saturating_mul(2).saturating_add(16);
                 let whole = Location::new(argument, Bytes { start: 0, end: size });
+                let unknown = self.unknown_block(argument.term);
+                self.write(state, Cell::block(whole, unknown));
+            }
+            ArgumentUse::GrowsVector | ArgumentUse::ReservesVector => {
+                self.dereference(state, argument)?;
+                let first = self.pointer_behind(argument, nth);
+                // It is three pointers: to the elements, to their end, and to the end of their room.
+                let whole = Location::new(argument, Bytes { start: 0, end: 3 * first.bytes.len() });
+                let mut calls = self.body.machine.library_calls.iter();
+                self.expose(state, whole);
+                if !calls.any(|call| call.1.argument(0) == ArgumentUse::ReservesVector) {
+                    self.invalidate(state, first);
+                }
                 let unknown = self.unknown_block(argument.term);
                 self.write(state, Cell::block(whole, unknown));
             }
@@ -222,9 +233,17 @@ impl Interpreter<'_> {
 
     /// Ends a buffer that a library object holds. The object never frees one twice, and no summary
     /// tells of it, since it may be inside that object.
-    fn invalidate(&mut self, state: &mut State, buffer: Value) {
-        if !buffer.is_constant() && !self.terms.is_local(self.terms.object(buffer.term)) {
-            state.set_status(buffer.term, Status::FREED, self.site.inst);
+    fn invalidate(&mut self, state: &mut State, field: Location) {
+        let held = self.read(state, field);
+        let buffer = self.initialized_pointer(held).term;
+        let is_on_heap = matches!(
+            self.terms[buffer].term,
+            Term::Load { .. } | Term::Opaque { .. } | Term::New { .. }
+        );
+        if is_on_heap && buffer != field.object {
+            self.expose(state, Location::whole(buffer));
+            state.forget_cells(buffer);
+            state.set_status(buffer, Status::FREED, self.site.inst);
             self.note_freed_on_path(state);
         }
     }

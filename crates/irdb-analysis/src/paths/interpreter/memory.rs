@@ -215,6 +215,7 @@ impl Interpreter<'_> {
     pub fn write(&mut self, state: &mut State, cell: Cell) {
         let location = cell.location();
         if location.bytes.is_open() || self.terms.sources(cell.object).is_some() {
+            self.note_lent(cell.value);
             self.escape_cell(state, cell);
             return self.clobber(state, location);
         }
@@ -243,6 +244,7 @@ impl Interpreter<'_> {
 
     fn note_write(&mut self, state: &mut State, location: Location, is_certain: bool) {
         let object = location.object;
+        self.note_field_written(location);
         if self.terms.is_local(object) && !self.is_shared(state, object) || self.is_errno(object) {
             return;
         }
@@ -289,6 +291,7 @@ impl Interpreter<'_> {
 
     /// Some of these bytes may be overwritten, with nothing that is followed.
     pub fn clobber(&mut self, state: &mut State, location: Location) {
+        self.note_element_written(location.object);
         for target in self.targets(location) {
             let object = target.object;
             self.note_write(state, target, false);

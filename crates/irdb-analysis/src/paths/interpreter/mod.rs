@@ -4,13 +4,17 @@ mod arithmetic;
 mod branches;
 mod calls;
 mod conditions;
+mod indirect;
 mod library;
 mod memory;
 mod objects;
 
 use std::sync::Arc;
 
-use irdb_ir::{Access, BlockId, Body, Def, Id, InstId, Model, Op, SymbolKey, Table, Type, ValueId};
+use irdb_ir::{
+    Access, BlockId, Body, Def, Id, InstId, LibraryResult, Model, Op, SymbolKey, Table, Type,
+    ValueId,
+};
 use rustc_hash::FxHashMap;
 
 use super::checkers::Checkers;
@@ -66,6 +70,8 @@ pub(super) struct Interpreter<'a> {
     pub checkers: Checkers,
     pub facts: FactTable,
     pub behaviour: Behaviour,
+    /// Whether an object that it owns has gone to an indirect call that was not followed.
+    pub wants_targets: bool,
     pub exits: Vec<Exit>,
     pub returns: Vec<(InstId, Range)>,
     pub endings: Vec<Ending>,
@@ -119,6 +125,7 @@ impl<'a> Interpreter<'a> {
             checkers: Checkers::new(body),
             facts: FactTable::default(),
             behaviour: Behaviour::default(),
+            wants_targets: false,
             exits: Vec::new(),
             returns: Vec::new(),
             endings: Vec::new(),
@@ -240,6 +247,14 @@ impl<'a> Interpreter<'a> {
                 (self.operand_type(0), result)
         {
             return self.operand(state, 0);
+        }
+        // A model gives a view of a string as its pointer, and that is being picked out.
+        if operands.len() == 1 && result.is_pointer() && self.operand_type(0).shape().is_some() {
+            let view = self.operand(state, 0);
+            let made_by = self.body.defining_inst(operands[0].value).and_then(|it| self.model(it));
+            if made_by.is_some_and(|model| model.result == LibraryResult::Characters) {
+                return view;
+            }
         }
         for (nth, operand) in operands.iter().enumerate() {
             let value = self.operand(state, nth);

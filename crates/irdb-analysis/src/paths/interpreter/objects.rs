@@ -171,6 +171,7 @@ impl Interpreter<'_> {
             }
         }
         self.note_freed_field(state, object);
+        self.note_lent(pointer);
         state.forget_cells(object);
         state.set_status(object, Status::FREED, self.site.inst);
         self.note_freed_on_path(state);
@@ -228,6 +229,7 @@ impl Interpreter<'_> {
         }
         if access.contains(Access::WRITE) && self.terms.has(pointer.term, Traits::POINTER) {
             let object = self.terms.object(pointer.term);
+            self.note_element_written(pointer.term);
             // The dataflow pass forgets the rest with all shared memory.
             if !access.contains(Access::CAPTURE)
                 || self.goal.is_some() && self.terms.is_local(object)

@@ -30,6 +30,7 @@ impl Interpreter<'_> {
             self.inspect_passed(state, result, self.operand_type(0));
         }
         self.check_dangling(state, result);
+        self.note_lent(result);
         if state.objects.iter().any(|it| it.status.intersects(Status::OWNED | Status::DISPLACED)) {
             self.mark_reachable(state, [result].into_iter());
             self.check_leaks(state);

@@ -20,6 +20,12 @@ impl Yield {
     }
 }
 
+impl Default for Yield {
+    fn default() -> Yield {
+        Yield::UNKNOWN
+    }
+}
+
 impl Outcome {
     /// Makes it stand for the paths of another too.
     pub(crate) fn merge(&mut self, other: &Outcome) {

@@ -77,6 +77,8 @@ pub struct Behaviour {
     pub creates: bool,
     /// Whether it may return a pointer that it has found behind a parameter.
     pub finds: bool,
+    /// Whether it may pass something of the caller's to an indirect call that was not followed.
+    pub passes_to_indirect_call: bool,
 }
 
 /// A value as it is at the call: an access path from a parameter or a global, or arithmetic on those.
@@ -135,8 +137,8 @@ impl Action {
     }
 }
 
-/// One way of returning.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// One way of returning. The default does nothing, and has a result that is not known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Outcome {
     pub result: Yield,
     /// Why the result may be null, if a caller should expect that.
