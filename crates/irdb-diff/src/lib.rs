@@ -16,7 +16,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use irdb::facts::CostKind;
-use irdb::ranking::{CostRow, Exclusions, ProgramCosts, Scope};
+use irdb::ranking::{ASSUMED_BYTES, CostRow, Exclusions, ProgramCosts, Scope};
 use irdb::render::Format;
 use irdb::settings::{Config, Triage};
 use irdb::{Code, FunctionId, Severity, Snapshot};
@@ -30,9 +30,6 @@ pub use self::args::DiffArgs;
 use self::build::{Build, Wanted};
 use self::pairing::{Both, Pairing};
 use self::sites::{Difference, Site};
-
-/// What a size that is known only at run time counts as, here as in `top`.
-const ASSUMED_BYTES: u64 = 256;
 
 /// What became of a cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -355,7 +352,7 @@ fn explained(
     for (found, row) in found.iter().zip(build.rows(costs, &wanted)?) {
         let Difference { has_grown, cost, old_bytes } = found.difference;
         let estimate = &row.cost.estimate;
-        let bytes = estimate.bytes.unwrap_or(ASSUMED_BYTES.max(old_bytes.unwrap_or(0)));
+        let bytes = estimate.bytes.unwrap_or(u64::from(ASSUMED_BYTES).max(old_bytes.unwrap_or(0)));
         let mut denials = args.deny.iter().filter(|denial| denial.kind == estimate.kind);
         let is_denied = has_grown && denials.any(|denial| bytes >= denial.least_bytes);
         let holder = found.site.costs[cost].holder;

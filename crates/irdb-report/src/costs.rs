@@ -5,16 +5,17 @@ use irdb::ranking::{CostRow, Measure, ProgramCosts, RunsBasis, Scope, Selection}
 use irdb::render::plain;
 use irdb::{FileId, Snapshot};
 use irdb_driver::failure::Failure;
-use irdb_driver::words::{COST_KINDS, counted, word};
+use irdb_driver::words::{COST_KINDS, word};
 use serde::Serialize;
 
 use super::Build;
 use super::notes::{Figures, Note, Place};
+use super::numbers::{count, counted};
 use super::site::Site;
 use crate::args::ReportArgs;
 
 /// The costs of each kind that get a reason, which is what takes the time.
-const MAX_EXPLAINED: usize = 2500;
+const MAX_EXPLAINED: usize = 1500;
 
 #[derive(Serialize)]
 pub struct Costs {
@@ -89,7 +90,7 @@ impl Costs {
             site.leave_out(format!(
                 "The lowest {} of {}. `--under` and `--function` narrow the report.",
                 counted(unexplained, "cost"),
-                unexplained + shown,
+                count(unexplained + shown),
             ));
         }
         if broken > 0 {
@@ -118,7 +119,8 @@ impl Costs {
                 runs: if self.counts_runs { row.runs } else { cost.estimate.freq },
                 sites: row.sites,
             }),
-            place: Place::new(snapshot, file, function, cost.span.start.line, source.frame)?,
+            place: Place::new(snapshot, file, function, cost.span, source.frame)?,
+            story: None,
             steps: Vec::new(),
         })
     }

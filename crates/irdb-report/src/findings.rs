@@ -10,10 +10,12 @@ use irdb_driver::dumps::{Changes, NewFaults};
 use irdb_driver::failure::Failure;
 use irdb_driver::repeats::{Repeats, SourceKey};
 use irdb_driver::run::Run;
-use irdb_driver::words::{counted, word};
+use irdb_driver::words::word;
 
 use super::Build;
-use super::notes::{Note, Place};
+use super::folder::Series;
+use super::notes::{Note, Place, Story};
+use super::numbers::counted;
 use super::site::Site;
 use crate::args::ReportArgs;
 
@@ -62,10 +64,12 @@ impl Findings {
         let job = |snapshot: &Snapshot, function| Ok(triage.findings(snapshot, function)?);
         let functions = with_earlier_dumps(&run.db.read(), build, &changes)?;
         let mut new_faults = HashMap::new();
+        let mut gave_up = 0;
         let mut accepted = AcceptedCount::new(run);
         run.sweep_bottom_up(&functions, job, |_, function, triaged| {
             let file = function.file();
             accepted.add(file, &triaged.accepted);
+            gave_up += usize::from(triaged.gave_up);
             let mut findings = triaged.reported;
             let log = new_faults.entry(file).or_insert_with(|| NewFaults::new(&changes[&file]));
             log.drop_repeats(function, &mut findings, |finding| finding.code);
@@ -76,6 +80,12 @@ impl Findings {
             Ok(())
         })?;
 
+        if gave_up > 0 {
+            let functions = counted(gave_up, "function");
+            site.leave_out(format!(
+                "Some paths of {functions}, where irdb gave up. Each gets a `gave-up` note."
+            ));
+        }
         if run.project_folder().is_some() {
             let mut repeats = Repeats::default();
             all.retain(|found| !repeats.is_repeat(found.file, SourceKey::of(&found.finding)));
@@ -103,7 +113,12 @@ impl Findings {
         all.truncate(MAX_FINDINGS);
 
         let snapshot = run.db.read();
-        let notes = all.into_iter().map(|it| note(&snapshot, it)).collect::<irdb::Result<_>>()?;
+        let mut namesakes = HashMap::new();
+        let mut notes = Vec::new();
+        for found in all {
+            let page = page_name(&snapshot, &found, &mut namesakes)?;
+            notes.push(note(&snapshot, found, page)?);
+        }
         Ok(Findings {
             notes,
             errors,
@@ -141,25 +156,52 @@ fn with_earlier_dumps(
     Ok(functions)
 }
 
-fn note(snapshot: &Snapshot, Found { file, function, pass, finding }: Found) -> irdb::Result<Note> {
+/// It holds no line, so that a link to a finding lasts while its code moves.
+fn page_name(
+    snapshot: &Snapshot,
+    found: &Found,
+    namesakes: &mut HashMap<String, usize>,
+) -> irdb::Result<String> {
+    let function = found.function.map(|it| snapshot.function_info(it)).transpose()?;
+    let subject =
+        format!("{} {}", found.finding.code, function.map_or(String::new(), |it| it.name));
+    let count = namesakes.entry(subject.clone()).or_default();
+    *count += 1;
+    Ok(Series::Finding.page_name(&format!("{count} {subject}")))
+}
+
+fn note(snapshot: &Snapshot, found: Found, page: String) -> irdb::Result<Note> {
+    let Found { file, function, pass, finding } = found;
     // An error is a fault of the IR, and not of the line that it was compiled from.
     let source = finding.source.as_ref().filter(|_| finding.severity != Severity::Error);
-    let frame = source.and_then(|source| source.frame.clone());
-    let mut message =
-        if frame.is_some() { finding.source_message() } else { finding.message.clone() };
+    let frames = source.into_iter().flat_map(|it| it.frame.iter().chain(&it.inlined_at)).cloned();
+    let place = Place::new(snapshot, file, function, finding.span, frames)?;
+    let is_on_source = place.frame.is_some();
+    let mut message = if is_on_source { finding.source_message() } else { finding.message.clone() };
     if let Some(pass) = pass {
         message += &format!(" (after `{pass}`)");
     }
+
+    let before = finding.steps_before.unwrap_or(0);
+    let story = Story {
+        page,
+        step: before + 1,
+        steps: finding.related.len() + 1,
+        is_path: finding.steps_before.is_some(),
+        code: finding.code,
+    };
     let mut steps = Vec::new();
-    for related in &finding.related {
-        steps.push(step(snapshot, file, related, frame.is_some())?);
+    for (nth, related) in finding.related.iter().enumerate() {
+        let story = Story { step: if nth < before { nth + 1 } else { nth + 2 }, ..story.clone() };
+        steps.push(step(snapshot, file, related, is_on_source, story)?);
     }
     Ok(Note {
         kind: word(&finding.severity),
         subject: Some(finding.code.to_string()),
         text: plain(&message).into(),
         figures: None,
-        place: Place::new(snapshot, file, function, finding.span.start.line, frame)?,
+        story: Some(story),
+        place,
         steps,
     })
 }
@@ -169,18 +211,19 @@ fn step(
     home: FileId,
     related: &Related,
     is_on_source: bool,
+    story: Story,
 ) -> irdb::Result<Note> {
     let step = snapshot.source_step(home, related)?;
-    let position = related.span.start;
-    let function = snapshot.function_at(step.file, position)?;
-    let frame = step.frames.first().filter(|_| is_on_source).cloned();
+    let function = snapshot.function_at(step.file, related.span.start)?;
     let message = if is_on_source { step.message() } else { related.message.clone() };
+    let frames = if is_on_source { step.frames } else { Vec::new() };
     Ok(Note {
         kind: "step".into(),
         subject: None,
         text: plain(&message).into(),
         figures: None,
-        place: Place::new(snapshot, step.file, function, position.line, frame)?,
+        story: Some(story),
+        place: Place::new(snapshot, step.file, function, related.span, frames)?,
         steps: Vec::new(),
     })
 }

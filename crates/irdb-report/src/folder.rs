@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 
 use irdb::StagedFile;
 use irdb_driver::failure::Failure;
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use xxhash_rust::xxh3::xxh3_64;
 
 const PAGE_MARK: &str = "<!doctype html><!-- Written by irdb report, which replaces it. -->\n";
 const ASSET_MARK: &str = "/* Written by irdb report, which replaces it. */\n";
 
-const FIXED_NAMES: [&str; 10] = [
+const FIXED_NAMES: [&str; 12] = [
     "index.html",
     "sources.html",
     "functions.html",
@@ -23,6 +24,8 @@ const FIXED_NAMES: [&str; 10] = [
     "stack.html",
     "passes.html",
     "report.css",
+    "common.js",
+    "steps.js",
     "tables.js",
     "code.js",
     "flames.js",
@@ -31,6 +34,7 @@ const FIXED_NAMES: [&str; 10] = [
 /// The pages that a report has many of.
 #[derive(Clone, Copy)]
 pub enum Series {
+    Finding,
     Source,
     Function,
     Passes,
@@ -39,6 +43,7 @@ pub enum Series {
 impl Series {
     fn prefix(self) -> &'static str {
         match self {
+            Series::Finding => "finding-",
             Series::Source => "source-",
             Series::Function => "function-",
             Series::Passes => "passes-",
@@ -84,13 +89,13 @@ impl Folder {
             self.check_free(&file.name)?;
         }
         fs::create_dir_all(&self.path).map_err(failed_at(&self.path))?;
-        for file in files {
+        files.par_iter().try_for_each(|file| {
             // One that was cut short of its mark would be in the way of the next run.
             let mut out = StagedFile::create(self.path.join(&file.name))?;
             out.write_all(mark(&file.name).as_bytes())?;
             out.write_all(file.text.as_bytes())?;
-            out.commit()?;
-        }
+            Ok::<_, Failure>(out.commit()?)
+        })?;
         let written: HashSet<_> = files.iter().map(|file| file.name.as_str()).collect();
         let is_stale = |name: &str| !written.contains(name) && self.is_reports(name);
         for entry in fs::read_dir(&self.path).map_err(failed_at(&self.path))? {
@@ -114,7 +119,7 @@ impl Folder {
     }
 
     fn is_reports(&self, name: &str) -> bool {
-        let series = [Series::Source, Series::Function, Series::Passes];
+        let series = [Series::Finding, Series::Source, Series::Function, Series::Passes];
         if !FIXED_NAMES.contains(&name) && !series.iter().any(|series| series.has(name)) {
             return false;
         }

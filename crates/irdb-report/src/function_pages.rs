@@ -1,6 +1,6 @@
 //! Which functions get a page, and the list of them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,8 +8,8 @@ use irdb::render::plain;
 use irdb::{FunctionId, Snapshot};
 use irdb_driver::failure::Failure;
 use irdb_driver::run::Run;
-use irdb_driver::words::counted;
 use minijinja::context;
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use serde::Serialize;
 
 use super::Build;
@@ -17,7 +17,8 @@ use super::costs::score;
 use super::folder::Series;
 use super::links::Links;
 use super::listing::{Listing, MAX_IR_LINES};
-use super::notes::{Note, base_name};
+use super::notes::Note;
+use super::numbers::{count, counted};
 use super::site::Site;
 use super::sources::Sources;
 
@@ -38,11 +39,12 @@ struct Row {
     score: f64,
 }
 
-/// Returns the name of each function's page.
+/// Returns the name of each function's page. Those with notes come first, and then those `listed`.
 pub fn write(
     run: &mut Run,
     site: &mut Site,
     release: &Build,
+    listed: &[FunctionId],
     sources: &Sources,
     notes: &[&Note],
 ) -> Result<HashMap<FunctionId, String>, Failure> {
@@ -56,9 +58,8 @@ pub fn write(
         }
         own.push(note);
     }
-    order.extend(release.functions.iter().filter(|function| !by_function.contains_key(function)));
+    order.extend(listed.iter().filter(|function| !by_function.contains_key(function)));
     let wanted = order.len();
-    order.truncate(MAX_PAGES);
 
     let templates = site.templates();
     // It is not yet known which other functions will have a page.
@@ -70,14 +71,14 @@ pub fn write(
         }
         let notes = by_function.get(&function).map_or(&[][..], Vec::as_slice);
         let listing = Listing::new(snapshot, function, &links, notes)?;
-        let row = Row::new(snapshot, function, release, listing.ir_lines, notes)?;
+        let row = Row::new(snapshot, function, release, sources, listing.ir_lines, notes)?;
         let text = templates.fill("function.html", context! { function => row, listing })?;
         Ok(Some((row, text)))
     };
     let mut pages = HashMap::new();
     let mut rows = Vec::new();
     let mut bytes = 0;
-    for wave in order.chunks(WAVE_FUNCTIONS) {
+    for wave in order[..wanted.min(MAX_PAGES)].chunks(WAVE_FUNCTIONS) {
         run.sweep(wave, job, |_, function, made| {
             let Some((row, text)) = made.filter(|_| bytes < BUDGET_BYTES) else { return Ok(()) };
             bytes += text.len();
@@ -92,8 +93,9 @@ pub fn write(
     let without_page = wanted - rows.len();
     if without_page > 0 {
         site.leave_out(format!(
-            "The IR of {without_page} of {wanted} functions, those with the lowest costs. \
-             `--function` shows any of them."
+            "The IR of {} of {}, those with the lowest costs. `--function` shows any of them.",
+            count(without_page),
+            counted(wanted, "function"),
         ));
     }
     let cut = rows.iter().filter(|row| row.lines > MAX_IR_LINES).count();
@@ -102,8 +104,27 @@ pub fn write(
         site.leave_out(format!("The IR far from any finding or cost, in {functions}."));
     }
     rows.sort_by(|one, other| other.score.total_cmp(&one.score));
-    site.fill("functions.html", context! { rows, without_page })?;
+    order.retain(|function| !pages.contains_key(function));
+    let others = names_by_file(run.db.snapshot(), &order, sources)?;
+    site.fill("functions.html", context! { rows, without_page, others })?;
     Ok(pages)
+}
+
+/// For the search, which must also find the functions without a page.
+fn names_by_file<'a>(
+    snapshot: Snapshot,
+    functions: &[FunctionId],
+    sources: &'a Sources,
+) -> irdb::Result<BTreeMap<&'a str, Vec<String>>> {
+    let name = |snapshot: &mut Snapshot, &function: &FunctionId| {
+        Ok(plain(&snapshot.function_info(function)?.demangled).into())
+    };
+    let names: irdb::Result<Vec<String>> = functions.par_iter().map_with(snapshot, name).collect();
+    let mut by_file = BTreeMap::<&str, Vec<String>>::new();
+    for (function, name) in functions.iter().zip(names?) {
+        by_file.entry(sources.ir_name(function.file())).or_default().push(name);
+    }
+    Ok(by_file)
 }
 
 /// Errors and warnings, and then the highest of each other kind, the second of each, and so on.
@@ -126,6 +147,7 @@ impl Row {
         snapshot: &Snapshot,
         function: FunctionId,
         release: &Build,
+        sources: &Sources,
         lines: usize,
         notes: &[&Note],
     ) -> irdb::Result<Row> {
@@ -141,7 +163,7 @@ impl Row {
         let steps = notes.iter().filter(|note| note.kind == "step").count();
         Ok(Row {
             name: plain(&info.demangled).into(),
-            file: base_name(file),
+            file: sources.ir_name(function.file()).into(),
             page: Series::Function.page_name(&subject),
             is_unoptimized,
             lines,

@@ -4,7 +4,9 @@
 //! files and functions with the gravest notes, and no link leads to a page that found no room.
 
 mod args;
+mod colours;
 mod costs;
+mod finding_pages;
 mod findings;
 mod flames;
 mod folder;
@@ -13,8 +15,11 @@ mod index;
 mod lines;
 mod links;
 mod listing;
+mod markup;
 mod notes;
+mod numbers;
 mod passes;
+mod short_names;
 mod site;
 mod source_pages;
 mod sources;
@@ -31,7 +36,6 @@ use irdb_driver::costs::program_costs;
 use irdb_driver::inputs::selected;
 use irdb_driver::profiling;
 use irdb_driver::run::Run;
-use irdb_driver::words::counted;
 use irdb_driver::{Failure, Options, Outcome};
 use irdb_project::{Kind, Mode};
 
@@ -41,8 +45,12 @@ use self::findings::Findings;
 use self::folder::Folder;
 use self::links::Links;
 use self::notes::Note;
+use self::numbers::counted;
 use self::site::Site;
 use self::sources::Sources;
+
+const INLINED: &str = "The costs and flame graphs: the release build has inlined or dropped the \
+                       function, so its callers have them.";
 
 /// The IR of a program, and the functions in it that the report is about.
 #[derive(Clone)]
@@ -62,8 +70,12 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut run = Run::configured(options, &config)?;
     let triage = Triage::new(&config, if args.all { Severity::Note } else { Severity::Warning })?;
     let files = run.open_program(&args.program)?;
-    let wanted = Selection { function: args.function.clone(), at: None };
-    let functions = selected(&run.db.read(), &files, &wanted)?;
+    let is_project = args.program.paths.iter().any(|path| Kind::of(path).is_some());
+    // A project's function may be in only one of its builds: the optimizer inlines some, and makes others.
+    let (functions, not_found) = match select(&run, &files, args) {
+        Err(failure @ Failure::Usage(_)) if is_project => (Vec::new(), Some(failure)),
+        functions => (functions?, None),
+    };
     let release = Build { files, functions };
 
     let mut site = Site::new(title(&args.program, run.project_folder()), &run, &release)?;
@@ -72,8 +84,14 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
         site.leave_out(format!("The rest of the run: {caveat}."));
     }
     let mut checked = release.clone();
-    if args.program.paths.iter().any(|path| Kind::of(path).is_some()) {
+    if is_project {
         checked = open_unoptimized(&mut run, args)?;
+    }
+    if let Some(failure) = not_found {
+        if checked.functions.is_empty() {
+            return Err(failure);
+        }
+        site.leave_out(INLINED.into());
     }
 
     let findings = Findings::gather(&mut run, &mut site, &checked, &triage, args)?;
@@ -85,10 +103,15 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
 
     let builds = [&release, &checked];
     let mut sources =
-        Sources::find(&run.db.read(), &builds, &program, &scope, run.project_folder())?;
+        Sources::find(run.db.snapshot(), &builds, &program, &scope, run.project_folder())?;
+    if args.function.is_some() {
+        sources.narrow_to(&run.db.read(), &builds)?;
+    }
     source_pages::choose(&mut sources, &notes);
-    let functions = function_pages::write(&mut run, &mut site, &release, &sources, &notes)?;
+    let listed = if release.functions.is_empty() { &checked.functions } else { &release.functions };
+    let functions = function_pages::write(&mut run, &mut site, &release, listed, &sources, &notes)?;
     let links = Links { sources: &sources, functions };
+    finding_pages::write(run.db.snapshot(), &mut site, &links, &findings.notes)?;
     source_pages::write(&mut site, &links, &notes, &costs)?;
     passes::write(&mut run, &mut site, &links, &release, args.function.as_deref())?;
 
@@ -100,9 +123,10 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
         run.db.read().program_costs(&release.files, &options)?
     };
     let roots = args.function.as_ref().map(|_| release.functions.as_slice());
-    flames::write(&run.db.read(), &mut site, &links, &whole, roots)?;
+    flames::write(run.db.snapshot(), &mut site, &links, &whole, roots)?;
     let is_built_twice = checked.files != release.files;
-    index::write(&mut site, &links, &release, &findings, &costs, is_built_twice, &run.left_out())?;
+    let subject = Build { files: release.files.clone(), functions: listed.clone() };
+    index::write(&mut site, &links, &subject, &findings, &costs, is_built_twice, &run.left_out())?;
 
     folder.replace(site.files())?;
     run.finish(Some(summary(&site, &args.output)))?;
@@ -113,13 +137,15 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
 /// A project's second build, as a program of its own: the optimizer would erase the bugs.
 fn open_unoptimized(run: &mut Run, args: &ReportArgs) -> Result<Build, Failure> {
     let files = run.open_build(&args.program, Mode::Unoptimized)?;
-    let wanted = Selection { function: args.function.clone(), at: None };
-    let functions = match selected(&run.db.read(), &files, &wanted) {
-        // The optimizer can make a function of its own.
+    let functions = match select(run, &files, args) {
         Err(Failure::Usage(_)) => Vec::new(),
         functions => functions?,
     };
     Ok(Build { files, functions })
+}
+
+fn select(run: &Run, files: &[FileId], args: &ReportArgs) -> Result<Vec<FunctionId>, Failure> {
+    selected(&run.db.read(), files, &Selection { function: args.function.clone(), at: None })
 }
 
 fn title(program: &ProgramArgs, project_folder: Option<&Path>) -> String {

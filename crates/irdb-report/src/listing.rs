@@ -7,9 +7,11 @@ use irdb::{FileId, FunctionId, Origin, Snapshot, Span};
 use irdb_driver::failure::unless_broken;
 use serde::Serialize;
 
-use super::lines::{nearest, visible};
+use super::colours;
+use super::lines::nearest;
 use super::links::{LinkedNote, Links};
-use super::notes::{Note, base_name};
+use super::markup::{Markup, Row, Runs, Stretch, Style, bytes_of_columns};
+use super::notes::Note;
 use super::sources::{SourceId, Sources};
 
 pub const MAX_IR_LINES: usize = 1500;
@@ -20,55 +22,25 @@ const MAX_GAP: u32 = 12;
 pub struct Listing<'a> {
     /// How many there are, without debug records.
     pub ir_lines: usize,
-    ir: Vec<IrLine<'a>>,
+    ir: Runs<Vec<LinkedNote<'a>>>,
     skipped_at_end: usize,
     /// The function's own lines come before those that were inlined.
     passages: Vec<Passage<'a>>,
 }
 
-#[derive(Serialize)]
-struct IrLine<'a> {
-    number: u32,
-    /// How many lines before it are not shown.
-    skipped: usize,
-    pieces: Vec<Piece>,
-    /// The ids of its lines among the passages, innermost first.
-    from: String,
-    /// Its source line in words, if that is not among the passages and is not the line before's.
-    place: Option<String>,
-    notes: Vec<LinkedNote<'a>>,
-}
-
-/// Some text of a line, which may be one mention of a value.
-#[derive(Serialize)]
-struct Piece {
-    text: String,
-    /// From 1, or 0 for other text.
-    value: usize,
-    is_definition: bool,
-}
-
 #[derive(Clone, Copy)]
 struct Mention {
     span: Span,
-    value: usize,
-    is_definition: bool,
+    style: Style,
 }
 
 #[derive(Serialize)]
 struct Passage<'a> {
-    source: SourceId,
     name: &'a str,
     page: Option<&'a str>,
     is_inlined: bool,
-    lines: Vec<PassageLine>,
-}
-
-#[derive(Serialize)]
-struct PassageLine {
-    number: u32,
-    text: String,
-    has_code: bool,
+    first_line: u32,
+    lines: Runs<()>,
 }
 
 /// The source lines that have code, and whether each is of the function itself.
@@ -87,7 +59,7 @@ impl<'a> Listing<'a> {
         let mut lines: Vec<(u32, &str)> = (start.line..).zip(text.lines()).collect();
         let mut notes_by_line = HashMap::<u32, Vec<&Note>>::new();
         for &note in notes {
-            notes_by_line.entry(note.place.ir_line).or_default().push(note);
+            notes_by_line.entry(note.place.span.start.line).or_default().push(note);
         }
         lines.retain(|(number, line)| {
             !line.trim_start().starts_with("#dbg_") || notes_by_line.contains_key(number)
@@ -104,20 +76,22 @@ impl<'a> Listing<'a> {
             mentions(&unless_broken(snapshot.def_use(function))?.unwrap_or_default());
 
         let noted = (0..lines.len()).filter(|&nth| notes_by_line.contains_key(&lines[nth].0));
-        let mut ir = Vec::new();
+        let language = snapshot.language(function.file())?;
+        let mut ir = Runs::default();
         let mut cited = Cited::new();
         let mut last_place = None;
         let mut next = 0;
         for nth in nearest(lines.len(), [0].into_iter().chain(noted), MAX_IR_LINES) {
             let (number, line) = lines[nth];
             let mut from = String::new();
+            // Its source line in words, if that is not among the passages and is not the line before's.
             let mut place = None;
             if let Some(origin) = origins_by_line.get(&number) {
                 from = cite(origin, function.file(), links.sources, &mut cited);
                 let outermost = origin.lines.last();
                 if from.is_empty() && outermost != last_place {
                     place = outermost
-                        .map(|it| format!("{}:{}", base_name(&it.path.to_string_lossy()), it.line));
+                        .map(|it| links.sources.line_name(function.file(), &it.path, it.line));
                 }
                 last_place = outermost;
             }
@@ -131,14 +105,12 @@ impl<'a> Listing<'a> {
                 cited.entry((id, line)).or_default();
                 from = line_id(id, line);
             }
-            ir.push(IrLine {
-                number,
-                skipped: nth - next,
-                pieces: pieces(&visible(line), mentions.remove(&number).unwrap_or_default()),
-                from,
-                place,
-                notes: notes.into_iter().map(|note| links.note(note)).collect(),
-            });
+            let marks = marks(line, mentions.remove(&number).unwrap_or_default());
+            let code = Markup::line(line, &colours::of_ir(language, line), &marks);
+            let (id, place) = (format!("L{number}"), place.unwrap_or_default());
+            let row = Row { id: &id, from: &from, number, place: &place, ..Row::default() };
+            let notes: Vec<_> = notes.into_iter().map(|note| links.note(note)).collect();
+            ir.push(nth - next, &row, &code, (!notes.is_empty()).then_some(notes));
             next = nth + 1;
         }
         Ok(Listing {
@@ -178,13 +150,15 @@ fn passages<'a>(cited: &Cited, sources: &'a Sources) -> Vec<Passage<'a>> {
         let (id, first) = near[0];
         let (_, last) = near[near.len() - 1];
         let source = &sources[id];
-        let mut lines = Vec::new();
-        for number in (first - 1).max(1)..=(last + 1).min(source.lines.len() as u32) {
-            let text = visible(&source.lines[number as usize - 1]);
-            lines.push(PassageLine { number, text, has_code: cited.contains_key(&(id, number)) });
+        let first_line = (first - 1).max(1);
+        let mut lines = Runs::default();
+        for number in first_line..=(last + 1).min(source.lines.len() as u32) {
+            let class = if cited.contains_key(&(id, number)) { "" } else { "idle" };
+            let row = Row { id: &line_id(id, number), class, number, ..Row::default() };
+            lines.push(0, &row, &source.markup(number, &[]), None);
         }
         passages.push(Passage {
-            source: id,
+            first_line,
             name: &source.name,
             page: source.page.as_deref(),
             is_inlined: !near.iter().any(|line| cited[line]),
@@ -199,8 +173,8 @@ fn passages<'a>(cited: &Cited, sources: &'a Sources) -> Vec<Passage<'a>> {
 fn mentions(values: &[ValueUses]) -> HashMap<u32, Vec<Mention>> {
     let mut by_line = HashMap::<u32, Vec<Mention>>::new();
     for (value, row) in (1..).zip(values) {
-        let definition = Mention { span: row.span, value, is_definition: true };
-        let uses = row.uses.iter().map(|&span| Mention { span, value, is_definition: false });
+        let definition = Mention { span: row.span, style: Style::Definition(value) };
+        let uses = row.uses.iter().map(|&span| Mention { span, style: Style::Use(value) });
         for mention in [definition].into_iter().chain(uses) {
             if mention.span.start.line == mention.span.end.line {
                 by_line.entry(mention.span.start.line).or_default().push(mention);
@@ -210,24 +184,16 @@ fn mentions(values: &[ValueUses]) -> HashMap<u32, Vec<Mention>> {
     by_line
 }
 
-/// Cuts a line at its mentions. A value without a name is defined by a whole instruction, and
-/// is not marked, since that would cover the uses in it.
-fn pieces(line: &str, mut mentions: Vec<Mention>) -> Vec<Piece> {
-    let offsets: Vec<usize> = line.char_indices().map(|(at, _)| at).chain([line.len()]).collect();
-    let other = |text: &str| Piece { text: text.into(), value: 0, is_definition: false };
+/// A value without a name is defined by a whole instruction. That is not marked, since it would
+/// cover the uses in it.
+fn marks(line: &str, mut mentions: Vec<Mention>) -> Vec<Stretch> {
     mentions.sort_by_key(|mention| mention.span);
-    let mut pieces = Vec::new();
-    let mut done = 0;
-    for Mention { span, value, is_definition } in mentions {
-        let start = offsets.get(span.start.column as usize - 1);
-        let end = offsets.get(span.end.column as usize - 1);
-        let (Some(&start), Some(&end)) = (start, end) else { continue };
-        if start >= done && start < end && line[start..].starts_with('%') {
-            pieces.push(other(&line[done..start]));
-            pieces.push(Piece { text: line[start..end].into(), value, is_definition });
-            done = end;
+    let mut marks = Vec::new();
+    for Mention { span, style } in mentions {
+        let bytes = bytes_of_columns(line, span.start.column..span.end.column);
+        if line[bytes.start..].starts_with('%') {
+            marks.push(Stretch { bytes, style });
         }
     }
-    pieces.push(other(&line[done..]));
-    pieces
+    marks
 }

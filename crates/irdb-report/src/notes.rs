@@ -1,9 +1,7 @@
 //! A finding or a cost, as every page shows it.
 
-use std::path::Path;
-
 use irdb::render::plain;
-use irdb::{FileId, Frame, FunctionId, Snapshot};
+use irdb::{Code, FileId, Frame, FunctionId, Snapshot, Span};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -15,11 +13,27 @@ pub struct Note {
     /// Names stand between backticks.
     pub text: String,
     pub figures: Option<Figures>,
-    #[serde(flatten)]
+    /// A cost has none.
+    pub story: Option<Story>,
+    #[serde(skip)]
     pub place: Place,
     /// The path to a finding.
     #[serde(skip)]
     pub steps: Vec<Note>,
+}
+
+/// Where a finding, or one of its steps, is on the finding's own page.
+#[derive(Clone, Serialize)]
+pub struct Story {
+    pub page: String,
+    /// From 1, as the terminal numbers it.
+    pub step: usize,
+    /// How many the finding has, with its own place.
+    pub steps: usize,
+    /// Whether the steps run one after the other, and are not merely related.
+    pub is_path: bool,
+    #[serde(skip)]
+    pub code: Code,
 }
 
 #[derive(Serialize)]
@@ -32,19 +46,16 @@ pub struct Figures {
     pub sites: usize,
 }
 
-#[derive(Serialize)]
 pub struct Place {
-    #[serde(skip)]
     pub file: FileId,
-    #[serde(skip)]
     pub function: Option<FunctionId>,
+    pub function_name: Option<String>,
+    /// In the IR.
+    pub span: Span,
     /// In the source program.
-    #[serde(skip)]
     pub frame: Option<Frame>,
-    function_name: Option<String>,
-    ir_file: String,
-    pub ir_line: u32,
-    source_place: Option<String>,
+    /// The calls that the frame was inlined at, innermost first.
+    pub inlined_at: Vec<Frame>,
 }
 
 impl Place {
@@ -52,26 +63,20 @@ impl Place {
         snapshot: &Snapshot,
         file: FileId,
         function: Option<FunctionId>,
-        ir_line: u32,
-        frame: Option<Frame>,
+        span: Span,
+        frames: impl IntoIterator<Item = Frame>,
     ) -> irdb::Result<Place> {
         let info = function.map(|function| snapshot.function_info(function)).transpose()?;
-        let frame = frame.filter(|frame| frame.line > 0);
+        let mut frames = frames.into_iter().filter(|frame| frame.line > 0);
         Ok(Place {
             file,
             function,
             function_name: info.map(|info| plain(&info.demangled).into()),
-            ir_file: base_name(snapshot.file_name(file)?),
-            ir_line,
-            source_place: frame.as_ref().map(|it| format!("{}:{}", base_name(&it.file), it.line)),
-            frame,
+            span,
+            frame: frames.next(),
+            inlined_at: frames.collect(),
         })
     }
-}
-
-pub fn base_name(path: &str) -> String {
-    let name = Path::new(path).file_name().and_then(|name| name.to_str());
-    plain(name.unwrap_or(path)).into()
 }
 
 impl Note {

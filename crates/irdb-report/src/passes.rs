@@ -1,21 +1,21 @@
 //! For a pass log: the passes that changed each function, with their diffs and costs.
 
-use irdb::FileId;
 use irdb::render::plain;
+use irdb::{FileId, Language};
 use irdb_driver::dumps::SHOW_LOOP_PASSES;
 use irdb_driver::failure::Failure;
 use irdb_driver::history::diff::Change;
 use irdb_driver::history::gather::{Entry, History, Request};
 use irdb_driver::run::Run;
-use irdb_driver::words::counted;
 use minijinja::context;
 use serde::Serialize;
 
 use super::Build;
+use super::colours;
 use super::folder::Series;
-use super::lines::visible;
 use super::links::Links;
-use super::notes::base_name;
+use super::markup::Markup;
+use super::numbers::counted;
 use super::site::Site;
 
 const BUDGET_BYTES: usize = 12_000_000;
@@ -52,7 +52,7 @@ struct Pass {
 #[derive(Serialize)]
 struct Line {
     change: Change,
-    text: String,
+    code: Markup,
     /// Where it is in the log, if it starts a hunk.
     hunk: Option<u32>,
 }
@@ -75,9 +75,9 @@ pub fn write(
         has_logs |= history.is_some() || run.db.read().dumps(file)?.is_some();
         for entries in history.iter().flat_map(History::by_function) {
             let log = run.db.read().file_name(file)?.to_owned();
-            let mut row = FunctionRow::new(&log, &entries);
+            let mut row = FunctionRow::new(links.sources.ir_name(file), &entries);
             if bytes < BUDGET_BYTES {
-                let passes = passes(&entries);
+                let passes = passes(&entries, run.db.read().language(file)?);
                 cut_diffs += passes.iter().filter(|pass| pass.unlisted > 0).count();
                 let text = page(run, site, links, file, &row, &entries, &passes)?;
                 let name = Series::Passes.page_name(&format!("{:?}", (log, &entries[0].function)));
@@ -130,7 +130,7 @@ impl FunctionRow {
     fn new(log: &str, entries: &[&Entry]) -> FunctionRow {
         FunctionRow {
             name: plain(&entries[0].demangled).into(),
-            log: base_name(log),
+            log: log.into(),
             page: None,
             changes: entries.len() - 1,
             first: counts(entries[0]),
@@ -144,7 +144,7 @@ fn counts(entry: &Entry) -> Counts {
     Some([entry.instructions?, entry.stack, entry.heap, entry.copy, entry.retain])
 }
 
-fn passes(entries: &[&Entry]) -> Vec<Pass> {
+fn passes(entries: &[&Entry], language: Language) -> Vec<Pass> {
     let most_lines = MAX_DIFF_LINES.min(MAX_PAGE_LINES / entries.len());
     let mut passes = Vec::new();
     let mut before = None;
@@ -153,7 +153,8 @@ fn passes(entries: &[&Entry]) -> Vec<Pass> {
         for hunk in entry.diff.iter().flatten() {
             for (nth, line) in hunk.lines.iter().enumerate() {
                 let hunk = if nth == 0 { Some(hunk.new_line) } else { None };
-                diff.push(Line { change: line.change, text: visible(&line.text), hunk });
+                let code = Markup::line(&line.text, &colours::of_ir(language, &line.text), &[]);
+                diff.push(Line { change: line.change, code, hunk });
             }
         }
         let unlisted = diff.len().saturating_sub(most_lines);

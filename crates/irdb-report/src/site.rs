@@ -1,22 +1,25 @@
 //! The pages of a report while it is made, and the templates that they are filled from.
 //!
-//! The templates escape all that they are given, and no text is ever marked as safe.
+//! The templates escape all that they are given, but for a [`Markup`](super::markup::Markup), which has
+//! escaped its own text.
 
 use std::sync::Arc;
 
+use irdb::ranking::ASSUMED_BYTES;
 use irdb_driver::failure::Failure;
 use irdb_driver::run::Run;
-use irdb_driver::words::{counted, short_number};
 use minijinja::Environment;
 use serde::Serialize;
 
 use super::Build;
 use super::folder::OutputFile;
+use super::numbers::{counted, number};
 
-const TEMPLATES: [(&str, &str); 10] = [
+const TEMPLATES: [(&str, &str); 11] = [
     ("base.html", include_str!("templates/base.html")),
     ("parts.html", include_str!("templates/parts.html")),
     ("index.html", include_str!("templates/index.html")),
+    ("finding.html", include_str!("templates/finding.html")),
     ("sources.html", include_str!("templates/sources.html")),
     ("source.html", include_str!("templates/source.html")),
     ("functions.html", include_str!("templates/functions.html")),
@@ -26,8 +29,10 @@ const TEMPLATES: [(&str, &str); 10] = [
     ("history.html", include_str!("templates/history.html")),
 ];
 
-const ASSETS: [(&str, &str); 4] = [
+const ASSETS: [(&str, &str); 6] = [
     ("report.css", include_str!("browser/report.css")),
+    ("common.js", include_str!("browser/common.js")),
+    ("steps.js", include_str!("browser/steps.js")),
     ("tables.js", include_str!("browser/tables.js")),
     ("code.js", include_str!("browser/code.js")),
     ("flames.js", include_str!("browser/flames.js")),
@@ -44,7 +49,11 @@ pub struct Templates(Arc<Environment<'static>>);
 
 impl Templates {
     pub fn fill(&self, template: &str, facts: impl Serialize) -> Result<String, Failure> {
-        self.0.get_template(template).and_then(|it| it.render(facts)).map_err(template_failure)
+        let page = self.0.get_template(template).and_then(|it| it.render(facts));
+        let mut page = page.map_err(template_failure)?;
+        // All pages are held until the end.
+        page.shrink_to_fit();
+        Ok(page)
     }
 }
 
@@ -59,7 +68,8 @@ impl Site {
         environment.set_lstrip_blocks(true);
         environment.add_global("program", title);
         environment.add_global("has_passes", has_passes);
-        environment.add_filter("number", short_number);
+        environment.add_global("assumed_bytes", ASSUMED_BYTES);
+        environment.add_filter("number", number);
         environment.add_filter("counted", counted);
         for (name, text) in TEMPLATES {
             environment.add_template(name, text).map_err(template_failure)?;

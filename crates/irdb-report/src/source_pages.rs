@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 
 use irdb_driver::failure::Failure;
-use irdb_driver::words::counted;
 use minijinja::context;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use serde::Serialize;
 
 use super::costs::{Costs, score};
 use super::folder::Series;
-use super::lines::{nearest, visible};
+use super::lines::nearest;
 use super::links::{LinkedNote, Links};
+use super::markup::{Row, Runs};
 use super::notes::Note;
+use super::numbers::{self, counted};
 use super::site::{Site, Templates};
 use super::sources::{Source, SourceId, Sources, State};
 
@@ -58,7 +59,7 @@ impl<'a> Noted<'a> {
 /// Gives a page to each file that is at hand, while their estimated sizes fit the budget.
 pub fn choose(sources: &mut Sources, notes: &[&Note]) {
     const PAGE_BYTES: usize = 2000;
-    const LINE_BYTES: usize = 70;
+    const LINE_BYTES: usize = 100;
     const NOTE_BYTES: usize = 800;
     let noted = Noted::new(sources, notes);
     let mut left = BUDGET_BYTES;
@@ -198,14 +199,9 @@ fn say_what_is_missing(site: &mut Site, sources: &Sources, listed: &[SourceId]) 
     }
 }
 
+/// What is said under a line.
 #[derive(Serialize)]
-struct Line<'a> {
-    number: usize,
-    text: String,
-    /// How many lines before it are not shown.
-    skipped: usize,
-    heat: usize,
-    score: f64,
+struct Remarks<'a> {
     notes: Vec<LinkedNote<'a>>,
     /// How many more costs it has.
     unlisted: usize,
@@ -219,26 +215,31 @@ fn page(
     scale: &HeatScale,
     costs: &Costs,
 ) -> Result<String, Failure> {
-    let mut lines = Vec::new();
+    const CLASSES: [&str; 6] = ["", "h1", "h2", "h3", "h4", "h5"];
+    let mut lines = Runs::default();
+    let mut scores = Vec::new();
     let mut next = 0;
     for nth in shown_lines(source, by_line) {
-        let notes = by_line.get(&(nth as u32 + 1)).map_or(&[][..], Vec::as_slice);
+        let number = nth as u32 + 1;
+        let notes = by_line.get(&number).map_or(&[][..], Vec::as_slice);
+        let mut figure = String::new();
+        if has_costs(notes) {
+            figure = numbers::number(sum(notes));
+            scores.push((number, sum(notes)));
+        }
         let findings = notes.iter().filter(|note| note.figures.is_none()).count();
         let listed = notes.len().min(findings + MAX_COSTS_ON_LINE);
-        lines.push(Line {
-            number: nth + 1,
-            text: visible(&source.lines[nth]),
-            skipped: nth - next,
-            heat: scale.heat(notes),
-            score: sum(notes),
+        let remarks = (listed > 0).then(|| Remarks {
             notes: notes[..listed].iter().map(|note| links.note(note)).collect(),
             unlisted: notes.len() - listed,
         });
+        let (id, class) = (format!("L{number}"), CLASSES[scale.heat(notes)]);
+        let row = Row { id: &id, class, number, figure: Some(&figure), ..Row::default() };
+        lines.push(nth - next, &row, &source.markup(number, &[]), remarks);
         next = nth + 1;
     }
-    let mut hottest: Vec<_> = lines.iter().filter(|line| line.heat > 0).collect();
-    hottest.sort_by(|one, other| other.score.total_cmp(&one.score));
-    hottest.truncate(HOTTEST_LINES);
+    scores.sort_by(|one, other| other.1.total_cmp(&one.1));
+    let hottest: Vec<u32> = scores.iter().take(HOTTEST_LINES).map(|&(line, _)| line).collect();
     let skipped_at_end = source.lines.len() - next;
     let facts = context! {
         name => source.name, state => source.state, hottest, lines, skipped_at_end, costs

@@ -1,4 +1,4 @@
-//! A small program for each code. A test checks each one, and expects its code on the line with `<-`.
+//! A small program for each code. A test checks each whole one, and expects its code on the line with `<-`.
 
 pub fn of(code: &str) -> Option<&'static str> {
     let example = match code {
@@ -179,6 +179,14 @@ int is_empty(const char *path) {
   FILE *in = fopen(path, \"r\");  // <- never closed
   if (!in) return 1;
   return fgetc(in) == EOF;
+}"
+        }
+        "gave-up" => {
+            "\
+int run(struct vm *vm) {  // <- too many paths to follow them all
+  for (;;) switch (*vm->next++) {
+    // Hundreds of cases, which allocate and free.
+  }
 }"
         }
         "unused-ignore" => {

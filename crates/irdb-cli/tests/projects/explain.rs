@@ -55,12 +55,9 @@ fn each_example_has_its_finding_on_the_marked_line() {
     for row in explain(None).stdout.lines().skip(1) {
         let code = row.split(' ').next().unwrap();
         let text = explain(Some(code)).stdout;
-        // It takes a function of many thousand paths.
-        if code == "gave-up" {
-            continue;
-        }
         let (_, rest) = text.split_once("For example:\n\n").expect(code);
-        if code.starts_with("more-") {
+        // These are sketches: of a change, and of a very large function.
+        if code.starts_with("more-") || code == "gave-up" {
             continue;
         }
         let example = rest.split_once("\n\nTo mend").unwrap().0.replace("\n    ", "\n");

@@ -34,3 +34,25 @@ fn a_report_names_a_file_that_did_not_compile_in_either_build() {
     assert!(index.contains("This report is incomplete"), "{index}");
     assert!(index.contains("<li>b.c does not compile</li>"), "{index}");
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_function_that_the_release_build_inlined_has_a_report_of_its_own() {
+    let project = Project::new();
+    let source = "void free(void *);\nstatic void twice(char *p) { free(p); free(p); }\n\
+                  void caller(char *p) { twice(p); }";
+    project.write("a.c", source);
+    project.write("b.c", "int elsewhere(void) { int x; return x; }");
+    write_database(&project, "compile_commands.json", &["cc -O2 a.c", "cc -O2 b.c"]);
+    let output = project.run("report compile_commands.json --function twice -o out");
+    assert_eq!(output.status, 0, "{output:?}");
+    assert!(output.stderr.contains("has inlined or dropped the function"), "{output:?}");
+
+    let files = fs::read_dir(project.root().join("out")).unwrap();
+    let pages: String = files.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()).collect();
+    assert!(pages.contains("double-free") && pages.contains("twice(p);"));
+    assert!(!pages.contains("elsewhere") && !pages.contains("b.c"));
+
+    let unknown = project.run("report compile_commands.json --function nowhere -o out");
+    assert!(unknown.status == 2 && unknown.stderr.contains("no function"), "{unknown:?}");
+}

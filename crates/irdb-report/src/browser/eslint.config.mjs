@@ -2,6 +2,7 @@ import js from "@eslint/js";
 
 export default [
   js.configs.recommended,
+  { files: ["*.js"], languageOptions: { sourceType: "script" } },
   {
     rules: {
       // tsc knows the browser's and Node's names, and checks this.

@@ -3,7 +3,7 @@
 
 /**
  * @typedef {[node: number, weight: number]} Branch
- * @typedef {{name: string, page?: string, total: number, own: number, branches: Branch[]}} GraphNode
+ * @typedef {{name: string, page?: string, hasIr?: boolean, total: number, own: number, branches: Branch[]}} GraphNode
  * @typedef {{nodes: GraphNode[], roots: Branch[]}} Graph
  *
  * @typedef {object} Box One function, at the end of one chain of calls.
@@ -17,13 +17,14 @@
 {
   const ROW_PIXELS = 22;
   const LEAST_PIXELS = 3;
+  const ENTRY_POINT_PIXELS = 12;
   const MOST_ROWS = 100;
 
   const canvas = document.getElementById("flames");
   const search = document.querySelector("input");
   const isStack = canvas?.dataset.kind === "stack";
   /** @type {Graph} */
-  const graph = JSON.parse(document.getElementById("graph")?.textContent ?? '{"roots": []}');
+  const graph = JSON.parse(document.getElementById("graph")?.textContent ?? '{"nodes": [], "roots": []}');
 
   /** @param {Branch[]} branches */
   const sum = (branches) => branches.reduce((total, [, weight]) => total + weight, 0);
@@ -64,16 +65,17 @@
     return box.callees;
   };
 
-  /** @param {number} number */
-  const short = (number) => {
-    if (number >= 1e9 || (number > 0 && number < 1e-3)) return number.toExponential(2);
-    return number.toLocaleString("en", number < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
-  };
-
   /** @param {Box} box */
   const figures = (box) => {
-    if (isStack) return `${short(box.amount)} B deep, ${short(box.node.own)} B its own`;
-    return `${short(box.amount)} allocations, ${short((100 * box.amount) / total)}%`;
+    if (isStack) return `${formatNumber(box.amount)} B deep, ${formatNumber(box.node.own)} B its own`;
+    return `${formatNumber(box.amount)} allocations, ${formatNumber((100 * box.amount) / total)}%`;
+  };
+
+  /** @param {GraphNode} node */
+  const whyNoPage = (node) => {
+    if (node.hasIr && canvas?.hasAttribute("data-narrowed")) return "--function does not name it";
+    if (node.hasIr) return "it found no room; --function writes it";
+    return node.branches.length > 0 ? "it stands for several functions" : "the program has no IR for it";
   };
 
   /** @param {Box} box */
@@ -81,7 +83,8 @@
     const name = document.createElement(box.node.page ? "a" : "span");
     name.textContent = box.node.name;
     if (box.node.page) name.setAttribute("href", box.node.page);
-    document.getElementById("status")?.replaceChildren(`${figures(box)}: `, name);
+    const why = box.node.page || box === root ? "" : `; no page, as ${whyNoPage(box.node)}`;
+    document.getElementById("status")?.replaceChildren(`${figures(box)}${why}: `, name);
   };
 
   /** A function has one colour wherever it appears. @param {string} name */
@@ -126,7 +129,7 @@
    */
   const addButton = (box, { row, left, width }) => {
     const button = document.createElement("button");
-    const amount = isStack ? `${short(box.amount)} B` : short(box.amount);
+    const amount = isStack ? `${formatNumber(box.amount)} B` : formatNumber(box.amount);
     button.textContent = `${box.node.name} · ${amount}`;
     button.title = `${box.node.name}\n${figures(box)}`;
     // The arrow keys move within the graph, so that Tab can leave it.
@@ -144,30 +147,73 @@
     return button;
   };
 
-  const highlight = () => {
-    const wanted = search?.value.toLowerCase();
-    for (const [box, button] of buttons) {
-      button.classList.toggle("match", !!wanted && box.node.name.toLowerCase().includes(wanted));
+  /** The last but one function on a shortest way to each. @type {Map<GraphNode, GraphNode>} */
+  const reachedFrom = new Map();
+  /** @type {Map<GraphNode, GraphNode[]>} */
+  const callers = new Map(graph.nodes.map((node) => [node, []]));
+  const reached = [root.node];
+  for (const caller of reached) {
+    for (const [nth] of caller.branches) {
+      const callee = graph.nodes[nth];
+      callers.get(callee)?.push(caller);
+      if (reachedFrom.has(callee)) continue;
+      reachedFrom.set(callee, caller);
+      reached.push(callee);
     }
+  }
+
+  /** @param {GraphNode} node */
+  const boxOf = (node) => {
+    const way = [];
+    for (let at = node; at !== root.node; at = reachedFrom.get(at) ?? root.node) way.push(at);
+    return way.reduceRight((box, next) => calleesOf(box).find((it) => it.node === next) ?? box, root);
+  };
+
+  /** Among all functions, drawn or not, the heaviest first. */
+  const matches = () => {
+    const wanted = search?.value.toLowerCase();
+    const found = wanted ? graph.nodes.filter(({ name }) => name.toLowerCase().includes(wanted)) : [];
+    return found.sort((one, other) => other.total - one.total);
+  };
+
+  /** Marks the matches, and the boxes that lead to one, which may be too thin to be drawn. */
+  const highlight = () => {
+    const found = matches();
+    const matching = new Set(found);
+    const leading = new Set(found);
+    for (const node of leading) {
+      for (const caller of callers.get(node) ?? []) leading.add(caller);
+    }
+    for (const [{ node }, button] of buttons) {
+      button.classList.toggle("match", matching.has(node));
+      button.classList.toggle("leads", leading.has(node) && !matching.has(node));
+    }
+    let count = `${formatNumber(found.length)} of ${formatNumber(graph.nodes.length)} functions`;
+    if (found.length > 0) count += "; Enter zooms to the next";
+    document.getElementById("matches")?.replaceChildren(search?.value ? count : "");
   };
 
   const draw = () => {
     if (!canvas) return;
     buttons.clear();
-    const callers = chainTo(zoomed).slice(0, -1);
-    for (const [row, box] of callers.entries()) {
+    const above = chainTo(zoomed).slice(0, -1);
+    for (const [row, box] of above.entries()) {
       addButton(box, { row, left: 0, width: 1 }).classList.add("above");
     }
     const leastWidth = LEAST_PIXELS / canvas.clientWidth;
-    let row = callers.length;
+    let row = above.length;
     let level = [{ box: zoomed, left: 0, width: 1 }];
-    for (; level.length > 0 && row < callers.length + MOST_ROWS; row++) {
+    for (; level.length > 0 && row < above.length + MOST_ROWS; row++) {
       const next = [];
       for (const { box, left, width } of level) {
         addButton(box, { row, left, width }).classList.toggle("thin", width < 10 * leastWidth);
         let edge = left;
-        for (const [nth, callee] of calleesOf(box).entries()) {
-          let own = width * callee.share;
+        // Depths do not add up, so the deepest entry points take all the width if the rest would not fit.
+        const isCut = isStack && box === root;
+        const callees = calleesOf(box).slice(0, isCut ? canvas.clientWidth / ENTRY_POINT_PIXELS : undefined);
+        const whole = isCut ? callees.reduce((total, { share }) => total + share, 0) : 1;
+        for (const [nth, callee] of callees.entries()) {
+          let own = (width * callee.share) / whole;
           // The heaviest callee is drawn however thin it is, or there would be no way to zoom in on it.
           if (nth === 0 && (box === zoomed || (isStack && left === 0))) own = Math.max(own, leastWidth);
           if (own < leastWidth) break;
@@ -184,13 +230,30 @@
   };
 
   /** @param {Box} box */
-  const zoom = (box) => {
+  const zoomTo = (box) => {
     zoomed = box;
+    const way = chainTo(box).slice(1);
+    remember("zoom", way.map(({ node }) => graph.nodes.indexOf(node)));
     draw();
+  };
+
+  /** @param {Box} box */
+  const zoom = (box) => {
+    zoomTo(box);
     focus(box);
   };
 
+  for (const nth of recall("zoom") ?? []) {
+    zoomed = calleesOf(zoomed).find(({ node }) => node === graph.nodes[nth]) ?? zoomed;
+  }
+
   search?.addEventListener("input", highlight);
+  search?.addEventListener("keydown", (event) => {
+    const found = event.key === "Enter" ? matches() : [];
+    if (found.length > 0) zoomTo(boxOf(found[(found.indexOf(zoomed.node) + 1) % found.length]));
+  });
+  // On going back, the browser has refilled the search by then.
+  addEventListener("pageshow", highlight);
   document.getElementById("reset")?.addEventListener("click", () => zoom(root));
   addEventListener("resize", draw);
   addEventListener("keydown", (event) => {

@@ -3,15 +3,15 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { after, afterEach, test } from "node:test";
+import { dirname, join, resolve } from "node:path";
+import { after, afterEach, beforeEach, test } from "node:test";
 import { pathToFileURL } from "node:url";
 
 import { chromium } from "playwright-core";
 
-const root = resolve(import.meta.dirname, "../../../../..");
+const root = resolve(import.meta.dirname, "../../../..");
 const irdb = resolve(root, process.env.IRDB ?? "target/debug/irdb");
 const executablePath =
   process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
@@ -25,16 +25,61 @@ writeFileSync(
    define void @main() { call void @"${MARKUP}"() ret void }
    define void @start() { call void @main() ret void }`,
 );
-const inputs = { packet: "packet.ll", log: "llvm-passes.log", calls: join(folder, "calls.ll") };
+
+// Two files have one base name, and a path goes two calls down into the other.
+const project = {
+  "app/util.c": `#include <stdlib.h>
+int last(int *);
+int read_last(int *count_of_all_the_items_that_were_read_from_the_input, int is_done) {
+  if (is_done)
+    free(count_of_all_the_items_that_were_read_from_the_input);
+  return last(count_of_all_the_items_that_were_read_from_the_input); /* ${MARKUP} */
+}
+int unset(void) { int x; return x; }
+`,
+  "lib/util.c": `#include <stdlib.h>
+static int peek(int *p) {
+  return *p;
+}
+int last(int *p) {
+  return peek(p);
+}
+void *make(size_t n) { return malloc(n); }
+`,
+};
+for (const [name, text] of Object.entries(project)) {
+  mkdirSync(dirname(join(folder, name)));
+  writeFileSync(join(folder, name), text);
+}
+const commands = Object.keys(project).map((file) => ({ directory: folder, file, command: `cc -c ${file}` }));
+writeFileSync(join(folder, "compile_commands.json"), JSON.stringify(commands));
+
+// More functions than get a page, and the last of them too thin to be drawn.
+const leaves = Array.from({ length: 1600 }, (_, nth) => `leaf${nth}`);
+writeFileSync(
+  join(folder, "many.ll"),
+  `declare ptr @malloc(i64)
+   ${leaves.map((name) => `define void @${name}() { call ptr @malloc(i64 1) ret void }`).join("\n")}
+   define void @main() { ${leaves.map((name) => `call void @${name}()`).join("\n")} ret void }`,
+);
+
+const inputs = {
+  packet: ["packet.ll"],
+  log: ["llvm-passes.log"],
+  calls: [join(folder, "calls.ll")],
+  many: [join(folder, "many.ll")],
+  project: [join(folder, "compile_commands.json"), "--cache-dir", join(folder, "cache")],
+};
 for (const [name, input] of Object.entries(inputs)) {
   const cwd = join(root, "tests/samples");
-  const run = spawnSync(irdb, ["report", input, "-o", join(folder, name)], { cwd });
+  const run = spawnSync(irdb, ["report", ...input, "-o", join(folder, name)], { cwd });
   // The log ends with a broken function.
   assert.equal(run.status, name === "log" ? 1 : 0, String(run.error ?? run.stderr));
 }
 
 const browser = await chromium.launch({ executablePath });
-const page = await browser.newPage({ viewport: { width: 1100, height: 520 } });
+const page = await browser.newPage();
+beforeEach(() => page.setViewportSize({ width: 1100, height: 520 }));
 /** @type {string[]} */
 const complaints = [];
 page.on("pageerror", (error) => complaints.push(error.message));
@@ -113,6 +158,121 @@ test("a flame graph folds recursion, zooms by keyboard and keeps names as text",
   assert.equal(await page.locator("#flames .above").count(), 0);
   await press("ArrowDown", "o");
   assert.equal(await page.innerText("h1.name"), "start");
+});
+
+test("a finding tells its path across files, step by step", async () => {
+  await open("project/index.html");
+  assert.deepEqual(await texts("#findings td:nth-child(3)"), ["app/util.c:6", "app/util.c:8"]);
+  await page.locator("#findings .message").first().click();
+  await page.waitForURL(/#step-1$/);
+  assert.deepEqual(await texts("#path h2"), [
+    "read_last in app/util.c",
+    "last in lib/util.c",
+    "peek in lib/util.c",
+  ]);
+  const count = await page.locator(".bubble").count();
+  const lines = [];
+  for (let step = 1; step <= count; step++) {
+    assert.deepEqual(await texts("[aria-current] .ordinal"), [String(step), String(step)]);
+    assert.equal(await page.innerText("#position"), `Step ${step} of ${count}`);
+    const line = page.locator(".bubble[aria-current]").locator("xpath=preceding-sibling::div[i][1]");
+    lines.push(await line.locator("span").innerText());
+    await press("n");
+  }
+  assert.match(lines.join(), /free\(count.*return last\(count.*return peek\(p\).*return \*p/);
+  assert.match(await page.innerText(".bubble.fault"), /after it is freed/);
+  assert.equal(await page.locator("img").count(), 0);
+
+  await press("p", "]");
+  await page.waitForFunction(() => document.title.startsWith("uninit-read"));
+  await page.goBack();
+  assert.equal(await page.innerText("#position"), `Step ${count - 1} of ${count}`);
+});
+
+test("source and IR are coloured", async () => {
+  await open("project/functions.html");
+  await page.getByRole("link", { name: "make", exact: true }).click();
+  assert.deepEqual(await texts("#source .k"), ["return"]);
+  assert.ok((await texts("#ir .g")).includes("@malloc"));
+  /** @param {string} selector */
+  const colour = (selector) => page.locator(selector).first().evaluate((it) => getComputedStyle(it).color);
+  assert.equal(new Set(await Promise.all(["#ir span", "#ir .k", "#ir .t", "#ir .g"].map(colour))).size, 4);
+});
+
+test("no page is wider than a screen of 420 px, or of 730", async () => {
+  for (const width of [420, 730]) {
+    await page.setViewportSize({ width, height: 700 });
+    for (const report of ["project", "log"]) {
+      for (const name of readdirSync(join(folder, report)).filter((it) => it.endsWith(".html"))) {
+        await open(`${report}/${name}`);
+        const tooWide = await page.evaluate(() =>
+          Array.from(document.querySelectorAll("html, .pane, #path section"))
+            .filter((it) => it.scrollWidth > it.clientWidth)
+            .map((it) => `${it.tagName}: ${it.scrollWidth}`),
+        );
+        assert.deepEqual(tooWide, [], `${report}/${name} at ${width}`);
+      }
+    }
+  }
+});
+
+test("a path is followed by its buttons at 420 px", async () => {
+  await page.setViewportSize({ width: 420, height: 500 });
+  await open("project/index.html");
+  await page.locator("#findings .message").first().click();
+  await page.waitForURL(/#step-1$/);
+  for (let left = await page.locator(".bubble").count(); left > 1; left--) {
+    await page.getByRole("button", { name: "Next step" }).click();
+  }
+  const box = await page.locator(".depth2 .bubble[aria-current]").boundingBox();
+  assert.ok(box && box.y > 0 && box.y + box.height < 500 && box.x + box.width <= 420);
+});
+
+test("a search finds the functions without a page, and boxes too thin to draw", async () => {
+  await open("many/functions.html");
+  await page.getByRole("searchbox").fill("leaf1599");
+  assert.equal(await page.innerText("output"), "1 of 1,601, 0 with a page");
+  assert.deepEqual(await texts("#others li"), ["leaf1599 · many.ll"]);
+
+  await open("many/allocations.html");
+  await page.getByRole("searchbox").fill("leaf1599");
+  assert.match(await page.innerText("#matches"), /^1 of 1,602 functions/);
+  assert.deepEqual(await texts(".match"), []);
+  assert.deepEqual(await texts(".leads"), ["all entry points · 1,600", "main · 1,600"]);
+  await press("Enter");
+  assert.deepEqual(await texts(".match"), ["leaf1599 · 1"]);
+  assert.match(await page.innerText("#status"), /no page, as it found no room/);
+  await page.getByRole("button", { name: "malloc" }).focus();
+  assert.match(await page.innerText("#status"), /no page, as the program has no IR for it/);
+});
+
+test("Back keeps the sort and the zoom", async () => {
+  await open("packet/index.html");
+  const bytes = () => texts("#costs td:nth-child(3)");
+  const ranked = await bytes();
+  await page.getByRole("button", { name: "Bytes" }).dblclick();
+  const sorted = await bytes();
+  assert.notDeepEqual(sorted, ranked);
+  await page.locator("#costs td a").first().click();
+  await page.goBack();
+  assert.deepEqual(await bytes(), sorted);
+
+  await open("calls/allocations.html");
+  await page.getByRole("button", { name: "main" }).click();
+  await press("o");
+  await page.waitForURL(/function-/);
+  await page.goBack();
+  assert.equal(await page.locator("#flames .above").count(), 2);
+});
+
+test("scripts and pages write numbers in one way", async () => {
+  await open("many/index.html");
+  assert.ok((await texts(".cards b")).includes("3,200"));
+  assert.match(await page.innerText("#costs .lead"), /unknown size counts as 256 bytes/);
+  // numbers.rs has the same table.
+  const values = [0, 0.00012345, 0.12345, 12, 999.6, 28482.4, 1234567, 1.5e12];
+  const expected = ["0", "1.23e-4", "0.123", "12", "1,000", "28,482", "1,234,567", "1.5e12"];
+  assert.deepEqual(await page.evaluate((all) => all.map(formatNumber), values), expected);
 });
 
 test("a pass opens to its diff", async () => {

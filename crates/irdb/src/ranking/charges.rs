@@ -16,7 +16,7 @@ use crate::{Error, Frame, FunctionId, InstructionKey, Language, Result, Snapshot
 
 /// What a size that is known only at run time counts as. Such a buffer is seldom tiny, and it must
 /// not rank below every small object of a known size.
-const ASSUMED_BYTES: f64 = 256.0;
+pub const ASSUMED_BYTES: u32 = 256;
 
 /// A cost of one instruction, or of the allocations that a call leads to.
 #[derive(Clone, Debug, PartialEq)]
@@ -131,8 +131,8 @@ impl ProgramCosts {
                 SiteKind::Heap => continue,
                 SiteKind::Retain => (CostKind::Retain, 1.0),
                 SiteKind::Stack if is_sil => (CostKind::Stack, 1.0),
-                SiteKind::Stack => (CostKind::Stack, ASSUMED_BYTES),
-                SiteKind::Copy => (CostKind::Copy, ASSUMED_BYTES),
+                SiteKind::Stack => (CostKind::Stack, f64::from(ASSUMED_BYTES)),
+                SiteKind::Copy => (CostKind::Copy, f64::from(ASSUMED_BYTES)),
             };
             if only.is_none_or(|only| only == kind) {
                 let uses = if own.serves_failure { 0.0 } else { own.frequency.min(1e100) };
@@ -157,7 +157,7 @@ impl ProgramCosts {
 
     fn add_heap_sites(&self, function: Vertex, sites: &mut Vec<Site>) {
         let (graph, heap) = (self.graph(), &self.heap);
-        let assumed = if self.followed == CostKind::Heap { ASSUMED_BYTES } else { 1.0 };
+        let assumed = if self.followed == CostKind::Heap { f64::from(ASSUMED_BYTES) } else { 1.0 };
         let is_everywhere = self.owner.scope == Scope::Everywhere;
         for targets in graph.calls_of(function) {
             let allocating = || targets.iter().filter(|&link| heap.distance(link).is_some());

@@ -43,7 +43,7 @@ pub use irdb_costs::runs::RunsBasis;
 use irdb_costs::scope::{self, Owner};
 pub use irdb_costs::scope::{Scope, is_toolchain};
 
-pub use self::charges::Charge;
+pub use self::charges::{ASSUMED_BYTES, Charge};
 pub use self::flames::{Branch, FlameNode, Flames};
 pub use self::rows::CostRow;
 pub use self::top::{Measure, Selection, Top};

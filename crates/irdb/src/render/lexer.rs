@@ -93,7 +93,7 @@ impl Lexer {
 
     /// The pieces of the next line, which together are all of it.
     pub fn line<'a>(&mut self, line: &'a str) -> Vec<(TokenKind, &'a str)> {
-        let mut tokens = Vec::new();
+        let mut tokens = Vec::with_capacity(line.len().min(64));
         let mut rest = line;
         while !rest.is_empty() {
             let (kind, len) =
@@ -111,27 +111,30 @@ impl Lexer {
     }
 
     fn start(&mut self, rest: &str) -> (TokenKind, usize) {
+        let word = word_len(rest);
+        let (prefix, after) = rest.split_at(word);
+        if after.starts_with(['"', '#'])
+            && let Some((len, open)) = self.string_start(prefix, after)
+        {
+            self.open = Some(open);
+            return self.close(rest, word + len);
+        }
+        match rest.as_bytes()[0] {
+            _ if word > 0 => (TokenKind::Word, word),
+            b'/' | b'#' | b';' => self.comment(rest).unwrap_or((TokenKind::Other, 1)),
+            b'\'' if let Some(len) = character_literal(rest) => (TokenKind::Text, len),
+            _ => (TokenKind::Other, 1),
+        }
+    }
+
+    fn comment(&mut self, rest: &str) -> Option<(TokenKind, usize)> {
         if let Some([start, _]) = self.syntax.block_comment()
             && rest.starts_with(start)
         {
             self.open = Some(Open::Comment { depth: 1 });
-            return self.close(rest, start.len());
+            return Some(self.close(rest, start.len()));
         }
-        if rest.starts_with(self.syntax.line_comment()) {
-            return (TokenKind::Comment, rest.len());
-        }
-        let word = rest.find(|it: char| !it.is_alphanumeric() && it != '_').unwrap_or(rest.len());
-        if let Some((len, open)) = self.string_start(&rest[..word], &rest[word..]) {
-            self.open = Some(open);
-            return self.close(rest, word + len);
-        }
-        if word > 0 {
-            return (TokenKind::Word, word);
-        }
-        match character_literal(rest) {
-            Some(len) => (TokenKind::Text, len),
-            None => (TokenKind::Other, rest.chars().next().map_or(1, char::len_utf8)),
-        }
+        rest.starts_with(self.syntax.line_comment()).then_some((TokenKind::Comment, rest.len()))
     }
 
     /// The length of the opening quote, if `rest` starts a string that has this prefix.
@@ -164,7 +167,8 @@ impl Lexer {
         while let Some(open) = &mut self.open
             && at < rest.len()
         {
-            let is_next = |text: &str| rest.as_bytes()[at..].starts_with(text.as_bytes());
+            let next = &rest.as_bytes()[at..];
+            let is_next = |text: &str| text.bytes().eq(next.iter().copied().take(text.len()));
             match open {
                 Open::Comment { depth } if is_next(comment_end) => {
                     at += comment_end.len();
@@ -187,6 +191,12 @@ impl Lexer {
         }
         (kind, at.min(rest.len()))
     }
+}
+
+/// Any character beyond ASCII counts as a letter.
+fn word_len(text: &str) -> usize {
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
+    text.bytes().take_while(is_in_word).count()
 }
 
 /// The length of such as `'"'` or `'\n'`. Any other apostrophe is a lifetime, a digit separator or prose.
