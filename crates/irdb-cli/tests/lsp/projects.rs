@@ -19,8 +19,14 @@ pub fn keep(name: &str) -> String {
 const FILLED: usize = 12;
 fn main() {
     for name in std::env::args() {
-        println!(\"{} {}\", keep(&name), cell::last());
+        println!(\"{} {}\", keep(&name), cell::last() + mix(name.len() as i32));
     }
+}
+#[inline(never)]
+fn mix(n: i32) -> i32 {
+    let copy = n;
+    let product = copy * n;
+    product ^ 3
 }
 ";
 
@@ -129,13 +135,15 @@ fn a_hint_names_what_allocates_and_leads_to_that_instruction() {
 
     let mut instruction_of = |line| {
         let command = json!({"command": "irdb.goToIr", "arguments": [editor.params(line, 0)]});
-        let found = editor.ask("workspace/executeCommand", command)[0].take();
+        let found = editor.ask("workspace/executeCommand", command).get(0)?.clone();
         let ir = fs::read_to_string(&found["uri"].as_str().unwrap()["file://".len()..]).unwrap();
         let line = found["range"]["start"]["line"].as_u64().unwrap();
-        ir.lines().nth(line as usize).unwrap().to_owned()
+        ir.lines().nth(line as usize).map(String::from)
     };
-    assert!(instruction_of(3).contains("__rust_alloc("), "{}", instruction_of(3));
-    assert!(!instruction_of(7).contains("#dbg_"), "{}", instruction_of(7));
+    assert!(instruction_of(3).unwrap().contains("__rust_alloc("));
+    // All that is left of this line is a debug record.
+    assert_eq!(instruction_of(13), None);
+    assert!(instruction_of(14).unwrap().contains(" = mul "));
 }
 
 #[test]

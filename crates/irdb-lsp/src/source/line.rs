@@ -169,11 +169,12 @@ fn first_stretch(snapshot: &Snapshot, holder: &Holder) -> irdb::Result<Option<Sp
     if spans.is_empty() {
         return Ok(None);
     }
-    let annotations: HashSet<_> = snapshot.inspect(*function, |function| {
-        let all = function.instructions();
-        all.filter(|it| it.kind() == InstructionKind::Annotation).map(|it| it.span()).collect()
+    snapshot.inspect(*function, |function| {
+        let code = function.instructions().filter(|it| it.kind() != InstructionKind::Annotation);
+        let code: HashSet<_> = code.map(|it| it.span()).collect();
+        let header = function.span().start.line;
+        spans.retain(|span| span.start.line == header || code.contains(span));
     })?;
-    spans.retain(|span| !annotations.contains(span));
     let Some((&(mut stretch), rest)) = spans.split_first() else { return Ok(None) };
     for span in rest {
         if span.start.line > stretch.end.line + 1 {

@@ -150,8 +150,9 @@ void test("source and IR", async (context) => {
   await session.line("*to = *from;").click();
   await session.command("Show the IR of This Line");
   await session.line("@llvm.memcpy").waitFor();
-  await page.locator(".codelens-decoration", { hasText: "1 heap" }).waitFor();
   await session.screenshot("4 jump to the IR");
+  await page.keyboard.press("Control+Home");
+  await page.locator(".codelens-decoration", { hasText: "1 heap" }).waitFor();
 
   await session.command("Close All Editors in Group");
   await session.line("free(scratch);").click();
@@ -181,7 +182,8 @@ void test("source and IR", async (context) => {
   await page.keyboard.press("Control+Shift+K");
   await session.save();
   await session.problem("%2").waitFor({ state: "detached" });
-  await session.command("Git: Open Changes");
+  await page.locator('.tab [aria-label*="Modified"]').waitFor();
+  await page.locator(".editor-actions").getByLabel("Open Changes").click();
   await page.locator(".monaco-diff-editor .line-delete").first().waitFor();
   await session.screenshot("6 a diff");
   assert.equal(await page.locator(".monaco-diff-editor .squiggly-error").count(), 0);
@@ -238,6 +240,7 @@ void test("a Cargo project", async (context) => {
   await session.problem("(out of date)").waitFor({ state: "detached" });
 
   await session.problem("uninit-read").dblclick();
+  await session.line("slot.all").getByText("slot").click();
   await keyboard.press("Control+.");
   await session.page.locator(".action-widget").getByText("Ignore this finding").waitFor();
   await session.screenshot("cargo 5 the quick fix");
