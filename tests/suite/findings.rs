@@ -126,7 +126,7 @@ fn copies_bit_fields_and_callees_are_no_findings() {
         r"
         define i8 @f(ptr %out) {
           %blank = alloca { i8, i16 }
-          %bits = alloca { i8 }
+          %bits = alloca i8
           %filled = alloca i8
           %moved = load i32, ptr %blank
           store i32 %moved, ptr %out

@@ -114,6 +114,11 @@ pub trait Metadata {
         Vec::new()
     }
 
+    /// Whether a function's text may hold an instruction that returns.
+    fn may_return(&self, _text: &[u8]) -> bool {
+        true
+    }
+
     /// Whether a statement may become machine code, which a debug record does not.
     fn makes_code(&self, _statement: &[u8]) -> bool {
         true

@@ -221,6 +221,11 @@ impl Metadata for Llvm {
         outline::used_structs(text)
     }
 
+    fn may_return(&self, text: &[u8]) -> bool {
+        let is_word = |at: usize| !text.get(at + 3).is_some_and(u8::is_ascii_alphanumeric);
+        memchr::memmem::rfind_iter(text, b"ret").any(is_word)
+    }
+
     fn makes_code(&self, statement: &[u8]) -> bool {
         const MARKS: [&[u8]; 5] = [
             b"#dbg_",

@@ -8,5 +8,6 @@ mod getters;
 mod indirect;
 mod language;
 mod likely;
+mod limits;
 mod outcomes;
 mod summaries;

@@ -301,6 +301,10 @@ impl Interpreter<'_> {
             let live = || function.live_variables(block);
             self.mark_reachable(&state, live().map(|it| state.variables[it]));
             self.sweep(&mut state, true);
+            let held = state.cells.iter().map(|cell| cell.value);
+            for value in live().map(|it| state.variables[it]).chain(held) {
+                self.mark_operands(value.term, 4);
+            }
             state.ranges.retain(|entry| self.is_reachable(entry.0));
             self.steps += state.size();
             let mut hasher = FxHasher::default();

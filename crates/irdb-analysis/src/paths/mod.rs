@@ -23,6 +23,7 @@ mod interpreter;
 mod normalize;
 mod report;
 mod screen;
+mod skim;
 mod summary;
 mod witness;
 
@@ -132,6 +133,9 @@ fn follow(body: &Body, cfg: &Cfg, program: &dyn Program, wants_faults: bool) -> 
         (report.field_uses, report.disposals) = interpreter.field_report(is_whole);
         report.wants_targets = interpreter.wants_targets;
         report.null_results = interpreter.null_results();
+        if !is_whole {
+            interpreter.skim(budget);
+        }
         let candidates = interpreter.candidates();
         let has_seen_all;
         (report.faults, has_seen_all) = interpreter.confirm(candidates, budget);

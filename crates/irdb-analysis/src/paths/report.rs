@@ -138,7 +138,7 @@ pub enum Step {
         call: InstId,
         result: Range,
     },
-    /// The path passes [`Fault::allocation`].
+    /// The path passes [`Fault::allocation`], or the store that overwrites a field.
     Allocates,
     /// The object is freed, or its scope ends.
     Ends(Site),

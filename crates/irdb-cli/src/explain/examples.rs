@@ -161,8 +161,8 @@ char *name(void) {
         "null-dereference" => {
             "\
 int first(int *p) {
-  if (p) return 0;
-  return *p;  // <- reached only when `p` is null
+  if (!p) puts(\"no items\");
+  return *p;  // <- also reached when `p` is null
 }"
         }
         "unchecked-allocation" => {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use expect_test::expect;
 
@@ -43,7 +44,20 @@ fn found(program: &Path, flags: &[&str]) -> Findings {
     let project = Project::new();
     let entries: Vec<_> = sorted_entries(program).iter().map(entry).collect();
     project.write("compile_commands.json", serde_json::json!(entries).to_string());
-    let output = project.run("check --all --format json compile_commands.json");
+    checked(&project, "compile_commands.json")
+}
+
+/// The same from plain IR, for the flags that a project's build would replace.
+fn found_in_ir(program: &Path, flags: &[&str]) -> Findings {
+    let project = Project::new();
+    let mut clang = Command::new("clang-22");
+    clang.current_dir(project.root()).args(["-w", "-S", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes"]);
+    assert!(clang.args(flags).args(sorted_entries(program)).status().unwrap().success());
+    checked(&project, ".")
+}
+
+fn checked(project: &Project, input: &str) -> Findings {
+    let output = project.run(&format!("check --all --format json {input}"));
     assert_eq!(output.status, 0, "{output:?}");
     let mut findings = Findings::new();
     for line in output.stdout.lines() {
@@ -90,8 +104,43 @@ fn flags_that_keep_the_meaning_keep_the_findings() {
     for program in programs() {
         let is_c = |source: &PathBuf| source.extension().is_some_and(|it| it == "c");
         if sorted_entries(&program).iter().all(is_c) {
-            assert_eq!(found(&program, &flags), found(&program, &[]), "{program:?}");
+            let usual = found(&program, &[]);
+            assert_eq!(found(&program, &flags), usual, "{program:?}");
+            // Without debug records, too.
+            assert_eq!(found_in_ir(&program, &["-D_FORTIFY_SOURCE=2"]), usual, "{program:?}");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn the_size_of_a_pointer_and_temporary_variables_change_nothing() {
+    let project = Project::new();
+    project.write(
+        "program/a.c",
+        "void *malloc(__SIZE_TYPE__); void free(void *);
+struct box { int holders; char *name; char *data; };
+static void drop(struct box *box) { if (--box->holders == 0) { free(box->data); free(box); } }
+static void drop_slowly(struct box *box) {
+    int before = box->holders--, is_last = before == 1;
+    char *data = box->data;
+    if (is_last) { free(data); free(box); }
+}
+#define USE(name, drop, count) int name(void) { \\
+    struct box *box = malloc(sizeof *box); \\
+    if (!box) return 0; \\
+    box->holders = count; box->name = 0; box->data = 0; \\
+    drop(box); \\
+    int left = box->holders; \\
+    if (count > 1) drop(box); \\
+    return left; }
+USE(last, drop, 1) USE(last_slowly, drop_slowly, 1) USE(held, drop, 2) USE(held_slowly, drop_slowly, 2)
+",
+    );
+    let program = project.root().join("program");
+    let expected = ["last", "last_slowly"].map(|name| (name.into(), "use-after-free".into()));
+    for target in ["--target=x86_64-linux-gnu", "--target=i686-linux-gnu"] {
+        assert_eq!(found_in_ir(&program, &[target]), expected.clone().into(), "{target}");
     }
 }
 

@@ -17,6 +17,7 @@ pub(crate) struct Mentioned {
     pub callees: Box<[(SymbolKey, FunctionId)]>,
     /// The structs whose fields it seems to use.
     pub structs: Box<[SymbolKey]>,
+    pub may_return: bool,
 }
 
 impl Mentioned {
@@ -44,7 +45,8 @@ impl Rule for Mentions {
             names.filter_map(|name| Some((name, db.resolve(function.file, name)?))).collect();
         let structs: Box<[_]> = sorted(file.dialect().metadata().used_structs(code)).into();
         let heap_bytes = Footprint::heap_bytes(&callees) + Footprint::heap_bytes(&structs);
-        Computed::hashed(Mentioned { callees, structs }, heap_bytes)
+        let may_return = file.dialect().metadata().may_return(code);
+        Computed::hashed(Mentioned { callees, structs, may_return }, heap_bytes)
     }
 }
 

@@ -124,13 +124,9 @@ impl<'db> Wording<'db> {
                 Some(format!("{word} & {mask:#x}"))
             }
             (_, Some((load, Op::Load(_)))) if !body.is_local(body.operand(load, 0)) => {
-                let Constant::Global(name) =
-                    Value::new(self.function, body.operand(load, 0)).constant()?
-                else {
-                    return None;
-                };
-                Some(format!("`{name}`"))
+                self.global(body.operand(load, 0))
             }
+            _ if !body.is_local(value) => self.global(value),
             _ => self.path(value, depth).map(|path| self.named(path)),
         }
     }
@@ -138,8 +134,18 @@ impl<'db> Wording<'db> {
     /// The field that a store writes.
     pub fn stored_place(&mut self, store: InstId) -> Option<String> {
         let Op::Store(transfer) = self.body[store].op else { return None };
-        let path = self.place(self.body.operand(store, 1), self.body[transfer.ty].size()?, 0)?;
-        Some(self.named(path))
+        let address = self.body.operand(store, 1);
+        match self.place(address, self.body[transfer.ty].size()?, 0) {
+            Some(path) => Some(self.named(path)),
+            None => self.global(address),
+        }
+    }
+
+    fn global(&self, address: ValueId) -> Option<String> {
+        match Value::new(self.function, address).constant()? {
+            Constant::Global(name) if !name.starts_with('.') => Some(format!("`{name}`")),
+            _ => None,
+        }
     }
 
     /// A field of the struct that a call is given.

@@ -88,7 +88,8 @@ fn is_worth_reporting(function: Function<'_>, fault: &Fault) -> bool {
 fn message(wording: &mut Wording<'_>, function: Function<'_>, fault: &Fault) -> String {
     let object = object_name(wording, function, fault);
     let inst = fault.site.inst;
-    let is_call = matches!(function.body()[inst].op, Op::Call(_));
+    let body = function.body();
+    let is_call = matches!(body[inst].op, Op::Call(_));
     let is_in_callee = fault.site.inner.is_some() || is_call && fault.kind != FaultKind::DoubleFree;
     let actor = if is_in_callee { callee_name(function, inst) } else { "this".into() };
     let source = || fault.other.map(|call| callee_name(function, call)).unwrap_or_default();
@@ -113,7 +114,9 @@ fn message(wording: &mut Wording<'_>, function: Function<'_>, fault: &Fault) -> 
         FaultKind::UncheckedAllocation => {
             format!("{actor} uses the result of {}, which is null if memory runs out", source())
         }
-        FaultKind::NullDereference | FaultKind::NullResult if fault.other.is_some() => {
+        FaultKind::NullDereference | FaultKind::NullResult
+            if fault.other.is_some_and(|it| body[it].op != Op::Branch) =>
+        {
             format!("{actor} uses the result of {}, which may be null", source())
         }
         FaultKind::NullDereference => format!("{actor} uses a pointer that is null here"),

@@ -93,6 +93,10 @@ impl Summary for Paths {
     }
 
     fn compute(&self, function: Function<'_>, callees: &Callees<'_, Solution>) -> Solution {
+        // A program's `die` often calls much, and leads back to the allocator that calls it.
+        if *self == Paths::First && !function.db.pin(&Mentions, function.id()).may_return {
+            return Solution { effects: Some(Arc::default()), report: None };
+        }
         if self.skips(function) {
             return Solution::default();
         }

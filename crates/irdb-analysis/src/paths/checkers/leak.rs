@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::paths::domain::{Location, Object, Range, State, Status, Term, Value};
 use crate::paths::interpreter::Interpreter;
-use crate::paths::report::{End, Fault, FaultKind, Site};
+use crate::paths::report::{End, Fault, FaultKind, Site, Step};
 
 impl Interpreter<'_> {
     /// The instruction that a leak of this object is reported at, if it can leak.
@@ -81,6 +81,9 @@ impl Interpreter<'_> {
         let has_failed = !status.contains(Status::OWNED);
         if self.note_owning_store(state, field, old.term, has_failed) {
             state.set_status(old.term, Status::DISPLACED, self.site.inst);
+            if self.goal.as_ref().is_some_and(|goal| goal.cause() == self.site.inst) {
+                self.note_step(state, Step::Allocates);
+            }
         }
     }
 }

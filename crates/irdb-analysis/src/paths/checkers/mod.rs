@@ -73,6 +73,9 @@ impl Interpreter<'_> {
     }
 
     fn report(&mut self, state: &State, mut fault: Fault) {
+        if self.is_skimming && fault.kind.family() != FaultKind::UseAfterFree {
+            return;
+        }
         let Some(goal) = &self.goal else {
             let key = (fault.site.inst, fault.kind, fault.cause());
             self.checkers.candidates.entry(key).or_insert(fault);

@@ -6,12 +6,13 @@
 //! ```
 //!
 //! A parameter or a field is never assumed to be null. Either every path brings null to the use, or a
-//! callee that makes the object has failed. Then no later condition may guard the use, since that may
-//! imply more than is followed. Only an allocation can fail whatever else holds.
+//! callee that makes the object has failed, or the function has complained of null and gone on. Then no
+//! later condition may guard the use, since that may imply more than is followed. Only an allocation
+//! can fail whatever else holds.
 
 use std::cell::OnceCell;
 
-use irdb_ir::{Body, InstId, SymbolKey, Table};
+use irdb_ir::{Body, InstId, Op, SymbolKey, Table};
 
 use crate::control::DominatorTree;
 use crate::paths::domain::{Range, State, Status, TermId, Test, Traits, Value};
@@ -161,6 +162,34 @@ impl Interpreter<'_> {
         {
             self.note_first_use(object.at, true);
         }
+    }
+
+    /// Notes a comparison with null whose null branch makes a call, as one that reports an error does.
+    /// Other tests are often a macro's, the compiler's, or the end of a search that cannot fail.
+    pub fn note_null_test(&mut self, state: &mut State, pointer: Value, is_equality: bool) {
+        let (body, test) = (self.body, self.site.inst);
+        let block = body[test].block;
+        let branch = body.terminator(block);
+        if body[branch].op != Op::Branch
+            || body.result(test) != Some(body.operand(branch, 0))
+            || self.function.is_loop_test[block]
+            || pointer.is_constant()
+            || state.object(pointer.term).is_some()
+            || !self.range_of(state, pointer).contains(0)
+        {
+            return;
+        }
+        if let Some(if_null) = body.successors(block).nth(usize::from(!is_equality))
+            && self.cfg.predecessors[if_null].len() == 1
+            && body[if_null].insts.iter().any(|it| matches!(body[it].op, Op::Call(_)))
+        {
+            state.set_status(pointer.term, Status::NULL, branch);
+        }
+    }
+
+    /// After code that is not followed: that may be an error handler which does not return.
+    pub fn forget_null_tests(&self, state: &mut State) {
+        state.objects.retain(|it| it.status != Status::NULL || self.body[it.at].op != Op::Branch);
     }
 
     fn note_first_use(&mut self, call: InstId, is_test: bool) {

@@ -70,10 +70,14 @@ pub(super) struct Fields {
     filled: Vec<(TermId, TermId, i32)>,
     /// Each pointer from a field that the function frees, with the instruction that does so.
     freed: Vec<(TermId, InstId)>,
+    /// Those instructions that are given the pointer itself, and not a struct to clean up.
+    named_frees: Vec<InstId>,
     /// The stores that replace such a pointer, each with it and whether an allocation had failed.
     displacing: Vec<(InstId, TermId, bool)>,
     /// The caller's structs that are freed. Until the end, only fields that are null count as released.
     disposed: Vec<(TermId, Disposal)>,
+    /// The structs that go to a callee which frees some of their fields, and so answers for the rest.
+    passed_on: Vec<TermId>,
     /// The parameters that go whole to a function outside the program.
     given_away: Vec<TermId>,
 }
@@ -197,6 +201,10 @@ impl Interpreter<'_> {
             let entry = (self.terms[object].path.unwrap_or(object), self.site.inst);
             if !self.checkers.fields.freed.contains(&entry) {
                 self.checkers.fields.freed.push(entry);
+                let mut operands = 0..self.body[self.site.inst].operands.len();
+                if operands.any(|nth| self.operand(state, nth).term == object) {
+                    self.checkers.fields.named_frees.push(self.site.inst);
+                }
             }
         }
         // Whoever only drops a reference owes the fields nothing.
@@ -207,6 +215,11 @@ impl Interpreter<'_> {
         let (Some(path), Some(layout), ..MAX_DEPTH) = (info.path, info.layout, info.depth) else {
             return;
         };
+        if let Some((callee, _)) = self.site.inner
+            && self.summary(callee).is_none_or(|it| it.frees_through_fields())
+        {
+            self.checkers.fields.passed_on.push(path);
+        }
         let mut nulls = Vec::new();
         for &(term, range) in &state.ranges {
             if let Term::Load { base, offset, size, .. } = self.terms[term].term
@@ -257,7 +270,9 @@ impl Interpreter<'_> {
         };
         let is_open =
             |&(term, range): &(TermId, Range)| is_sibling(term) && range != Range::NON_ZERO;
-        if !has_failed && state.ranges.iter().any(is_open) {
+        // A global that one branch frees and another overwrites is mostly a cursor.
+        let is_global = matches!(self.terms[field.object].term, Term::Global(_));
+        if !has_failed && (is_global || state.ranges.iter().any(is_open)) {
             return false;
         }
         let entry = (self.site.inst, self.terms[old].path.unwrap_or(old), has_failed);
@@ -278,6 +293,7 @@ impl Interpreter<'_> {
                     is_before && self.body.result(free).is_some()
                 } else {
                     !is_before
+                        && fields.named_frees.contains(&free)
                         && self.are_alternatives(store, free)
                         && self.body.result(free).is_none()
                 }
@@ -371,7 +387,7 @@ impl Interpreter<'_> {
                 self.body.machine.struct_fields.iter().any(|entry| entry.1 == disposal.layout);
             let is_followed = !disposal.is_shared
                 || disposal.frees_a_field && !fields.given_away.contains(object);
-            is_whole && is_named && is_followed
+            is_whole && is_named && is_followed && !fields.passed_on.contains(object)
         });
         let disposals = disposed.into_iter().map(|entry| entry.1).collect();
         (std::mem::take(&mut self.checkers.fields.uses), disposals)

@@ -48,6 +48,20 @@ impl Interpreter<'_> {
         traits.intersects(Traits::POINTER | Traits::TRACED)
     }
 
+    /// Marks what a value was computed from. A flag such as `ok = f() == 0` keeps its range there.
+    pub fn mark_operands(&mut self, term: TermId, depth: u8) {
+        let operands = match self.terms[term].term {
+            _ if depth == 0 => return,
+            Term::Test { subject, .. } => [subject, TermId::ZERO],
+            Term::Binary { left, right, .. } => [left.term, right.term],
+            _ => return,
+        };
+        for operand in operands {
+            self.terms.mark(operand);
+            self.mark_operands(operand, depth - 1);
+        }
+    }
+
     /// After marking: whether the program may still compute this term.
     pub fn is_reachable(&self, mut term: TermId) -> bool {
         // A chain of operations is seldom repeated in full, so a long one counts as dead.

@@ -20,11 +20,13 @@ impl Interpreter<'_> {
             _ => Operator::ShiftRight,
         };
         let operands = [0, 1].map(|nth| self.operand(state, nth));
-        // A bit-field is set by loading its word, masking it and storing it back.
-        if let (Operator::And | Operator::Or, Some(&garbage)) =
-            (operator, operands.iter().find(|&&value| self.is_garbage(value)))
+        // A bit-field is set by loading its word, masking it, adding the new bits and storing it back.
+        if let (Operator::And | Operator::Or, Some(nth)) =
+            (operator, operands.iter().position(|&value| self.is_garbage(value)))
         {
-            return garbage;
+            let source = self.body.defining_op(self.body.operand(self.site.inst, nth));
+            let sets_field = operator == Operator::Or && matches!(source, Some((_, Op::And)));
+            return if sets_field { self.unknown_result() } else { operands[nth] };
         }
         if !matches!(operator, Operator::And | Operator::Or) {
             self.inspect(state, operands[0]);

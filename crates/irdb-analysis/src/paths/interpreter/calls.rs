@@ -27,14 +27,17 @@ struct Binding<'e> {
 type Outcomes<'e> = SmallVec<[Cow<'e, Outcome>; 4]>;
 
 impl Interpreter<'_> {
+    pub fn summary(&mut self, callee: SymbolKey) -> Option<Arc<Effects>> {
+        self.summaries.entry(callee).or_insert_with(|| self.program.summary(callee)).clone()
+    }
+
     fn summary_of(
         &mut self,
         callee: Option<SymbolKey>,
         arguments: usize,
     ) -> Option<(SymbolKey, Arc<Effects>)> {
         let key = callee?;
-        let effects =
-            self.summaries.entry(key).or_insert_with(|| self.program.summary(key)).clone()?;
+        let effects = self.summary(key)?;
         // An old-style declaration can hide a different list of parameters.
         let is_stated = || self.model(self.site.inst).is_some_and(|it| it.trust == Trust::Stated);
         (arguments >= effects.params.into() && !is_stated()).then_some((key, effects))

@@ -193,6 +193,12 @@ impl Interpreter<'_> {
         self.inspect(state, left);
         self.inspect(state, right);
         self.note_tested(state, if left.is_constant() { right } else { left });
+        if domain == Domain::Pointer
+            && right == Value::ZERO
+            && matches!(relation, Relation::Equal | Relation::NotEqual)
+        {
+            self.note_null_test(state, left, relation == Relation::Equal);
+        }
         match domain {
             _ if self.result_type().shape().is_some() => self.unknown_result(),
             Domain::Signed => self.relate(state, relation, false, left, right),

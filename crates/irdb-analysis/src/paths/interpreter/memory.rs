@@ -17,6 +17,8 @@ use crate::paths::summary::Action;
 
 /// An object with more cells is an array, or a struct that is too large to follow by field.
 const MAX_CELLS: usize = 64;
+/// It has this number on Linux, the BSDs, macOS and Windows.
+const ENOMEM: Value = Value::int(12);
 
 impl Interpreter<'_> {
     pub(super) fn load(&mut self, state: &mut State, transfer: Transfer) -> Stepped {
@@ -51,6 +53,7 @@ impl Interpreter<'_> {
         let ty: &Type = &self.body[transfer.ty];
         let location = Location::new(address, Bytes::first(ty.size()));
         let value = self.check_stored(state, value, location);
+        state.history.has_failed_allocation |= self.is_errno(location.object) && value == ENOMEM;
         if ty.is_pointer() {
             self.check_not_kept(state, value, location);
             self.note_displaced(state, location, value);
@@ -402,6 +405,9 @@ impl Interpreter<'_> {
             Term::Zero | Term::Uninit => block,
             _ => Value { offset: block.offset.saturating_sub(distance), ..block },
         };
+        let is_variable = |object| {
+            matches!(self.terms[object].term, Term::Stack(_)) && !self.is_shared(state, object)
+        };
         let rest = match self.initial_block(state, source.term) {
             Some(Value::ZERO) => Value::ZERO,
             None if self.terms.has(source.term, Traits::INPUT)
@@ -409,7 +415,10 @@ impl Interpreter<'_> {
             {
                 moved(self, Value::of(source.term))
             }
-            // Compilers copy padding, so the copy of an uninitialized byte counts as written.
+            Some(Value::UNINIT) if is_variable(source.term) && is_variable(target.term) => {
+                Value::UNINIT
+            }
+            // Compilers copy padding, so any other copy of an uninitialized byte counts as written.
             _ => {
                 self.expose_unwritten(state, from);
                 self.unknown(0)
@@ -434,16 +443,18 @@ impl Interpreter<'_> {
         self.behaviour.writes_elsewhere = true;
         self.behaviour.has_effects = true;
         state.history.epoch = self.event;
+        self.forget_null_tests(state);
         self.steps += state.cells.len() / 4;
+        let is_in_loop = self.function.is_in_loop[self.body[self.site.inst].block];
         // What is stored in a shared object has escaped already.
         let mut cells = std::mem::take(&mut state.cells);
         cells.retain_mut(|cell| {
             if !self.is_shared(state, cell.object) || self.is_errno(cell.object) {
                 return true;
             }
-            // A witness would read the bytes as they were on entry.
+            // A witness takes the call to leave the bytes alone, unless a loop may wait for them.
             let is_needed = self.goal.is_some() && !self.terms.is_local(cell.object);
-            if is_needed && !cell.is_block {
+            if is_needed && !cell.is_block && is_in_loop {
                 *cell = Cell::block(cell.location(), self.unknown_block(cell.object));
             }
             is_needed

@@ -64,6 +64,8 @@ pub(super) struct Interpreter<'a> {
     /// Set in a witness search.
     pub goal: Option<Goal>,
     pub has_dropped_paths: bool,
+    /// Set in [`Interpreter::skim`].
+    pub is_skimming: bool,
     /// Each step of a witness search, with the one before it.
     pub trails: Table<TrailId, (Step, Option<TrailId>)>,
 
@@ -121,6 +123,7 @@ impl<'a> Interpreter<'a> {
             errno: None,
             goal: None,
             has_dropped_paths: false,
+            is_skimming: false,
             trails: Table::default(),
             checkers: Checkers::new(body),
             facts: FactTable::default(),

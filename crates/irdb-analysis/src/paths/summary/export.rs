@@ -1,5 +1,6 @@
 //! Turns a state in which the function returns into an outcome.
 
+use irdb_ir::Op;
 use smallvec::SmallVec;
 
 use super::{Action, Fact, Fate, NewObject, NullCause, Outcome, Source, Store, Yield};
@@ -222,7 +223,10 @@ impl Interpreter<'_> {
     fn null_cause(&self, state: &State, result: Value) -> Option<NullCause> {
         let range = self.range_of(state, result);
         let status = state.status(result.term);
-        if !range.contains(0) || range != Range::ZERO && !status.contains(Status::NULL) {
+        let has_failed = state.object(result.term).is_some_and(|it| {
+            it.status.contains(Status::NULL) && self.body[it.at].op != Op::Branch
+        });
+        if !range.contains(0) || range != Range::ZERO && !has_failed {
             return None;
         }
         if status.contains(Status::UNALLOCATED) || state.history.has_failed_allocation {

@@ -18,8 +18,8 @@ use super::domain::{Bytes, Operator, Range, Resource, Test};
 pub type NodeId = u32;
 
 /// What a function does to the memory that its caller can see. It has no positions, so an edit that
-/// leaves the behaviour alone leaves it equal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// leaves the behaviour alone leaves it equal. The default is that of a function that never returns.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Effects {
     /// How many parameters it describes. The parameter after them stands for any further arguments.
     pub params: u8,
@@ -50,6 +50,13 @@ impl Effects {
     /// The members of a set.
     pub fn facts_in(&self, set: FactSet) -> impl Iterator<Item = Fact> {
         set.members().map(|nth| self.facts[nth])
+    }
+
+    /// Whether it frees anything that it was not given as an argument.
+    pub(super) fn frees_through_fields(&self) -> bool {
+        let is_argument = |fact: &Fact| matches!(self.nodes[fact.node as usize], Node::Param(_));
+        !self.layouts.is_empty()
+            || self.facts.iter().any(|it| it.action == Action::Free && !is_argument(it))
     }
 
     /// The facts that may hold when it unwinds: all that change something.
