@@ -249,6 +249,9 @@ fn clean_build_is_followed_and_other_files_are_not_analysed_again() {
     };
     assert_eq!(editor.wait(is_tally)["params"]["message"], "analysed 4 of 4 functions");
     fs::write(project.path("ir/other.ll"), UNINIT).unwrap();
+    // When the list of files changes, the function that has a finding is analysed again too.
+    assert_eq!(editor.wait(is_tally)["params"]["message"], "analysed 2 of 5 functions");
+    fs::write(project.path("ir/other.ll"), UNINIT.replace("i32", "i8")).unwrap();
     assert_eq!(editor.wait(is_tally)["params"]["message"], "analysed 1 of 5 functions");
 
     fs::remove_dir_all(project.path("ir")).unwrap();
