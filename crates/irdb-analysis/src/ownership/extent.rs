@@ -94,6 +94,7 @@ struct Crossing {
 struct Search<'a> {
     context: &'a Context<'a>,
     root: ValueId,
+    closed_scopes: &'a FxHashSet<ValueId>,
     extent: Extent,
     pending: SmallVec<[Dependent; 8]>,
     /// These wait until all the root's ends are known.
@@ -104,9 +105,20 @@ struct Search<'a> {
 
 impl Context<'_> {
     pub(super) fn extent(&self, root: ValueId) -> Extent {
+        self.extent_around(root, &FxHashSet::default())
+    }
+
+    /// The same, but of some scopes it has only the ends, which are known to follow all their uses.
+    /// Without that, nested borrows take quadratic time.
+    pub(super) fn extent_around(
+        &self,
+        root: ValueId,
+        closed_scopes: &FxHashSet<ValueId>,
+    ) -> Extent {
         let mut search = Search {
             context: self,
             root,
+            closed_scopes,
             extent: Extent::default(),
             pending: SmallVec::new(),
             crossings: Vec::new(),
@@ -228,7 +240,8 @@ impl Search<'_> {
             self.extent.has_unreachable_use = true;
             return;
         }
-        if role == Role::Ignore {
+        let may_end = role.ends_scope() || role == Role::Rename;
+        if role == Role::Ignore || !may_end && self.closed_scopes.contains(&used.value) {
             return;
         }
         let ends_root =

@@ -33,13 +33,16 @@ pub(super) fn check(context: &Context<'_>, problems: &mut Vec<Problem>) {
     let body = context.body;
     // One late use can be outside a scope and outside its owner too. The later value is the inner one.
     let mut late_uses = FxHashMap::default();
-    for (value, _) in body.values.iter() {
+    let mut faults = Vec::new();
+    let mut closed_scopes = FxHashSet::default();
+    // Inner scopes come later in the text, so they are checked first.
+    for (value, _) in body.values.iter().rev() {
         cancellation::poll();
-        let is_unreachable = !context.cfg.is_reachable(defining_block(body, value));
-        if !body.is_local(value) || is_unreachable {
-            continue;
+        if body.is_local(value) && context.cfg.is_reachable(defining_block(body, value)) {
+            faults.extend(find_fault(context, value, &mut closed_scopes).map(|it| (value, it)));
         }
-        let Some(fault) = find_fault(context, value) else { continue };
+    }
+    for (value, fault) in faults.into_iter().rev() {
         let problem = describe(context, value, &fault);
         let mut nth = problems.len();
         if let Fault::UsedLate { need, .. } = fault {
@@ -52,7 +55,11 @@ pub(super) fn check(context: &Context<'_>, problems: &mut Vec<Problem>) {
     }
 }
 
-fn find_fault(context: &Context<'_>, value: ValueId) -> Option<Fault> {
+fn find_fault(
+    context: &Context<'_>,
+    value: ValueId,
+    closed_scopes: &mut FxHashSet<ValueId>,
+) -> Option<Fault> {
     let body = context.body;
     let ownership = body[value].ownership;
     if ownership.is_certainly(ValueKind::Guaranteed) {
@@ -65,16 +72,32 @@ fn find_fault(context: &Context<'_>, value: ValueId) -> Option<Fault> {
     if !ownership.is_certainly(ValueKind::Owned) && !ownership.opens_scope {
         return None;
     }
-    let (extent, home) = (context.extent(value), defining_block(body, value));
-    if extent.is_obscure || ends_last_in(context, home, &extent) {
+    let home = defining_block(body, value);
+    let extent = context.extent_around(value, closed_scopes);
+    if find_fault_in_extent(context, home, &extent).is_some() {
+        // The message names the use itself, and not the end of a scope around it.
+        return find_fault_in_extent(context, home, &context.extent(value));
+    }
+    // A scope need not end on a path that never returns.
+    let is_followed_by_end = |need: &Need| !context.is_dead_end(body[need.site].block);
+    let is_plain = !extent.is_obscure && !extent.involves_phi;
+    if ownership.opens_scope && is_plain && extent.needs.iter().all(is_followed_by_end) {
+        closed_scopes.insert(value);
+    }
+    None
+}
+
+fn find_fault_in_extent(context: &Context<'_>, home: BlockId, extent: &Extent) -> Option<Fault> {
+    let body = context.body;
+    if extent.is_obscure || ends_last_in(context, home, extent) {
         return None;
     }
     let is_long = extent.ends.iter().any(|end| context.are_far_apart(home, body[end.site].block));
-    if is_long && ends_once_on_every_path(context, home, &extent) {
-        debug_assert!(find_fault_in_range(context, home, &extent).is_none());
+    if is_long && ends_once_on_every_path(context, home, extent) {
+        debug_assert!(find_fault_in_range(context, home, extent).is_none());
         return None;
     }
-    find_fault_in_range(context, home, &extent)
+    find_fault_in_range(context, home, extent)
 }
 
 /// What one block does with a value.
