@@ -22,7 +22,7 @@ ROUNDS = 30
 
 class Server:
     def __init__(self, irdb: Path) -> None:
-        self.process = subprocess.Popen([irdb, "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen([irdb, "lsp", "--no-cache"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.last_id = 0
         self.received_at = 0.0
         self.has_published = False

@@ -1,5 +1,6 @@
 //! Tests of the library through its public API. `UPDATE_EXPECT=1` rewrites the snapshots.
 
+mod cache;
 mod concurrency;
 mod control;
 mod database;

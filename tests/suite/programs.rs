@@ -497,3 +497,43 @@ proptest! {
         check_steps(model, steps);
     }
 }
+
+/// `@drop` is the same in every file. `@wrap` has the same text too, but calls each file's own `@hook`.
+fn with_inline_copies(name: &str, hook: &str) -> String {
+    format!(
+        "declare void @free(ptr)
+        define linkonce_odr void @drop(ptr %p) {{ call void @free(ptr %p) ret void }}
+        define linkonce_odr void @drop_twice(ptr %p) {{ call void @drop(ptr %p) call void @drop(ptr %p) ret void }}
+        define internal void @hook(ptr %p) {{ {hook} ret void }}
+        define linkonce_odr void @wrap(ptr %p) {{ call void @hook(ptr %p) ret void }}
+        define i8 @drops_{name}(ptr %p) {{ call void @drop(ptr %p) %v = load i8, ptr %p ret i8 %v }}
+        define i8 @wraps_{name}(ptr %p) {{ call void @wrap(ptr %p) %v = load i8, ptr %p ret i8 %v }}"
+    )
+}
+
+#[test]
+fn copies_of_an_inline_function_are_analysed_once_if_they_do_the_same() {
+    let mut db = Database::new();
+    let first = db.add_text("a.ll", &with_inline_copies("a", "")).unwrap();
+    let second = db.add_text("b.ll", &with_inline_copies("b", "call void @free(ptr %p)")).unwrap();
+    db.link(&[first, second]).unwrap();
+    let flagged = |db: &mut Database| {
+        let found = db.functions_with_findings(&[first, second], irdb::Severity::Warning, |_| {});
+        Vec::from_iter(
+            found.unwrap().into_iter().map(|it| db.read().function_info(it).unwrap().name),
+        )
+    };
+    assert_eq!(flagged(&mut db), ["drop_twice", "drops_a", "drop_twice", "drops_b", "wraps_b"]);
+
+    // The copy that stood for both no longer frees.
+    db.set_text(first, &with_inline_copies("a", "").replace("call void @free(ptr %p)", ""))
+        .unwrap();
+    assert_eq!(flagged(&mut db), ["drop_twice", "drops_b", "wraps_b"]);
+
+    let mut db = Database::new();
+    let text = "define linkonce_odr i8 @inline(ptr %p) { %v = load i8, ptr %p ret i8 %v }";
+    let files = ["a.ll", "b.ll", "c.ll"].map(|name| db.add_text(name, text).unwrap());
+    db.link(&files).unwrap();
+    assert_eq!(db.functions_with_findings(&files, irdb::Severity::Note, |_| {}).unwrap(), []);
+    assert_eq!(db.statistics().analysed, 1);
+}

@@ -11,7 +11,7 @@ use crate::support::*;
 
 /// The functions with this opcode that a function can reach, itself included.
 #[derive(Clone, Hash)]
-struct Holders(&'static str);
+pub struct Holders(pub &'static str);
 
 impl Summary for Holders {
     const NAME: &'static str = "holders";
@@ -32,12 +32,12 @@ impl Summary for Holders {
     }
 }
 
-const FILES: usize = 3;
-const FUNCTIONS: usize = 12;
-const OPCODES: [&str; 2] = ["fence", "udiv"];
+pub const FILES: usize = 3;
+pub const FUNCTIONS: usize = 12;
+pub const OPCODES: [&str; 2] = ["fence", "udiv"];
 
 #[derive(Clone)]
-struct Definition {
+pub struct Definition {
     callees: Vec<usize>,
     opcode: Option<&'static str>,
     /// What it does with its parameter.
@@ -45,9 +45,9 @@ struct Definition {
 }
 
 /// The nth function is `@f{nth}`, in file `nth % FILES`. One that is `None` is only declared.
-struct Program(Vec<Option<Definition>>);
+pub struct Program(pub Vec<Option<Definition>>);
 
-fn definition(rng: &mut Rng) -> Option<Definition> {
+pub fn definition(rng: &mut Rng) -> Option<Definition> {
     let effects =
         ["", "", "call void @free(ptr %p)", "store ptr %p, ptr @kept", "store i8 1, ptr %p"];
     let definition = Definition {
@@ -59,7 +59,7 @@ fn definition(rng: &mut Rng) -> Option<Definition> {
 }
 
 impl Program {
-    fn text(&self, file: usize) -> String {
+    pub fn text(&self, file: usize) -> String {
         let mut text = String::from("@kept = external global ptr\ndeclare void @free(ptr)\n");
         for (nth, definition) in self.0.iter().enumerate() {
             let Some(definition) = definition.as_ref().filter(|_| nth % FILES == file) else {
@@ -107,7 +107,7 @@ impl Program {
 }
 
 /// What irdb's own summaries say of the nth function.
-fn built_in(snapshot: &Snapshot, files: &[FileId], nth: usize) -> String {
+pub fn built_in(snapshot: &Snapshot, files: &[FileId], nth: usize) -> String {
     let function =
         snapshot.function_named(files[nth % FILES], &format!("f{nth}")).unwrap().unwrap();
     let findings = snapshot.findings(function, Severity::Note).unwrap();

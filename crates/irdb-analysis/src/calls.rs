@@ -1,10 +1,11 @@
 //! The plain data that a call graph is made of.
 
 use irdb_ir::SymbolKey;
+use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 
-#[derive(Default, PartialEq)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct LocalSummary {
     /// Empty if the function is broken.
     pub digest: Digest,

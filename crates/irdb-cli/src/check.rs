@@ -32,10 +32,10 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
         check_each(&mut run, &mut report, &paths)?;
     } else {
         let mut files = Vec::new();
-        for opened in run.open_all(&paths) {
+        run.use_cache(&args.program.paths, &args.program.build);
+        for opened in run.open_linked(&paths) {
             files.extend(report.unless_unreadable(opened)?);
         }
-        run.db.link(&files)?;
         report.check(&mut run, &files)?;
     }
     let outcome = report.finish(&mut run);
@@ -129,7 +129,8 @@ struct Outside {
 #[derive(Default)]
 struct Plan {
     files: HashMap<FileId, Prepared>,
-    functions: Vec<FunctionId>,
+    order: Vec<FileId>,
+    function_count: usize,
     outside: Vec<Outside>,
 }
 
@@ -139,12 +140,30 @@ impl Plan {
         let changes = Changes::of(snapshot, file)?;
         let outside = renderer.render(snapshot, file, &snapshot.file_findings(file)?)?;
         let is_sil = snapshot.language(file)? == Language::Sil;
-        let mut functions = snapshot.functions(file)?;
-        changes.drop_unchanged(&mut functions);
-        self.functions.append(&mut functions);
+        self.function_count += changes.count().unwrap_or(snapshot.function_count(file)?);
+        self.order.push(file);
         self.outside.extend(outside.into_iter().map(|finding| Outside { nth, finding }));
         self.files.insert(file, Prepared { nth, is_sil, changes });
         Ok(())
+    }
+
+    /// Those that may have something to report, in order.
+    fn functions(&self, run: &mut Run, least: Severity) -> irdb::Result<Vec<FunctionId>> {
+        let mut functions = Vec::new();
+        let is_log = |file: &FileId| self.files[file].changes.is_log();
+        for files in self.order.chunk_by(|one, next| is_log(one) == is_log(next)) {
+            // A dump without findings shows that a fault has gone.
+            if run.keeps_results() && !is_log(&files[0]) {
+                functions.extend(run.functions_with_findings(files, least)?);
+                continue;
+            }
+            for file in files {
+                let mut own = run.db.read().functions(*file)?;
+                self.files[file].changes.drop_unchanged(&mut own);
+                functions.append(&mut own);
+            }
+        }
+        Ok(functions)
     }
 }
 
@@ -199,7 +218,9 @@ impl<'a> Report<'a> {
         let triage = Arc::clone(&self.triage);
         let renderer = self.writer.renderer();
         let program = files;
-        let Plan { files, functions, outside } = self.plan(&run.db.read(), program)?;
+        let plan = self.plan(&run.db.read(), program)?;
+        let functions = plan.functions(run, triage.least_to_check())?;
+        let Plan { files, outside, .. } = plan;
         let sources = SourceTexts::default();
         let is_project = run.project_folder().is_some();
 
@@ -223,7 +244,7 @@ impl<'a> Report<'a> {
         let job = |snapshot: &Snapshot, function| Ok(check(snapshot, function));
         let mut outside = outside.into_iter().peekable();
         let mut new_faults = HashMap::new();
-        run.sweep_bottom_up(&functions, job, |out, function, checked| {
+        run.sweep_findings(&functions, job, |out, function, checked| {
             let Some(mut checked) = self.unless_unreadable(checked)? else { return Ok(()) };
             if checked.lacks_ownership {
                 self.tally.without_ownership += 1;
@@ -300,7 +321,7 @@ impl<'a> Report<'a> {
             }
         }
         self.tally.files += plan.files.len();
-        self.tally.functions += plan.functions.len();
+        self.tally.functions += plan.function_count;
         Ok(plan)
     }
 

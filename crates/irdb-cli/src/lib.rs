@@ -1,6 +1,7 @@
 //! The `irdb` command, as a library. It analyses nothing itself: every answer comes from the `irdb` crate.
 
 mod args;
+mod cache;
 mod check;
 mod explain;
 mod history;
@@ -60,6 +61,7 @@ fn execute(cli: Cli) -> Result<Outcome, Failure> {
         Command::Report(args) => irdb_report::run(&args, &cli.options),
         Command::History(args) => history::run(&args, &cli.options),
         Command::Explain { code } => explain::run(code.as_deref(), &cli.options),
+        Command::Cache(args) => cache::run(&args),
         Command::Completions { shell } => print_completions(shell),
         Command::Lsp(args) => irdb_lsp::run(&args, &cli.options),
     }

@@ -24,8 +24,13 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
     let mut config = check::config(args, options)?;
     let mut run = Run::configured(options, &config)?;
     run.retention = Retention::Keep;
-    run.db.set_following_calls(!args.program.separate);
     let mut files = OpenFiles::default();
+    if args.program.separate {
+        run.db.set_following_calls(false);
+        files = OpenFiles::separate();
+    } else {
+        run.use_cache(&args.program.paths, &args.program.build);
+    }
     loop {
         watcher.add_files(&settings_files(&config), SystemTime::now());
         let settled = watcher.next_change();
@@ -52,9 +57,6 @@ pub fn run(args: &CheckArgs, options: &Options) -> Result<Outcome, Failure> {
         // What was read may be half written. The writer's end brings another round.
         if !settled.still_holds() {
             continue;
-        }
-        if !args.program.separate {
-            run.db.link(&loaded)?;
         }
         report.check(&mut run, &loaded)?;
         // What a round needed beyond the budget is not kept while nothing happens.

@@ -47,6 +47,7 @@ impl Build {
         config: &Config,
     ) -> Result<Build, Failure> {
         let mut run = Run::configured(options, config)?;
+        run.use_cache(&[path.into()], &args.build);
         let paths = run.gather(&[path.into()], &args.build, mode(args))?;
         if run.is_partly_read() {
             // The costs in it would seem to have been added or removed.
@@ -54,8 +55,7 @@ impl Build {
                 "a build cannot be compared unless all of it is read".into(),
             ));
         }
-        let files = run.open_all(&paths).into_iter().collect::<irdb::Result<Vec<_>>>()?;
-        run.db.link(&files)?;
+        let files = run.open_linked(&paths).into_iter().collect::<irdb::Result<Vec<_>>>()?;
         let mut has_file_errors = false;
         for &file in &files {
             has_file_errors |= report_file_errors(&run.db.read(), file)?;

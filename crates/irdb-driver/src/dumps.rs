@@ -107,6 +107,11 @@ impl Changes {
         self.is_log
     }
 
+    /// How many dumps changed anything. `None` for a module.
+    pub fn count(&self) -> Option<usize> {
+        self.is_log.then_some(self.changes.len())
+    }
+
     /// Drops the dumps that changed nothing. A module's functions all stay.
     pub fn drop_unchanged(&self, functions: &mut Vec<FunctionId>) {
         if self.is_log {

@@ -135,6 +135,11 @@ pub fn check_build_flags(paths: &[PathBuf], args: &BuildArgs) -> Result<(), Fail
     if args.clang.is_some() && !names(Kind::CompileCommands) {
         return Err(Failure::Usage("--clang needs a compile_commands.json among the paths".into()));
     }
+    if args.launcher.is_some() && !names(Kind::CompileCommands) {
+        return Err(Failure::Usage(
+            "--launcher needs a compile_commands.json among the paths".into(),
+        ));
+    }
     Ok(())
 }
 

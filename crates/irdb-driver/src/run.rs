@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use irdb::ranking::Exclusions;
+use irdb::render::plain;
 use irdb::settings::Config;
-use irdb::{Database, FileId, FunctionId, Retention, Snapshot, Statistics};
-use irdb_project::{Executable, Mode};
+use irdb::{Database, FileId, FunctionId, Retention, Severity, Snapshot, Statistics};
+use irdb_project::{Executable, Kind, Mode};
 use serde::Serialize;
 
 use crate::args::{BuildArgs, Options, ProgramArgs};
@@ -18,6 +19,7 @@ use crate::inputs::{Inputs, check_build_flags};
 use crate::source_input::refuse_source;
 use crate::stdout::{self, Stdout};
 use crate::terminal::{Progress, Screen, complain, say};
+use crate::words::counted;
 
 /// One run of a command.
 pub struct Run {
@@ -26,6 +28,7 @@ pub struct Run {
     pub retention: Retention,
     /// The files that have no costs.
     pub exclusions: Exclusions,
+    has_cache: bool,
     prints_statistics: bool,
     exits_after_run: bool,
     started: Instant,
@@ -56,6 +59,7 @@ impl Run {
             out: BufWriter::with_capacity(64 << 10, Stdout),
             retention: Retention::Discard,
             exclusions: Exclusions::default(),
+            has_cache: false,
             prints_statistics: options.stats,
             exits_after_run: options.exits_after_run,
             started: Instant::now(),
@@ -80,6 +84,36 @@ impl Run {
     pub fn configure(&mut self, config: &Config) -> irdb::Result<()> {
         self.exclusions = config.exclusions().clone();
         self.db.configure(config)
+    }
+
+    /// Keeps results between runs, if the arguments ask for that. A cache that cannot be used costs only time.
+    pub fn use_cache(&mut self, paths: &[PathBuf], args: &BuildArgs) {
+        match args.cache.open(paths.iter().any(|path| Kind::of(path).is_some())) {
+            Ok(Some(cache)) => {
+                self.db.set_cache(cache);
+                self.has_cache = true;
+            }
+            Ok(None) => {}
+            Err(error) => {
+                say(&format!("irdb: going on without a cache: {}", plain(&error.to_string())))
+            }
+        }
+    }
+
+    /// Whether results outlast one report, so that only the functions with findings need a look.
+    pub fn keeps_results(&self) -> bool {
+        self.has_cache || self.retention == Retention::Keep
+    }
+
+    /// As [`Database::functions_with_findings`], with progress on a terminal.
+    pub fn functions_with_findings(
+        &mut self,
+        files: &[FileId],
+        least: Severity,
+    ) -> irdb::Result<Vec<FunctionId>> {
+        let counts = files.iter().map(|&file| self.db.read().function_count(file));
+        let mut progress = Progress::new(counts.sum::<irdb::Result<usize>>()?, self.started);
+        self.db.functions_with_findings(files, least, |done| progress.advance_by(done))
     }
 
     /// Starts the statistics afresh, and keeps what is cached.
@@ -151,7 +185,7 @@ impl Run {
     /// Opens files in parallel.
     pub fn open_all(&mut self, paths: &[PathBuf]) -> Vec<irdb::Result<FileId>> {
         let mut files = Vec::new();
-        for run in paths.chunk_by(|one, next| one != "-" && next != "-") {
+        for run in paths.chunk_by(|one, next| is_plain(one) && is_plain(next)) {
             match run {
                 [only] => files.push(self.open(only)),
                 _ => files.extend(self.db.open_all(run)),
@@ -160,10 +194,24 @@ impl Run {
         files
     }
 
+    /// The same, and links those that can be read.
+    pub fn open_linked(&mut self, paths: &[PathBuf]) -> Vec<irdb::Result<FileId>> {
+        if paths.iter().all(|path| is_plain(path)) {
+            return self.db.open_program(paths);
+        }
+        let mut opened = self.open_all(paths);
+        let files: Vec<_> = opened.iter().flatten().copied().collect();
+        opened.extend(self.db.link(&files).err().map(Err));
+        opened
+    }
+
     /// Opens the program as it ships.
     pub fn open_program(&mut self, args: &ProgramArgs) -> Result<Vec<FileId>, Failure> {
         self.db.set_following_calls(!args.separate);
         check_build_flags(&args.paths, &args.build)?;
+        if !args.separate {
+            self.use_cache(&args.paths, &args.build);
+        }
         self.open_build(args, Mode::Release)
     }
 
@@ -172,16 +220,13 @@ impl Run {
         let paths = self.gather(&args.paths, &args.build, mode)?;
         let mut files = Vec::new();
         let mut unreadable = Vec::new();
-        for opened in self.open_all(&paths) {
+        for opened in if args.separate { self.open_all(&paths) } else { self.open_linked(&paths) } {
             match opened {
                 Ok(file) => files.push(file),
                 Err(error) => unreadable.push(error.into()),
             }
         }
         self.go_on_without(unreadable, files.len())?;
-        if !args.separate {
-            self.db.link(&files)?;
-        }
         Ok(files)
     }
 
@@ -230,6 +275,21 @@ impl Run {
         })
     }
 
+    /// The same, for functions that come from [`Run::functions_with_findings`] if it [keeps results](Run::keeps_results).
+    pub fn sweep_findings<T: Send>(
+        &mut self,
+        functions: &[FunctionId],
+        job: impl Fn(&Snapshot, FunctionId) -> Result<T, Failure> + Sync,
+        sink: impl FnMut(&mut dyn Write, FunctionId, T) -> Result<(), Failure> + Send,
+    ) -> Result<(), Failure> {
+        // Their findings are at hand, so no order is quicker than another.
+        if self.keeps_results() {
+            self.sweep(functions, job, sink)
+        } else {
+            self.sweep_bottom_up(functions, job, sink)
+        }
+    }
+
     /// Runs `job` on all cores, and returns its results in order.
     pub fn collect<T: Send>(
         &mut self,
@@ -252,11 +312,18 @@ impl Run {
         if let Some(summary) = summary.filter(|_| !stdout::is_closed()) {
             say(&summary);
         }
+        self.db.save_cache();
         if self.prints_statistics {
             let mut statistics = self.db.statistics();
             statistics.functions += self.closed_functions;
             let seconds = self.started.elapsed().as_secs_f64();
             say(&serde_json::to_string(&StatisticsLine { statistics, seconds })?);
+        }
+        if let mismatches @ 1.. = self.db.cache_mismatches() {
+            let results = counted(mismatches, "result");
+            return Err(Failure::Usage(format!(
+                "{results} in the cache differed from a fresh one"
+            )));
         }
         if self.is_partly_built() {
             return Err(Failure::PartlyBuilt);
@@ -273,4 +340,9 @@ impl Run {
             std::mem::forget(self);
         }
     }
+}
+
+/// Whether the database can open a path by itself.
+fn is_plain(path: &Path) -> bool {
+    path != "-" && refuse_source(path).is_ok()
 }

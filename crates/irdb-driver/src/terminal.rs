@@ -47,7 +47,11 @@ impl Progress {
     }
 
     pub fn advance(&mut self) {
-        self.bar.inc(1);
+        self.advance_by(1);
+    }
+
+    pub fn advance_by(&mut self, done: usize) {
+        self.bar.inc(done as u64);
         if self.appears_at.is_some_and(|moment| Instant::now() > moment) {
             self.appears_at = None;
             self.bar.set_draw_target(ProgressDrawTarget::stderr());

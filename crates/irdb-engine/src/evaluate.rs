@@ -6,18 +6,21 @@
 //!
 //! A thread claims the nodes that it works on. Another that wants the same root plans it too, and
 //! passes over the claimed components, so the two share the work.
+//!
+//! If a page cannot be read, each step gives up with [`Reentered`] before it calls a rule, and the
+//! engine starts again with an empty graph.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use parking_lot::MutexGuard;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::graph::{CycleId, Edges, Graph, NodeId, State};
-use crate::{Engine, Key, Member, Need, Reentered, Revision, Rules, Value};
+use crate::graph::{CycleId, Edges, Graph, NodeId, Reach, State};
+use crate::{Key, Member, Need, Reentered, Revision, Rules, Value};
 
 /// How often a waiting thread looks whether it has been cancelled.
 const PATIENCE: Duration = Duration::from_millis(5);
@@ -27,8 +30,17 @@ const STACK_SEGMENT: usize = 4 << 20;
 
 type Ids = SmallVec<[NodeId; 8]>;
 
+pub(crate) struct Shared<K> {
+    pub graph: Mutex<Graph<K>>,
+    /// Signals that a thread has finished a result, or given it up.
+    pub released: Condvar,
+}
+
+/// What the check of the frontier unwinds with, if it comes to a program-wide result.
+pub(crate) struct PastFrontier;
+
 pub(crate) struct Evaluation<'e, K, R> {
-    pub engine: &'e Engine<K>,
+    pub engine: &'e Shared<K>,
     pub rules: &'e R,
 }
 
@@ -44,7 +56,7 @@ enum Goal {
 
 /// Nodes that this thread works on, until it is dropped.
 struct Claim<'e, K: Key> {
-    engine: &'e Engine<K>,
+    engine: &'e Shared<K>,
     nodes: &'e [NodeId],
 }
 
@@ -52,10 +64,10 @@ impl<K: Key> Drop for Claim<'_, K> {
     fn drop(&mut self) {
         let mut graph = self.engine.graph.lock();
         for &id in self.nodes {
-            graph[id].owner = None;
+            graph.pages.touch(id).owner = None;
             // A result that re-entered this one is clean already, and must not outlast its failure.
             if std::thread::panicking() && graph[id].state != State::Clean {
-                graph.dirty_readers(vec![id]);
+                graph.dirty_readers(vec![id], Reach::All);
             }
         }
         if !graph.waiting.is_empty() {
@@ -66,11 +78,18 @@ impl<K: Key> Drop for Claim<'_, K> {
 
 impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
     fn lock(&self) -> MutexGuard<'e, Graph<K>> {
-        self.engine.graph.lock()
+        let mut graph = self.engine.graph.lock();
+        graph.pages.make_room();
+        graph
+    }
+
+    /// The same, unless a page has been lost.
+    fn intact(&self) -> Result<MutexGuard<'e, Graph<K>>, Reentered> {
+        Some(self.lock()).filter(|graph| !graph.pages.is_lost()).ok_or(Reentered)
     }
 
     pub fn refresh(&self, id: NodeId) -> Result<(), Reentered> {
-        if self.lock()[id].state != State::Clean {
+        while !self.intact()?.pages.is_clean(id) {
             self.evaluate(id, Goal::Clean)?;
         }
         Ok(())
@@ -78,7 +97,7 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
 
     pub fn value(&self, id: NodeId) -> Result<Value, Reentered> {
         loop {
-            if let Some(value) = self.lock().use_value(id) {
+            if let Some(value) = self.use_value(&mut *self.intact()?, id) {
                 return Ok(value);
             }
             if let Some(value) = self.evaluate(id, Goal::Value(id))? {
@@ -87,8 +106,21 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
         }
     }
 
+    pub fn use_value(&self, graph: &mut Graph<K>, id: NodeId) -> Option<Value> {
+        if !graph.frontier.is_empty() && graph.pages.is_program_wide(id) {
+            // It may be out of date, though it is marked as clean.
+            std::panic::resume_unwind(Box::new(PastFrontier));
+        }
+        graph.use_value(id, self.rules)
+    }
+
     /// Returns the value if the goal is one, unless another thread has computed it meanwhile.
     fn evaluate(&self, root: NodeId, goal: Goal) -> Result<Option<Value>, Reentered> {
+        let key = self.lock()[root].key;
+        // To a reader, a result that cannot be verified has changed. It then asks again, and so names the rule.
+        if key.is_input() || !self.rules.knows(key) {
+            return Err(Reentered);
+        }
         // Reads other than needs nest, and so do needs whose values were evicted.
         stacker::maybe_grow(STACK_RED_ZONE, STACK_SEGMENT, || {
             let Some(open) = self.plan(root)? else {
@@ -136,7 +168,7 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
         nodes: &'c [NodeId],
     ) -> Claim<'c, K> {
         for &id in nodes {
-            graph[id].owner = Some(self.rules.session().id);
+            graph.pages.touch(id).owner = Some(self.rules.session().id);
         }
         Claim { engine: self.engine, nodes }
     }
@@ -145,20 +177,24 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
     fn plan(&self, id: NodeId) -> Result<Option<Ids>, Reentered> {
         self.rules.unwind_if_cancelled();
         let nodes = [id];
-        let mut graph = self.lock();
+        let mut graph = self.intact()?;
         if graph[id].state == State::Dirty {
             self.wait_for(&mut graph, &nodes)?;
         }
         if graph[id].state == State::Dirty {
+            if !self.rules.knows(graph[id].key) {
+                return Err(Reentered);
+            }
             let node = &graph[id];
             let (key, since, is_outdated) = (node.key, node.verified_at, node.is_outdated);
             let planning = Ids::from_slice(node.reads.planning());
             let claim = self.claim(graph, &nodes);
             if is_outdated || self.any_changed(&planning, since) {
+                drop(self.intact()?);
                 let (needs, reads) = self.rules.session().record(|| self.rules.needs(key));
                 let planning = self.refreshed(&reads);
                 let mut graph = self.lock();
-                let needs: Ids = needs.into_iter().map(|need| graph.intern(need)).collect();
+                let needs = interned(&mut graph, &needs);
                 let node = &mut graph[id];
                 node.is_outdated |= node.reads.needs() != &needs[..];
                 let reads = Edges::new(&planning, &needs, node.reads.computing());
@@ -172,7 +208,34 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
             return Ok(None);
         }
         let needs = graph[id].reads.needs().iter().copied();
-        Ok(Some(needs.filter(|&need| graph[need].state != State::Clean).collect()))
+        let open: Ids = needs.filter(|&need| !graph.pages.is_clean(need)).collect();
+        self.name_rules(graph, id, &open)?;
+        Ok(Some(open))
+    }
+
+    /// Lists a node's needs again if the rules of some are unknown, which makes them known.
+    fn name_rules(
+        &self,
+        mut graph: MutexGuard<'_, Graph<K>>,
+        id: NodeId,
+        needs: &[NodeId],
+    ) -> Result<(), Reentered> {
+        if graph.pages.disk.is_none() {
+            return Ok(());
+        }
+        let are_known = needs.iter().all(|&need| {
+            graph.pages.make_room();
+            self.rules.knows(graph[need].key)
+        });
+        let key = graph[id].key;
+        if graph.pages.is_lost() || !self.rules.knows(key) {
+            return Err(Reentered);
+        }
+        drop(graph);
+        if !are_known {
+            self.rules.session().record(|| self.rules.needs(key));
+        }
+        Ok(())
     }
 
     /// Plans all that the root needs, and returns the components that are not clean, the root's last.
@@ -218,14 +281,20 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
 
     fn settle(&self, members: &[NodeId], goal: Goal) -> Result<Option<Value>, Reentered> {
         self.rules.unwind_if_cancelled();
-        let mut graph = self.lock();
+        let mut graph = self.intact()?;
         if goal == Goal::Progress && members.iter().any(|&id| graph[id].owner.is_some()) {
             return Ok(None);
         }
         self.wait_for(&mut graph, members)?;
+        let wants_value = match goal {
+            Goal::Value(id) if graph[id].state == State::Clean => {
+                self.use_value(&mut graph, id).is_none()
+            }
+            Goal::Value(id) => graph[id].stored.value.is_none(),
+            _ => false,
+        };
         let first = &graph[members[0]];
         let is_clean = first.state == State::Clean;
-        let wants_value = matches!(goal, Goal::Value(id) if graph[id].stored.value.is_none());
         if is_clean && !wants_value || first.state == State::Dirty {
             return Ok(None);
         }
@@ -244,7 +313,7 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
         let inside: FxHashSet<NodeId> = members.iter().copied().filter(|_| is_cycle).collect();
         let mut wanted = None;
         if must_compute || members.iter().any(|&id| self.has_changed_reads(id, &inside)) {
-            wanted = self.compute(members, &inside, goal);
+            wanted = self.compute(members, &inside, goal)?;
         }
         let mut graph = self.lock();
         let now = graph.revision;
@@ -265,22 +334,28 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
         drop(graph);
         let mut needs = reads.needs().iter().filter(|need| !inside.contains(need));
         needs.any(|&need| {
-            self.refresh(need).is_err() || self.lock()[need].interface_changed_at > since
+            self.has_changed(need, since) && {
+                let graph = self.lock();
+                !graph.pages.is_clean(need) || graph[need].interface_changed_at > since
+            }
         }) || self.any_changed(reads.computing(), since)
     }
 
     /// Stops at the first read that has changed, since a new run may not make the later ones.
     fn any_changed(&self, reads: &[NodeId], since: Revision) -> bool {
-        reads
-            .iter()
-            .any(|&read| self.refresh(read).is_err() || self.lock()[read].changed_at > since)
+        reads.iter().any(|&read| self.has_changed(read, since))
+    }
+
+    fn has_changed(&self, id: NodeId, since: Revision) -> bool {
+        let stands = || self.lock().pages.stands_since(id, since);
+        !stands() && (self.refresh(id).is_err() || !stands())
     }
 
     /// The nodes of some reads. A computation may depend on a result without asking for it, so they are made clean.
     fn refreshed(&self, reads: &[K]) -> Ids {
         let mut graph = self.lock();
-        let ids: Ids = reads.iter().map(|&key| graph.intern(key)).collect();
-        let open: Ids = ids.iter().copied().filter(|&id| graph[id].state != State::Clean).collect();
+        let ids = interned(&mut graph, reads);
+        let open: Ids = ids.iter().copied().filter(|&id| !graph.pages.is_clean(id)).collect();
         drop(graph);
         for id in open {
             // One that was re-entered becomes clean when its own computation ends.
@@ -289,9 +364,14 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
         ids
     }
 
-    fn compute(&self, ids: &[NodeId], inside: &FxHashSet<NodeId>, goal: Goal) -> Option<Value> {
+    fn compute(
+        &self,
+        ids: &[NodeId],
+        inside: &FxHashSet<NodeId>,
+        goal: Goal,
+    ) -> Result<Option<Value>, Reentered> {
         let members: SmallVec<[Member<K>; 1]> =
-            ids.iter().map(|&id| self.with_needs(id, inside)).collect();
+            ids.iter().map(|&id| self.with_needs(id, inside)).collect::<Result<_, _>>()?;
         let (outputs, reads) = self.rules.session().record(|| match &members[..] {
             [only] if inside.is_empty() => vec![self.rules.compute(only.key, &only.needs)],
             _ => self.rules.compute_cycle(&members),
@@ -309,24 +389,36 @@ impl<'e, K: Key, R: Rules<K>> Evaluation<'e, K, R> {
             }
             graph.store(id, output);
         }
-        wanted
+        Ok(wanted)
     }
 
-    fn with_needs(&self, id: NodeId, inside: &FxHashSet<NodeId>) -> Member<K> {
-        let mut graph = self.lock();
+    fn with_needs(&self, id: NodeId, inside: &FxHashSet<NodeId>) -> Result<Member<K>, Reentered> {
+        let graph = self.lock();
         let key = graph[id].key;
         let ids = Ids::from_slice(graph[id].reads.needs());
+        self.name_rules(graph, id, &ids)?;
+        let mut graph = self.lock();
         let mut needs = Vec::with_capacity(ids.len());
         for need in ids {
+            graph.pages.make_room();
             let value = if inside.contains(&need) {
                 Err(Reentered)
-            } else if let Some(value) = graph.use_value(need) {
+            } else if let Some(value) = self.use_value(&mut graph, need) {
                 Ok(value)
             } else {
                 MutexGuard::unlocked(&mut graph, || self.value(need))
             };
             needs.push(Need { key: graph[need].key, value });
         }
-        Member { key, needs }
+        if graph.pages.is_lost() { Err(Reentered) } else { Ok(Member { key, needs }) }
     }
+}
+
+fn interned<K: Key>(graph: &mut Graph<K>, keys: &[K]) -> Ids {
+    let mut ids = Ids::with_capacity(keys.len());
+    for &key in keys {
+        graph.pages.make_room();
+        ids.push(graph.pages.intern(key));
+    }
+    ids
 }

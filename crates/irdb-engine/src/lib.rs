@@ -5,8 +5,11 @@
 //! solves a strongly connected component at once, evicts through a shared reference, and keeps each
 //! result's fingerprint and dependencies when its value goes.
 //!
+//! With a [`Disk`], the graph is paged, and can be saved for a later run to resume.
+//!
 //! It knows nothing of IR. A key names an input or a result, and [`Rules`] say how to compute one.
 
+mod engine;
 mod evaluate;
 mod fixpoint;
 mod graph;
@@ -14,24 +17,53 @@ mod session;
 
 use std::any::Any;
 use std::hash::Hash;
+use std::ops::{Add, Sub};
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use irdb_cache::Storage;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::evaluate::Evaluation;
+pub use crate::engine::{Engine, Saved};
 pub use crate::fixpoint::fixpoint;
-use crate::graph::Graph;
 pub use crate::session::{Reads, Session};
 
-pub trait Key: Copy + Eq + Hash {
+pub trait Key: Copy + Eq + Hash + Serialize + DeserializeOwned {
+    /// An input that nothing reads.
+    const UNUSED: Self;
+
     /// An input has no value here. It only changes, through [`Engine::invalidate`].
     fn is_input(self) -> bool;
+
+    fn page(self) -> PageKey;
+}
+
+/// Names the nodes that go to disk together.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PageKey {
+    /// What [`Engine::remove`] is told, such as a file.
+    pub scope: u32,
+    pub part: u32,
+    /// Whether its results read, and are read by, much of a program.
+    pub is_program_wide: bool,
+}
+
+/// Appends a value's bytes, or returns false if it has none.
+pub type Encoder<K> = Arc<dyn Fn(K, &Value, &mut Vec<u8>) -> bool + Send + Sync>;
+
+/// Where pages go.
+#[derive(Clone)]
+pub struct Disk<K> {
+    pub storage: Arc<Storage>,
+    pub encoder: Encoder<K>,
+    /// Whether each value that is read back is computed again, and compared.
+    pub verifies: bool,
 }
 
 pub type Value = Arc<dyn Any + Send + Sync>;
 
 /// Counts the changes to the inputs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Revision(u32);
 
 /// A result was asked for by its own computation.
@@ -83,13 +115,13 @@ pub trait Rules<K> {
     /// One output for each member. Their order is arbitrary, and must not affect the result.
     fn compute_cycle(&self, members: &[Member<K>]) -> Vec<Output>;
 
-    fn unwind_if_cancelled(&self);
-}
+    /// Whether it can compute this key. One from an earlier run is unknown until its rule is named again.
+    fn knows(&self, key: K) -> bool;
 
-pub struct Engine<K> {
-    graph: Mutex<Graph<K>>,
-    /// Signals that a thread has finished a result, or given it up.
-    released: Condvar,
+    /// The opposite of the [`Encoder`].
+    fn decode(&self, key: K, bytes: &[u8]) -> Option<Value>;
+
+    fn unwind_if_cancelled(&self);
 }
 
 /// The memory that an engine holds.
@@ -101,72 +133,31 @@ pub struct Usage {
     pub metadata_bytes: usize,
 }
 
-impl<K: Key> Default for Engine<K> {
-    fn default() -> Self {
-        Engine { graph: Mutex::default(), released: Condvar::new() }
+impl Usage {
+    pub fn total(self) -> usize {
+        self.value_bytes + self.metadata_bytes
     }
 }
 
-/// The copy has the finished results, and none of the work that is under way.
-impl<K: Key> Clone for Engine<K> {
-    fn clone(&self) -> Self {
-        Engine { graph: Mutex::new(self.graph.lock().without_claims()), released: Condvar::new() }
-    }
-}
+impl Add for Usage {
+    type Output = Usage;
 
-impl<K: Key> Engine<K> {
-    /// A result's value. The caller records the read.
-    pub fn get(&self, rules: &impl Rules<K>, key: K) -> Result<Value, Reentered> {
-        let mut graph = self.graph.lock();
-        let id = graph.intern(key);
-        if let Some(value) = graph.use_value(id) {
-            return Ok(value);
+    fn add(self, other: Usage) -> Usage {
+        Usage {
+            value_bytes: self.value_bytes + other.value_bytes,
+            metadata_bytes: self.metadata_bytes + other.metadata_bytes,
         }
-        drop(graph);
-        Evaluation { engine: self, rules }.value(id)
     }
+}
 
-    /// When a result last changed. This needs no evicted value, unless something that it read has changed.
-    pub fn changed_at(&self, rules: &impl Rules<K>, key: K) -> Result<Revision, Reentered> {
-        let id = self.graph.lock().intern(key);
-        Evaluation { engine: self, rules }.refresh(id)?;
-        Ok(self.graph.lock()[id].changed_at)
-    }
+/// It stops at zero, since a page that was lost is not counted.
+impl Sub for Usage {
+    type Output = Usage;
 
-    pub fn revision(&self) -> Revision {
-        self.graph.lock().revision
-    }
-
-    /// Notes that some inputs have changed. Returns the results that were up to date, and must now be verified.
-    pub fn invalidate(&mut self, inputs: &[K]) -> Vec<K> {
-        self.graph.get_mut().invalidate(inputs)
-    }
-
-    /// Forgets the keys that stand for nothing any more. Returns as [`Engine::invalidate`] does.
-    pub fn remove(&mut self, is_gone: impl Fn(K) -> bool) -> Vec<K> {
-        self.graph.get_mut().remove(is_gone)
-    }
-
-    pub fn usage(&self) -> Usage {
-        self.graph.lock().usage()
-    }
-
-    /// Whether [`Engine::evict`] would evict anything.
-    pub fn is_over(&self, capacity: usize) -> bool {
-        self.graph.lock().values.is_over(capacity)
-    }
-
-    /// Evicts the least recently used values until they fit, and returns how many that took.
-    ///
-    /// One query may need more than the capacity, and evicting after each such query would take
-    /// quadratic time. So twice as much may stay as had to be computed again between two calls.
-    pub fn evict(&self, capacity: usize) -> usize {
-        let evicted = self.graph.lock().evict(capacity);
-        evicted.len()
-    }
-
-    /// Withdraws the allowance that [`Engine::evict`] makes.
-    pub fn reset_working_set(&self) {
-        self.graph.lock().values.reset_working_set();
+    fn sub(self, other: Usage) -> Usage {
+        Usage {
+            value_bytes: self.value_bytes.saturating_sub(other.value_bytes),
+            metadata_bytes: self.metadata_bytes.saturating_sub(other.metadata_bytes),
+        }
     }
 }

@@ -94,6 +94,11 @@ pub trait Metadata {
         None
     }
 
+    /// Whether [`Metadata::listed_sources`] has every source file that any instruction names.
+    fn lists_all_sources(&self) -> bool {
+        false
+    }
+
     /// The source files that the nodes of a piece describe.
     fn listed_sources(&self, _piece: &[u8]) -> Vec<ListedSource> {
         Vec::new()

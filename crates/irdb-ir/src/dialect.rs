@@ -3,6 +3,7 @@
 use std::hash::Hash;
 use std::ops::{Range, RangeInclusive};
 
+use serde::{Deserialize, Serialize};
 use thin_vec::ThinVec;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -28,7 +29,7 @@ pub enum Framing {
 /// One function with the comments above it, or a run of other items. Pieces tile their text.
 ///
 /// The index keeps one for each function, so the lists that are mostly empty take one word each.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Piece {
     pub len: usize,
     pub function: Option<FunctionHead>,
@@ -56,14 +57,14 @@ impl Piece {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FunctionHead {
     /// Where the function's first token stands in the piece.
     pub start: u32,
     pub closed: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TextError {
     pub at: Range<u32>,
     pub code: Code,

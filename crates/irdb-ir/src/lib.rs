@@ -57,7 +57,7 @@ pub use dialect::{
 pub use editor::{TextEditor, line_ending};
 pub use inline_notes::{is_inline_note, noted_frames};
 pub use log::Banner;
-pub use module::Module;
+pub use module::{Module, ScopeNames};
 pub use placed::{CallStatement, Called, Detail, Locator, Placed, Spot, Statements};
 pub use plan::{Arg, New, NewId, NewOp, NowBorrowed, OwnOp, Plan, Printed, Redirect};
 pub use source::{

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 /// A place in the source program.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceFrame {
     pub file: String,
     /// From 1; 0 where the compiler gave no line.
@@ -30,14 +32,14 @@ pub struct ListedSource {
 }
 
 /// A hash of a source file's bytes, as the compiler read them.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SourceChecksum {
     pub algorithm: HashAlgorithm,
     /// In lower case.
     pub hex: Box<str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HashAlgorithm {
     Md5,
     Sha1,

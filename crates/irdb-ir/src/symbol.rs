@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::{Access, Linkage, Namespace, SymbolKey, Traits};
 
 /// What a call may assume about a function, going by its header alone.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     /// The most that the function does with each parameter.
     pub params: SmallVec<[Access; 16]>,
@@ -20,7 +21,7 @@ pub struct Signature {
     pub is_optimized: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Meaning {
     Function {
         name: Box<str>,
@@ -37,7 +38,7 @@ pub enum Meaning {
     Variable,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Symbol {
     pub key: SymbolKey,
     /// Where the name stands in its piece.

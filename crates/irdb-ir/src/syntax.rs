@@ -4,6 +4,8 @@
 //! most constants. A [`Syntax`] adds the rest. It is made only when a handle asks, so checks and
 //! rewrites do not pay for it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Body, Def, FunctionText, Id, InstId, Lists, Op, SymbolKey, Table, TokenClass, TokenId, Tokens,
     Type, ValueId, footprint,
@@ -43,7 +45,7 @@ pub struct PickedField {
 }
 
 /// Who else can name a function, and whether their definition may be used instead.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Linkage {
     #[default]
     External,

@@ -49,7 +49,7 @@ macro_rules! id_type {
 }
 
 /// Consecutive ids.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run<I> {
     start: u32,
     end: u32,

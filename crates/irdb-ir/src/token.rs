@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Id, Run, SymbolKey, Table, footprint, id_type};
 
 id_type! {
@@ -75,7 +77,7 @@ impl SourceMap {
 }
 
 /// What a function's text says, apart from layout, comments and the numbers of module-level ids.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Outline {
     pub tokens_hash: u128,
     /// Of the names that `tokens_hash` leaves out, because no analysis depends on them.

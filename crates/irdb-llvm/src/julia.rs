@@ -13,7 +13,13 @@ pub fn source_frames(function: &[u8], offset: usize) -> Vec<SourceFrame> {
 
 /// Julia puts one above the function's header. Without this test, each search would go all the way up.
 pub fn has_notes(function: &[u8]) -> bool {
-    let lines = function.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
-    let mut comments = lines.take_while(|line| line.is_empty() || line.starts_with(b";"));
-    comments.any(|line| line.strip_prefix(b";").is_some_and(is_inline_note))
+    let mut rest = function.trim_ascii_start();
+    while let Some(comment) = rest.strip_prefix(b";") {
+        let end = crate::lexer::line_end(comment, 0);
+        if is_inline_note(&comment[..end]) {
+            return true;
+        }
+        rest = comment[end..].trim_ascii_start();
+    }
+    false
 }

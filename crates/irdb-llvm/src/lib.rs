@@ -205,6 +205,10 @@ impl Metadata for Llvm {
         split::find_node(piece, node)
     }
 
+    fn lists_all_sources(&self) -> bool {
+        true
+    }
+
     fn listed_sources(&self, piece: &[u8]) -> Vec<irdb_ir::ListedSource> {
         locator::listed_sources(piece)
     }

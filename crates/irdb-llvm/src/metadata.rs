@@ -1,8 +1,9 @@
 //! Profile weights and debug information, parsed one node at a time when asked for.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use irdb_ir::{Module, NodeId, SourceFrame, SourceVariable};
+use irdb_ir::{Module, NodeId, ScopeNames, SourceFrame, SourceVariable};
 
 use crate::lexer::{Kind, Lexer, decimal, is_name_byte, unquote};
 
@@ -115,7 +116,9 @@ impl Node {
     }
 
     pub fn string(&self, label: &[u8]) -> Option<String> {
-        Some(String::from_utf8_lossy(&unquote(self.field(label)?.slice())).into_owned())
+        let text = String::from_utf8(unquote(self.field(label)?.slice()).into_owned());
+        // The strict check is several times as fast.
+        Some(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
 
     pub fn child(&self, label: &[u8], module: &dyn Module) -> Option<Node> {
@@ -223,16 +226,44 @@ fn frame(location: Node, module: &dyn Module) -> Option<SourceFrame> {
     let line = location.number(b"line:").unwrap_or(0) as u32;
     let column = location.number(b"column:").unwrap_or(0) as u32;
     // A function's header names its subprogram in place of a location.
-    let scope =
-        if location.is(b"!DISubprogram") { location } else { location.child(b"scope:", module)? };
-    let file = scope.child(b"file:", module)?;
-    Some(SourceFrame {
-        file: file.string(b"filename:")?,
-        line,
-        column,
-        function: subprogram_around(scope, module).string(b"name:"),
+    let names = if location.is(b"!DISubprogram") {
+        Arc::new(scope_names(&location, module, MAX_CHAIN))
+    } else {
+        remembered(&location, b"scope:", module, &|scope| scope_names(scope, module, MAX_CHAIN))?
+    };
+    let ScopeNames { function, file, directory } = Arc::unwrap_or_clone(names);
+    Some(SourceFrame { file: file?, line, column, function, directory })
+}
+
+/// `depth` bounds the walk up to the subprogram.
+fn scope_names(scope: &Node, module: &dyn Module, depth: usize) -> ScopeNames {
+    let file = remembered(scope, b"file:", module, &|file| ScopeNames {
+        file: file.string(b"filename:"),
         directory: file.string(b"directory:").filter(|directory| !directory.is_empty()),
-    })
+        function: None,
+    });
+    let mut outer = None;
+    if depth > 1 && !scope.is(b"!DISubprogram") {
+        outer =
+            remembered(scope, b"scope:", module, &|outer| scope_names(outer, module, depth - 1));
+    }
+    let function = outer.map_or_else(|| scope.string(b"name:"), |outer| outer.function.clone());
+    ScopeNames { function, ..file.map(Arc::unwrap_or_clone).unwrap_or_default() }
+}
+
+/// The names of a node's child.
+fn remembered(
+    node: &Node,
+    label: &[u8],
+    module: &dyn Module,
+    read: &dyn Fn(&Node) -> ScopeNames,
+) -> Option<Arc<ScopeNames>> {
+    let child = node.field(label)?;
+    let read = || Node::at(&child, module).map(|child| read(&child)).unwrap_or_default();
+    if child.kind == Kind::Node {
+        return Some(module.scope_names(NodeId(child.id_number()?), &read));
+    }
+    Some(Arc::new(read()))
 }
 
 /// The subprogram that holds a lexical block, or else the outermost scope that can be found.

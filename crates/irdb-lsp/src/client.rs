@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use irdb_driver::args::CacheArgs;
 use irdb_project::{Kind, Settings};
 use serde_json::Value;
 
@@ -49,6 +50,7 @@ pub struct SourceOptions {
     pub workspace: PathBuf,
     /// How the project is built.
     pub settings: Settings,
+    pub cache: CacheArgs,
 }
 
 /// The first workspace folder.
@@ -59,7 +61,7 @@ pub fn workspace_of(params: &Value) -> Option<PathBuf> {
 
 impl SourceOptions {
     /// `None` if neither option is given.
-    pub fn new(params: &Value, settings: Settings) -> Option<SourceOptions> {
+    pub fn new(params: &Value, settings: Settings, cache: CacheArgs) -> Option<SourceOptions> {
         let options = params.get("initializationOptions")?;
         let (project, ir) = (&options["project"], &options["ir"]);
         if project.is_null() && ir.is_null() {
@@ -85,6 +87,7 @@ impl SourceOptions {
             mistake,
             workspace: workspace_of(params).unwrap_or(".".into()),
             settings,
+            cache,
         })
     }
 

@@ -108,7 +108,11 @@ fn serve(
         return Ok(false);
     };
     let client = Client::new(&params);
-    let sources = SourceOptions::new(&params, args.build.settings(Mode::Unoptimized, options.jobs));
+    let sources = SourceOptions::new(
+        &params,
+        args.build.settings(Mode::Unoptimized, options.jobs),
+        args.build.cache.clone(),
+    );
     tracing::info!(?client, serves_sources = sources.is_some(), "initialized");
     let offer = capabilities::offer(&params, client, sources.is_some(), &options.setup.languages());
     let info = json!({"name": "irdb", "version": env!("CARGO_PKG_VERSION")});

@@ -1,11 +1,11 @@
 //! Runs each entry of a `compile_commands.json` through clang.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::fs;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use rayon::iter::{IndexedParallelIterator, IntoParallelRefMutIterator, ParallelIterator};
 
@@ -26,6 +26,10 @@ pub fn build(
 ) -> Result<Built, Error> {
     let Database { entries, folder } = Database::read(manifest)?;
     let compilers = Compilers::new(settings.clang.as_deref())?;
+    let find = |name: &Path| {
+        which::which(name).map_err(|error| Error(format!("--launcher {}: {error}", name.display())))
+    };
+    let launcher = settings.launcher.as_deref().map(find).transpose()?;
     let mut left_out = Vec::new();
     let mut leave_out = |entry: &Entry, reason| {
         left_out.push(LeftOut { name: name_from(&folder, &entry.source), reason });
@@ -42,7 +46,7 @@ pub fn build(
     let headers = Headers::default();
     let total = units.len();
     let compile = |unit: &mut Unit<'_>| {
-        let result = unit.update(&compilers, &headers).and_then(|read| {
+        let result = unit.update(&compilers, &headers, launcher.as_deref()).and_then(|read| {
             let outline = unit.is_variant.then(|| Outline::read(&unit.ir));
             Ok(Compiled { read, outline: outline.transpose()? })
         });
@@ -115,15 +119,20 @@ enum Stop {
     Failed(String),
 }
 
-impl From<std::io::Error> for Stop {
-    fn from(error: std::io::Error) -> Self {
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
         Stop::Failed(error.to_string())
     }
 }
 
 impl Unit<'_> {
     /// Compiles the file, unless its IR is up to date. Returns the files that the IR is made from.
-    fn update(&mut self, compilers: &Compilers, headers: &Headers) -> Result<Vec<PathBuf>, Stop> {
+    fn update(
+        &mut self,
+        compilers: &Compilers,
+        headers: &Headers,
+        launcher: Option<&Path>,
+    ) -> Result<Vec<PathBuf>, Stop> {
         let (directory, ir) = (&self.entry.directory, self.ir.clone());
         let clang =
             compilers.replacing(&self.invocation.compiler, directory).ok_or(Stop::NoClang)?;
@@ -137,9 +146,17 @@ impl Unit<'_> {
 
         fs::create_dir_all(folder_of(&ir))?;
         let started = SystemTime::now();
-        let mut flags = ["-MD", "-Xclang", "-v", "-S", "-emit-llvm", "-o"].map(OsStr::new).to_vec();
-        flags.push(ir.as_os_str());
-        let Finished { inputs, said } = self.run(&clang, &flags)?;
+        let output = ["-S".as_ref(), "-emit-llvm".as_ref(), "-o".as_ref(), ir.as_os_str()];
+        let Finished { inputs, said } = match launcher {
+            None => self
+                .run(&clang, &[&["-MD", "-Xclang", "-v"].map(OsStr::new)[..], &output].concat())?,
+            Some(launcher) => {
+                // Another machine would see preprocessed text, and could not tell which headers it had.
+                let listed = self.run(&clang, &["-M", "-Xclang", "-v"].map(OsStr::new))?;
+                self.launch(launcher, &clang, &output)?;
+                listed
+            }
+        };
         // Without a record the IR is still good, and is only made again next time.
         if !inputs.is_empty() {
             let search = headers.search(directory, &split_search_path(&said).0, &inputs);
@@ -156,7 +173,11 @@ impl Unit<'_> {
         // Under a fixed name, one that an interrupt leaves is gone after the next build.
         let rule = tempfile::TempPath::try_from_path(self.ir.with_extension("d"))?;
         loop {
-            let output = self.command(clang, flags, &rule).output()?;
+            let mut command = Command::new(clang);
+            // `clang` may be a link to ccache.
+            command.env("CCACHE_DISABLE", "1");
+            let listing = ["-MT".as_ref(), "ir".as_ref(), "-MF".as_ref(), rule.as_os_str()];
+            let output = self.output_of(command, &[flags, &listing].concat())?;
             let said = String::from_utf8_lossy(&output.stderr).into_owned();
             if output.status.success() {
                 let names = prerequisites(&fs::read_to_string(&rule).unwrap_or_default());
@@ -169,20 +190,35 @@ impl Unit<'_> {
         }
     }
 
-    fn command(&self, clang: &Path, flags: &[&OsStr], rule: &Path) -> Command {
+    fn launch(&mut self, launcher: &Path, clang: &Path, flags: &[&OsStr]) -> Result<(), Stop> {
+        // The debug information would name the folder in which the other machine compiles.
+        let mut folder = OsString::from("-fdebug-compilation-dir=");
+        folder.push(&self.entry.directory);
+        loop {
+            let mut command = Command::new(launcher);
+            command.arg(clang).arg(&folder);
+            let output = self.output_of(command, flags)?;
+            let said = String::from_utf8_lossy(&output.stderr);
+            if output.status.success() {
+                return Ok(());
+            }
+            if !self.invocation.drop_refused(&said) {
+                return Err(Stop::Failed(said.into()));
+            }
+        }
+    }
+
+    fn output_of(&self, mut command: Command, flags: &[&OsStr]) -> io::Result<Output> {
         let Entry { directory, file, .. } = self.entry;
-        let mut command = Command::new(clang);
-        command.args(&self.invocation.flags).args(flags).args(["-MT", "ir", "-MF"]).arg(rule);
+        command.args(&self.invocation.flags).args(flags);
         if file.as_os_str().as_encoded_bytes().starts_with(b"-") {
             command.arg(directory.join(file));
         } else {
             command.arg(file);
         }
         command.envs(self.invocation.variables.iter().cloned());
-        // The debug information takes its directory from `PWD`. `clang` may be a link to ccache.
-        command.current_dir(directory).env("PWD", directory).env("CCACHE_DISABLE", "1");
-        command.stdin(Stdio::null());
-        command
+        // The debug information takes its directory from `PWD`.
+        command.current_dir(directory).env("PWD", directory).stdin(Stdio::null()).output()
     }
 }
 

@@ -7,6 +7,7 @@ use std::process::Stdio;
 use irdb::Language;
 use irdb::dialect::Emitter;
 
+use crate::builds::note_use;
 use crate::{Built, Error, Settings, cache_folder, failed_at, folder_of, short_hash};
 
 /// The language whose compiler takes this source file.
@@ -35,6 +36,7 @@ pub fn emit(
     let hash = short_hash(&[absolute.as_os_str().as_encoded_bytes(), call.as_bytes()].concat());
     let folder = cache_folder(settings)?.join(format!("call-{hash}"));
     std::fs::create_dir_all(&folder).map_err(failed_at(&folder))?;
+    note_use(&folder, &absolute, settings.cache_limit).map_err(failed_at(&folder))?;
     // Another irdb may be reading the last output, so it is replaced in one step.
     let draft = tempfile::NamedTempFile::new_in(&folder).map_err(failed_at(&folder))?;
     let output = File::try_clone(draft.as_file()).map_err(failed_at(&folder))?;

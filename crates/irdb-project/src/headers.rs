@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::folder_of;
-use super::stamp::Stamp;
+use irdb_cache::Stamp;
 
 /// How one compilation looked for headers.
 #[derive(Serialize, Deserialize)]

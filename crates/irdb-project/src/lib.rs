@@ -5,6 +5,7 @@
 //! A build gives the list of the IR files that it made or found up to date, and only those are
 //! read. Whatever else an earlier build left in the folder is therefore never counted.
 
+mod builds;
 mod callgrind;
 mod cargo;
 mod clang;
@@ -20,7 +21,6 @@ mod open_files;
 mod open_project;
 mod platform;
 mod record;
-mod stamp;
 mod variants;
 pub mod watcher;
 
@@ -29,14 +29,15 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+pub use irdb_cache::Stamp;
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use self::builds::{Builds, default_cache_dir};
 pub use self::callgrind::{Executable, Profiled};
 pub use self::emit::{emit, emitter_for};
 pub use self::ir_files::{drop_second_names, is_ir_file};
 pub use self::open_files::OpenFiles;
 pub use self::open_project::{Loaded, OpenProject};
-pub use self::stamp::Stamp;
 
 /// How a project is compiled.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -83,6 +84,10 @@ pub struct Settings {
     pub jobs: Option<NonZeroUsize>,
     /// Where projects are built, if not in the user's cache folder.
     pub cache_dir: Option<PathBuf>,
+    /// Past so many bytes there, the builds of projects that have not been used for a day may be removed.
+    pub cache_limit: Option<u64>,
+    /// A program such as `distcc`, which is given each compile of a compilation database to run.
+    pub launcher: Option<PathBuf>,
     /// The compiler for every entry of a compilation database.
     pub clang: Option<PathBuf>,
     /// The call whose code is wanted, from a language that compiles each call.
@@ -170,13 +175,10 @@ impl Project {
         let cache = cache_folder(settings)?;
         let name = folder_of(&self.manifest).file_name().unwrap_or_default().display();
         let hash = short_hash(self.manifest.as_os_str().as_encoded_bytes());
-        let mode = match settings.mode {
-            Mode::Unoptimized => "check",
-            Mode::Release => "release",
-            Mode::WholeLibraries => "diff",
-        };
-        let folder = cache.join(format!("{name}-{hash}")).join(mode);
+        let own = cache.join(format!("{name}-{hash}"));
+        let folder = own.join(settings.mode.folder_name());
         fs::create_dir_all(&folder).map_err(failed_at(&folder))?;
+        builds::note_use(&own, &self.manifest, settings.cache_limit).map_err(failed_at(&own))?;
         // Paths that tools report are compared with it, so it must have no `..`.
         folder.canonicalize().map_err(failed_at(&folder))
     }
@@ -190,9 +192,9 @@ fn lock(folder: &Path) -> Result<File, Error> {
 }
 
 fn cache_folder(settings: &Settings) -> Result<PathBuf, Error> {
-    match (&settings.cache_dir, dirs::cache_dir()) {
+    match (&settings.cache_dir, default_cache_dir()) {
         (Some(chosen), _) => std::path::absolute(chosen).map_err(failed_at(chosen)),
-        (None, Some(all)) => Ok(all.join("irdb")),
+        (None, Some(default)) => Ok(default),
         (None, None) => Err(Error("this user has no cache folder; give --cache-dir".into())),
     }
 }

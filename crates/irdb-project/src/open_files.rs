@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use irdb::{Database, FileId};
 
-use crate::stamp::Stamp;
+use irdb_cache::Stamp;
 
-/// Files of IR that are open in one database, by path.
+/// Files of IR that are open in one database, by path. By default they are linked as one program.
 #[derive(Default)]
 pub struct OpenFiles {
     open: BTreeMap<PathBuf, OpenFile>,
+    are_separate: bool,
 }
 
 struct OpenFile {
@@ -20,6 +21,11 @@ struct OpenFile {
 }
 
 impl OpenFiles {
+    /// Files that are not linked.
+    pub fn separate() -> OpenFiles {
+        OpenFiles { are_separate: true, ..OpenFiles::default() }
+    }
+
     /// Opens the new `paths`, reloads those that have changed, and closes all other files. Returns
     /// why each that could not be read was left out.
     ///
@@ -31,26 +37,37 @@ impl OpenFiles {
         was_written: impl Fn(&Path) -> bool,
     ) -> Vec<irdb::Error> {
         let wanted: HashSet<_> = paths.iter().collect();
-        self.open.retain(|path, file| {
+        let mut closing = Vec::new();
+        let mut changed = Vec::new();
+        for (path, file) in &mut self.open {
             let before = std::mem::replace(&mut file.stamp, Stamp::of(path));
-            let has_changed = before != file.stamp || was_written(path);
-            // One that fails to reload is opened afresh below, which says why it fails.
-            let stays = wanted.contains(path) && (!has_changed || db.reload(file.id).is_ok());
-            if !stays {
-                db.close(file.id);
+            if !wanted.contains(path) {
+                closing.push(file.id);
+            } else if before != file.stamp || was_written(path) {
+                changed.push(file.id);
             }
-            stays
-        });
+        }
+        // One that fails to reload is opened afresh below, which says why it fails.
+        let reloaded = db.reload_all(&changed).into_iter().zip(changed);
+        closing.extend(reloaded.filter(|(result, _)| result.is_err()).map(|(_, file)| file));
+        db.close_all(&closing);
+        let closed: HashSet<_> = closing.into_iter().collect();
+        self.open.retain(|_, file| !closed.contains(&file.id));
 
         let mut new = paths.to_vec();
         new.retain(|path| !self.open.contains_key(path));
         let stamps: Vec<_> = new.iter().map(|path| Stamp::of(path)).collect();
         let mut errors = Vec::new();
-        for ((opened, stamp), path) in db.open_all(&new).into_iter().zip(stamps).zip(new) {
+        let is_whole_program = self.open.is_empty() && !self.are_separate;
+        let opened = if is_whole_program { db.open_program(&new) } else { db.open_all(&new) };
+        for ((opened, stamp), path) in opened.into_iter().zip(stamps).zip(new) {
             match opened {
                 Ok(id) => _ = self.open.insert(path, OpenFile { id, stamp }),
                 Err(error) => errors.push(error),
             }
+        }
+        if !self.are_separate {
+            errors.extend(db.link(&self.ids()).err());
         }
         errors
     }

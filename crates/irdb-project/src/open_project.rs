@@ -48,8 +48,7 @@ impl OpenProject {
         }
         let unreadable = self.files.update(db, &built.files, |_| false);
         let files = self.files.ids();
-        let linked = db.link(&files);
-        match unreadable.into_iter().next().or(linked.err()) {
+        match unreadable.into_iter().next() {
             Some(error) => Err(Error(error.to_string())),
             None => Ok(Loaded { files, built }),
         }

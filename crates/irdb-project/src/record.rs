@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command::{Invocation, VARIABLES};
 use super::headers::{Headers, Search};
-use super::stamp::Stamp;
+use irdb_cache::Stamp;
 
 /// All that is known of a compilation before it runs.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

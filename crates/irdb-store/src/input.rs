@@ -40,6 +40,12 @@ impl Disk {
         Disk::of_text(name, file, Some(path))
     }
 
+    /// A file that could not be opened. Each read tries again, and says why it fails.
+    pub fn gone(name: &str, path: &Path) -> Disk {
+        let handle = Handle::Reopened { path: path.into(), preserved: Default::default() };
+        Disk { name: name.into(), handle, len: 0, marked_encoding: None }
+    }
+
     /// Copies a stream to a temporary file, decoding it as its byte-order mark says.
     pub fn spool(name: &str, stream: impl Read) -> Result<Disk> {
         let (copy, marked_encoding) = decoded_copy(name, stream)?;

@@ -26,8 +26,9 @@ pub use self::log::Dump;
 pub use self::place::{Frame, Position, Source, Span};
 pub use self::staged::StagedFile;
 pub use self::store::{
-    Clash, Content, Excerpt, File, Languages, ModuleView, Outside, Program, RecentNodes, Segment,
-    Store, SymbolRef, Text, Update, detect,
+    Clash, Content, Entry, Excerpt, File, FunctionInfo, Languages, ModuleView, Outside, Overview,
+    Pager, Program, RecentNodes, SavedFile, Segment, Store, SymbolRef, Text, Update, common_folder,
+    detect,
 };
 pub use self::words::parse_word;
 pub use self::workers::Workers;

@@ -74,7 +74,7 @@ mod targets;
 mod view;
 mod workers;
 
-pub use database::{Change, Database, IndexedFile, Indexer, Model, Statistics};
+pub use database::{Cache, Change, Database, IndexedFile, Indexer, Model, Statistics};
 pub use edits::{Edits, Replacement};
 pub use engine::Retention;
 pub use findings::{Code, Finding, Findings, Help, Related, Rule, Severity};
@@ -87,15 +87,15 @@ pub use handles::{
 pub use heap_size::HeapSize;
 pub use irdb_ir as dialect;
 pub use irdb_store::{
-    AddedDialect, Dump, Error, FileId, Frame, FunctionId, Language, Position, Result, Source, Span,
-    StagedFile,
+    AddedDialect, Dump, Error, FileId, Frame, FunctionId, FunctionInfo, Language, Position, Result,
+    Source, Span, StagedFile,
 };
 pub use lints::{Lint, Place, Remark, Report};
 pub use navigation::{Explanation, FunctionSpans, Mention, NameKind, Origin, Reach, SourceLine};
 pub use query::Query;
 pub use reasons::{Reason, ReasonKind};
 pub use rewrite::{Pass, Refusal, Rewrite, RewriteOptions, RewrittenPart, TextEdit};
-pub use snapshot::{Canceller, FunctionInfo, Reader, Snapshot};
+pub use snapshot::{Canceller, Reader, Snapshot};
 pub use sources::{Checksum, SourceFile};
 pub use summary::{Callees, Cycle, CycleCallee, Summary};
 

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use irdb_store::{Excerpt, Segment, SegmentKey};
 use salsa::Database as _;
-use serde::{Deserialize, Serialize};
 
 use crate::engine::{Rule, unwind_if_thread_is_cancelled};
 use crate::error::catch;
 use crate::queries::Db;
 use crate::view::View;
-use crate::{Dump, FileId, Function, FunctionId, Language, Module, Position, Result, Span};
+use crate::{
+    Dump, FileId, Function, FunctionId, FunctionInfo, Language, Module, Position, Result, Span,
+};
 
 /// Answers questions about the files as they were when it was taken, on any thread.
 ///
@@ -86,16 +87,6 @@ impl Canceller {
     pub fn cancel(&self) {
         self.0.cancel();
     }
-}
-
-/// What the index knows of a function, without reading it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct FunctionInfo {
-    /// The symbol, without sigil, quotes or escapes.
-    pub name: String,
-    /// The demangled name, or else the symbol.
-    pub demangled: String,
 }
 
 impl Snapshot {
@@ -206,7 +197,7 @@ impl Snapshot {
 
     /// The path or name that a file was added under.
     pub fn file_name(&self, file: FileId) -> Result<&str> {
-        Ok(&self.db.world.store.file(file)?.name)
+        Ok(&self.db.world.store.entry(file)?.name)
     }
 
     /// The first file that was added under this path or name.
@@ -217,12 +208,12 @@ impl Snapshot {
 
     /// Whether a file of LLVM IR shows signs of an optimizer, which may have erased its bugs.
     pub fn is_optimized(&self, file: FileId) -> Result<bool> {
-        Ok(self.db.world.store.file(file)?.symbols.is_optimized)
+        Ok(self.db.world.store.entry(file)?.overview().is_optimized)
     }
 
     /// The IR that a file is read as.
     pub fn language(&self, file: FileId) -> Result<Language> {
-        Ok(self.db.world.store.file(file)?.language)
+        Ok(self.db.world.store.entry(file)?.language)
     }
 
     /// The text between two positions. Bytes that are not UTF-8 become U+FFFD.
@@ -251,6 +242,11 @@ impl Snapshot {
     pub fn functions(&self, file: FileId) -> Result<Vec<FunctionId>> {
         let functions = self.db.world.store.file(file)?.functions();
         Ok(functions.map(|(segment, _)| FunctionId { file, segment }).collect())
+    }
+
+    /// How many those are. With a [cache](crate::Database::set_cache), this reads nothing back.
+    pub fn function_count(&self, file: FileId) -> Result<usize> {
+        Ok(self.db.world.store.entry(file)?.function_count())
     }
 
     /// The function with exactly this symbol, given without sigil or quotes. In a log, that is its last dump.
@@ -294,10 +290,13 @@ impl Snapshot {
 
     /// A function's names.
     pub fn function_info(&self, function: FunctionId) -> Result<FunctionInfo> {
+        if let Some(last) = &*self.db.last_checked.borrow()
+            && last.function == function
+        {
+            return Ok(last.info.clone());
+        }
         let (file, segment) = self.db.world.store.function(function)?;
-        let demangled =
-            segment.function().map_or(String::new(), |symbol| file.readable_name(symbol));
-        Ok(FunctionInfo { name: segment.function_name().into(), demangled })
+        Ok(FunctionInfo::of(file, segment))
     }
 
     /// Where a function's text starts, with the comments above it.

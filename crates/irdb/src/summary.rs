@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::engine::{Computed, Key, Parameters, Rule};
+use crate::engine::{Codec, Computed, Key, Parameters, Rule};
 use crate::error::{Failure, catch_failure};
 use crate::queries::Db;
 use crate::{Error, Function, FunctionId, HeapSize, Result, Snapshot};
@@ -230,6 +230,8 @@ impl<S: Summary> Rule for Summarize<S> {
 
     const IS_REPORTED: bool = true;
 
+    const CODEC: Option<Codec<Self::Value>> = Codec::CHECKED;
+
     fn name(&self) -> &'static str {
         S::NAME
     }
@@ -238,7 +240,7 @@ impl<S: Summary> Rule for Summarize<S> {
         let listed = catch_failure(|| db.with_function(function, |it| self.0.callees(it)));
         let mut needs = Vec::new();
         for (callee, analysis) in listed.unwrap_or_default() {
-            if db.world.store.function(callee).is_ok() {
+            if db.has_function(callee) {
                 needs.push(db.key(&Summarize(analysis), callee));
             }
         }
@@ -262,9 +264,9 @@ impl<S: Summary> Rule for Summarize<S> {
         let mut order: Vec<usize> = (0..members.len()).collect();
         order.sort_by_cached_key(|&nth| {
             let key = members[nth].key;
-            let (file, segment) = db.world.store.function(key.subject()).ok()?;
+            let (file, segment) = db.entry(key.subject());
             let parameters = Parameters::of(db.world.rules.typed::<Self>(key));
-            Some((segment.function_name(), &file.name, parameters))
+            (segment.function_name(), &file.name, parameters)
         });
         let sorted: Vec<_> = order.iter().map(|&nth| &members[nth]).collect();
         let values =
@@ -336,14 +338,14 @@ impl<'db> Function<'db> {
         value.as_ref().unwrap_or_else(|&failure| Error::from(failure).throw())
     }
 
-    /// Calls `work` with what [`Summary::compute`] is given for this function.
+    /// Calls `work` with the values of some callees, as [`Summary::compute`] is given them.
     pub(crate) fn with_callees<S: Summary, T>(
         self,
-        analysis: &S,
+        callees: Vec<(FunctionId, S)>,
         work: impl FnOnce(&Callees<'_, S::Value>) -> T,
     ) -> T {
         let value = |(callee, analysis)| Some((callee, self.db.summary(&analysis, callee)?));
-        work(&Callees::new(analysis.callees(self).into_iter().filter_map(value).collect()))
+        work(&Callees::new(callees.into_iter().filter_map(value).collect()))
     }
 }
 

@@ -15,6 +15,7 @@ pub use self::history::HistoryArgs;
 pub use self::opt::OptArgs;
 pub use self::top::TopArgs;
 
+use crate::cache::CacheCommandArgs;
 use crate::show::ShowArgs;
 
 /// Checks, explains and rewrites LLVM IR and Swift SIL, and explains Julia's typed IR.
@@ -103,6 +104,8 @@ Examples:
         /// As a finding shows it between brackets [default: list them all]
         code: Option<String>,
     },
+    /// Show or remove what is kept between runs
+    Cache(CacheCommandArgs),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  irdb completions bash > ~/.local/share/bash-completion/completions/irdb"

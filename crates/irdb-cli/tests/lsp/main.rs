@@ -56,7 +56,8 @@ struct Editor {
 
 impl Editor {
     fn start(params: Value) -> Self {
-        Editor::spawn(Command::new(env!("CARGO_BIN_EXE_irdb")).arg("lsp")).initialized(params)
+        Editor::spawn(Command::new(env!("CARGO_BIN_EXE_irdb")).args(["lsp", "--no-cache"]))
+            .initialized(params)
     }
 
     fn initialized(mut self, params: Value) -> Self {

@@ -1,6 +1,7 @@
 //! Projects that irdb builds itself, through the `irdb` binary. The tests that need clang or
 //! Valgrind are ignored unless asked for, as `.ci/run` does.
 
+mod cache;
 mod cargo;
 mod compile_commands;
 mod diff;

@@ -8,22 +8,26 @@ use std::path::PathBuf;
 use clap::Args;
 use irdb_project::{CargoSettings, Mode, Settings};
 
+use super::CacheArgs;
+
 const ANY: &str = "Projects";
 const CARGO: &str = "Cargo projects";
 
 #[derive(Args)]
 pub struct BuildArgs {
-    /// Where projects are built [default: irdb, in the user's cache folder]
-    #[arg(long, value_name = "DIR", help_heading = ANY)]
-    pub cache_dir: Option<PathBuf>,
     /// The compiler for compile_commands.json [default: each entry's own clang, or else the newest]
     #[arg(long, value_name = "PROGRAM", help_heading = ANY)]
     pub clang: Option<PathBuf>,
     /// For a source file whose compiler works call by call: the call to compile, such as 'main(10)'
     #[arg(long, value_name = "CALL", help_heading = ANY)]
     pub call: Option<String>,
+    /// Run each compile of compile_commands.json through this program, such as distcc or ccache
+    #[arg(long, value_name = "PROGRAM", help_heading = ANY)]
+    pub launcher: Option<PathBuf>,
     #[command(flatten)]
     pub cargo: CargoArgs,
+    #[command(flatten)]
+    pub cache: CacheArgs,
 }
 
 #[derive(Args, Default, PartialEq, Eq)]
@@ -88,7 +92,9 @@ impl BuildArgs {
         Settings {
             mode,
             jobs,
-            cache_dir: self.cache_dir.clone(),
+            cache_dir: self.cache.cache_dir.clone(),
+            cache_limit: Some(self.cache.limit_for_builds()),
+            launcher: self.launcher.clone(),
             clang: self.clang.clone(),
             call: self.call.clone(),
             cargo,

@@ -1,6 +1,7 @@
 //! The arguments that several commands share.
 
 mod build;
+mod cache;
 mod costs;
 mod program;
 
@@ -14,6 +15,7 @@ use irdb::render::Format;
 use irdb::settings::Config;
 
 pub use self::build::{BuildArgs, CargoArgs, RunArgs};
+pub use self::cache::CacheArgs;
 pub use self::costs::{CostArgs, kind_parser, measure_parser};
 pub use self::program::ProgramArgs;
 use crate::dumps::PassChoice;

@@ -1,12 +1,13 @@
 //! What an instruction does, in terms that every dialect shares.
 
 use bitflags::bitflags;
+use serde::{Deserialize, Serialize};
 
 use crate::{EdgeId, Name, Run, SymbolKey, TypeId};
 
 bitflags! {
     /// What an instruction may do with an operand that is a pointer.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
     pub struct Access: u8 {
         const READ = 1;
         const WRITE = 1 << 1;
@@ -26,7 +27,7 @@ bitflags! {
 
 bitflags! {
     /// Facts about a function or one call. The empty set promises nothing.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
     pub struct Traits: u32 {
         const NO_RETURN = 1;
         const COLD = 1 << 1;

@@ -1,8 +1,10 @@
 //! Errors found in a function, before their places are resolved to lines.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Footprint, InstId, Tokens};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Code {
     Syntax,
     UndefinedValue,
@@ -18,7 +20,7 @@ pub enum Code {
     StackNesting,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
     pub code: Code,
     pub at: Tokens,
@@ -37,7 +39,7 @@ impl Footprint for Problem {
 }
 
 /// Some bytes of the object that a debug record describes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VariablePart {
     pub record: Tokens,
     /// Offset and length, or `None` for the whole variable.

@@ -53,10 +53,14 @@ pub fn note_block_addresses(text: &[u8], pieces: &mut [Piece]) {
 
 /// The `!12` that defines `node`, and the end of the line on which its definition ends.
 pub fn find_node(piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
+    let start = bisect(piece, node);
+    if let Some(found) = start.and_then(|start| as_printed(piece, start)) {
+        return Some(found);
+    }
     let defines = |lexer: &Lexer<'_>| {
         lexer.kind == Kind::Node && lexer.id_number() == Some(node.0) && lexer.peek().is(b'=')
     };
-    let starts = bisect(piece, node).into_iter().chain(memchr::memchr_iter(b'!', piece));
+    let starts = start.into_iter().chain(memchr::memchr_iter(b'!', piece));
     let mut lexer = starts.map(|at| Lexer::at(piece, at)).find(defines)?;
     let name = lexer.start..lexer.end;
     let end = line_end(piece, name.end);
@@ -69,6 +73,15 @@ pub fn find_node(piece: &[u8], node: NodeId) -> Option<(Range<usize>, usize)> {
     lexer.bump();
     lexer.skip_metadata().ok()?;
     Some((name, lexer.previous_end))
+}
+
+/// The same, without lexing, for a line such as `!12 = !{}` above another node.
+fn as_printed(piece: &[u8], start: usize) -> Option<(Range<usize>, usize)> {
+    let digits = piece[start + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let name = start..start + 1 + digits;
+    let end = line_end(piece, name.end);
+    (piece[name.end..].starts_with(b" = ") && piece[end..].starts_with(b"\n!"))
+        .then_some((name, end))
 }
 
 /// Where a node starts if the piece has one on each line, in order, as LLVM prints them.

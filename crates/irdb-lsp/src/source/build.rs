@@ -114,21 +114,32 @@ impl Build {
         });
         drop_second_names(&mut wanted);
         let is_wanted = |path: &PathBuf| wanted.binary_search(path).is_ok();
-        let mut read = Vec::new();
+        let mut written = Vec::new();
+        let mut closing = Vec::new();
         for (path, unit) in std::mem::take(&mut self.units) {
-            if is_wanted(&path) && !settled.written.contains(&path) {
-                self.units.insert(path, unit);
-            } else if is_wanted(&path) && self.db.reload(unit.file).is_ok() {
-                read.push((path, Ok(unit.file)));
+            if !is_wanted(&path) {
+                closing.push(unit.file);
+            } else if settled.written.contains(&path) {
+                written.push((path, unit.file));
             } else {
-                // One that fails to reload is opened afresh below, which says why it fails.
-                self.db.close(unit.file);
+                self.units.insert(path, unit);
             }
         }
+        let mut read = Vec::new();
+        let files: Vec<_> = written.iter().map(|&(_, file)| file).collect();
+        for (reloaded, (path, file)) in self.db.reload_all(&files).into_iter().zip(written) {
+            match reloaded {
+                Ok(()) => read.push((path, Ok(file))),
+                // It is opened afresh below, which says why it fails.
+                Err(_) => closing.push(file),
+            }
+        }
+        self.db.close_all(&closing);
         let reloaded: HashSet<_> = read.iter().map(|(path, _)| path).collect();
         let mut new = wanted.clone();
         new.retain(|path| !self.units.contains_key(path) && !reloaded.contains(path));
-        let opened = self.db.open_all(&new);
+        let is_first = new.len() == wanted.len();
+        let opened = if is_first { self.db.open_program(&new) } else { self.db.open_all(&new) };
         read.extend(new.into_iter().zip(opened));
 
         let mut errors = Vec::new();

@@ -100,11 +100,13 @@ impl Factory<'_> {
         history: Option<PathBuf>,
     ) -> Result<Pipeline, Failure> {
         let (orders, inbox) = unbounded();
-        let build = Build::new(
-            self.given.workspace.clone(),
-            self.options.setup.database(budget),
-            self.triage.restarted(),
-        );
+        let mut db = self.options.setup.database(budget);
+        match self.given.cache.open(true) {
+            Ok(Some(cache)) => db.set_cache(cache),
+            Ok(None) => {}
+            Err(error) => _ = self.listener.send(News::Log(format!("no cache: {error}"))),
+        }
+        let build = Build::new(self.given.workspace.clone(), db, self.triage.restarted());
         let history = History::new(history);
         let worker = Worker::new(role, build, history, self.client, self.listener.clone());
         let pool = pool()?;

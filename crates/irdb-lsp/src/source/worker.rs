@@ -294,6 +294,7 @@ impl Worker {
         if let Err(error) = self.history.save() {
             self.tell(News::Log(format!("cannot keep the findings for the next run: {error}")));
         }
+        self.build.db.save_cache();
         let statistics = self.build.db.statistics();
         let functions = counted(statistics.functions, "function");
         self.tell(News::Log(format!("analysed {} of {functions}", statistics.analysed)));

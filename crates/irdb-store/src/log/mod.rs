@@ -8,7 +8,7 @@ mod timeline;
 
 use std::sync::Arc;
 
-use irdb_ir::{Banner, Framing};
+use irdb_ir::Banner;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use self::mixing::first_mixed_line;
@@ -75,10 +75,10 @@ fn pass_key(name: &str) -> String {
 impl Store {
     /// The dumps in a log, in order; `None` for a module.
     pub fn dumps(&self, id: FileId) -> Result<Option<Vec<Dump>>> {
-        let file = self.file(id)?;
-        if file.framing != Framing::Log {
+        if !self.entry(id)?.overview().is_log {
             return Ok(None);
         }
+        let file = self.file(id)?;
         let segments: Vec<_> = file.in_order().collect();
         let scans: Vec<_> = segments
             .par_iter()

@@ -7,10 +7,9 @@
 
 use std::path::is_separator;
 
-use irdb_ir::{Meaning, SymbolKey};
 use rustc_hash::FxHashMap;
 
-use super::{File, Store};
+use super::{Entry, Store};
 use crate::ids::SegmentKey;
 use crate::{FileId, FunctionId};
 
@@ -50,7 +49,7 @@ impl Duplicates {
         Duplicates { by_source }
     }
 
-    pub fn reached_from(&self, store: &Store, caller: &File) -> Option<FunctionId> {
+    pub fn reached_from(&self, store: &Store, caller: &Entry) -> Option<FunctionId> {
         let mut picked = self.by_source.iter().flat_map(|builds| nearest(store, builds, caller));
         let first = picked.next()?;
         if picked.any(|other| other.code != first.code) {
@@ -64,7 +63,7 @@ impl Duplicates {
 fn nearest<'a>(
     store: &'a Store,
     mut builds: &'a [Definition],
-    caller: &'a File,
+    caller: &'a Entry,
 ) -> impl Iterator<Item = &'a Definition> {
     let name = |build: &Definition| store.files[&build.file].name.as_str();
     for (end, separator) in caller.name.match_indices(is_separator) {
@@ -77,23 +76,14 @@ fn nearest<'a>(
         builds = &rest[..count];
     }
     let is_alike = |build: &&Definition| {
-        store.files[&build.file].symbols.is_optimized == caller.symbols.is_optimized
+        store.files[&build.file].overview().is_optimized == caller.overview().is_optimized
     };
     let has_alike = builds.iter().any(|build| is_alike(&build));
     builds.iter().filter(move |build| !has_alike || is_alike(build))
 }
 
-impl File {
+impl Entry {
     fn folder(&self) -> &str {
         self.name.rsplit_once(is_separator).map_or("", |(folder, _)| folder)
-    }
-
-    /// The name of the source file or crate, without the folder or hash that varies between builds.
-    fn source_stem(&self) -> Option<&[u8]> {
-        let (_, symbol) = self.symbol(SymbolKey::setting("source_filename"))?;
-        let Meaning::Definition(_, item) = &symbol.meaning else { return None };
-        let path = item.split(|&byte| byte == b'"').nth(1)?;
-        let name = path.rsplit(|&byte| byte == b'/' || byte == b'\\').next()?;
-        name.split(|&byte| byte == b'.').next()
     }
 }

@@ -11,7 +11,7 @@ use super::scan::{Content, ends_in_comment, scan};
 use super::symbols::Symbols;
 use super::{Excerpt, File, Segment, detect};
 use crate::ids::SegmentKey;
-use crate::{FileId, Position, Result};
+use crate::{FileId, Language, Position, Result};
 
 /// What a change did to a file's functions.
 #[derive(Default)]
@@ -22,9 +22,16 @@ pub struct Update {
     pub declarations_changed: bool,
     /// Whether any text outside functions differs, such as a variable's first value.
     pub globals_changed: bool,
+    /// Whether [`File::is_whole_module`] has another answer.
+    pub wholeness_changed: bool,
 }
 
 impl Update {
+    /// Whether the text is what it was.
+    pub fn is_empty(&self) -> bool {
+        self.changed.is_empty() && !self.declarations_changed && !self.globals_changed
+    }
+
     /// Adds a later change to other functions.
     pub fn append(&mut self, mut later: Update) {
         self.changed.append(&mut later.changed);
@@ -42,7 +49,10 @@ struct Matching {
 }
 
 impl File {
-    pub fn replace_all(&mut self, content: Content<'_>) -> Result<Update> {
+    pub(super) fn read_whole(
+        &self,
+        content: Content<'_>,
+    ) -> Result<(Language, Framing, Vec<Segment>)> {
         let head = content.read(0, detect::HEAD_BYTES)?;
         let language = self.languages.language(&self.name, &head);
         let framing = self.languages.framing(&head);
@@ -56,6 +66,11 @@ impl File {
         if framing == Framing::Module {
             keep_only_fatal_error(&mut segments);
         }
+        Ok((language, framing, segments))
+    }
+
+    pub fn replace_all(&mut self, content: Content<'_>) -> Result<Update> {
+        let (language, framing, segments) = self.read_whole(content)?;
         if let Content::Disk(disk) = content {
             self.marked_encoding = disk.marked_encoding;
         }
@@ -146,10 +161,12 @@ impl File {
         let old = self.order[region.clone()].to_vec();
         let Matching { continued, declares_same } = self.match_up(&old, &segments);
         let mut update = Update { declarations_changed: !declares_same, ..Update::default() };
+        self.is_rearranged |= !declares_same && !self.order.is_empty();
         let kept: FxHashSet<_> = continued.iter().flatten().collect();
         for key in old {
             self.faulty.remove(&key);
             if !kept.contains(&key)
+                && self.keys.remove(key).is_some()
                 && let Some(removed) = self.segments.remove(key)
                 && removed.piece.function.is_some()
             {
@@ -157,7 +174,8 @@ impl File {
             }
         }
 
-        self.segments.reserve(segments.len() - kept.len());
+        self.keys.reserve(segments.len() - kept.len());
+        self.segments.set_capacity(self.keys.capacity());
         let mut keys = Vec::with_capacity(segments.len());
         for (nth, mut segment) in segments.into_iter().enumerate() {
             segment.index = region.start + nth;
@@ -187,20 +205,15 @@ impl File {
     /// Stores a segment under the key of the one that it continues, or under a new one.
     fn put(&mut self, continued: Option<SegmentKey>, segment: Segment) -> SegmentKey {
         let is_faulty = !segment.piece.errors.is_empty();
-        let key = match continued {
-            Some(key) => {
-                self.segments[key] = segment;
-                key
-            }
-            None => self.segments.insert(segment),
-        };
+        let key = continued.unwrap_or_else(|| self.keys.insert(()));
+        self.segments.insert(key, segment);
         if is_faulty {
             self.faulty.insert(key);
         }
         key
     }
 
-    fn reindex(&mut self) {
+    pub(super) fn reindex(&mut self) {
         for (index, &key) in self.order.iter().enumerate() {
             self.segments[key].index = index;
         }

@@ -3,16 +3,16 @@
 //! A file's own definition wins, unless it is weak or a copy of another file's. For any other name
 //! the program's table has the strongest definition. Nothing here depends on the order of the files.
 
-use std::collections::hash_map::Entry;
-use std::hash::{Hash, Hasher};
-use std::sync::OnceLock;
+use std::collections::hash_map;
+use std::path::is_separator;
+use std::sync::{Arc, OnceLock};
 
-use irdb_ir::{Framing, Linkage, Meaning, SymbolKey};
+use irdb_ir::{Linkage, Meaning, SymbolKey};
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::Xxh3Default;
+use serde::{Deserialize, Serialize};
 
 use super::duplicates::{Definition, Duplicates};
-use super::{File, Store};
+use super::{Entry, File, Store};
 use crate::ids::{ProgramId, SegmentKey};
 use crate::{FileId, FunctionId, Language};
 
@@ -64,8 +64,16 @@ struct Export {
     body: Option<SegmentKey>,
 }
 
+/// A name that one file defines for others.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Exported {
+    name: SymbolKey,
+    strength: Strength,
+    body: Option<SegmentKey>,
+}
+
 /// A weak definition outranks a shared one because the linker may pick it, and nothing is concluded from it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Strength {
     Copy,
     Shared,
@@ -94,15 +102,18 @@ fn is_final(linkage: Option<Linkage>) -> bool {
 impl Store {
     /// The function that runs when code in a file calls a name.
     pub fn resolve(&self, id: FileId, name: SymbolKey) -> Option<FunctionId> {
-        let file = self.files.get(&id)?;
+        let entry = self.files.get(&id)?;
+        let file = self.file(id).unwrap_or_else(|error| error.throw());
         let own = || file.body_of(name).map(|segment| FunctionId { file: id, segment });
         let linkage = file.linkage_of(name);
         if is_final(linkage) {
             return own();
         }
-        let Some((exports, target)) = self.exports(file).zip(file.target()) else { return own() };
+        let Some((exports, target)) = self.exports(entry.program).zip(entry.target()) else {
+            return own();
+        };
         if let Some(duplicates) = exports.duplicates.get(&(target, name)) {
-            return duplicates.reached_from(self, file);
+            return duplicates.reached_from(self, entry);
         }
         match exports.by_target.get(&target).and_then(|table| table.get(&name)) {
             Some(export) if linkage.is_none() || export.strength == Strength::Strong => {
@@ -112,14 +123,39 @@ impl Store {
         }
     }
 
+    /// Of the shared definitions of a name in a file's program, the one that stands for all.
+    pub fn exported(&self, id: FileId, name: SymbolKey) -> Option<FunctionId> {
+        let entry = self.files.get(&id)?;
+        let export = self.exports(entry.program)?.by_target.get(&entry.target()?)?.get(&name)?;
+        let function = FunctionId { file: export.file, segment: export.body? };
+        (export.strength == Strength::Shared).then_some(function)
+    }
+
     /// The files of a file's program, itself among them.
-    pub fn linked_files(&self, file: &File) -> &[FileId] {
+    pub fn linked_files(&self, file: &Entry) -> &[FileId] {
         &self.programs[&file.program].files
     }
 
+    /// Makes some files one program. Their old programs must then [drop them](Store::drop_strays).
+    pub fn join(&mut self, files: Vec<FileId>) -> ProgramId {
+        let program = ProgramId::fresh();
+        for id in &files {
+            if let Some(file) = Arc::make_mut(&mut self.files).get_mut(id) {
+                file.program = program;
+            }
+        }
+        Arc::make_mut(&mut self.programs).insert(program, Program::new(files));
+        program
+    }
+
+    /// Makes the table of exports, so that a change can be told from it. Results of an earlier run need this.
+    pub fn prepare_exports(&self, program: ProgramId) {
+        self.exports(program);
+    }
+
     /// `None` for a file that is a program of its own.
-    fn exports(&self, file: &File) -> Option<&Exports> {
-        let program = &self.programs[&file.program];
+    fn exports(&self, program: ProgramId) -> Option<&Exports> {
+        let program = &self.programs[&program];
         if program.files.len() == 1 {
             return None;
         }
@@ -128,7 +164,9 @@ impl Store {
 
     /// After an edit. Returns the names for which other files now get another definition.
     pub fn refresh_exports(&mut self, id: ProgramId, declarations_changed: bool) -> Vec<SymbolKey> {
-        let Some(program) = self.programs.get_mut(&id) else { return Vec::new() };
+        let Some(program) = Arc::make_mut(&mut self.programs).get_mut(&id) else {
+            return Vec::new();
+        };
         // An edit of bodies alone can make two copies of a file differ.
         if !declarations_changed
             && program.exports.get().is_none_or(|old| old.duplicates.is_empty())
@@ -141,12 +179,14 @@ impl Store {
     /// Takes out of a program the files that were closed, or have joined another. Returns the names
     /// for which any of its files now gets another definition.
     pub fn drop_strays(&mut self, id: ProgramId, joined: Option<ProgramId>) -> Vec<SymbolKey> {
-        let Some(Program { mut files, exports, .. }) = self.programs.remove(&id) else {
+        let Some(Program { mut files, exports, .. }) =
+            Arc::make_mut(&mut self.programs).remove(&id)
+        else {
             return Vec::new();
         };
         files.retain(|file| self.files.get(file).is_some_and(|file| file.program == id));
         let remains = (!files.is_empty()).then_some(id);
-        self.programs.extend(remains.map(|id| (id, Program::new(files))));
+        Arc::make_mut(&mut self.programs).extend(remains.map(|id| (id, Program::new(files))));
         // Without a table, no call has left its file.
         let Some(old) = exports.get() else { return Vec::new() };
         remains.into_iter().chain(joined).flat_map(|new| self.exports_unlike(old, new)).collect()
@@ -178,7 +218,12 @@ impl Store {
         files
     }
 
-    /// A hash of a file's name, which no other file of its program has.
+    /// The [`common_folder`] of a program's files.
+    pub fn root(&self, program: ProgramId) -> &str {
+        common_folder(self.programs[&program].files.iter().map(|file| &*self.files[file].name))
+    }
+
+    /// A hash of a file's name from its program's root, which no other file there has.
     pub fn file_tag(&self, file: FileId) -> u64 {
         self.tags(self.files[&file].program).of_file[&file]
     }
@@ -188,11 +233,12 @@ impl Store {
     }
 
     fn tags(&self, program: ProgramId) -> &Tags {
-        let program = &self.programs[&program];
-        program.tags.get_or_init(|| {
+        self.programs[&program].tags.get_or_init(|| {
             let mut tags = Tags::default();
-            for &file in &program.files {
-                let mut tag = xxhash_rust::xxh3::xxh3_64(self.files[&file].name.as_bytes());
+            let root = self.root(program).len();
+            for &file in &self.programs[&program].files {
+                let mut tag =
+                    xxhash_rust::xxh3::xxh3_64(&self.files[&file].name.as_bytes()[root..]);
                 // Texts can be added under one name.
                 while tags.files.contains_key(&tag) {
                     tag = tag.wrapping_add(1);
@@ -203,6 +249,19 @@ impl Store {
             tags
         })
     }
+}
+
+/// The longest start that some names share, up to and with a separator.
+pub fn common_folder<'a>(names: impl IntoIterator<Item = &'a str>) -> &'a str {
+    let folder = |name: &'a str| name.trim_end_matches(|letter| !is_separator(letter));
+    let mut names = names.into_iter();
+    let mut common = folder(names.next().unwrap_or_default());
+    for name in names {
+        while !name.starts_with(common) {
+            common = folder(&common[..common.len() - 1]);
+        }
+    }
+    common
 }
 
 impl Exports {
@@ -216,15 +275,14 @@ impl Exports {
             let file = &store.files[&id];
             let Some(target) = file.target() else { continue };
             let table = exports.by_target.entry(target).or_default();
-            for &name in file.symbols.by_key.keys() {
-                let Some(strength) = file.export_strength(name) else { continue };
-                let new = Export { strength, file: id, body: file.body_of(name) };
+            for &Exported { name, strength, body } in file.exports().iter() {
+                let new = Export { strength, file: id, body };
                 let old = match table.entry(name) {
-                    Entry::Vacant(vacant) => {
+                    hash_map::Entry::Vacant(vacant) => {
                         vacant.insert(new);
                         continue;
                     }
-                    Entry::Occupied(occupied) => occupied.into_mut(),
+                    hash_map::Entry::Occupied(occupied) => occupied.into_mut(),
                 };
                 if strength > old.strength {
                     *old = new;
@@ -248,18 +306,28 @@ impl Exports {
     }
 }
 
+impl Entry {
+    /// `None` for a file that is joined with no other: a log, or one whose names went through a demangler.
+    fn target(&self) -> Option<Target> {
+        let overview = self.overview();
+        if overview.is_log || overview.is_demangled {
+            return None;
+        }
+        Some(Target { language: self.language, layout: overview.layout })
+    }
+}
+
 impl File {
     /// Whether another file may have the definition that a call of this name runs.
     pub fn may_import(&self, name: SymbolKey) -> bool {
         !is_final(self.linkage_of(name))
     }
 
-    /// `None` for a file that is joined with no other: a log, or one whose names went through a demangler.
-    fn target(&self) -> Option<Target> {
-        if self.framing == Framing::Log || self.symbols.is_demangled {
-            return None;
-        }
-        Some(Target { language: self.language, layout: self.symbols.layout })
+    pub(super) fn exports(&self) -> Vec<Exported> {
+        let export = |&name| {
+            Some(Exported { name, strength: self.export_strength(name)?, body: self.body_of(name) })
+        };
+        self.symbols.by_key.keys().filter_map(export).collect()
     }
 
     /// `None` if the file does not define the name.
@@ -300,14 +368,5 @@ impl File {
             name = target;
         }
         None
-    }
-
-    /// A hash of the text of all its functions.
-    fn code_hash(&self) -> u64 {
-        let mut hasher = Xxh3Default::new();
-        for (_, segment) in self.functions() {
-            segment.hash.hash(&mut hasher);
-        }
-        hasher.finish()
     }
 }

@@ -3,11 +3,15 @@
 pub mod detect;
 mod duplicates;
 mod edit;
+mod entry;
 mod excerpt;
+mod files;
+mod info;
 mod lines;
 mod links;
 mod models;
 mod module;
+mod paging;
 mod scan;
 mod segment;
 mod symbols;
@@ -18,63 +22,41 @@ pub use edit::Update;
 use encoding_rs::Encoding;
 pub use excerpt::Excerpt;
 use irdb_ir::{Dialect, Framing, Meaning, Namespace, Symbol, SymbolKey, TokenClass};
-pub use links::Program;
+pub use links::{Program, common_folder};
 pub use module::{ModuleView, RecentNodes};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 pub use scan::Content;
 pub use segment::{Segment, Text};
-use slotmap::SlotMap;
+use slotmap::{SecondaryMap, SlotMap};
 pub use symbols::{Clash, SymbolRef};
 
 pub use self::detect::Languages;
+pub use self::entry::{Entry, Overview};
+pub use self::files::Store;
+pub use self::info::FunctionInfo;
 use self::lines::LineTable;
 pub use self::models::Outside;
 use self::models::StatedModels;
+pub use self::paging::{Pager, SavedFile};
 use self::symbols::Symbols;
-use crate::ids::{ProgramId, SegmentKey};
-use crate::{Error, FileId, FunctionId, Language, Position, Result};
-
-/// It is cloned only when a change finds a reader that nothing can cancel.
-#[derive(Clone, Default)]
-pub struct Store {
-    pub files: FxHashMap<FileId, File>,
-    pub programs: FxHashMap<ProgramId, Program>,
-    pub models: StatedModels,
-    pub languages: Languages,
-}
-
-impl Store {
-    /// Adds a file, as a program of its own.
-    pub fn add(&mut self, mut file: File) -> FileId {
-        file.models = self.models.clone();
-        let id = FileId::fresh();
-        self.programs.insert(file.program, Program::new(vec![id]));
-        self.files.insert(id, file);
-        id
-    }
-
-    pub fn file(&self, file: FileId) -> Result<&File> {
-        self.files.get(&file).ok_or(Error::Stale)
-    }
-
-    pub fn function(&self, function: FunctionId) -> Result<(&File, &Segment)> {
-        let file = self.file(function.file)?;
-        Ok((file, file.segments.get(function.segment).ok_or(Error::Stale)?))
-    }
-}
+use crate::ids::SegmentKey;
+use crate::{Language, Position, Result};
 
 #[derive(Clone)]
 pub struct File {
     pub name: String,
     pub path: Option<PathBuf>,
-    pub program: ProgramId,
     /// What its byte-order mark said. The text itself is UTF-8, without the mark.
     pub marked_encoding: Option<&'static Encoding>,
     pub language: Language,
     /// Those that new text may turn out to be in.
     pub languages: Languages,
     pub framing: Framing,
-    pub segments: SlotMap<SegmentKey, Segment>,
+    /// Apart from the segments, so that an index can be made again under the keys that it had.
+    keys: SlotMap<SegmentKey, ()>,
+    /// Whether those are no longer what a first reading gives.
+    is_rearranged: bool,
+    pub segments: SecondaryMap<SegmentKey, Segment>,
     pub order: Vec<SegmentKey>,
     lines: LineTable,
     pub symbols: Symbols,
@@ -90,24 +72,29 @@ impl File {
         content: Content<'_>,
         languages: &Languages,
     ) -> Result<File> {
+        let mut file = File::empty(name, path, languages);
+        file.replace_all(content)?;
+        Ok(file)
+    }
+
+    fn empty(name: String, path: Option<PathBuf>, languages: &Languages) -> File {
         let language = Language::Llvm;
-        let mut file = File {
+        File {
             name,
             path,
-            program: ProgramId::fresh(),
             marked_encoding: None,
             language,
             languages: languages.clone(),
             framing: Framing::Module,
-            segments: SlotMap::default(),
+            keys: SlotMap::default(),
+            is_rearranged: false,
+            segments: SecondaryMap::default(),
             order: Vec::new(),
             lines: LineTable::default(),
             symbols: Symbols::new(language.dialect(), Framing::Module, std::iter::empty()),
             faulty: Default::default(),
             models: StatedModels::default(),
-        };
-        file.replace_all(content)?;
-        Ok(file)
+        }
     }
 
     pub fn dialect(&self) -> &'static dyn Dialect {

@@ -22,8 +22,11 @@ impl Store {
             Some(model) => models.insert(key_of(symbol), model),
             None => models.remove(&key_of(symbol)),
         };
-        for file in self.files.values_mut() {
-            file.models = Arc::clone(&self.models);
+        self.unpin();
+        for entry in Arc::make_mut(&mut self.files).values_mut() {
+            if let Some(file) = entry.resident_mut() {
+                Arc::make_mut(file).models = Arc::clone(&self.models);
+            }
         }
         earlier
     }

@@ -23,7 +23,7 @@ const BLOCK_BYTES: u64 = 512 << 10;
 const PROBE_BYTES: u64 = 32 << 10;
 
 impl Content<'_> {
-    pub fn len(&self) -> u64 {
+    pub(crate) fn len(&self) -> u64 {
         match self {
             Content::Memory(bytes) => bytes.len() as u64,
             Content::Disk(disk) => disk.len,

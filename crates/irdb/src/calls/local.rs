@@ -9,7 +9,7 @@ use irdb_ir::{AccessNotes, Footprint, Meaning, SymbolKey, TokenClass};
 use irdb_store::File;
 
 use crate::FunctionId;
-use crate::engine::{Computed, Key, Rule};
+use crate::engine::{Codec, Computed, Key, Rule};
 use crate::queries::{Db, count_as_analysed, has_graph};
 
 #[derive(Clone, Hash)]
@@ -18,6 +18,8 @@ pub(crate) struct Local;
 impl Rule for Local {
     type Subject = FunctionId;
     type Value = LocalSummary;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "local"

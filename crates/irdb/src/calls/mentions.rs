@@ -4,14 +4,14 @@ use irdb_engine::Need;
 use irdb_ir::{Footprint, SymbolKey};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Computed, Input, Key, Rule};
+use crate::engine::{Codec, Computed, Input, Key, Rule};
 use crate::queries::Db;
 use crate::{Callees, Cycle, CycleCallee, Function, FunctionId, HeapSize, Summary};
 
 #[derive(Clone, Hash)]
 pub(crate) struct Mentions;
 
-#[derive(Hash)]
+#[derive(Hash, Serialize, Deserialize)]
 pub(crate) struct Mentioned {
     /// The functions of the program that it seems to call directly, sorted by the names that it uses.
     pub callees: Box<[(SymbolKey, FunctionId)]>,
@@ -30,6 +30,8 @@ impl Mentioned {
 impl Rule for Mentions {
     type Subject = FunctionId;
     type Value = Mentioned;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "mentions"

@@ -4,6 +4,7 @@
 //! by name, through a pointer, or back from a library. [`Mentions`] only narrows searches and orders
 //! work, which it can do before anything is lowered.
 
+mod copies;
 mod handles;
 mod index;
 mod local;
@@ -17,11 +18,12 @@ pub(crate) use irdb_analysis::calls::Route;
 use irdb_analysis::digest::Target;
 use irdb_engine::Need;
 use irdb_ir::{Footprint, InstId, SymbolKey};
+use serde::{Deserialize, Serialize};
 
-pub(crate) use self::index::{Entry, Index, Postings};
+pub(crate) use self::index::{Entry, Index, Postings, name_rules};
 pub(crate) use self::local::Local;
 pub(crate) use self::mentions::{Component, Mentions};
-use crate::engine::{Computed, Input, Key, Rule, typed};
+use crate::engine::{Codec, Computed, Input, Key, Rule, typed};
 use crate::queries::Db;
 pub(crate) use crate::targets::Callee;
 use crate::targets::{self, Targets};
@@ -37,11 +39,12 @@ pub(crate) enum Calls {
 }
 
 /// In the order of the local summary's calls.
-#[derive(Hash)]
+#[derive(Hash, Serialize, Deserialize)]
 pub(crate) struct CallSites(pub Box<[CallSite]>);
 
-#[derive(Hash)]
+#[derive(Hash, Serialize, Deserialize)]
 pub(crate) struct CallSite {
+    #[serde(with = "irdb_ir::serde_id")]
     pub inst: InstId,
     /// The function that it names.
     pub named: Option<Callee>,
@@ -114,6 +117,8 @@ pub(crate) fn distinct(functions: impl IntoIterator<Item = FunctionId>) -> Vec<F
 impl Rule for Calls {
     type Subject = FunctionId;
     type Value = CallSites;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "calls"
@@ -193,10 +198,15 @@ impl Db {
         let file = self.file(id);
         self.depend(Input::Declarations(id));
         if file.may_import(name) {
-            let is_alone = self.world.store.linked_files(file).len() == 1;
-            self.depend(if is_alone { Input::Files(file.program) } else { Input::Export(name) });
+            self.depend_on_export(id, name);
         }
         self.world.store.resolve(id, name)
+    }
+
+    fn depend_on_export(&self, file: FileId, name: SymbolKey) {
+        let entry = &self.world.store.files[&file];
+        let is_alone = self.world.store.linked_files(entry).len() == 1;
+        self.depend(if is_alone { Input::Files(entry.program) } else { Input::Export(name) });
     }
 
     fn callee(&self, file: FileId, name: SymbolKey) -> Callee {
@@ -214,7 +224,7 @@ impl Db {
     }
 
     pub fn program_of(&self, file: FileId) -> ProgramId {
-        let program = self.file(file).program;
+        let program = self.world.store.entry(file).unwrap_or_else(|error| error.throw()).program;
         self.depend(Input::Files(program));
         program
     }

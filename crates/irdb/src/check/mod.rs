@@ -1,6 +1,7 @@
 //! Collects a function's or a file's findings, and resolves their places.
 
 mod codes;
+mod file;
 mod rule;
 
 use std::sync::Arc;
@@ -8,12 +9,15 @@ use std::sync::Arc;
 use irdb_ir::Problem;
 use irdb_store::{Clash, SegmentKey, SymbolRef};
 
-use self::rule::{Check, Checked};
-use crate::lints::{Aside, Remark, SourceName};
+pub(crate) use self::file::{FileFindings, IGNORE_MARK};
+pub(crate) use self::rule::Check;
+use self::rule::Checked;
+use crate::engine::LastChecked;
+use crate::error::Failure;
+use crate::lints::{Aside, Lints, Remark, SourceName};
 use crate::view::View;
 use crate::{
     Code, FileId, Finding, Findings, FunctionId, Related, Result, Retention, Severity, Snapshot,
-    Span,
 };
 
 impl Snapshot {
@@ -26,25 +30,36 @@ impl Snapshot {
 
     /// The same findings, with whether they can be all.
     pub fn check(&self, function: FunctionId, least: Severity) -> Result<Findings> {
-        let checked = match self.db.retention {
-            Retention::Keep => self.evaluate(&Check(least), function)?,
-            Retention::Discard => Arc::new(self.inspect(function, |it| Checked::of(it, least))?),
-        };
-        let remarks = checked.remarks.as_ref().map_err(|&failure| failure)?;
-        let is_repeated = self.db.world.store.file(function.file)?.redefined_by(function.segment);
-        // Most functions have none, and so leave nothing in salsa.
-        if checked.errors.is_empty() && remarks.is_empty() && is_repeated.is_none() {
-            return Ok(Findings { findings: Vec::new(), gave_up: checked.gave_up });
+        let kept = self.cancellable(|| {
+            Ok(self.db.with_flagged(function, least, |flagged| {
+                let (info, may_have_mark) = (flagged.info.clone(), flagged.may_have_mark);
+                self.db.last_checked.replace(Some(LastChecked { function, info, may_have_mark }));
+                flagged.findings(&self.db)
+            }))
+        })?;
+        if let Some(findings) = kept {
+            return Ok(findings?);
         }
-        self.ask(function, |view| {
-            let mut findings: Vec<_> = checked.errors.iter().map(|it| error(view, it)).collect();
-            for remark in remarks.iter().filter(|remark| !is_about_a_temporary(view, remark)) {
-                findings.push(remarked(view, remark));
-            }
-            findings.extend(self.repeated_definition(view)?);
-            findings.sort_by_key(|finding| finding.span);
-            Ok(Findings { findings, gave_up: checked.gave_up })
-        })
+        self.db.world.store.function(function)?;
+        // The other copies of an inline function will ask for its findings.
+        let checked = if self.db.retention == Retention::Keep || self.db.may_have_copies(function) {
+            self.evaluate(&Check(least), function)?
+        } else {
+            Arc::new(self.inspect(function, |it| Checked::of(it, least))?)
+        };
+        let is_repeated = self.db.world.store.file(function.file)?.redefined_by(function.segment);
+        let mut findings = Vec::new();
+        // Most functions have none, and so leave nothing in salsa.
+        if !checked.is_empty() || is_repeated.is_some() {
+            findings = self.ask(function, |view| Ok(placed(view, &checked)?))?;
+        }
+        Ok(Findings { findings, gave_up: checked.gave_up })
+    }
+
+    /// False only if the IR around the function's findings is known to have no [`IGNORE_MARK`].
+    pub(crate) fn may_have_mark(&self, function: FunctionId) -> bool {
+        let last = self.db.last_checked.borrow();
+        last.as_ref().is_none_or(|last| last.function != function || last.may_have_mark)
     }
 
     /// The errors in a file that lie outside every function, in text order.
@@ -53,8 +68,11 @@ impl Snapshot {
     }
 
     fn errors_outside_functions(&self, id: FileId) -> Result<Vec<Finding>> {
-        let file = self.db.world.store.file(id)?;
         let mut findings = Vec::new();
+        if !self.db.world.store.entry(id)?.overview().has_errors {
+            return Ok(findings);
+        }
+        let file = self.db.world.store.file(id)?;
         for &segment in &file.faulty {
             for error in &file.segments[segment].piece.errors {
                 let span = self.span_in(id, segment, &error.at)?;
@@ -97,22 +115,33 @@ impl Snapshot {
             format!("`{}` is defined or declared twice", self.text(id, span.start..span.end)?);
         Ok(Some(Finding { related, ..Finding::new(Code::Redefinition, span, message) }))
     }
+}
 
-    fn repeated_definition(&self, view: &View<'_>) -> Result<Option<Finding>> {
-        let Some(earlier) = view.file.redefined_by(view.id.segment) else {
-            return Ok(None);
-        };
-        let name = view.segment.function_name();
-        let name_span = |key: SegmentKey| -> Result<Span> {
-            self.span_in(view.id.file, key, &view.file.segments[key].piece.symbols[0].name)
-        };
-        let related = vec![Related::new(name_span(earlier)?, "first defined here")];
-        let message = format!("`@{name}` is defined twice");
-        Ok(Some(Finding {
-            related,
-            ..Finding::new(Code::Redefinition, name_span(view.id.segment)?, message)
-        }))
+/// A function's findings in text order, with their places.
+fn placed(view: &View<'_>, checked: &Checked) -> Result<Vec<Finding>, Failure> {
+    let remarks = checked.remarks.as_ref().map_err(|&failure| failure)?;
+    let mut findings: Vec<_> = checked.errors.iter().map(|it| error(view, it)).collect();
+    for remark in remarks.iter().filter(|remark| !is_about_a_temporary(view, remark)) {
+        findings.push(remarked(view, remark));
     }
+    findings.extend(repeated_definition(view));
+    findings.sort_by_key(|finding| finding.span);
+    Ok(findings)
+}
+
+fn repeated_definition(view: &View<'_>) -> Option<Finding> {
+    let earlier = view.file.redefined_by(view.id.segment)?;
+    let name_span = |key: SegmentKey| {
+        let excerpt = view.db.excerpt(view.id.file, key).unwrap_or_else(|error| error.throw());
+        let name = &view.file.segments[key].piece.symbols[0].name;
+        excerpt.span(name.start as usize..name.end as usize)
+    };
+    let related = vec![Related::new(name_span(earlier), "first defined here")];
+    let message = format!("`@{}` is defined twice", view.segment.function_name());
+    Some(Finding {
+        related,
+        ..Finding::new(Code::Redefinition, name_span(view.id.segment), message)
+    })
 }
 
 fn error(view: &View<'_>, problem: &Problem) -> Finding {
@@ -158,7 +187,11 @@ fn with_source_names(view: &View<'_>, message: &str, names: &[SourceName]) -> St
 
 fn remarked(view: &View<'_>, remark: &Remark) -> Finding {
     let message = with_source_names(view, &remark.message, &remark.names);
-    let mut finding = Finding::new(remark.code, view.span(remark.place.tokens), message);
+    let mut finding = Finding::new(
+        Lints::of(&view.db.world).complete(remark.code),
+        view.span(remark.place.tokens),
+        message,
+    );
     finding.severity = remark.severity;
     for Aside { place, message, names, goes_to } in &remark.related {
         if let Some(function) = view.handle().other(place.function) {

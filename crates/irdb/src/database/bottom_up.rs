@@ -25,15 +25,21 @@ impl Database {
         job: impl Fn(&Snapshot, FunctionId) -> Result<T, E> + Sync,
         mut sink: impl FnMut(FunctionId, T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let stretch_len = (self.budget.bytes / 2 / SUMMARY_BYTES).max(MIN_STRETCH);
-        for stretch in functions.chunks(stretch_len) {
+        for stretch in functions.chunks(self.stretch_len()) {
             self.sweep_stretch(stretch, retention, &job, &mut sink)?;
+            self.unpin_indexes();
         }
         Ok(())
     }
 
+    pub(super) fn stretch_len(&self) -> usize {
+        // With a cache the metadata must fit too.
+        let bytes = if self.cache.is_some() { 4 * SUMMARY_BYTES } else { SUMMARY_BYTES };
+        (self.budget.bytes / 2 / bytes).max(MIN_STRETCH)
+    }
+
     /// Sweeps as many functions as the budget has room for the summaries of.
-    fn sweep_stretch<T: Send, E: From<Error> + Send>(
+    pub(super) fn sweep_stretch<T: Send, E: From<Error> + Send>(
         &mut self,
         functions: &[FunctionId],
         retention: Retention,

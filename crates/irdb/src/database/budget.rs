@@ -3,6 +3,8 @@
 //! - the engine's *values*, such as summaries and findings, which are small and slow to make;
 //! - salsa's *results*, such as bodies, which are large and get the room that is left;
 //! - *metadata*, the fingerprints and dependencies of both, which is counted but never evicted.
+//!
+//! With a cache, half of it is for the engine's pages, metadata and all, and a quarter for files' indexes.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,7 +48,10 @@ impl Database {
     /// may be kept, and evicts what is over.
     pub fn set_budget(&mut self, bytes: usize) {
         self.budget = Budget { bytes };
-        self.db.world.engine.reset_working_set();
+        self.db.world.engine.reset_capacity(bytes / 2);
+        if let Some(pager) = &self.db.world.store.pager {
+            pager.reset_capacity(self.room_for_indexes());
+        }
         self.enforce_budget();
     }
 
@@ -55,16 +60,34 @@ impl Database {
         let engine = &self.db.world.engine;
         engine.is_over(self.budget.for_values(engine.usage().metadata_bytes))
             || self.db.meter.bytes() > self.room_for_results()
+            || self.has_many_pins()
     }
 
     /// Evicts the least recently used results until the budget is kept.
     ///
     /// Snapshots can add results and cannot evict any, so call this between bursts of questions. Edits call it.
     pub fn enforce_budget(&mut self) {
+        self.unpin_indexes();
         self.budget.evict_values(&self.db.world);
         let room = self.room_for_results();
         // Going below the limit keeps the next query from starting another eviction.
         self.evict_results(if self.db.meter.bytes() > room { room / 4 * 3 } else { room });
+    }
+
+    fn room_for_indexes(&self) -> usize {
+        if self.cache.is_some() { self.budget.bytes / 4 } else { 0 }
+    }
+
+    /// Readers keep each index that they have read back from the cache.
+    pub(super) fn unpin_indexes(&mut self) {
+        if self.has_many_pins() {
+            self.db.store_mut();
+        }
+    }
+
+    fn has_many_pins(&self) -> bool {
+        const FILE_BYTES: usize = 64 << 10;
+        self.db.world.store.pins() > 1 + self.room_for_indexes() / FILE_BYTES / 2
     }
 
     /// Enforces the budget, and leaves so many bytes of it free for results.
@@ -79,7 +102,7 @@ impl Database {
 
     fn room_for_results(&self) -> usize {
         let metadata = self.metadata_bytes().saturating_sub(FREE_METADATA);
-        let taken = metadata + self.db.world.engine.usage().value_bytes;
+        let taken = self.room_for_indexes() + metadata + self.db.world.engine.usage().value_bytes;
         self.budget.bytes.saturating_sub(taken).max(self.budget.least_for_results())
     }
 

@@ -73,14 +73,14 @@ impl Database {
         let world = &self.db.world;
         if !change.declarations_changed {
             let reported =
-                invalidated.iter().filter_map(|&key| world.rules[key].reported_function(key));
+                invalidated.iter().filter_map(|&key| world.rules.get(key)?.reported_function(key));
             let mut callers: FxHashSet<_> = reported.collect();
             for function in &change.changed {
                 callers.remove(function);
             }
             change.callers = self.in_text_order(callers, program);
         }
-        let is_in_program = |file| world.store.file(file).is_ok_and(|it| it.program == program);
+        let is_in_program = |file| world.store.entry(file).is_ok_and(|it| it.program == program);
         let answers = world.rules.id_of(&Answers);
         let stale = invalidated.iter().filter(|key| key.rule == answers).map(|key| key.subject());
         self.unanswered.extend(stale.chain(change.changed.iter().copied()));
@@ -101,8 +101,9 @@ impl Database {
         program: ProgramId,
     ) -> Vec<FunctionId> {
         let place = |id: FunctionId| {
-            let (file, segment) = self.db.world.store.function(id).ok()?;
-            (file.program == program).then_some((id.file, segment.index, id))
+            let store = &self.db.world.store;
+            store.entry(id.file).ok().filter(|file| file.program == program)?;
+            Some((id.file, store.function(id).ok()?.1.index, id))
         };
         let mut places: Vec<_> = functions.into_iter().filter_map(place).collect();
         places.sort_unstable();

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use irdb_store::{Content, File, Languages};
+use irdb_store::{Content, Entry, File, Languages};
 
 use crate::{Database, FileId, Result};
 
@@ -37,7 +37,7 @@ impl Database {
 
     /// Adds a file, in a time that does not depend on its size.
     pub fn add_indexed(&mut self, file: IndexedFile) -> FileId {
-        self.db.store_mut().add(file.0)
+        self.db.store_mut().add(Entry::new(file.0))
     }
 }
 

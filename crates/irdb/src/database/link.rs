@@ -1,9 +1,9 @@
 //! Joins files into programs.
 
-use irdb_store::{Program, ProgramId};
+use irdb_store::ProgramId;
 use rustc_hash::FxHashSet;
 
-use crate::engine::{Input, Subject};
+use crate::engine::Input;
 use crate::{Database, Error, FileId, Result, Snapshot};
 
 impl Database {
@@ -30,7 +30,7 @@ impl Database {
         files.sort_unstable();
         files.dedup();
         let store = &self.db.world.store;
-        let program_of = |&file| Ok(store.file(file)?.program);
+        let program_of = |&file| Ok(store.entry(file)?.program);
         let mut left = files.iter().map(program_of).collect::<Result<Vec<_>, Error>>()?;
         left.sort_unstable();
         left.dedup();
@@ -38,14 +38,7 @@ impl Database {
             return Ok(());
         }
 
-        let program = ProgramId::fresh();
-        let store = self.db.store_mut();
-        store.programs.insert(program, Program::new(files.clone()));
-        for id in &files {
-            if let Some(file) = store.files.get_mut(id) {
-                file.program = program;
-            }
-        }
+        let program = self.db.store_mut().join(files);
         self.regroup(&left, Some(program));
         self.refresh_tracked();
         Ok(())
@@ -67,9 +60,9 @@ impl Database {
             inputs.extend(store.drop_strays(program, joined).into_iter().map(Input::Export));
         }
         let emptied = left.iter().filter(|program| !store.programs.contains_key(program));
-        let emptied: FxHashSet<_> = emptied.map(|program| program.pack()).collect();
+        let emptied: FxHashSet<_> = emptied.map(|program| program.0).collect();
         self.invalidate(inputs);
-        self.remove_keys(|key| emptied.contains(&key.packed_subject()));
+        self.remove_keys(&emptied, |_| true);
     }
 }
 
@@ -77,6 +70,6 @@ impl Snapshot {
     /// The files of a file's [program](Database::link), itself among them, in the order in which they were added.
     pub fn linked_files(&self, file: FileId) -> Result<&[FileId]> {
         let store = &self.db.world.store;
-        Ok(store.linked_files(store.file(file)?))
+        Ok(store.linked_files(store.entry(file)?))
     }
 }

@@ -57,7 +57,7 @@ impl Database {
         let mut start = 0;
         let mut bytes = 0;
         for (nth, &function) in functions.iter().enumerate() {
-            let len = self.db.world.store.function(function)?.1.piece.len.max(LEAST_FUNCTION_BYTES);
+            let len = self.db.world.store.expected_len(function)?.max(LEAST_FUNCTION_BYTES);
             if bytes + len > limit && nth > start {
                 chunks.push(&functions[start..nth]);
                 start = nth;

@@ -4,7 +4,6 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use irdb_store::Text;
 
 use crate::{Error, FileId, Result, Snapshot, StagedFile};
 
@@ -42,11 +41,7 @@ impl Snapshot {
     /// A file without a descriptor of its own would go on reading from its path.
     fn outlive(&self, replaced: &Path) -> Result<()> {
         for file in self.db.world.store.files.values() {
-            let disk = file.segments.values().find_map(|segment| match &segment.text {
-                Text::Disk(disk, _) => Some(disk),
-                Text::Memory(_) => None,
-            });
-            if let Some(disk) = disk {
+            if let Some(disk) = file.disk() {
                 disk.handle.outlive(&file.name, replaced)?;
             }
         }

@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use elsa::FrozenMap;
 use irdb_engine::{Revision, Session};
-use irdb_store::{Excerpt, File, RecentNodes, Segment, SegmentKey, Store};
+use irdb_store::{Excerpt, File, FunctionInfo, RecentNodes, Segment, SegmentKey, Store};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use salsa::Setter;
 
-use super::rule::RuleIds;
+use super::registry::RuleIds;
 use super::{Cancellation, Engine, Key, Meter, Registry, Retention, Totals};
 use crate::{FileId, FunctionId, Result};
 
@@ -22,6 +22,9 @@ use crate::{FileId, FunctionId, Result};
 const INPUT_BYTES: usize = 150;
 /// A scratch database is used again until it holds this much, which the processor's cache can too.
 const MAX_SPARE_BYTES: usize = 512 << 10;
+
+/// A database keeps about so many indexes from the cache in memory.
+const MAX_PINS: usize = 32;
 
 /// Names a function to salsa. Its text is in the store.
 #[salsa::input]
@@ -43,6 +46,13 @@ struct Watch {
 fn changed_at(queries: &dyn Queries, watch: Watch) -> Option<Revision> {
     let db = queries.db();
     db.world.engine.changed_at(db, watch.key(db)?).ok()
+}
+
+/// What the findings of a file say of one function, so that showing them takes no index from the cache.
+pub(crate) struct LastChecked {
+    pub function: FunctionId,
+    pub info: FunctionInfo,
+    pub may_have_mark: bool,
 }
 
 /// Called with a query's name and its function's, each time that a query runs.
@@ -85,6 +95,7 @@ pub(crate) struct Db {
     pub is_in_query: Cell<bool>,
     /// The function that was last asked about, whose body is likely to be here.
     pub focus: Cell<Option<FunctionId>>,
+    pub last_checked: RefCell<Option<LastChecked>>,
     pub recent_nodes: Arc<RecentNodes>,
     pub(super) rule_ids: RefCell<RuleIds>,
     spare: RefCell<Option<Box<Db>>>,
@@ -133,6 +144,7 @@ impl Db {
             pinned: FrozenMap::default(),
             is_in_query: Cell::new(false),
             focus: Cell::new(None),
+            last_checked: RefCell::default(),
             recent_nodes: Arc::default(),
             rule_ids: RefCell::default(),
             spare: RefCell::default(),
@@ -149,7 +161,12 @@ impl Db {
         Db::assemble(world, Arc::new(meter), salsa::Storage::default())
     }
 
-    pub fn scratch(world: World, retention: Retention) -> Db {
+    pub fn scratch(mut world: World, mut retention: Retention) -> Db {
+        if world.store.pager.is_some() {
+            // The indexes that it reads back are let go with it, and its results go to the cache.
+            world.store = Arc::new(Store::clone(&world.store));
+            retention = Retention::Keep;
+        }
         let meter = Meter::new(Arc::clone(&world.totals), false);
         let mut db = Db::assemble(world, Arc::new(meter), salsa::Storage::default());
         db.retention = retention;
@@ -168,6 +185,21 @@ impl Db {
         if !self.is_lasting() && self.focus.get() == Some(id) {
             return salsa::attach_allow_change(self, || work(self));
         }
+        self.with_spare(|spare| {
+            spare.focus.set(Some(id));
+            spare.with_scratch(id, work)
+        })
+    }
+
+    /// Runs a rule. One request can reach every file, and must not keep all their indexes in memory.
+    pub(super) fn with_few_pins<T>(&self, work: impl FnOnce(&Db) -> T) -> T {
+        if self.world.store.pins() <= MAX_PINS {
+            return work(self);
+        }
+        self.with_spare(|spare| salsa::attach_allow_change(spare, || work(spare)))
+    }
+
+    fn with_spare<T>(&self, work: impl FnOnce(&Db) -> T) -> T {
         let spare = self.spare.take().unwrap_or_else(|| {
             let mut spare = Db::scratch(self.world.clone(), self.retention);
             spare.cancellation = self.cancellation.clone();
@@ -175,9 +207,9 @@ impl Db {
             spare.session = Arc::clone(&self.session);
             Box::new(spare)
         });
-        spare.focus.set(Some(id));
-        let result = spare.with_scratch(id, work);
-        if spare.meter.bytes() + spare.meter.residue() <= MAX_SPARE_BYTES {
+        let result = work(&spare);
+        let bytes = spare.meter.bytes() + spare.meter.residue();
+        if bytes <= MAX_SPARE_BYTES && spare.world.store.pins() < MAX_PINS {
             self.spare.replace(Some(spare));
         }
         result
@@ -226,6 +258,11 @@ impl Db {
         }
     }
 
+    /// Those of the functions that salsa has been asked about that pass a test.
+    pub fn functions_with_inputs(&self, test: impl Fn(FunctionId) -> bool) -> Vec<FunctionId> {
+        self.inputs.lock().functions.keys().copied().filter(|&id| test(id)).collect()
+    }
+
     /// Makes the inputs of some functions stand for none, and returns them.
     pub fn remove_functions(&mut self, functions: &[FunctionId]) -> FxHashSet<FunctionInput> {
         let mut inputs = self.inputs.lock();
@@ -259,6 +296,12 @@ impl Db {
     /// The same, by id.
     pub fn entry(&self, function: FunctionId) -> (&File, &Segment) {
         self.world.store.function(function).unwrap_or_else(|error| error.throw())
+    }
+
+    /// Whether an id stands for a function. Asking records no dependency.
+    pub fn has_function(&self, function: FunctionId) -> bool {
+        self.world.store.files.contains_key(&function.file)
+            && self.file(function.file).segments.contains_key(function.segment)
     }
 
     /// The store's entry for a file. Reading it records no dependency.
@@ -296,7 +339,9 @@ impl Db {
 
     pub fn store_mut(&mut self) -> &mut Store {
         self.engine_mut();
-        Arc::make_mut(&mut self.world.store)
+        let store = Arc::make_mut(&mut self.world.store);
+        store.unpin();
+        store
     }
 
     pub fn engine_mut(&mut self) -> &mut Engine {
@@ -305,6 +350,7 @@ impl Db {
         self.last_read.get_mut().clear();
         self.pinned.as_mut().clear();
         self.spare.take();
+        self.last_checked.take();
         self.recent_nodes = Arc::default();
         // Nothing cancels a snapshot that was kept from a discarding sweep. It goes on with the old
         // store and the old engine.

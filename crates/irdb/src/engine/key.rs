@@ -1,29 +1,53 @@
 //! The names of inputs and results. There are several for each function, so they are packed.
 
+use irdb_engine::PageKey;
 use irdb_ir::SymbolKey;
 use irdb_store::ProgramId;
+use serde::{Deserialize, Serialize};
 use slotmap::{Key as _, KeyData};
 
 use crate::{FileId, FunctionId};
 
 /// A rule with its parameters, or a kind of [`Input`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct RuleId(u32);
 
 impl RuleId {
-    const INPUTS: u32 = 7;
+    const INPUTS: u32 = 8;
+    const IS_ABOUT_FUNCTIONS: u32 = 1;
+    const IS_PROGRAM_WIDE: u32 = 2;
+    const FLAG_BITS: u32 = 2;
 
-    pub fn nth(nth: usize) -> RuleId {
-        RuleId(Self::INPUTS + nth as u32)
+    pub fn new(nth: usize, is_about_functions: bool, is_program_wide: bool) -> RuleId {
+        let mut bits = (Self::INPUTS + nth as u32) << Self::FLAG_BITS;
+        if is_about_functions {
+            bits |= Self::IS_ABOUT_FUNCTIONS;
+        }
+        if is_program_wide {
+            bits |= Self::IS_PROGRAM_WIDE;
+        }
+        RuleId(bits)
+    }
+
+    const fn input(nth: u32) -> RuleId {
+        RuleId(nth << Self::FLAG_BITS)
     }
 
     /// `None` for an input.
     pub fn index(self) -> Option<usize> {
-        self.0.checked_sub(Self::INPUTS).map(|nth| nth as usize)
+        (self.0 >> Self::FLAG_BITS).checked_sub(Self::INPUTS).map(|nth| nth as usize)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// So many neighbouring segments share a page.
+const PAGE_SEGMENTS: u32 = 128;
+/// Exported names share so many inputs. One for each name would be read from all over the program, and
+/// so could never leave memory.
+const EXPORT_INPUTS: u64 = 1 << 14;
+/// The results about a whole program are spread over so many pages.
+const PROGRAM_PAGES: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Key {
     pub rule: RuleId,
     /// The number of a file or a program. No two have the same.
@@ -43,6 +67,23 @@ impl Key {
 }
 
 impl irdb_engine::Key for Key {
+    const UNUSED: Key = Key { rule: RuleId::input(7), scope: 0, item: 0 };
+
+    fn page(self) -> PageKey {
+        let is_program_wide = self.rule.0 & RuleId::IS_PROGRAM_WIDE != 0;
+        let part = if self.rule.0 & RuleId::IS_ABOUT_FUNCTIONS != 0 {
+            2 + self.item as u32 / PAGE_SEGMENTS
+        } else if is_program_wide {
+            (self.rule.0 >> RuleId::FLAG_BITS) % PROGRAM_PAGES
+        } else if self.scope == FileId::NONE.0 {
+            self.item as u32 / 256
+        } else {
+            // What is about a whole file is all that a run reads of an unchanged one, so it lies apart.
+            u32::from(self.item != 0)
+        };
+        PageKey { scope: self.scope, part, is_program_wide }
+    }
+
     fn is_input(self) -> bool {
         self.rule.index().is_none()
     }
@@ -69,19 +110,24 @@ pub(crate) enum Input {
 impl From<Input> for Key {
     fn from(input: Input) -> Key {
         match input {
-            Input::Text(function) => Key::new(RuleId(0), function),
-            Input::FileText(file) => Key::new(RuleId(1), file),
-            Input::Declarations(file) => Key::new(RuleId(2), file),
-            Input::IsWholeModule(file) => Key::new(RuleId(3), file),
-            Input::Files(program) => Key::new(RuleId(4), program),
-            Input::Export(name) => Key::new(RuleId(5), (FileId::NONE, name)),
-            Input::Globals(file) => Key::new(RuleId(6), file),
+            Input::Text(function) => Key::new(RuleId(RuleId::IS_ABOUT_FUNCTIONS), function),
+            Input::FileText(file) => Key::new(RuleId::input(1), file),
+            Input::Declarations(file) => Key::new(RuleId::input(2), file),
+            Input::IsWholeModule(file) => Key::new(RuleId::input(3), file),
+            Input::Files(program) => Key::new(RuleId::input(4), program),
+            Input::Export(name) => {
+                Key::new(RuleId::input(5), (FileId::NONE, (name.to_bits() % EXPORT_INPUTS) as u32))
+            }
+            Input::Globals(file) => Key::new(RuleId::input(6), file),
         }
     }
 }
 
 /// What a result is about.
 pub(crate) trait Subject: Copy + 'static {
+    const IS_FUNCTION: bool = false;
+    const IS_PROGRAM: bool = false;
+
     fn pack(self) -> (u32, u64);
     fn unpack(scope: u32, item: u64) -> Self;
 
@@ -91,6 +137,8 @@ pub(crate) trait Subject: Copy + 'static {
 }
 
 impl Subject for FunctionId {
+    const IS_FUNCTION: bool = true;
+
     fn pack(self) -> (u32, u64) {
         (self.file.0, self.segment.data().as_ffi())
     }
@@ -115,6 +163,8 @@ impl Subject for FileId {
 }
 
 impl Subject for ProgramId {
+    const IS_PROGRAM: bool = true;
+
     fn pack(self) -> (u32, u64) {
         (self.0, 0)
     }
@@ -147,11 +197,6 @@ impl Subject for (FileId, u32) {
 }
 
 impl Key {
-    /// Whether it is about this file or program, or about something in it.
-    pub fn lies_in(self, scope: impl Subject) -> bool {
-        self.scope == scope.pack().0
-    }
-
     /// Its subject, in a form that can be compared with that of [`Subject::pack`].
     pub fn packed_subject(self) -> (u32, u64) {
         (self.scope, self.item)

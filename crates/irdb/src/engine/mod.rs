@@ -11,6 +11,7 @@ mod db;
 mod evictable;
 mod key;
 mod meter;
+mod registry;
 mod retention;
 mod rule;
 
@@ -19,12 +20,13 @@ use std::sync::Arc;
 use irdb_engine::{Member, Need, Output, Reentered, Rules, Session};
 
 pub(crate) use self::cancellation::{Cancellation, unwind_if_thread_is_cancelled};
-pub(crate) use self::db::{Db, FunctionInput, Queries, World};
+pub(crate) use self::db::{Db, FunctionInput, LastChecked, Queries, World};
 pub(crate) use self::evictable::{Evictable, evictable, release};
 pub(crate) use self::key::{Input, Key, Subject};
 pub(crate) use self::meter::{Held, MEMO_BYTES, Meter, Totals};
+pub(crate) use self::registry::{Parameters, Registry, SavedRule};
 pub use self::retention::Retention;
-pub(crate) use self::rule::{Computed, Parameters, Registry, Rule};
+pub(crate) use self::rule::{Codec, Computed, Rule};
 use crate::Error;
 
 pub(crate) type Engine = irdb_engine::Engine<Key>;
@@ -73,15 +75,23 @@ impl Rules<Key> for Db {
     }
 
     fn needs(&self, key: Key) -> Vec<Key> {
-        self.world.rules[key].needs(self, key)
+        self.with_few_pins(|db| db.world.rules[key].needs(db, key))
     }
 
     fn compute(&self, key: Key, needs: &[Need<Key>]) -> Output {
-        self.world.rules[key].compute(self, key, needs)
+        self.with_few_pins(|db| db.world.rules[key].compute(db, key, needs))
     }
 
     fn compute_cycle(&self, members: &[Member<Key>]) -> Vec<Output> {
-        self.world.rules[members[0].key].compute_cycle(self, members)
+        self.with_few_pins(|db| db.world.rules[members[0].key].compute_cycle(db, members))
+    }
+
+    fn knows(&self, key: Key) -> bool {
+        self.world.rules.get(key).is_some()
+    }
+
+    fn decode(&self, key: Key, bytes: &[u8]) -> Option<irdb_engine::Value> {
+        self.world.rules.get(key)?.decode(bytes)
     }
 
     fn unwind_if_cancelled(&self) {

@@ -1,18 +1,15 @@
-//! A kind of result that the engine memoizes, and the table that finds it again from a key.
+//! A kind of result that the engine memoizes.
 
-use std::any::TypeId;
-use std::hash::{BuildHasher, Hash, Hasher};
-use std::ops::Index;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 use irdb_engine::{Equality, Member, Need, Output, Value};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::Db;
-use super::key::{Key, RuleId, Subject};
+use super::key::{Key, Subject};
 use crate::FunctionId;
 
 /// How to compute one kind of result. Its hashed fields are its parameters.
@@ -25,6 +22,12 @@ pub(crate) trait Rule: Clone + Hash + Send + Sync + 'static {
 
     /// Whether a function is among [`crate::Change::callers`] when this result of it is invalidated.
     const IS_REPORTED: bool = false;
+
+    /// Whether it reads much of a program, and has readers all over it.
+    const IS_PROGRAM_WIDE: bool = Self::Subject::IS_PROGRAM;
+
+    /// Without one, a cache keeps the result's fingerprint and reads, and its value is computed again.
+    const CODEC: Option<Codec<Self::Value>> = None;
 
     fn name(&self) -> &'static str;
 
@@ -43,6 +46,34 @@ pub(crate) trait Rule: Clone + Hash + Send + Sync + 'static {
     fn compute_cycle(_db: &Db, _members: &[Member<Key>]) -> Vec<Computed<Self::Value>> {
         unreachable!("only summaries need their own kind")
     }
+}
+
+/// How a value is written to a cache. Ids may be in it, since a resumed run has the same ones.
+pub(crate) struct Codec<T> {
+    pub encode: fn(&T, &mut Vec<u8>) -> bool,
+    pub decode: fn(&[u8]) -> Option<T>,
+}
+
+impl<T: Serialize + DeserializeOwned> Codec<T> {
+    pub const SERDE: Option<Self> = Some(Codec { encode: Self::write, decode: Self::read });
+
+    fn write(value: &T, bytes: &mut Vec<u8>) -> bool {
+        postcard::to_io(value, bytes).is_ok()
+    }
+
+    fn read(bytes: &[u8]) -> Option<T> {
+        postcard::from_bytes(bytes).ok()
+    }
+}
+
+impl<T: Serialize + DeserializeOwned + PartialEq> Codec<T> {
+    /// For users' types, whose serde attributes may drop a field or confuse postcard.
+    pub const CHECKED: Option<Self> = Some(Codec {
+        encode: |value, bytes| {
+            Self::write(value, bytes) && Self::read(bytes).as_ref() == Some(value)
+        },
+        decode: Self::read,
+    });
 }
 
 /// A new result, with its size and the way to tell it from the last one.
@@ -86,6 +117,8 @@ pub(crate) trait AnyRule: std::any::Any + Send + Sync {
     fn needs(&self, db: &Db, key: Key) -> Vec<Key>;
     fn compute(&self, db: &Db, key: Key, needs: &[Need<Key>]) -> Output;
     fn compute_cycle(&self, db: &Db, members: &[Member<Key>]) -> Vec<Output>;
+    fn encode(&self, value: &Value, bytes: &mut Vec<u8>) -> bool;
+    fn decode(&self, bytes: &[u8]) -> Option<Value>;
 }
 
 impl<R: Rule> AnyRule for R {
@@ -108,65 +141,14 @@ impl<R: Rule> AnyRule for R {
         }
         <R as Rule>::compute_cycle(db, members).into_iter().map(Output::from).collect()
     }
-}
 
-/// The bytes that a rule's `Hash` writes, which tell its parameters apart exactly.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Parameters(SmallVec<[u8; 16]>);
-
-impl Parameters {
-    pub fn of(rule: &impl Hash) -> Parameters {
-        let mut parameters = Parameters::default();
-        rule.hash(&mut parameters);
-        parameters
-    }
-}
-
-impl Hasher for Parameters {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+    fn encode(&self, value: &Value, bytes: &mut Vec<u8>) -> bool {
+        R::CODEC
+            .zip(value.downcast_ref())
+            .is_some_and(|(codec, value)| (codec.encode)(value, bytes))
     }
 
-    fn finish(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(&self.0)
-    }
-}
-
-pub(super) type RuleIds = FxHashMap<(TypeId, Parameters), RuleId>;
-
-fn identity<R: Rule>(rule: &R) -> (TypeId, Parameters) {
-    (TypeId::of::<R>(), Parameters::of(rule))
-}
-
-/// Each rule that has been asked for, once for each value of its parameters.
-#[derive(Default)]
-pub(crate) struct Registry {
-    ids: Mutex<RuleIds>,
-    rules: boxcar::Vec<Box<dyn AnyRule>>,
-}
-
-impl Registry {
-    pub fn id_of<R: Rule>(&self, rule: &R) -> RuleId {
-        let add = || RuleId::nth(self.rules.push(Box::new(rule.clone())));
-        *self.ids.lock().entry(identity(rule)).or_insert_with(add)
-    }
-
-    /// The same as [`Registry::id_of`], without the lock that all threads would contend for.
-    pub fn cached_id_of<R: Rule>(&self, rule: &R, cache: &mut RuleIds) -> RuleId {
-        *cache.entry(identity(rule)).or_insert_with(|| self.id_of(rule))
-    }
-
-    /// The rule behind a key, whose type the caller knows.
-    pub fn typed<R: Rule>(&self, key: Key) -> &R {
-        let rule: &dyn std::any::Any = &self[key];
-        rule.downcast_ref().expect("the members of a cycle are of one type")
-    }
-}
-
-impl Index<Key> for Registry {
-    type Output = dyn AnyRule;
-
-    fn index(&self, key: Key) -> &Self::Output {
-        &*self.rules[key.rule.index().expect("an input has no rule")]
+    fn decode(&self, bytes: &[u8]) -> Option<Value> {
+        Some(Arc::new((R::CODEC?.decode)(bytes)?))
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Field, value_name};
 use crate::reasons::{self, Citing};
+use crate::summaries::escapes::prepare_for_callers;
 use crate::view::View;
 use crate::{FunctionId, Result, Snapshot, Source, Span, Value, queries};
 
@@ -79,6 +80,7 @@ impl Snapshot {
     pub fn escapes(&self, function: FunctionId) -> Result<Vec<Escape>> {
         self.ask(function, |view| {
             let params = view.body()?.params.iter().filter(|param| param.is_pointer);
+            prepare_for_callers(view.handle());
             let objects = objects_in_order(view).into_iter().map(|id| object(view, id).value);
             let pointers = params.map(|param| param.value).chain(objects);
             Ok(pointers.map(|id| Escape::of(view, Value::new(view.handle(), id))).collect())
@@ -89,6 +91,7 @@ impl Snapshot {
     pub fn sroa_candidates(&self, function: FunctionId) -> Result<Vec<SroaCandidate>> {
         self.ask(function, |view| {
             view.body()?;
+            prepare_for_callers(view.handle());
             Ok(objects_in_order(view).into_iter().map(|id| SroaCandidate::of(view, id)).collect())
         })
     }

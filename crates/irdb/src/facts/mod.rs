@@ -22,6 +22,7 @@ pub use effects::{HeapEnd, HeapFate, HeapObject, Outcome, PointerEffects};
 pub use escape::{Escape, PointerKind, SroaCandidate};
 pub use frame::{ChainStep, StackFrame, Unbounded};
 pub use memory::{Field, MemoryAccess};
+pub(crate) use ownership::HasOwnership;
 pub use ownership::{Initialization, Ownership, OwnershipUse, UseEffect, ValueOwnership};
 pub use per_block::PerBlock;
 pub use values::{Live, ValueUses};

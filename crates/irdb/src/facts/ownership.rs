@@ -7,7 +7,7 @@ use irdb_store::spelled_as_in_json;
 use serde::{Deserialize, Serialize};
 
 use super::value_name;
-use crate::engine::{Computed, Key, Rule};
+use crate::engine::{Codec, Computed, Key, Rule};
 use crate::handles::OwnershipKind;
 use crate::queries::Db;
 use crate::reasons::{self, Citing};
@@ -114,7 +114,7 @@ impl Snapshot {
 
 /// `check` asks this of every function, so it must outlast the body.
 #[derive(Clone, Hash)]
-struct HasOwnership;
+pub(crate) struct HasOwnership;
 
 impl HasOwnership {
     fn of(function: Function<'_>) -> bool {
@@ -125,6 +125,8 @@ impl HasOwnership {
 impl Rule for HasOwnership {
     type Subject = FunctionId;
     type Value = bool;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "has_ownership"

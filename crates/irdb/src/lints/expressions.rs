@@ -4,6 +4,7 @@
 //! has the IR's names, and a list of [`SourceName`]s says what to put in their place when it is shown.
 
 use irdb_ir::{Arithmetic, BlockId, Body, Def, Id, InstId, Op, Relation, Tokens, Type, ValueId};
+use serde::{Deserialize, Serialize};
 
 use super::path_story::callee_name;
 use crate::{Constant, Function, Value, queries};
@@ -12,7 +13,7 @@ use crate::{Constant, Function, Value, queries};
 const MAX_DEPTH: usize = 12;
 
 /// A part of a message that debug information may have a better name for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SourceName {
     pub text: String,
     /// The debug record of the variable that it starts from.

@@ -77,6 +77,12 @@ pub trait Lint: Send + Sync + 'static {
     /// Checks a function that has no errors. It must depend on nothing that changes but what it
     /// reaches from `function`.
     fn check(&self, function: Function<'_>, report: &mut Report);
+
+    /// A hash of its fields, without which a [`crate::Cache`] keeps nothing for a later run. A lint
+    /// that has no fields needs none.
+    fn cache_key(&self) -> Option<u64> {
+        (size_of_val(self) == 0).then_some(0)
+    }
 }
 
 fn built_in_codes() -> impl Iterator<Item = Code> {
@@ -103,6 +109,22 @@ impl Lints {
         let mut lints = Lints::of(world).clone();
         lints.added.push(lint);
         world.lints = Some(Arc::new(lints));
+    }
+
+    pub fn are_built_in(&self) -> bool {
+        self.added.is_empty()
+    }
+
+    /// `None` if one of them cannot be told from another of its type.
+    pub fn cache_keys(&self) -> Option<Vec<(Code, Severity, u64)>> {
+        let key =
+            |lint: &Arc<dyn Lint>| Some((lint.code(), lint.code().severity(), lint.cache_key()?));
+        self.added.iter().map(key).collect()
+    }
+
+    /// A code that was read back from a cache has only its name.
+    pub fn complete(&self, code: Code) -> Code {
+        self.added.iter().map(|lint| lint.code()).find(|&own| own == code).unwrap_or(code)
     }
 
     /// The findings that are at least so severe.

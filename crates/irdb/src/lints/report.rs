@@ -1,6 +1,7 @@
 //! Where a lint puts its findings.
 
 use irdb_ir::{Footprint, Tokens, VariablePart};
+use serde::{Deserialize, Serialize};
 
 use super::SourceName;
 use crate::{
@@ -17,7 +18,7 @@ pub struct Report {
 }
 
 /// A finding that has no line numbers yet, and so stays valid when its function moves.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remark {
     pub(crate) code: Code,
     pub(crate) severity: Severity,
@@ -30,7 +31,7 @@ pub struct Remark {
 }
 
 /// A related place.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Aside {
     pub place: Place,
     pub message: String,
@@ -51,7 +52,7 @@ impl Footprint for Remark {
 }
 
 /// What a finding points at. Any handle converts into one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub(crate) function: FunctionId,
     pub(crate) tokens: Tokens,

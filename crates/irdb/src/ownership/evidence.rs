@@ -3,10 +3,11 @@
 use irdb_analysis::paths::{FieldUse, NullResult};
 use irdb_engine::Need;
 use irdb_ir::{Footprint, InstId, StructName};
+use serde::{Deserialize, Serialize};
 
 use super::{Paths, Solution, callee};
 use crate::calls::{Entry, Index, Mentions};
-use crate::engine::{Computed, Key, Rule, typed};
+use crate::engine::{Codec, Computed, Key, Rule, typed};
 use crate::error::Failure;
 use crate::queries::Db;
 use crate::summary::Summarize;
@@ -16,7 +17,7 @@ use crate::{Function, FunctionId};
 #[derive(Clone, Hash)]
 pub(super) struct Evidence;
 
-#[derive(Default, Hash)]
+#[derive(Default, Hash, Serialize, Deserialize)]
 pub(super) struct Gathered {
     pub field_uses: Vec<FieldUse>,
     pub freed_structs: Vec<StructName>,
@@ -26,6 +27,8 @@ pub(super) struct Gathered {
 impl Rule for Evidence {
     type Subject = FunctionId;
     type Value = Gathered;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "evidence"
@@ -67,13 +70,17 @@ impl Rule for MostlyTested {
     type Subject = FunctionId;
     type Value = bool;
 
+    const IS_PROGRAM_WIDE: bool = true;
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
+
     fn name(&self) -> &'static str {
         "mostly_tested"
     }
 
     fn needs(&self, db: &Db, callee: FunctionId) -> Vec<Key> {
-        let postings = db.fetch(&Index::Mentions, db.program_of(callee.file));
-        postings.of(Entry::Callee(callee)).iter().map(|&it| db.key(&Evidence, it)).collect()
+        let program = db.program_of(callee.file);
+        let callers = db.functions_with(Index::Mentions, program, Entry::Callee(callee));
+        callers.iter().map(|&it| db.key(&Evidence, it)).collect()
     }
 
     fn compute(&self, db: &Db, callee: FunctionId, needs: &[Need<Key>]) -> Computed<bool> {

@@ -5,8 +5,10 @@ use irdb_ir::{
     Footprint, InstId, LibraryResult, Linkage, Meaning, Model, Namespace, SymbolKey, Trust,
     VariableKind,
 };
+use irdb_store::ProgramId;
+use serde::{Deserialize, Serialize};
 
-use crate::engine::{Computed, Input, Key, Rule};
+use crate::engine::{Codec, Computed, Input, Key, Registry, Rule};
 use crate::queries::Db;
 use crate::{Constant, FileId, Function, Value};
 
@@ -14,7 +16,7 @@ use crate::{Constant, FileId, Function, Value};
 #[derive(Clone, Hash)]
 struct Definition;
 
-#[derive(Hash)]
+#[derive(Hash, Serialize, Deserialize)]
 struct Global {
     is_exported: bool,
     /// Whether it is a format that prints an address.
@@ -26,6 +28,8 @@ struct Global {
 impl Rule for Definition {
     type Subject = (FileId, SymbolKey);
     type Value = Option<Global>;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "global"
@@ -94,6 +98,8 @@ impl Rule for FirstFunctions {
     type Subject = (FileId, SymbolKey);
     type Value = Vec<(i32, Box<str>)>;
 
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
+
     fn name(&self) -> &'static str {
         "hooks"
     }
@@ -104,19 +110,65 @@ impl Rule for FirstFunctions {
         (home, name): Self::Subject,
         _: &[Need<Key>],
     ) -> Computed<Self::Value> {
-        let defined_in = |file| {
-            let definition = db.fetch(&Definition, (file, name));
-            let global = definition.as_ref().as_ref()?;
-            (file == home || global.is_exported).then(|| global.functions.clone())
+        let functions = match &*db.fetch(&Definition, (home, name)) {
+            Some(global) => global.functions.clone(),
+            None if db.world.ignores_callees => Vec::new(),
+            None => Vec::clone(&db.fetch(&ExportedFunctions(name), db.program_of(home))),
         };
-        let mut functions = defined_in(home);
-        if functions.is_none() && !db.world.ignores_callees {
-            functions = db.files_of(db.program_of(home)).into_iter().find_map(defined_in);
-        }
-        let functions = functions.unwrap_or_default();
         let heap_bytes = functions.heap_bytes();
         Computed::hashed(functions, heap_bytes)
     }
+}
+
+/// The same for a variable that some file exports. All the files that declare it share the search.
+#[derive(Clone, Hash)]
+struct ExportedFunctions(SymbolKey);
+
+impl Rule for ExportedFunctions {
+    type Subject = ProgramId;
+    type Value = Vec<(i32, Box<str>)>;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
+
+    fn name(&self) -> &'static str {
+        "exported_hooks"
+    }
+
+    fn compute(&self, db: &Db, program: ProgramId, _: &[Need<Key>]) -> Computed<Self::Value> {
+        let exported_by = |file| {
+            let definition = db.fetch(&Definition, (file, self.0));
+            Some(definition.as_ref().as_ref().filter(|it| it.is_exported)?.functions.clone())
+        };
+        let functions = db.files_of(program).into_iter().find_map(exported_by).unwrap_or_default();
+        let heap_bytes = functions.heap_bytes();
+        Computed::hashed(functions, heap_bytes)
+    }
+}
+
+/// What tells a file's statics from those of others. Few results change with it when a file is added.
+#[derive(Clone, Hash)]
+pub(super) struct FileTag;
+
+impl Rule for FileTag {
+    type Subject = FileId;
+    type Value = u64;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
+
+    fn name(&self) -> &'static str {
+        "file_tag"
+    }
+
+    fn compute(&self, db: &Db, file: FileId, _: &[Need<Key>]) -> Computed<u64> {
+        db.program_of(file);
+        Computed::hashed(db.world.store.file_tag(file), 0)
+    }
+}
+
+pub(super) fn name_rules(rules: &Registry) {
+    rules.id_of(&Definition);
+    rules.id_of(&FirstFunctions);
+    rules.id_of(&FileTag);
 }
 
 /// Whether a call has a format with `%p`, or one that is not a string in the code.

@@ -16,8 +16,9 @@ pub(crate) use self::globals::may_print_address;
 pub(crate) use self::owners::{DroppedField, dropped_fields};
 pub(crate) use self::paths::{Paths, Solution};
 use crate::calls::Mentions;
-use crate::engine::{Computed, Key, Rule};
+use crate::engine::{Codec, Computed, Key, Registry, Rule};
 use crate::queries::{self, Db};
+use crate::summary::Summarize;
 use crate::{Function, FunctionId};
 
 /// What following the paths of a function found. For code that [is not checked](is_checked) it is
@@ -43,7 +44,8 @@ pub(crate) fn effects(function: Function<'_>) -> Option<&Arc<Effects>> {
 /// All that the analysis of a function finds, checked or not. Only its summary and report are kept,
 /// so this follows its paths again.
 pub(crate) fn analysis(function: Function<'_>, round: Paths) -> Analysis {
-    function.with_callees(&round, |callees| paths::analyse(function, round, callees))
+    function
+        .with_callees(round.called(function), |callees| paths::analyse(function, round, callees))
 }
 
 /// The one function whose summary a call was given in a round, and the round that it came from.
@@ -79,6 +81,8 @@ impl Rule for IsChecked {
     type Subject = FunctionId;
     type Value = bool;
 
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
+
     fn name(&self) -> &'static str {
         "is_checked"
     }
@@ -86,4 +90,11 @@ impl Rule for IsChecked {
     fn compute(&self, db: &Db, function: FunctionId, _: &[Need<Key>]) -> Computed<bool> {
         Computed::hashed(db.with_function(function, is_checked), 0)
     }
+}
+
+pub(crate) fn name_rules(rules: &Registry) {
+    rules.id_of(&Summarize(Paths::First));
+    rules.id_of(&Summarize(Paths::Last));
+    rules.id_of(&evidence::Evidence);
+    globals::name_rules(rules);
 }

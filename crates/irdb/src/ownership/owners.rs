@@ -100,8 +100,8 @@ impl Rule for Owners {
     }
 
     fn needs(&self, db: &Db, program: ProgramId) -> Vec<Key> {
-        let postings = db.fetch(&Index::Mentions, program);
-        postings.of(Entry::Struct(self.0.key)).iter().map(|&it| db.key(&Evidence, it)).collect()
+        let users = db.functions_with(Index::Mentions, program, Entry::Struct(self.0.key));
+        users.iter().map(|&it| db.key(&Evidence, it)).collect()
     }
 
     fn compute(&self, _: &Db, _: ProgramId, needs: &[Need<Key>]) -> Computed<Vec<Owner>> {

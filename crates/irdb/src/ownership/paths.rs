@@ -70,29 +70,18 @@ impl Summary for Paths {
     }
 
     fn callees(&self, function: Function<'_>) -> Vec<(FunctionId, Self)> {
-        let called = mentioned_callees(function);
-        if let Paths::WithTargets { .. } = self {
-            let direct = called.iter().map(|it| it.1);
-            let indirect = followed_calls(function).into_iter().flat_map(|it| it.1);
-            let callees = distinct(direct.chain(indirect)).into_iter();
-            return callees.map(|callee| (callee, self.below(function.db, callee))).collect();
+        if let Some(original) = self.original(function) {
+            return vec![(original, Paths::Last)];
         }
-        if called.is_empty() || self.skips(function) {
-            return Vec::new();
-        }
-        let recursive = &function.summary(&Component).recursive;
-        let mut callees = Vec::with_capacity(called.len());
-        for (nth, &(_, callee)) in called.iter().enumerate() {
-            if recursive.binary_search(&nth).is_err() {
-                callees.push((callee, Paths::Last));
-            } else if *self == Paths::Last {
-                callees.push((callee, Paths::First));
-            }
-        }
-        callees
+        self.called(function)
     }
 
     fn compute(&self, function: Function<'_>, callees: &Callees<'_, Solution>) -> Solution {
+        if let Some(original) = self.original(function) {
+            // A callee's report is not among what a caller depends on.
+            function.db.depend(function.db.key(&Summarize(Paths::Last), original));
+            return callees.get(original).cloned().unwrap_or_default();
+        }
         // A program's `die` often calls much, and leads back to the allocator that calls it.
         if *self == Paths::First && !function.db.pin(&Mentions, function.id()).may_return {
             return Solution { effects: Some(Arc::default()), report: None };
@@ -136,6 +125,35 @@ impl Paths {
             return Paths::WithTargets { depth: depth - 1 };
         }
         Paths::Last
+    }
+
+    /// The summaries that the analysis of a function's own body is given.
+    pub fn called(&self, function: Function<'_>) -> Vec<(FunctionId, Self)> {
+        let called = mentioned_callees(function);
+        if let Paths::WithTargets { .. } = self {
+            let direct = called.iter().map(|it| it.1);
+            let indirect = followed_calls(function).into_iter().flat_map(|it| it.1);
+            let callees = distinct(direct.chain(indirect)).into_iter();
+            return callees.map(|callee| (callee, self.below(function.db, callee))).collect();
+        }
+        if called.is_empty() || self.skips(function) {
+            return Vec::new();
+        }
+        let recursive = &function.summary(&Component).recursive;
+        let mut callees = Vec::with_capacity(called.len());
+        for (nth, &(_, callee)) in called.iter().enumerate() {
+            if recursive.binary_search(&nth).is_err() {
+                callees.push((callee, Paths::Last));
+            } else if *self == Paths::Last {
+                callees.push((callee, Paths::First));
+            }
+        }
+        callees
+    }
+
+    /// Another copy of an inline function, whose summary serves for this one.
+    fn original(self, function: Function<'_>) -> Option<FunctionId> {
+        if self == Paths::Last { function.db.original_of(function.id()) } else { None }
     }
 
     fn skips(self, function: Function<'_>) -> bool {
@@ -208,7 +226,7 @@ impl<'a, 'c> Surroundings<'a, 'c> {
             if let Node::Global(key) = effects.nodes[nth]
                 && globals::is_static(db, callee.file, key)
             {
-                let key = key.qualified(db.world.store.file_tag(callee.file));
+                let key = key.qualified(*db.fetch(&globals::FileTag, callee.file));
                 Arc::make_mut(&mut effects).nodes[nth] = Node::Global(key);
             }
         }

@@ -5,7 +5,7 @@ use irdb_ir::{Footprint, Outline};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Db;
-use crate::engine::{Computed, Input, Key, Rule};
+use crate::engine::{Codec, Computed, Input, Key, Registry, Rule};
 use crate::{FunctionId, Position, Retention};
 
 /// A hash of a function's tokens without module-level numbers, and the outside names that they mention.
@@ -15,6 +15,8 @@ struct OutlineOf;
 impl Rule for OutlineOf {
     type Subject = FunctionId;
     type Value = Outline;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "outline"
@@ -43,6 +45,8 @@ pub(crate) enum Fingerprint {
 impl Rule for Fingerprint {
     type Subject = FunctionId;
     type Value = u128;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "fingerprint"
@@ -108,4 +112,10 @@ impl Db {
             self.depend(self.key(&Start, function));
         }
     }
+}
+
+pub(crate) fn name_rules(rules: &Registry) {
+    rules.id_of(&OutlineOf);
+    rules.id_of(&Fingerprint::Body);
+    rules.id_of(&Fingerprint::Syntax);
 }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use evictable::*;
-pub(crate) use fingerprint::Fingerprint;
+pub(crate) use fingerprint::{Fingerprint, name_rules};
 use irdb_analysis::ownership::Context;
 use irdb_ir::{Body, Code};
 
@@ -24,7 +24,8 @@ impl Db {
     /// The declarations that a function is lowered against.
     pub fn module_of(&self, function: FunctionId) -> ModuleView<'_> {
         let (file, segment) = self.entry(function);
-        file.module_of(segment, &self.recent_nodes).unwrap_or_else(|error| error.throw())
+        file.module_of(function.file, segment, &self.recent_nodes)
+            .unwrap_or_else(|error| error.throw())
     }
 }
 

@@ -2,12 +2,14 @@
 
 use irdb_analysis::costs::nearby_uses;
 use irdb_costs::scope::is_toolchain;
+use irdb_engine::Need;
 use irdb_ir::{DebugKind, Id, InstId, Meaning, Op, Places, SymbolKey, ValueId, VariablePart};
 use irdb_store::File;
 
+use crate::engine::{Computed, Input, Key, Rule};
 use crate::queries::{self, Db};
 use crate::view::View;
-use crate::{Callee, Frame, FunctionId, Instruction, InstructionKey, Value};
+use crate::{Callee, FileId, Frame, FunctionId, Instruction, InstructionKey, Language, Value};
 
 pub(super) const UNNAMED: &str = "a function";
 
@@ -80,9 +82,14 @@ impl<'a> Names<'_, 'a> {
                     .inlined_method(text, &self.view.module);
                 return method.map_or("the mutation".into(), |method| format!("the `{method}`"));
             }
+            Op::Call(call) if call.callee.is_none() && self.calls_local_value(instruction) => {
+                "indirect call"
+            }
             Op::Call(call) => {
                 // The index has most names, which spares reading the function's syntax.
-                let known = call.callee.and_then(|callee| function_name(self.view.file, callee));
+                let known = call
+                    .callee
+                    .and_then(|callee| function_name(self.view.db, self.view.id.file, callee));
                 return match known {
                     Some(name) => format!("the call of {name}"),
                     None => self.unlisted_call(instruction),
@@ -91,6 +98,14 @@ impl<'a> Names<'_, 'a> {
             _ => return format!("the `{}`", instruction.opcode()),
         };
         format!("the {noun}")
+    }
+
+    /// In LLVM IR the body tells, which spares reading the function's syntax.
+    fn calls_local_value(&self, call: Instruction<'_>) -> bool {
+        let body = call.function().body();
+        let callee = body.operands_of(call.id).first();
+        self.view.file.language == Language::Llvm
+            && callee.is_some_and(|it| body.is_local(it.value))
     }
 
     fn unlisted_call(&self, call: Instruction<'_>) -> String {
@@ -184,7 +199,36 @@ pub(super) fn is_library_source(frame: &Frame) -> bool {
 }
 
 /// A function that a file declares or defines, in backticks.
-pub(super) fn function_name(file: &File, key: SymbolKey) -> Option<String> {
+pub(super) fn function_name(db: &Db, file: FileId, key: SymbolKey) -> Option<String> {
+    Option::clone(&db.fetch(&QuotedName, (file, key)))
+}
+
+/// Demangling is slow, and many reasons name the same function.
+#[derive(Clone, Hash)]
+struct QuotedName;
+
+impl Rule for QuotedName {
+    type Subject = (FileId, SymbolKey);
+    type Value = Option<String>;
+
+    fn name(&self) -> &'static str {
+        "quoted_name"
+    }
+
+    fn compute(
+        &self,
+        db: &Db,
+        (file, key): Self::Subject,
+        _: &[Need<Key>],
+    ) -> Computed<Self::Value> {
+        db.depend(Input::Declarations(file));
+        let name = quoted_name(db.file(file), key);
+        let heap_bytes = name.as_ref().map_or(0, String::capacity);
+        Computed::hashed(name, heap_bytes)
+    }
+}
+
+fn quoted_name(file: &File, key: SymbolKey) -> Option<String> {
     let mut symbol = file.symbol(key)?.1;
     if let Meaning::Alias { target, .. } = symbol.meaning {
         symbol = file.symbol(target)?.1;
@@ -197,7 +241,7 @@ pub(super) fn function_name(file: &File, key: SymbolKey) -> Option<String> {
 
 /// A function of the program, in backticks.
 pub(super) fn name_of(db: &Db, function: FunctionId) -> String {
-    let Ok((file, segment)) = db.world.store.function(function) else { return UNNAMED.into() };
-    let name = segment.function().and_then(|symbol| function_name(file, symbol.key));
+    let Ok((_, segment)) = db.world.store.function(function) else { return UNNAMED.into() };
+    let name = segment.function().and_then(|symbol| function_name(db, function.file, symbol.key));
     name.unwrap_or(UNNAMED.into())
 }

@@ -210,7 +210,7 @@ impl Wording<'_, '_> {
         let is_defined = reason.callee.is_some_and(|callee| {
             file.module().defines(callee) || self.view.db.resolve(id, callee).is_some()
         });
-        let name = reason.callee.and_then(|callee| function_name(file, callee));
+        let name = reason.callee.and_then(|callee| function_name(self.view.db, id, callee));
         // A dialect without declarations names the callee only at the call.
         let as_called = || match self.names.own(*reason.places.last()?)?.callee()? {
             crate::Callee::Declared(symbol) => Some(format!("`{symbol}`")),
@@ -222,7 +222,7 @@ impl Wording<'_, '_> {
         }
         let doubt = if is_defined {
             "cannot be relied on"
-        } else if store.linked_files(file).len() > 1 {
+        } else if store.entry(id).is_ok_and(|file| store.linked_files(file).len() > 1) {
             "is not in these files"
         } else {
             "is not in this file"

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::render::{Lexer, Syntax, TokenKind};
 
 /// What every such comment holds.
-pub(super) const MARK: &str = "irdb:";
+pub(super) const MARK: &str = crate::check::IGNORE_MARK;
 
 /// One code that a comment names.
 #[derive(Debug, PartialEq, Eq)]

@@ -171,7 +171,7 @@ impl Triage {
                 continue;
             }
             // A comment is in use even where the settings make it needless.
-            let has_comment = self.has_comment(snapshot, file, &finding)?;
+            let has_comment = self.has_comment(snapshot, function, &finding)?;
             let severity = self.config.severity(finding.code, finding.severity);
             finding.severity = severity.unwrap_or(finding.severity);
             if finding.severity > self.least {
@@ -274,10 +274,19 @@ impl Triage {
     }
 
     /// In the source, at any call that the code was inlined at, or in the IR.
-    fn has_comment(&self, snapshot: &Snapshot, file: FileId, finding: &Finding) -> Result<bool> {
+    fn has_comment(
+        &self,
+        snapshot: &Snapshot,
+        function: FunctionId,
+        finding: &Finding,
+    ) -> Result<bool> {
+        let file = function.file();
         let mut is_accepted = false;
         for frame in frames(finding) {
             is_accepted |= self.has_comment_at(snapshot, file, frame, finding.code)?;
+        }
+        if !snapshot.may_have_mark(function) {
+            return Ok(is_accepted);
         }
         let line = finding.span.start.line;
         let ir =

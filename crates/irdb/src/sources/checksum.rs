@@ -2,13 +2,14 @@
 
 use irdb_ir::{HashAlgorithm, SourceChecksum};
 use md5::Md5;
+use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The hash of a source file that a compiler recorded in its debug information.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Checksum(pub(super) SourceChecksum);
 
 impl Checksum {

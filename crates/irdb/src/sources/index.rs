@@ -11,8 +11,9 @@ use irdb_engine::Need;
 use irdb_ir::{Detail, Footprint, Locator, Spot};
 use irdb_store::{File, ModuleView};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use crate::engine::{Computed, Input, Key, Rule};
+use crate::engine::{Codec, Computed, Input, Key, Rule};
 use crate::queries::Db;
 use crate::{FileId, FunctionId, Result};
 
@@ -21,7 +22,7 @@ const MAX_GAP: u32 = 32;
 /// Neighbours in a file share their scopes and source files, which a locator remembers.
 pub(super) const BATCH_FUNCTIONS: usize = 64;
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Stretch {
     pub function: FunctionId,
     pub lines: RangeInclusive<u32>,
@@ -37,6 +38,8 @@ pub(super) struct ReadBatch;
 impl Rule for ReadBatch {
     type Subject = (FileId, u32);
     type Value = Stretches;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "source_lines"

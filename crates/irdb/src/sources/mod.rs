@@ -14,7 +14,7 @@ use irdb_engine::Need;
 
 pub use self::checksum::Checksum;
 use self::index::{BATCH_FUNCTIONS, ReadBatch, Stretches};
-use crate::engine::{Computed, Input, Key, Rule};
+use crate::engine::{Codec, Computed, Input, Key, Rule};
 use crate::queries::Db;
 use crate::{FileId, Frame, FunctionId, Position, Result, Retention, Snapshot};
 
@@ -52,7 +52,7 @@ impl Snapshot {
     /// Text without a list of them, such as SIL, is indexed as [`Snapshot::functions_from`] does.
     pub fn source_files(&self, file: FileId) -> Result<Vec<SourceFile>> {
         let mut listing = Listing::clone(&*self.listing(file)?);
-        if listing.is_empty() {
+        if listing.is_empty() && !self.language(file)?.dialect().metadata().lists_all_sources() {
             for batch in self.index(file)? {
                 listing.extend(batch.keys().map(|path| (path.clone(), None)));
             }
@@ -95,7 +95,7 @@ impl Snapshot {
     }
 
     fn listing(&self, file: FileId) -> Result<Arc<Listing>> {
-        self.db.world.store.file(file)?;
+        self.db.world.store.entry(file)?;
         self.cancellable(|| Ok(self.db.evaluate(&List, file)))
     }
 
@@ -117,6 +117,8 @@ struct List;
 impl Rule for List {
     type Subject = FileId;
     type Value = Listing;
+
+    const CODEC: Option<Codec<Self::Value>> = Codec::SERDE;
 
     fn name(&self) -> &'static str {
         "source_files"

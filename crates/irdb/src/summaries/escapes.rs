@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::calls::distinct;
 use crate::engine::{Computed, Key, Rule};
 use crate::queries::{self, Db};
-use crate::{Callees, FileId, Function, FunctionId, HeapSize, Summary};
+use crate::{Callees, FileId, Function, FunctionId, HeapSize, Retention, Summary};
 
 #[derive(Clone, Hash)]
 pub(crate) struct Escapes;
@@ -97,6 +97,14 @@ impl Rule for ParamFlow {
         });
         let heap_bytes = graph.heap_bytes();
         Computed::compared(graph, heap_bytes)
+    }
+}
+
+/// A batch drops each body after its visit, and a later caller would have to lower it again.
+pub(crate) fn prepare_for_callers(function: Function<'_>) {
+    let db = function.db;
+    if db.retention == Retention::Discard && function.body().params.iter().any(|it| it.is_pointer) {
+        db.evaluate(&ParamFlow, function.id());
     }
 }
 

@@ -11,11 +11,12 @@ use irdb_analysis::targets::{self, ListIndex, Resolved};
 use irdb_ir::{Callback, Footprint, Meaning, SymbolKey, Table};
 use irdb_store::{File, Store};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::{FileId, FunctionId, Result};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub(crate) enum Callee {
     Defined(FunctionId),
     /// A function without a body, and a file that declares it.

@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,18 @@ impl Stamp {
         let metadata = path.metadata().ok().filter(Metadata::is_file)?;
         let modified = metadata.modified().ok()?;
         Some(Stamp { len: metadata.len(), modified, identity: identity(&metadata) })
+    }
+
+    /// The same, unless the file changed so recently that another write could leave its times as they are.
+    pub fn if_settled(path: &Path) -> Option<Stamp> {
+        let stamp = Stamp::of(path)?;
+        let [_, seconds, nanoseconds] = stamp.identity;
+        let changed = Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?);
+        // Some file systems count in whole seconds, or in two.
+        let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 50 });
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok()?;
+        // The time of modification can be set back, so without the time of change there is no telling.
+        (!changed.is_zero() && changed + tick < now).then_some(stamp)
     }
 
     /// A time in the future comes from a wrong clock, and says nothing.
