@@ -70,8 +70,22 @@ fn read(db: &Db, id: FileId, name: SymbolKey) -> Option<Global> {
         }
     }
     let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let prints_address = line.windows(2).any(|pair| pair == b"%p");
+    let prints_address = has_pointer_conversion(line);
     Some(Global { is_exported: variable.linkage != Linkage::Internal, prints_address, functions })
+}
+
+/// Whether a format has `%p`, with any flags and width.
+fn has_pointer_conversion(format: &[u8]) -> bool {
+    let mut is_in_conversion = false;
+    for byte in format {
+        match byte {
+            b'p' if is_in_conversion => return true,
+            b'%' => is_in_conversion = !is_in_conversion,
+            b'0'..=b'9' | b'-' | b'+' | b' ' | b'#' | b'.' | b'*' | b'$' | b'\'' => {}
+            _ => is_in_conversion = false,
+        }
+    }
+    false
 }
 
 /// Whether a file's variable is its own, so that another's of the same name is a different one.
