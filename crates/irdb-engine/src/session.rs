@@ -34,17 +34,18 @@ pub struct Session<K> {
 impl<K> Default for Session<K> {
     fn default() -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
+        let id = NEXT.fetch_add(1, Relaxed);
         Session {
-            id: SessionId(NEXT.fetch_add(1, Relaxed)),
+            id: SessionId(id),
             reads: Mutex::default(),
             frame: AtomicU64::new(0),
-            last_frame: AtomicU64::new(0),
+            last_frame: AtomicU64::new(u64::from(id) << 32),
         }
     }
 }
 
 impl<K: Key> Session<K> {
-    /// A number that tells the running computation from all others of this session.
+    /// A number that tells the running computation from all others, also of other sessions.
     pub fn frame(&self) -> Option<u64> {
         Some(self.frame.load(Relaxed)).filter(|&frame| frame != 0)
     }

@@ -221,8 +221,14 @@ fn value_of<V: 'static>(need: &Need<Key>) -> Result<Option<&V>, Failure> {
 }
 
 /// A [`Summary`] as the engine runs it.
-#[derive(Clone, Hash)]
+#[derive(Clone)]
 pub(crate) struct Summarize<S>(pub S);
+
+impl<S: Summary> Hash for Summarize<S> {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        (S::VERSION, &self.0).hash(hasher);
+    }
+}
 
 impl<S: Summary> Rule for Summarize<S> {
     type Subject = FunctionId;
