@@ -1,4 +1,4 @@
-//! What both fuzz targets do with an input. Nothing may panic or hang.
+//! Asks every question about a text.
 
 use irdb::ranking::{CostOptions, Selection};
 use irdb::render::{Format, Writer};
@@ -6,9 +6,10 @@ use irdb::{Database, FileId, FunctionId, Pass, Position, RewriteOptions, Severit
 
 pub fn exercise(name: &str, bytes: &[u8]) {
     let mut db = Database::new();
+    db.add_dialect(&irdb_julia::Julia).unwrap();
     let file = db.add_text(name, &String::from_utf8_lossy(bytes)).unwrap();
     let reader = db.read();
-    write_findings(&reader, file);
+    findings(&reader, file);
     for function in reader.functions(file).unwrap() {
         ask_facts(&reader, function);
         ask_across_calls(&reader, function);
@@ -17,13 +18,17 @@ pub fn exercise(name: &str, bytes: &[u8]) {
     ask_about_the_program(&reader, file);
 }
 
-fn write_findings(snapshot: &Snapshot, file: FileId) {
-    let mut writer = Writer::new(std::io::sink(), Format::Json);
+/// A file's findings, as JSON lines.
+pub fn findings(snapshot: &Snapshot, file: FileId) -> String {
+    let mut output = Vec::new();
+    let mut writer = Writer::new(&mut output, Format::Json);
     writer.write(snapshot, file, &snapshot.file_findings(file).unwrap()).unwrap();
     for function in snapshot.functions(file).unwrap() {
         let findings = snapshot.findings(function, Severity::Note).unwrap();
         writer.write(snapshot, function, &findings).unwrap();
     }
+    drop(writer);
+    String::from_utf8(output).unwrap()
 }
 
 /// A broken function has no facts, so errors are expected.
