@@ -109,6 +109,7 @@ fn callee_starts_to_capture() {
         "store i32 1, ptr %p",
         "store ptr %p, ptr @g",
         expect![[r#"
+            : quoted_name
             caller: body cfg def_use errors escape_reasons findings memory paths writtenness
             leaf: body body body cfg cfg cfg errors escape_graph escape_reasons escapes findings fingerprint frequencies loops memory memory memory mentions outline param_flow paths probabilities source_map
         "#]],

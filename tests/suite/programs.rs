@@ -531,9 +531,10 @@ fn copies_of_an_inline_function_are_analysed_once_if_they_do_the_same() {
     assert_eq!(flagged(&mut db), ["drop_twice", "drops_b", "wraps_b"]);
 
     let mut db = Database::new();
-    let text = "define linkonce_odr i8 @inline(ptr %p) { %v = load i8, ptr %p ret i8 %v }";
+    let text = "define internal void @own() { ret void }
+        define linkonce_odr i8 @inline(ptr %p) { %v = load i8, ptr %p ret i8 %v }";
     let files = ["a.ll", "b.ll", "c.ll"].map(|name| db.add_text(name, text).unwrap());
     db.link(&files).unwrap();
     assert_eq!(db.functions_with_findings(&files, irdb::Severity::Note, |_| {}).unwrap(), []);
-    assert_eq!(db.statistics().analysed, 1);
+    assert_eq!(db.statistics().analysed, 3 + 1);
 }

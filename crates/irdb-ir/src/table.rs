@@ -167,13 +167,6 @@ impl<I: Id, T> Table<I, T> {
         self.values.resize(len, value);
     }
 
-    pub fn extend_from(&mut self, other: &Self)
-    where
-        T: Copy,
-    {
-        self.values.extend_from_slice(&other.values);
-    }
-
     pub fn truncate(&mut self, len: usize) {
         self.values.truncate(len);
     }

@@ -43,11 +43,6 @@ impl Language {
         self.dialect().description().comment_marker
     }
 
-    /// Whether irdb can write it, as edits and renames need.
-    pub fn is_editable(self) -> bool {
-        self.dialect().editing().is_some()
-    }
-
     /// How to get it from a source file, if its compiler works call by call.
     pub fn emitter(self) -> Option<&'static dyn Emitter> {
         self.dialect().emitter()

@@ -163,8 +163,11 @@ fn every_view_tells_a_path_in_order_and_in_lines() {
         assert!(text.contains(step), "{step}: {text}");
     }
     folder.run("report a.ll -o report");
-    let page = std::fs::read_to_string(folder.path("report/index.html")).unwrap();
-    assert!(page.contains("is true"), "{page}");
+    let pages = std::fs::read_dir(folder.path("report")).unwrap().map(|it| it.unwrap().path());
+    let findings =
+        pages.filter(|it| it.file_name().unwrap().to_str().unwrap().starts_with("finding-"));
+    let text: String = findings.map(|it| std::fs::read_to_string(it).unwrap()).collect();
+    assert!(text.contains("is true") && text.contains("is false"), "{text}");
 }
 
 #[test]

@@ -256,7 +256,8 @@ fn clean_build_is_followed_and_other_files_are_not_analysed_again() {
 
     fs::remove_dir_all(project.path("ir")).unwrap();
     editor.await_out_of_date();
-    assert!(editor.await_status("error").ends_with("ir does not exist"));
+    // The server may see the folder empty before it is gone.
+    while !editor.await_status("error").ends_with("ir does not exist") {}
     assert!(editor.hints().is_empty());
     editor.skipped.clear();
     project.build(SOURCE);

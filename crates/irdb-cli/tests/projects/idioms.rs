@@ -51,7 +51,14 @@ fn found(program: &Path, flags: &[&str]) -> Findings {
 fn found_in_ir(program: &Path, flags: &[&str]) -> Findings {
     let project = Project::new();
     let mut clang = Command::new("clang-22");
-    clang.current_dir(project.root()).args(["-w", "-S", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes"]);
+    clang.current_dir(project.root()).args([
+        "-w",
+        "-S",
+        "-emit-llvm",
+        "-O2",
+        "-Xclang",
+        "-disable-llvm-passes",
+    ]);
     assert!(clang.args(flags).args(sorted_entries(program)).status().unwrap().success());
     checked(&project, ".")
 }

@@ -240,12 +240,6 @@ pub enum Strictness {
     Volatile,
 }
 
-impl Strictness {
-    pub fn is_strict(self) -> bool {
-        self != Strictness::Plain
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bulk {
     pub bytes: Option<u64>,

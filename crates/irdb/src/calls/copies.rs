@@ -11,12 +11,8 @@ use crate::queries::{Db, Fingerprint};
 impl Db {
     /// The copy that stands for all, if that is another and does the same.
     pub fn original_of(&self, function: FunctionId) -> Option<FunctionId> {
-        self.depend(Input::Declarations(function.file));
-        if !is_shared(self, function) || self.world.ignores_callees {
-            return None;
-        }
-        if !self.may_have_copies(function) {
-            self.program_of(function.file);
+        // Analysing the function itself is always right, so this answer needs no dependency.
+        if self.world.ignores_callees || !self.may_have_copies(function) {
             return None;
         }
         *self.fetch(&Original, function)
@@ -59,7 +55,7 @@ impl Rule for Original {
 fn do_the_same(db: &Db, copy: FunctionId, kept: FunctionId) -> bool {
     db.depend(Input::Declarations(kept.file));
     let code = |function| db.fetch(&Fingerprint::Body, function);
-    if !is_shared(db, kept) || code(copy) != code(kept) {
+    if !is_shared(db, copy) || !is_shared(db, kept) || code(copy) != code(kept) {
         return false;
     }
     // With these two tests, heights fall along every chain of questions, so none asks itself.

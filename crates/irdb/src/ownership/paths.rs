@@ -82,6 +82,10 @@ impl Summary for Paths {
             function.db.depend(function.db.key(&Summarize(Paths::Last), original));
             return callees.get(original).cloned().unwrap_or_default();
         }
+        if is_modelled_copy(function.db, function.id()) {
+            function.db.depend(Input::Text(function.id()));
+            return Solution::default();
+        }
         // A program's `die` often calls much, and leads back to the allocator that calls it.
         if *self == Paths::First && !function.db.pin(&Mentions, function.id()).may_return {
             return Solution { effects: Some(Arc::default()), report: None };
@@ -190,8 +194,8 @@ pub(super) fn followed_calls(function: Function<'_>) -> Vec<(InstId, Vec<Functio
 }
 
 /// Whether a function is a header's inline copy of one that has a model, as `getline` is with `-O2`.
+/// The answer depends only on the function's own text.
 fn is_modelled_copy(db: &Db, function: FunctionId) -> bool {
-    db.depend(Input::Declarations(function.file));
     match db.entry(function).1.function().map(|symbol| &symbol.meaning) {
         Some(Meaning::Function { name, linkage: Linkage::AvailableExternally, .. }) => {
             irdb_models::row(name.as_bytes()).is_some_and(|model| model.trust != Trust::Guessed)
@@ -220,7 +224,7 @@ impl<'a, 'c> Surroundings<'a, 'c> {
         let mut effects = self.callees.get(callee)?.effects.clone()?;
         let db = self.function.db;
         if callee.file == self.function.id().file {
-            return (!is_modelled_copy(db, callee)).then_some(effects);
+            return Some(effects);
         }
         for nth in 0..effects.nodes.len() {
             if let Node::Global(key) = effects.nodes[nth]

@@ -29,7 +29,6 @@ fn small_between(low: i64, high: i64) -> u64 {
 
 impl Range {
     pub const ANY: Range = Range::between(i64::MIN, i64::MAX);
-    pub const NEGATIVE: Range = Range::between(i64::MIN, -1);
     pub const ZERO: Range = Range::exactly(0);
     pub const POSITIVE: Range = Range::between(1, i64::MAX);
     pub const NON_ZERO: Range = Range { holes: 1 << -FIRST_SMALL, ..Range::ANY };
