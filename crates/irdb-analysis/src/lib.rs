@@ -1,7 +1,7 @@
 //! **Internal to irdb, with no stable API.** Use the `irdb` crate.
 //!
-//! Pure functions from one [`irdb_ir::Body`] to facts, and from digests to [`targets`]. Nothing here
-//! knows a dialect or salsa, and nothing recurses over a graph.
+//! Pure functions from one [`irdb_ir::Body`] to facts, and from local summaries to [`targets`].
+//! Nothing here knows a dialect or salsa, and nothing recurses over a graph.
 
 pub mod calls;
 pub mod control;

@@ -29,7 +29,7 @@ pub struct Heap {
     pub is_paid: Table<Link, bool>,
     /// Whether only derived code does, so that the function's callers pay too.
     is_passed_on: Table<Link, bool>,
-    /// Whether a line in the scope answers for what a function's derived code passes on.
+    /// Whether a line in the scope is charged for the allocations in a function's derived code.
     pub is_claimed: Table<Vertex, bool>,
     /// Whether derived code pays for any call.
     pub has_derived: bool,
@@ -122,7 +122,7 @@ impl Heap {
         Ok(heap)
     }
 
-    /// How many calls lie between this one and an allocation that it must answer for.
+    /// How many calls lie between this one and an allocation that is charged to it.
     pub fn distance(&self, link: Link) -> Option<u32> {
         self.reach.distance(self.roles[link])
     }

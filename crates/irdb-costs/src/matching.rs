@@ -218,7 +218,7 @@ impl Matcher<'_> {
     fn is_placed(&self, call: CountedCall, found: Option<Likeness>) -> bool {
         let lines = self.lines;
         let record = &lines.profile.records[call.record];
-        // The program's own lines below the call answer for those.
+        // They are charged to the program's own lines below the call.
         if lines.is_own(call.callee) {
             return true;
         }

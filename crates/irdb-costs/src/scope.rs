@@ -55,7 +55,7 @@ pub fn is_toolchain(path: &Path) -> bool {
         || path.ends_with(".swiftinterface")
 }
 
-/// Answers for a [`Scope`], and remembers each file.
+/// Tells whether a source file is in a [`Scope`], and remembers each answer.
 pub struct Owner {
     /// A folder is resolved here.
     pub scope: Scope,

@@ -1,4 +1,4 @@
-//! Lets a long loop end when its question is cancelled, without knowing who asked.
+//! Lets a long loop end when its request is cancelled, without knowing who asked.
 
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -12,13 +12,13 @@ thread_local! {
     static POLLS_LEFT: Cell<u8> = const { Cell::new(0) };
 }
 
-/// `check` must unwind if the question that the calling thread works on is cancelled.
+/// `check` must unwind if the request that the calling thread works on is cancelled.
 pub fn set_check(check: fn()) {
     CHECK.get_or_init(|| check);
 }
 
 /// Call this on each turn of a loop that grows with the input. It may unwind, so whatever outlives
-/// the question must be in order here.
+/// the request must be in order here.
 #[inline]
 pub fn poll() {
     match POLLS_LEFT.get().checked_sub(1) {

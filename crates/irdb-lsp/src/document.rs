@@ -77,7 +77,7 @@ impl Document {
         Ok(())
     }
 
-    /// Queues what an edit of any open file calls into question.
+    /// Queues the functions whose findings an edit of any open file may have changed.
     pub fn note(&mut self, file: FileId, change: &Change, snapshot: &Snapshot) -> irdb::Result<()> {
         if change.declarations_changed {
             self.recheck_all(snapshot)?;

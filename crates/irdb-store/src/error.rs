@@ -1,4 +1,4 @@
-//! Why a question could not be answered. What is wrong with the IR itself is a `Finding`.
+//! Why a request could not be answered. What is wrong with the IR itself is a `Finding`.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

@@ -40,7 +40,8 @@
 //! | rank a program's costs at the user's own lines | [`ranking`] |
 //! | run over a whole file in parallel | [`Database::sweep`] |
 //!
-//! irdb ends a cancelled or failed question by unwinding, so it needs `panic = "unwind"`, the default.
+//! irdb ends a cancelled or failed request by unwinding, so it needs `panic = "unwind"`, the
+//! default.
 
 #![warn(missing_docs)]
 

@@ -70,7 +70,7 @@ impl Snapshot {
 }
 
 impl<'db> Function<'db> {
-    /// A query's result for this function. If that query fails, so does the whole question.
+    /// A query's result for this function. If that query fails, so does the whole request.
     pub fn get<Q: Query>(self) -> &'db Q::Output {
         self.try_get::<Q>().unwrap_or_else(|error| error.throw())
     }

@@ -16,7 +16,7 @@ use crate::{
     Dump, FileId, Function, FunctionId, FunctionInfo, Language, Module, Position, Result, Span,
 };
 
-/// Answers questions about the files as they were when it was taken, on any thread.
+/// Answers requests about the files as they were when it was taken, on any thread.
 ///
 /// It holds up every change to the [`Database`](crate::Database) until it is dropped, so a thread that keeps one and
 /// then edits waits for itself. A [`Reader`] has the same methods, and rules that out.
@@ -78,12 +78,12 @@ impl fmt::Debug for Snapshot {
     }
 }
 
-/// Cancels the question that one [`Snapshot`] is answering, from another thread.
+/// Cancels the request that one [`Snapshot`] is answering, from another thread.
 #[derive(Clone, Debug)]
 pub struct Canceller(salsa::CancellationToken);
 
 impl Canceller {
-    /// Makes the running question, or else the next one, return [`crate::Error::Cancelled`].
+    /// Makes the running request, or else the next one, return [`crate::Error::Cancelled`].
     pub fn cancel(&self) {
         self.0.cancel();
     }
@@ -122,7 +122,7 @@ impl Snapshot {
         Ok(Some((excerpt, offset)))
     }
 
-    /// Runs a question about one function, and turns cancellation and failed reads into errors.
+    /// Runs a request about one function, and turns cancellation and failed reads into errors.
     pub(crate) fn ask<T>(
         &self,
         function: FunctionId,
@@ -131,7 +131,7 @@ impl Snapshot {
         self.inspect(function, |function| question(&View::of(function)))?
     }
 
-    /// Runs a question about no one function, so that its loops see a cancellation.
+    /// Runs a request that is not about one function, so that its loops see a cancellation.
     pub(crate) fn cancellable<T>(&self, question: impl FnOnce() -> Result<T>) -> Result<T> {
         catch(|| {
             salsa::attach_allow_change(&self.db, || {
@@ -183,7 +183,7 @@ impl Snapshot {
         self.cancellable(|| Ok(walk(Module { db: &self.db, file })))
     }
 
-    /// A way to cancel this snapshot's questions. Clones have their own.
+    /// A way to cancel this snapshot's requests. Clones have their own.
     pub fn canceller(&self) -> Canceller {
         Canceller(self.db.cancellation_token())
     }

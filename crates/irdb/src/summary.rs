@@ -338,7 +338,7 @@ impl Db {
 }
 
 impl<'db> Function<'db> {
-    /// Its [`Summary`] under an analysis. If that fails, so does the whole question.
+    /// Its [`Summary`] under an analysis. If that fails, so does the whole request.
     pub fn summary<S: Summary>(self, analysis: &S) -> &'db S::Value {
         let value = self.db.pin(&Summarize(analysis.clone()), self.id());
         value.as_ref().unwrap_or_else(|&failure| Error::from(failure).throw())

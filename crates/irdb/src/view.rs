@@ -15,7 +15,7 @@ use crate::{Error, Frame, FunctionId, Position, Result, Source, Span};
 
 const MAX_HEADER_TOKENS: usize = 128;
 
-/// One function, for the length of one question. Its text is read only if a place is needed.
+/// One function, for the length of one request. Its text is read only if a place is needed.
 pub(crate) struct View<'a> {
     pub db: &'a Db,
     pub id: FunctionId,

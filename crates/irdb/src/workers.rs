@@ -41,7 +41,7 @@ impl Snapshot {
         let cancellation = &self.db.cancellation;
         let is_cancelled = || cancellation.is_cancelled();
         let result = catch(|| work(Workers { is_parallel: true, is_cancelled: &is_cancelled }));
-        // This uses up the request to cancel, as the end of any question does.
+        // This uses up the request to cancel, as the end of any request does.
         self.cancellable(|| Ok(()))?;
         result
     }

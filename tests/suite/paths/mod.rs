@@ -1,4 +1,4 @@
-//! Summaries, and the errors of memory that following paths finds.
+//! Summaries, and the memory errors that the path analysis finds.
 
 mod conditions;
 mod destructors;

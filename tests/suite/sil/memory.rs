@@ -1,4 +1,4 @@
-//! Errors of memory that take types, loans or coroutines to see.
+//! Memory errors that show only through types, borrows or coroutines.
 
 use expect_test::expect;
 use irdb::Severity;

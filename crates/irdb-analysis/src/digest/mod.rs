@@ -1,7 +1,7 @@
 //! All that costs across a program need of one function, so that its body can be dropped.
 //!
-//! A digest speaks only of its own function. It names callees and does not know what they do, so it
-//! stays right whatever happens to them.
+//! A [`Digest`] is a local summary. It names callees without saying what they do, so it stays valid
+//! when they change.
 
 mod dispatch;
 mod endings;

@@ -1,4 +1,4 @@
-//! Questions answered by walking the versions of memory cells.
+//! Queries that are answered by walking the versions of memory cells.
 
 use irdb_ir::{BlockId, Body, Footprint, Id, Lists, Op, Region, Run, Table, cancellation};
 use rustc_hash::FxHashSet;

@@ -1,4 +1,4 @@
-//! Turns the digests' terms into nodes, and calls of names into edges between them.
+//! Turns the local summaries' terms into nodes, and calls of names into edges between them.
 
 use irdb_ir::{Id, MethodName, SymbolKey, Table, VariableKind, cancellation};
 use rustc_hash::FxHashMap;
@@ -44,7 +44,7 @@ pub(super) struct SymbolUse {
     pub is_table: bool,
 }
 
-/// A function with a digest.
+/// A function with a local summary.
 #[derive(Clone, Copy)]
 pub(super) struct Body<'a> {
     pub index: FunctionIndex,

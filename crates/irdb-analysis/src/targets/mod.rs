@@ -1,4 +1,4 @@
-//! The targets of a program's indirect calls and callbacks, from the digests of its functions.
+//! The targets of a program's indirect calls and callbacks, from its functions' local summaries.
 //!
 //! The addresses of functions, and of the tables that hold them, flow along a graph of inclusion
 //! constraints. Memory is a few kinds of cell: one for each field of a struct type, whatever the
@@ -66,7 +66,7 @@ pub struct Function<'a> {
     pub original: FunctionIndex,
     /// Whether code that is not seen may call it by its name.
     pub is_exposed: bool,
-    /// Whether other code than its digest's may run.
+    /// Whether a call may run other code than the body that was summarized.
     pub is_replaceable: bool,
     pub callback: Option<Callback>,
 }

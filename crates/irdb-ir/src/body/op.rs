@@ -65,7 +65,7 @@ bitflags! {
         const NESTS_STACK = 1 << 29;
         /// The call is valid only in the block that it stands in, which must not be split above it.
                 const BOUND_TO_BLOCK = 1 << 24;
-        /// The function was written in a language whose compiler rules out errors of memory.
+        /// The function was written in a language whose compiler rules out memory errors.
         const MEMORY_SAFE = 1 << 25;
         /// No other pointer leads to what it returns, as C's `malloc` attribute says.
         const RETURNS_UNALIASED = 1 << 28;

@@ -36,7 +36,7 @@ pub struct Ownership {
     pub is_lexical: bool,
     /// Whether it is a new aggregate whose destruction may run code besides its members'.
     pub may_have_deinit: bool,
-    /// For an address: whether no enum case can excuse its contents from cleanup.
+    /// For an address: whether its contents need cleanup whichever enum cases they hold.
     pub always_needs_cleanup: bool,
     /// For the address of a struct or tuple: at least this many of its members need cleanup.
     pub members_needing_cleanup: u8,

@@ -15,7 +15,7 @@ use crate::guard::Stop;
 /// result, and the next edit of a burst has nothing to cancel.
 const REST: Duration = Duration::from_millis(25);
 
-/// After this long with nothing to do, the server drops what a question needed beyond the budget.
+/// After this long with nothing to do, the server drops what a request needed beyond the budget.
 const IDLE: Duration = Duration::from_secs(5);
 
 /// The thread that runs batches of diagnostics, one at a time. It is not of the pool, so the one

@@ -1,4 +1,4 @@
-//! Questions about one line of source: why it costs, and where its IR is.
+//! Requests about one line of source: why it costs, and where its IR is.
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -13,7 +13,7 @@ use super::build::{Build, Origin, Origins};
 use super::marks::{Checked, Hints, Place, SourceFinding, Step, is_hinted};
 use super::versions::Compiled;
 
-/// The editor's questions are answered between batches.
+/// The editor's requests are answered between batches.
 const BATCH_FUNCTIONS: usize = 32;
 
 pub struct Survey {

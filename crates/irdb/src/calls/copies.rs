@@ -58,7 +58,7 @@ fn do_the_same(db: &Db, copy: FunctionId, kept: FunctionId) -> bool {
     if !is_shared(db, copy) || !is_shared(db, kept) || code(copy) != code(kept) {
         return false;
     }
-    // With these two tests, heights fall along every chain of questions, so none asks itself.
+    // These two tests make heights fall along every chain of queries, so none depends on itself.
     let height = |function| {
         let placement = db.summary(&Component, function)?;
         placement.recursive.is_empty().then_some(placement.height)

@@ -20,14 +20,14 @@ impl<'db> Function<'db> {
 
     /// The functions of the program that call it directly, by the name of their file and then in text order.
     ///
-    /// The first such question scans the whole program's text.
+    /// The first such request scans the whole program's text.
     pub fn callers(self) -> Vec<Function<'db>> {
         self.handles(self.db.pin(&Callers(Calls::Direct), self.id()))
     }
 
     /// The functions that have it among their [`Function::possible_callees`], in the same order.
     ///
-    /// The first such question lowers every function of the program.
+    /// The first such request lowers every function of the program.
     pub fn possible_callers(self) -> Vec<Function<'db>> {
         self.handles(self.db.pin(&Callers(Calls::All), self.id()))
     }
@@ -40,7 +40,7 @@ impl<'db> Function<'db> {
 impl<'db> Instruction<'db> {
     /// Every function that an indirect call may reach or, for a call such as `qsort`'s, the callbacks that it is given.
     ///
-    /// The first such question lowers every function of the program.
+    /// The first such request lowers every function of the program.
     pub fn targets(self) -> Vec<Callee<'db>> {
         let db = self.function().db;
         let mut all = Vec::new();

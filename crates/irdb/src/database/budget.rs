@@ -65,7 +65,8 @@ impl Database {
 
     /// Evicts the least recently used results until the budget is kept.
     ///
-    /// Snapshots can add results and cannot evict any, so call this between bursts of questions. Edits call it.
+    /// Snapshots can add results and cannot evict any, so call this between bursts of requests.
+    /// Edits call it.
     pub fn enforce_budget(&mut self) {
         self.unpin_indexes();
         self.budget.evict_values(&self.db.world);
@@ -146,7 +147,7 @@ impl Database {
                 query.keep(&mut self.db, count);
             }
             self.db.trigger_lru_eviction();
-            // What is left is on no LRU list, such as the result of a question that was cancelled.
+            // What is left is on no LRU list, such as the result of a request that was cancelled.
             if meter.results() == held {
                 self.replace_salsa_database();
                 break;

@@ -138,7 +138,7 @@ impl Database {
         Ok(self.db.store_mut().add(file))
     }
 
-    /// A reader that answers questions about the files. The database cannot change while it exists.
+    /// A reader that answers requests about the files. The database cannot change while it exists.
     pub fn read(&self) -> Reader<'_> {
         Reader::new(self.snapshot())
     }

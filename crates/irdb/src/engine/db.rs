@@ -100,7 +100,7 @@ pub(crate) struct Db {
     pub(super) rule_ids: RefCell<RuleIds>,
     spare: RefCell<Option<Box<Db>>>,
     inputs: Arc<Mutex<Inputs>>,
-    /// Questions about one function tend to come together, and it may be large. Its reasons
+    /// Requests about one function tend to come together, and it may be large. Its reasons
     /// quote its callees in between, so a few are kept. The latest is last.
     last_read: RefCell<Vec<Arc<Excerpt>>>,
     storage: salsa::Storage<Self>,

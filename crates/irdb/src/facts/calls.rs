@@ -57,7 +57,7 @@ spelled_as_in_json!(CallTarget);
 impl Snapshot {
     /// A function's calls in text order, without those of LLVM's intrinsics.
     ///
-    /// The first such question lowers every function of the program.
+    /// The first such request lowers every function of the program.
     pub fn calls(&self, function: FunctionId) -> Result<Vec<Call>> {
         self.ask(function, |view| {
             view.body()?;

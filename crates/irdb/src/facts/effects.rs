@@ -114,7 +114,7 @@ spelled_as_in_json!(HeapFate);
 
 impl Function<'_> {
     /// Whether it or anything that it calls may allocate, other than to panic, throw or abort. This is
-    /// known in every language. The first such question lowers every function of the program.
+    /// known in every language. The first such request lowers every function of the program.
     pub fn may_allocate(self) -> bool {
         *self.summary(&Reaches(Allocators::default()))
     }

@@ -78,7 +78,7 @@ impl Snapshot {
 
     /// A function's frame, and the deepest chain of calls below it in its [program](crate::Database::link).
     ///
-    /// This reads every function that it can reach, once for all questions. In a cycle of calls, a
+    /// This reads every function that it can reach, once for all requests. In a cycle of calls, a
     /// chain has each function at most once.
     ///
     /// ```

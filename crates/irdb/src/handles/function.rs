@@ -20,7 +20,7 @@ use crate::{
 
 /// A function that a file defines.
 ///
-/// If its errors leave it without a control-flow graph, walking it ends the whole question with
+/// If its errors leave it without a control-flow graph, walking it ends the whole request with
 /// [`Error::Broken`]. [`Function::has_errors`] tells beforehand.
 #[derive(Clone, Copy)]
 pub struct Function<'db> {

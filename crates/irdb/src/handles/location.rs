@@ -157,7 +157,7 @@ impl<'db> Value<'db> {
 
 impl<'db> Function<'db> {
     pub(crate) fn pointers(self) -> &'db Pointers {
-        // Either ends the question if the function is broken.
+        // Either ends the request if the function is broken.
         self.body();
         self.syntax();
         queries::pointers(self.db, self.input)

@@ -1,4 +1,4 @@
-//! What each function shows about the habits of the whole program.
+//! Each function's evidence for program-wide conventions: owning fields, and tests for null.
 
 use irdb_analysis::paths::{FieldUse, NullResult};
 use irdb_engine::Need;

@@ -59,7 +59,8 @@ impl Owner {
     /// Whether nothing else can have released the field by the time that a function frees its struct.
     fn is_owed_by(&self, function: Function<'_>, disposal: &Disposal) -> bool {
         let db = function.db;
-        // Without a release anywhere, only a function that releases the other fields is sure to owe it.
+        // Without a release anywhere, only a function that releases the other fields must release
+        // this one.
         let is_evident = !self.freed.is_empty() || disposal.frees_a_field && !self.is_lent;
         // Code that is not followed may release it, and so may whoever drops an earlier reference.
         let may_be_done = self.is_freed_apart && (disposal.is_shared || disposal.is_counted);

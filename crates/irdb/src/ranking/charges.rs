@@ -63,7 +63,7 @@ pub(super) struct Site {
 }
 
 impl Site {
-    /// With the runs that one of the lines that pay for it answers for.
+    /// This site, with only the runs that are charged to the given line.
     pub fn paid_by(self, charged: &Charged, owner: &Owner) -> Site {
         match self.runs_as_derived {
             Some(runs) if charged.is_derived() => {

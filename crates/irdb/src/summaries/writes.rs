@@ -252,7 +252,7 @@ impl<'db> Global<'db> {
     ///
     /// The address is followed through local variables, arguments and results, and not through other
     /// memory. A callee without a body writes what its attributes and its model allow.
-    /// The first such question lowers every function of the program.
+    /// The first such request lowers every function of the program.
     pub fn writers(self) -> Vec<Function<'db>> {
         global_key(self).map_or(Vec::new(), |key| self.module().writers(key))
     }

@@ -95,7 +95,7 @@ impl<'a> Builder<'a> {
         for &(id, digest) in functions {
             let (file, segment) = self.symbols.store.function(id)?;
             let index = self.symbols.callees.push(Callee::Defined(id));
-            // A function that could not be read has an empty digest.
+            // A function that could not be read has an empty local summary.
             let is_broken = digest.header.is_empty();
             let mut function = Function {
                 file: places[&id.file],

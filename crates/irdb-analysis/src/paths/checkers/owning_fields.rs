@@ -76,7 +76,7 @@ pub(super) struct Fields {
     displacing: Vec<(InstId, TermId, bool)>,
     /// The caller's structs that are freed. Until the end, only fields that are null count as released.
     disposed: Vec<(TermId, Disposal)>,
-    /// The structs that go to a callee which frees some of their fields, and so answers for the rest.
+    /// The structs that go to a callee which frees some of their fields, and so must free the rest.
     passed_on: Vec<TermId>,
     /// The parameters that go whole to a function outside the program.
     given_away: Vec<TermId>,
