@@ -15,6 +15,8 @@ use crate::digest::{Dispatch, IndirectCall, Place, Pointer, Prototype, Receiver,
 const MAX_ROUNDS: usize = 24;
 /// A call whose type fits none of this many functions that reach it is taken to have been cast.
 const MAX_CAST_TARGETS: usize = 8;
+/// A call with more targets lists none. Such a list says little, and would make the call graph quadratic.
+const MAX_TARGETS: usize = 2048;
 
 struct Site<'a> {
     body: Body<'a>,
@@ -112,7 +114,10 @@ pub(super) fn resolve(constraints: Constraints<'_>) -> Solution {
             Some(callee) if is_open[callee] => Flow::Likely,
             _ => Flow::Certain,
         };
-        let (targets, is_complete) = resolver.answer(site, &values, flow);
+        let (mut targets, mut is_complete) = resolver.answer(site, &values, flow);
+        if resolver.constraints.sets[targets].len() > MAX_TARGETS {
+            (targets, is_complete) = (Set::EMPTY, false);
+        }
         let members =
             resolver.constraints.sets[targets].iter().map(|it| FunctionIndex::at(it.index()));
         let targets =
