@@ -86,29 +86,42 @@ impl Node {
 
     /// The lexer at the value after a label such as `line:`.
     pub fn field(&self, label: &[u8]) -> Option<Lexer<'_>> {
+        let [found] = self.fields([label]);
+        found
+    }
+
+    /// The same for several labels, in one pass.
+    pub fn fields<const N: usize>(&self, labels: [&[u8]; N]) -> [Option<Lexer<'_>>; N] {
         // Making a token of everything on the way would take most of the time of a look-up.
         let text = &self.0[..];
+        let mut found = [const { None }; N];
+        let mut missing = N;
         let mut depth = 0;
         let mut at = 0;
-        while let Some(&byte) = text.get(at) {
+        while let Some(&byte) = text.get(at)
+            && missing > 0
+        {
             at += 1;
             match byte {
                 b':' if depth == 1 => {
-                    let before = text[..at].strip_suffix(label).and_then(<[u8]>::last);
-                    if before.is_some_and(|&byte| !is_name_byte(byte)) {
-                        return Some(Lexer::at(text, at));
+                    for (label, value) in labels.iter().zip(&mut found) {
+                        let before = text[..at].strip_suffix(*label).and_then(<[u8]>::last);
+                        if before.is_some_and(|&byte| !is_name_byte(byte)) && value.is_none() {
+                            *value = Some(Lexer::at(text, at));
+                            missing -= 1;
+                        }
                     }
                 }
                 b'(' | b'{' => depth += 1,
-                b')' | b'}' if depth <= 1 => return None,
+                b')' | b'}' if depth <= 1 => break,
                 b')' | b'}' => depth -= 1,
-                b'"' => at += memchr::memchr(b'"', &text[at..])? + 1,
+                b'"' => at += memchr::memchr(b'"', &text[at..]).unwrap_or(text.len()) + 1,
                 // The lexer passes over a comment.
                 b';' | b'/' => at = Lexer::at(text, at - 1).start.max(at),
                 _ => {}
             }
         }
-        None
+        found
     }
 
     pub fn number(&self, label: &[u8]) -> Option<u64> {
@@ -215,50 +228,51 @@ pub fn source_frames(text: &[u8], module: &dyn Module) -> Vec<SourceFrame> {
     while let Some(location) = next
         && frames.len() < MAX_CHAIN
     {
-        next = location.child(b"inlinedAt:", module);
-        let Some(frame) = frame(location, module) else { break };
-        frames.push(frame);
+        let [line, column, scope, inlined_at] =
+            location.fields([b"line:", b"column:", b"scope:", b"inlinedAt:"]);
+        // A function's header names its subprogram in place of a location.
+        let names = if location.is(b"!DISubprogram") {
+            Some(Arc::new(scope_names(&location, module, MAX_CHAIN)))
+        } else {
+            remembered(scope, module, &|scope| scope_names(scope, module, MAX_CHAIN))
+        };
+        let Some(ScopeNames { function, file: Some(file), directory }) =
+            names.map(Arc::unwrap_or_clone)
+        else {
+            break;
+        };
+        let [line, column] =
+            [line, column].map(|it| it.and_then(|it| decimal(it.slice())).unwrap_or(0) as u32);
+        frames.push(SourceFrame { file, line, column, function, directory });
+        next = inlined_at.and_then(|lexer| Node::at(&lexer, module));
     }
     frames
 }
 
-fn frame(location: Node, module: &dyn Module) -> Option<SourceFrame> {
-    let line = location.number(b"line:").unwrap_or(0) as u32;
-    let column = location.number(b"column:").unwrap_or(0) as u32;
-    // A function's header names its subprogram in place of a location.
-    let names = if location.is(b"!DISubprogram") {
-        Arc::new(scope_names(&location, module, MAX_CHAIN))
-    } else {
-        remembered(&location, b"scope:", module, &|scope| scope_names(scope, module, MAX_CHAIN))?
-    };
-    let ScopeNames { function, file, directory } = Arc::unwrap_or_clone(names);
-    Some(SourceFrame { file: file?, line, column, function, directory })
-}
-
 /// `depth` bounds the walk up to the subprogram.
 fn scope_names(scope: &Node, module: &dyn Module, depth: usize) -> ScopeNames {
-    let file = remembered(scope, b"file:", module, &|file| ScopeNames {
+    let file = remembered(scope.field(b"file:"), module, &|file| ScopeNames {
         file: file.string(b"filename:"),
         directory: file.string(b"directory:").filter(|directory| !directory.is_empty()),
         function: None,
     });
     let mut outer = None;
     if depth > 1 && !scope.is(b"!DISubprogram") {
-        outer =
-            remembered(scope, b"scope:", module, &|outer| scope_names(outer, module, depth - 1));
+        outer = remembered(scope.field(b"scope:"), module, &|outer| {
+            scope_names(outer, module, depth - 1)
+        });
     }
     let function = outer.map_or_else(|| scope.string(b"name:"), |outer| outer.function.clone());
     ScopeNames { function, ..file.map(Arc::unwrap_or_clone).unwrap_or_default() }
 }
 
-/// The names of a node's child.
+/// The names of the node in a field.
 fn remembered(
-    node: &Node,
-    label: &[u8],
+    field: Option<Lexer<'_>>,
     module: &dyn Module,
     read: &dyn Fn(&Node) -> ScopeNames,
 ) -> Option<Arc<ScopeNames>> {
-    let child = node.field(label)?;
+    let child = field?;
     let read = || Node::at(&child, module).map(|child| read(&child)).unwrap_or_default();
     if child.kind == Kind::Node {
         return Some(module.scope_names(NodeId(child.id_number()?), &read));

@@ -1,6 +1,6 @@
 //! Turns the token numbers that results hold into text, positions and places in the source.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,12 +8,16 @@ use irdb_ir::{
     Body, FunctionText, Id, InstId, SourceMap, SourceVariable, Tokens, VariablePart, cancellation,
 };
 use irdb_store::{Excerpt, File, ModuleView, Segment};
+use rustc_hash::FxHashMap;
 
 use crate::engine::Input;
 use crate::queries::{self, Db, FunctionInput};
 use crate::{Error, Frame, FunctionId, Position, Result, Source, Span};
 
 const MAX_HEADER_TOKENS: usize = 128;
+
+/// The first token of a debug record, and some bytes of its variable.
+type PartKey = (usize, Option<(u64, u64)>);
 
 /// One function, for the length of one request. Its text is read only if a place is needed.
 pub(crate) struct View<'a> {
@@ -25,6 +29,8 @@ pub(crate) struct View<'a> {
     pub module: ModuleView<'a>,
     excerpt: OnceCell<Arc<Excerpt>>,
     map: OnceCell<&'a SourceMap>,
+    /// Many instructions touch the same variable.
+    variables: RefCell<FxHashMap<PartKey, Option<SourceVariable>>>,
 }
 
 impl<'a> View<'a> {
@@ -39,6 +45,7 @@ impl<'a> View<'a> {
             module: db.module_of(function.id(db)),
             excerpt: OnceCell::new(),
             map: OnceCell::new(),
+            variables: RefCell::default(),
         }
     }
 
@@ -149,8 +156,15 @@ impl<'a> View<'a> {
     }
 
     pub fn variable(&self, part: VariablePart) -> Option<SourceVariable> {
-        let record = &self.excerpt().text[self.bytes(part.record)];
-        self.file.symbols.reader.debug_info().source_variable(record, part, &self.module)
+        let read = || {
+            let record = &self.excerpt().text[self.bytes(part.record)];
+            self.file.symbols.reader.debug_info().source_variable(record, part, &self.module)
+        };
+        self.variables
+            .borrow_mut()
+            .entry((part.record.range().start, part.bytes))
+            .or_insert_with(read)
+            .clone()
     }
 
     /// How the source spells what some loads from a variable give.

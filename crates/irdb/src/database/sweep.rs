@@ -1,6 +1,7 @@
 //! Runs a job over many functions on all cores, within the budget, and hands back the results in order.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
@@ -91,8 +92,11 @@ impl Database {
         let (world, budget) = (&self.db.world, self.budget);
         let work = || {
             let _stop_others_on_panic = line.guard();
+            let recent_nodes = Arc::default();
             while let Some(nth) = line.take() {
-                let snapshot = Snapshot::new(Db::scratch(world.clone(), Retention::Discard));
+                let mut db = Db::scratch(world.clone(), Retention::Discard);
+                db.recent_nodes = Arc::clone(&recent_nodes);
+                let snapshot = Snapshot::new(db);
                 let results: Vec<_> = chunks[nth]
                     .iter()
                     .map(|&function| (function, job(&snapshot, function)))

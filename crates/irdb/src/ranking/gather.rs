@@ -30,8 +30,6 @@ pub(super) fn graph(store: &Store, files: &[FileId], pool: ScratchPool<'_>) -> R
             graph.text_hashes.push(file.segments[segment].hash);
         }
     }
-    let functions = graph.functions.values();
-    graph.summaries = pool.map(functions, 16, |db, &it| Ok(db.evaluate(&Local, it)))?.into();
     let vertices: Vec<Vertex> = graph.functions.ids().collect();
     let lists = pool.map(&vertices, BATCH_FUNCTIONS, |db, &caller| {
         let function = graph.functions[caller];
@@ -68,6 +66,9 @@ pub(super) fn graph(store: &Store, files: &[FileId], pool: ScratchPool<'_>) -> R
         _ => None,
     });
     graph.incoming = Lists::group(graph.functions.len(), arrivals);
+    // These come last, so that they are not held while the targets of pointers are solved.
+    let functions = graph.functions.values();
+    graph.summaries = pool.map(functions, 16, |db, &it| Ok(db.evaluate(&Local, it)))?.into();
     Ok(graph)
 }
 
