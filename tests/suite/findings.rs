@@ -187,10 +187,10 @@ fn sample() {
     check_findings(
         SAMPLE,
         expect![[r#"
-            40:3 Warning maybe-uninit-read: on some paths this reads bytes 4..8 of `%header` before anything is written there <header length packet.c:24>
+            40:3 Warning maybe-uninit-read: on some paths this reads `header.length` before anything is written there <header length packet.c:24>
               14: allocated here
               27: `header.kind` is not 1
-            42:3 Warning uninit-read: this reads bytes 8..12 of `%header` before anything is written there <header checksum packet.c:24>
+            42:3 Warning uninit-read: this reads `header.checksum` before anything is written there <header checksum packet.c:24>
               14: allocated here
             73:3 Warning dangling-pointer: this leaves the address of `traced`, which is on the stack, where the caller can reach it <traced packet.c:32>
               52: allocated here

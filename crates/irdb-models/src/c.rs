@@ -75,7 +75,9 @@ pub fn row(name: &[u8]) -> Option<Model> {
         b"getifaddrs" => likely(&[Receives], ZeroOrMinusOne).allocating(ANY),
         b"scandir" => likely(&[ReadsText, Receives, Looks], NegativeOnFailure).allocating(ANY),
         b"if_nameindex" => likely(&[Looks], Fresh).allocating(ANY),
-        b"freeaddrinfo" | b"freeifaddrs" | b"if_freenameindex" => {
+        b"newlocale" => likely(&[Looks, ReadsText, Keeps], Fresh).allocating(ANY),
+        b"duplocale" => likely(&[Looks], Fresh).allocating(ANY),
+        b"freeaddrinfo" | b"freeifaddrs" | b"if_freenameindex" | b"freelocale" => {
             likely(&[Looks], Plain).freeing(0)
         }
 
@@ -121,8 +123,7 @@ pub fn row(name: &[u8]) -> Option<Model> {
         b"strstr" | b"strcasestr" | b"strpbrk" | b"wcsstr" => likely(&[ReadsText], WithinFirst),
         b"memchr" | b"memrchr" | b"memmem" | b"wmemchr" | b"basename" | b"__xpg_basename"
         | b"dirname" => likely(&[Looks], WithinFirst),
-        // The rest of the string is only read through, and never freed.
-        b"strtok" | b"strtok_r" => likely(&[Writes, ReadsText, Writes], Plain),
+        b"strtok" | b"strtok_r" => likely(&[Writes, ReadsText, Writes], WithinFirst),
         b"strtol" | b"strtoul" | b"strtoll" | b"strtoull" | b"strtod" | b"strtof" | b"strtold"
         | b"strtoimax" | b"strtoumax" | b"wcstol" | b"wcstoul" | b"readlink"
         | b"__readlink_chk" | b"statfs" | b"statvfs" => likely(&[ReadsText, Writes], Plain),
@@ -318,7 +319,7 @@ pub fn row(name: &[u8]) -> Option<Model> {
         }
         b"Calloc" => Model::UNKNOWN.allocating(Allocator::array(0, 1)),
         b"strdup_printf" | b"__cxa_demangle" | b"glob" | b"wordexp" | b"regcomp"
-        | b"iconv_open" | b"newlocale" | b"duplocale" | b"hcreate" | b"dlopen" => ALLOCATES,
+        | b"iconv_open" | b"hcreate" | b"dlopen" => ALLOCATES,
 
         [b'l', b'l', b'v', b'm', b'.', rest @ ..] => return intrinsic(rest),
         _ => {

@@ -113,7 +113,8 @@ fn follow(body: &Body, cfg: &Cfg, program: &dyn Program, wants_faults: bool) -> 
     let function =
         if can_follow(body) && has_all_edges { Normalized::new(body, cfg) } else { None };
     let Some(function) = function else {
-        analysis.report.coverage = Coverage::Skipped;
+        analysis.report.coverage =
+            if has_all_edges { Coverage::Skipped } else { Coverage::ReturnsTwice };
         return analysis;
     };
     let budget = budget(body);

@@ -37,8 +37,10 @@ pub enum Coverage {
     Whole,
     /// The budget ran out.
     Partial,
-    /// Its paths cannot be followed, as in a function that calls `setjmp`.
+    /// It is too large, or its IR is incomplete.
     Skipped,
+    /// It calls `setjmp` or the like, whose edges the graph lacks.
+    ReturnsTwice,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

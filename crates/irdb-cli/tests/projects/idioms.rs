@@ -126,7 +126,7 @@ fn the_size_of_a_pointer_and_temporary_variables_change_nothing() {
     project.write(
         "program/a.c",
         "void *malloc(__SIZE_TYPE__); void free(void *);
-struct box { int holders; char *name; char *data; };
+struct box { int holders; char *label; char *data; };
 static void drop(struct box *box) { if (--box->holders == 0) { free(box->data); free(box); } }
 static void drop_slowly(struct box *box) {
     int before = box->holders--, is_last = before == 1;
@@ -136,7 +136,7 @@ static void drop_slowly(struct box *box) {
 #define USE(name, drop, count) int name(void) { \\
     struct box *box = malloc(sizeof *box); \\
     if (!box) return 0; \\
-    box->holders = count; box->name = 0; box->data = 0; \\
+    box->holders = count; box->label = 0; box->data = 0; \\
     drop(box); \\
     int left = box->holders; \\
     if (count > 1) drop(box); \\
@@ -191,4 +191,77 @@ int submit(struct queue *queue, int flags) {
           the function returns here, with no pointer to it left
     "#]]
     .assert_eq(&story);
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_leak_ends_at_a_return_and_a_read_names_its_field() {
+    let project = Project::new();
+    project.write(
+        "a.c",
+        "#include <stdlib.h>
+#include <sys/stat.h>
+int work(void);
+int assigned(void) {
+    char *kept = malloc(4);
+    int status = work();
+    work();
+    return status;
+}
+int early(void) {
+    char *kept = malloc(4);
+    if (work())
+        return 1;
+    free(kept);
+    return 0;
+}
+int mode(const char *name) { struct stat st; stat(name, &st); return st.st_mode; }
+",
+    );
+    let mut clang = Command::new("clang-22");
+    clang.current_dir(project.root()).args(["-g", "-S", "-emit-llvm", "a.c"]);
+    assert!(clang.status().unwrap().success());
+    let mut said = String::new();
+    for line in project.run("check --format json a.ll").stdout.lines() {
+        let finding: serde_json::Value = serde_json::from_str(line).unwrap();
+        writeln!(said, "{}", finding["message"].as_str().unwrap()).unwrap();
+    }
+    let text = project.run("check a.ll").stdout;
+    let lines = Vec::from_iter(text.lines());
+    for pair in lines.windows(2).filter(|pair| pair[1].contains("the function returns here")) {
+        writeln!(said, "{}", pair[0]).unwrap();
+    }
+    expect![[r#"
+        on some path the memory from `malloc` is never freed
+        on some path the memory from `malloc` is never freed
+        on some paths this reads `st.st_mode` before anything is written there
+        8 |     return status;
+        13 |         return 1;
+    "#]]
+    .assert_eq(&said);
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_path_shows_only_the_free_of_its_own_object() {
+    let project = Project::new();
+    project.write(
+        "a.c",
+        "#include <stdlib.h>
+struct session { char *user; int id; };
+static void destroy(struct session *s) {
+    free(s->user);
+    free(s);
+}
+int finish(struct session *s) {
+    destroy(s);
+    return s->id;
+}
+",
+    );
+    let mut clang = Command::new("clang-22");
+    clang.current_dir(project.root()).args(["-g", "-S", "-emit-llvm", "a.c"]);
+    assert!(clang.status().unwrap().success());
+    let text = project.run("check a.ll").stdout;
+    assert!(text.contains("free(s);") && !text.contains("free(s->user);"), "{text}");
 }

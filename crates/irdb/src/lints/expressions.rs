@@ -7,7 +7,7 @@ use irdb_ir::{Arithmetic, BlockId, Body, Def, Id, InstId, Op, Relation, Tokens, 
 use serde::{Deserialize, Serialize};
 
 use super::path_story::callee_name;
-use crate::{Constant, Function, Value, queries};
+use crate::{Constant, Function, LocalAccess, Value, queries};
 
 /// How many instructions an expression may take.
 const MAX_DEPTH: usize = 12;
@@ -164,6 +164,15 @@ impl<'db> Wording<'db> {
         if let (Some((variable, mut loads)), Ok(offset)) = (path, offset.try_into()) {
             loads.push((offset, 1));
             self.note(&text, variable, loads);
+        }
+        text
+    }
+
+    /// The part of an object that an access touches.
+    pub fn access(&mut self, access: LocalAccess<'_>) -> String {
+        let (text, object) = (access.describe(), access.object().id);
+        if let Some(bytes) = access.bytes().filter(|_| self.is_on_stack(object)) {
+            self.note(&text, object, vec![(bytes.start, bytes.end - bytes.start)]);
         }
         text
     }

@@ -48,7 +48,8 @@ impl Lint for GaveUp {
         let why = match ownership::report(function).coverage {
             Coverage::Whole => return,
             Coverage::Partial => "it has too many paths",
-            Coverage::Skipped => "it calls `setjmp`, or is too large",
+            Coverage::Skipped => "it is too large",
+            Coverage::ReturnsTwice => "it calls a function that returns twice, as `setjmp` does",
         };
         report.add(
             function,

@@ -1,7 +1,7 @@
 //! Tells the path to a fault, as a finding's related places.
 
 use irdb_analysis::paths::{Action, Fault, FaultKind, Range, Resource, Site, Step};
-use irdb_ir::{DebugKind, InstId, Op, VariablePart};
+use irdb_ir::{Body, DebugKind, InstId, Op, VariablePart};
 
 use super::expressions::Wording;
 use crate::facts::effects::describe_range;
@@ -99,10 +99,32 @@ pub(super) fn tell_path(remark: &mut Remark, function: Function<'_>, fault: &Fau
     }
     match fault.other {
         Some(end) if is_leak => {
-            remark.related(at(end), "the function returns here, with no pointer to it left");
+            let lost = match fault.resource {
+                Resource::Descriptor => "no copy of it",
+                _ => "no pointer to it",
+            };
+            let message = format!("the function returns here, with {lost} left");
+            remark.related(at(return_statement(function, end)), message);
         }
         _ => remark.arrives(),
     }
+}
+
+/// The place of a `return`. Where there are several, clang stores the result in a slot of its own, and jumps.
+/// Any other store that chose the result is an assignment, and the function goes on from there.
+fn return_statement(function: Function<'_>, end: InstId) -> InstId {
+    let body = function.body();
+    let Op::Store(_) = body[end].op else { return end };
+    let block = &body[body[end].block];
+    let is_variable = queries::def_use(function.db, function.input)[body.operand(end, 1)]
+        .iter()
+        .any(|usage| matches!(body[usage.inst].op, Op::Debug(_)));
+    let mut rest = block.insts.iter().skip_while(|&inst| inst != end);
+    let calls = rest.any(|inst| matches!(body[inst].op, Op::Call(_) | Op::Alloc(_) | Op::Free));
+    if !is_variable && !calls && block.edges.len() == 1 && body[end].block != Body::ENTRY {
+        return end;
+    }
+    body.inst_ids().find(|&inst| body[inst].op == Op::Return).unwrap_or(end)
 }
 
 fn words_for_end(fault: &Fault) -> &'static str {

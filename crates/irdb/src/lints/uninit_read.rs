@@ -17,7 +17,8 @@ use rustc_hash::FxHashSet;
 use super::expressions::Wording;
 use super::path_story::{callee_name, object_name, place_of, tell_callees, tell_path};
 use crate::{
-    Block, Code, Function, Instruction, Lint, LocalAccess, Report, Severity, ownership, queries,
+    Block, Code, Function, Instruction, Lint, LocalAccess, Remark, Report, Severity, ownership,
+    queries,
 };
 
 pub(super) struct UninitRead;
@@ -38,9 +39,7 @@ impl Lint for UninitRead {
         for read in loads(function, Written::Never) {
             cancellation::poll();
             if !freed.contains(&read.allocation().id) {
-                let message =
-                    format!("this reads {} before anything is written there", read.describe());
-                report.add(read, message).related(read.allocation(), "allocated here").arrives();
+                add_read(report, function, read, "").arrives();
             }
         }
         report_faults(function, FaultKind::Uninit, report);
@@ -56,16 +55,13 @@ impl Lint for MaybeUninitRead {
 
     fn check(&self, function: Function<'_>, report: &mut Report) {
         if ownership::is_checked(function)
-            && ownership::report(function).coverage != Coverage::Skipped
+            && matches!(ownership::report(function).coverage, Coverage::Whole | Coverage::Partial)
         {
             return report_faults(function, FaultKind::SometimesUninit, report);
         }
         for read in loads(function, Written::Sometimes) {
             cancellation::poll();
-            let what = read.describe();
-            let message =
-                format!("on some paths this reads {what} before anything is written there");
-            let remark = report.add(read, message).related(read.allocation(), "allocated here");
+            let remark = add_read(report, function, read, "on some paths ");
             let writtenness = queries::writtenness(function.db, function.input);
             if let Some((from, to)) =
                 writtenness.unwritten_edge(function.memory(), function.cfg(), read.data())
@@ -79,6 +75,20 @@ impl Lint for MaybeUninitRead {
             remark.arrives();
         }
     }
+}
+
+fn add_read<'r>(
+    report: &'r mut Report,
+    function: Function<'_>,
+    read: LocalAccess<'_>,
+    when: &str,
+) -> &'r mut Remark {
+    let mut wording = Wording::new(function);
+    let what = wording.access(read);
+    let remark =
+        report.add(read, format!("{when}this reads {what} before anything is written there"));
+    remark.names = wording.finish();
+    remark.related(read.allocation(), "allocated here")
 }
 
 /// Reports what following paths has found, apart from the loads that def-use reports.
@@ -101,7 +111,7 @@ fn report_faults(function: Function<'_>, kind: FaultKind, report: &mut Report) {
             Instruction::new(function, inst).accesses().find(is_of_object).filter(|_| is_load);
         let mut wording = Wording::new(function);
         let (place, what) = match read {
-            Some(read) => (read.into(), read.describe()),
+            Some(read) => (read.into(), wording.access(read)),
             None => {
                 let object = object_name(&mut wording, function, fault);
                 let part = if fault.site.inner.is_some() { "a part of " } else { "" };

@@ -15,7 +15,7 @@ pub use owning_fields::{Disposal, FieldAction, FieldUse};
 use rustc_hash::FxHashMap;
 
 use super::domain::{Resource, State, Term, TermId, Traits};
-use super::interpreter::Interpreter;
+use super::interpreter::{Interpreter, TrailStep};
 use super::report::{Fault, FaultKind, Step};
 
 /// A long path is kept from this many choices before its end.
@@ -72,7 +72,11 @@ impl Interpreter<'_> {
         Fault { allocation, resource, ..self.fault(kind) }
     }
 
-    fn report(&mut self, state: &State, mut fault: Fault) {
+    fn report(&mut self, state: &State, fault: Fault) {
+        self.report_with_freed(state, fault, None);
+    }
+
+    fn report_with_freed(&mut self, state: &State, mut fault: Fault, freed: Option<TermId>) {
         if self.is_skimming && fault.kind.family() != FaultKind::UseAfterFree {
             return;
         }
@@ -94,7 +98,7 @@ impl Interpreter<'_> {
         {
             fault.kind = FaultKind::Uninit;
         }
-        fault.path = Some(self.path_to(state));
+        fault.path = Some(self.path_to(state, freed));
         if let Some(goal) = &mut self.goal {
             goal.found = Some(fault);
         }
@@ -107,16 +111,19 @@ impl Interpreter<'_> {
     }
 
     /// The steps of a witness, from the last to the first.
-    fn steps_back(&self, state: &State) -> impl Iterator<Item = Step> {
-        std::iter::successors(state.history.trail, |&id| self.trails[id].1)
-            .map(|id| self.trails[id].0)
+    fn steps_back(&self, state: &State) -> impl Iterator<Item = TrailStep> {
+        std::iter::successors(state.history.trail, |&id| self.trails[id].before)
+            .map(|id| self.trails[id])
     }
 
     /// The last choices since the object was made, with what happened to it.
-    fn path_to(&self, state: &State) -> Vec<Step> {
+    fn path_to(&self, state: &State, object: Option<TermId>) -> Vec<Step> {
         let mut steps = Vec::new();
         let mut choices = 0;
-        for step in self.steps_back(state) {
+        for TrailStep { step, freed, .. } in self.steps_back(state) {
+            if freed.zip(object).is_some_and(|(freed, object)| freed != object) {
+                continue;
+            }
             let is_choice = matches!(step, Step::Goes { .. } | Step::Returns { .. });
             choices += usize::from(is_choice);
             if if is_choice { choices <= MAX_CHOICES } else { !steps.contains(&step) } {

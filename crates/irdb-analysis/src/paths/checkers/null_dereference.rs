@@ -107,7 +107,7 @@ impl Interpreter<'_> {
         if self.goal.is_none() {
             return range == Range::ZERO || follows(since);
         }
-        for step in self.steps_back(state) {
+        for step in self.steps_back(state).map(|link| link.step) {
             match step {
                 Step::Goes { branch: inst, .. } | Step::Returns { call: inst, .. }
                     if inst == since =>

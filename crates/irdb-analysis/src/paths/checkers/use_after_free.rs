@@ -48,6 +48,7 @@ impl Interpreter<'_> {
             Term::Stack(_) if kind == FaultKind::UseAfterFree => FaultKind::UseAfterScope,
             _ => kind,
         };
-        self.report(state, Fault { other: Some(object.at), ..self.fault_of(kind, term) });
+        let fault = Fault { other: Some(object.at), ..self.fault_of(kind, term) };
+        self.report_with_freed(state, fault, Some(term));
     }
 }

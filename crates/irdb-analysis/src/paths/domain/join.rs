@@ -60,6 +60,7 @@ impl Interpreter<'_> {
         history.must = must;
         history.may |= another.may;
         history.has_failed_allocation |= another.has_failed_allocation;
+        history.has_closed_standard_stream |= another.has_closed_standard_stream;
         history.relinked = one.relinked.max(another.relinked);
         history.last_visit = one.last_visit.max(another.last_visit);
         history.epoch = one.epoch.max(another.epoch);

@@ -33,6 +33,7 @@ pub struct History {
     /// The first term that is newer than the last store of a pointer into such memory.
     pub relinked: u32,
     pub has_failed_allocation: bool,
+    pub has_closed_standard_stream: bool,
     /// The event that started its last block.
     pub last_visit: u32,
     /// The instruction that last chose the function's result.

@@ -17,6 +17,13 @@ fn descriptors(may_fail: bool) -> Range {
     if may_fail { opened.hull(Range::exactly(-1)) } else { opened }
 }
 
+/// The values of `errno` in a range that paths are followed for. Code tests for `EBADF` only to spare
+/// a `close`, and a descriptor that is followed is open.
+pub(super) fn error_numbers(range: Range) -> Range {
+    const EBADF: i64 = 9;
+    range.passing(Test::equals(EBADF).negated()).unwrap_or(range)
+}
+
 impl Interpreter<'_> {
     pub(super) fn library_call(
         &mut self,
@@ -38,7 +45,8 @@ impl Interpreter<'_> {
             LibraryResult::Repeatable
             | LibraryResult::First
             | LibraryResult::WithinFirst
-            | LibraryResult::Characters => {}
+            | LibraryResult::Characters
+                if !self.continues_last_string(state, model, argument(0)) => {}
             _ => {
                 self.behaviour.has_effects = true;
                 self.forget_errno(state);
@@ -66,6 +74,10 @@ impl Interpreter<'_> {
         };
         match model.result {
             LibraryResult::First => Ok(argument(0)),
+            // It takes the place of the standard stream, and is meant to stay open.
+            LibraryResult::Descriptor if state.history.has_closed_standard_stream => {
+                Ok(self.unknown_result())
+            }
             LibraryResult::Descriptor => {
                 fresh(self, state, Resource::Descriptor, descriptors(true))
             }
@@ -104,7 +116,9 @@ impl Interpreter<'_> {
                 let index = self.unknown(0);
                 Ok(self.somewhere_in(argument(nth.into()), index))
             }
-            LibraryResult::WithinFirst => {
+            LibraryResult::WithinFirst
+                if !self.continues_last_string(state, model, argument(0)) =>
+            {
                 let index = self.unknown(0);
                 Ok(self.somewhere_in(argument(0), index))
             }
@@ -113,6 +127,11 @@ impl Interpreter<'_> {
             }
             _ => Ok(self.unknown_result()),
         }
+    }
+
+    /// As `strtok` does when it is given null.
+    fn continues_last_string(&self, state: &State, model: &Model, first: Value) -> bool {
+        model.argument(0) == ArgumentUse::Writes && self.range_of(state, first) == Range::ZERO
     }
 
     /// As `va_copy`, which has no length.
@@ -162,7 +181,12 @@ impl Interpreter<'_> {
                 self.apply_access(state, argument, access);
             }
             ArgumentUse::Keeps => self.escape(state, argument),
-            _ if !self.operand_type(nth).is_pointer() => {}
+            _ if !self.operand_type(nth).is_pointer() => {
+                // A number in the first place is mostly a descriptor.
+                if nth == 0 {
+                    self.check_not_freed_if_used(state, argument);
+                }
+            }
             ArgumentUse::Looks => self.check_not_freed_if_used(state, argument),
             // `%n` writes a number.
             ArgumentUse::Prints
@@ -244,7 +268,7 @@ impl Interpreter<'_> {
             self.expose(state, Location::whole(buffer));
             state.forget_cells(buffer);
             state.set_status(buffer, Status::FREED, self.site.inst);
-            self.note_freed_on_path(state);
+            self.note_freed_on_path(state, buffer);
         }
     }
 
@@ -371,7 +395,7 @@ impl Interpreter<'_> {
             && self.range_of(state, cell.value).contains(0)
         {
             let value = self.unknown_block(errno);
-            state.set_range(value.term, Range::NOT_NEGATIVE);
+            state.set_range(value.term, error_numbers(Range::NOT_NEGATIVE));
             self.write(state, Cell { value, ..cell });
         }
     }

@@ -9,6 +9,7 @@ use irdb_ir::{Contents, InstId, Op, Strictness, Transfer, Type};
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
+use super::library::error_numbers;
 use super::{Interpreter, NOTHING, Stepped};
 use crate::paths::domain::{
     Bytes, Cell, Location, Range, State, Status, Term, TermId, Traits, Value,
@@ -153,7 +154,7 @@ impl Interpreter<'_> {
         }
         if self.is_errno(object) {
             // Code that has not cleared `errno` reads it after a failure.
-            return self.terms.intern(Term::Literal(0), Range::POSITIVE);
+            return self.terms.intern(Term::Literal(0), error_numbers(Range::POSITIVE));
         }
         let value = self.loaded(object, bytes, self.epoch_of(state, object));
         if state.status(object).contains(Status::PRIVATE) {

@@ -67,7 +67,7 @@ pub(super) struct Interpreter<'a> {
     /// Set in [`Interpreter::skim`].
     pub is_skimming: bool,
     /// Each step of a witness search, with the one before it.
-    pub trails: Table<TrailId, (Step, Option<TrailId>)>,
+    pub trails: Table<TrailId, TrailStep>,
 
     pub checkers: Checkers,
     pub facts: FactTable,
@@ -391,9 +391,19 @@ impl<'a> Interpreter<'a> {
 
     pub fn note_step(&mut self, state: &mut State, step: Step) {
         if self.goal.is_some() {
-            state.history.trail = Some(self.trails.push((step, state.history.trail)));
+            let before = state.history.trail;
+            state.history.trail = Some(self.trails.push(TrailStep { step, freed: None, before }));
         }
     }
+}
+
+/// A link in the list of a witness's steps.
+#[derive(Clone, Copy)]
+pub struct TrailStep {
+    pub step: Step,
+    /// One call can free several objects, and a path tells only of its own.
+    pub freed: Option<TermId>,
+    pub before: Option<TrailId>,
 }
 
 fn range_of_type(ty: &Type) -> Range {

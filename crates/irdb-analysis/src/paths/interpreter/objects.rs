@@ -3,7 +3,7 @@
 use irdb_ir::{Access, Allocation, Contents, InstId, Op};
 use smallvec::SmallVec;
 
-use super::{Interpreter, NOTHING, Stepped};
+use super::{Interpreter, NOTHING, Stepped, TrailStep};
 use crate::paths::domain::{
     Bytes, Cell, Location, Range, Resource, State, Status, Term, TermId, Traits, Value,
 };
@@ -109,15 +109,17 @@ impl Interpreter<'_> {
             state.forget_cells(address.term);
             let status = if is_end { Status::FREED } else { Status::empty() };
             state.set_status(address.term, status, self.site.inst);
-            self.note_freed_on_path(state);
+            self.note_freed_on_path(state, address.term);
         }
         NOTHING
     }
 
-    pub(super) fn note_freed_on_path(&mut self, state: &mut State) {
+    pub(super) fn note_freed_on_path(&mut self, state: &mut State, object: TermId) {
         if self.goal.as_ref().is_some_and(|it| !it.kind().is_leak() && it.cause() == self.site.inst)
         {
-            self.note_step(state, Step::Ends(self.site));
+            let (step, before) = (Step::Ends(self.site), state.history.trail);
+            let freed = Some(object);
+            state.history.trail = Some(self.trails.push(TrailStep { step, freed, before }));
         }
     }
 
@@ -144,10 +146,20 @@ impl Interpreter<'_> {
             || self.model(inst).is_some_and(|model| model.frees.is_some())
     }
 
+    fn is_close(&self, inst: InstId) -> bool {
+        self.is_plain_free(inst) && !self.operand_type(0).is_pointer()
+    }
+
     pub(super) fn free(&mut self, state: &mut State, pointer: Value) {
         let object = self.terms.object(pointer.term);
         let range = self.range_of(state, Value::of(object));
         let is_descriptor = !self.terms.has(object, Traits::POINTER);
+        if pointer.is_constant()
+            && (0..=2).contains(&pointer.offset)
+            && self.is_close(self.site.inst)
+        {
+            state.history.has_closed_standard_stream = true;
+        }
         if range.single().is_some() && (range == Range::ZERO || is_descriptor)
             || self.is_garbage(pointer)
         {
@@ -174,7 +186,7 @@ impl Interpreter<'_> {
         self.note_lent(pointer);
         state.forget_cells(object);
         state.set_status(object, Status::FREED, self.site.inst);
-        self.note_freed_on_path(state);
+        self.note_freed_on_path(state, object);
     }
 
     pub(super) fn may_free(&mut self, state: &mut State, pointer: Value) {
