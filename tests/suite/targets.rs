@@ -455,3 +455,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_call_with_thousands_of_targets_is_unresolved() {
+    let through_table = |size: usize| {
+        let entries = Vec::from_iter((0..size).map(|nth| format!("ptr @f{nth}"))).join(", ");
+        let mut text = format!(
+            "@table = internal constant [{size} x ptr] [{entries}]
+             define void @dispatch(i64 %nth) {{
+               %entry = getelementptr [{size} x ptr], ptr @table, i64 0, i64 %nth
+               %f = load ptr, ptr %entry
+               call void %f()
+               ret void
+             }}\n"
+        );
+        for nth in 0..size {
+            writeln!(text, "define internal void @f{nth}() {{ ret void }}").unwrap();
+        }
+        targets(&text)
+    };
+    assert_eq!(through_table(2048).split(' ').count(), 1 + 2048);
+    assert_eq!(through_table(2049), "dispatch: ..\n");
+}
