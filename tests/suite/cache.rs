@@ -57,7 +57,7 @@ impl Workspace {
 }
 
 fn damage(cache: &Path, rng: &mut Rng) {
-    let path = cache.join("results.sqlite");
+    let path = cache.join("irdb-results.sqlite");
     let Ok(mut bytes) = fs::read(&path) else { return };
     for _ in 0..rng.usize(1..20) {
         let at = rng.usize(..bytes.len().max(1));

@@ -23,7 +23,8 @@ pub use self::stamp::Stamp;
 pub use self::thrashing::Allowance;
 
 /// SQLite's own files lie beside it, under longer names.
-const FILES: [&str; 3] = ["results.sqlite", "results.sqlite-wal", "results.sqlite-shm"];
+const FILES: [&str; 3] =
+    ["irdb-results.sqlite", "irdb-results.sqlite-wal", "irdb-results.sqlite-shm"];
 /// How long to wait for another process that is writing.
 const PATIENCE: Duration = Duration::from_secs(10);
 

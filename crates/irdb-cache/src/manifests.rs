@@ -87,6 +87,15 @@ impl Storage {
         });
         published.is_some()
     }
+
+    /// Keeps to the limit after a run that has written blobs and has no manifest to publish.
+    pub fn trim(&self, limit: u64) {
+        self.with_connection(|connection, _| {
+            let batch = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            collect_garbage(&batch, limit)?;
+            batch.commit()
+        });
+    }
 }
 
 impl ManifestKey {

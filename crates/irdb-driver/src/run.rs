@@ -207,12 +207,18 @@ impl Run {
 
     /// Opens the program as it ships.
     pub fn open_program(&mut self, args: &ProgramArgs) -> Result<Vec<FileId>, Failure> {
+        self.prepare_for(args)?;
+        self.open_build(args, Mode::Release)
+    }
+
+    /// Applies the flags that hold for every build of a program.
+    pub fn prepare_for(&mut self, args: &ProgramArgs) -> Result<(), Failure> {
         self.db.set_following_calls(!args.separate);
         check_build_flags(&args.paths, &args.build)?;
         if !args.separate {
             self.use_cache(&args.paths, &args.build);
         }
-        self.open_build(args, Mode::Release)
+        Ok(())
     }
 
     /// Opens all the files that can be read, and links them unless they are to stay separate.

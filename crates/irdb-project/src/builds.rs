@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::Mode;
+use crate::{HASH_DIGITS, Mode};
 
 /// Marks a project's folder as irdb's. It is written at each build, and holds the manifest's path.
 const MARKER: &str = "irdb-project";
@@ -47,6 +47,11 @@ impl Builds {
     }
 
     fn at(folder: PathBuf) -> Option<Builds> {
+        // A folder of the user's may happen to hold a file of the marker's name.
+        let (_, hash) = folder.file_name()?.to_str()?.rsplit_once('-')?;
+        if hash.len() != HASH_DIGITS || !hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return None;
+        }
         let marker = folder.join(MARKER);
         let last_used = marker.metadata().ok()?.modified().ok()?;
         Some(Builds { manifest: fs::read_to_string(marker).ok()?, last_used, folder })
@@ -114,7 +119,7 @@ mod tests {
     #[test]
     fn old_builds_go_and_other_folders_stay() {
         let cache = tempfile::tempdir().unwrap();
-        let folder = |name: &str| cache.path().join(name);
+        let folder = |name: &str| cache.path().join(format!("{name}-0123abcd"));
         for (name, days) in [("older", 9), ("old", 5), ("recent", 0), ("foreign", 9), ("own", 0)] {
             fs::create_dir(folder(name)).unwrap();
             fs::write(folder(name).join("ir"), [0; 1000]).unwrap();

@@ -217,8 +217,10 @@ fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 
+const HASH_DIGITS: usize = 8;
+
 fn short_hash(bytes: &[u8]) -> String {
-    format!("{:08x}", xxh3_64(bytes) as u32)
+    format!("{:0HASH_DIGITS$x}", xxh3_64(bytes) as u32)
 }
 
 /// A file's path from a folder, if it lies in it.

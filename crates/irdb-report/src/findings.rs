@@ -62,11 +62,18 @@ impl Findings {
             optimized_files += usize::from(snapshot.is_optimized(file)?);
         }
         let job = |snapshot: &Snapshot, function| Ok(triage.findings(snapshot, function)?);
-        let functions = with_earlier_dumps(&run.db.read(), build, &changes)?;
+        let mut functions = with_earlier_dumps(&run.db.read(), build, &changes)?;
+        if run.keeps_results() && args.function.is_none() && !changes.values().any(Changes::is_log)
+        {
+            let with_findings =
+                run.functions_with_findings(&build.files, triage.least_to_check())?;
+            let with_findings: HashSet<_> = with_findings.into_iter().collect();
+            functions.retain(|function| with_findings.contains(function));
+        }
         let mut new_faults = HashMap::new();
         let mut gave_up = 0;
         let mut accepted = AcceptedCount::new(run);
-        run.sweep_bottom_up(&functions, job, |_, function, triaged| {
+        run.sweep_findings(&functions, job, |_, function, triaged| {
             let file = function.file();
             accepted.add(file, &triaged.accepted);
             gave_up += usize::from(triaged.gave_up);
@@ -83,7 +90,7 @@ impl Findings {
         if gave_up > 0 {
             let functions = counted(gave_up, "function");
             site.leave_out(format!(
-                "Some paths of {functions}, where irdb gave up. Each gets a `gave-up` note."
+                "Some paths of {functions}, where irdb gave up. `--all` names each in a `gave-up` note."
             ));
         }
         if run.project_folder().is_some() {

@@ -69,8 +69,10 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     }
     let mut run = Run::configured(options, &config)?;
     let triage = Triage::new(&config, if args.all { Severity::Note } else { Severity::Warning })?;
-    let files = run.open_program(&args.program)?;
+    run.prepare_for(&args.program)?;
     let is_project = args.program.paths.iter().any(|path| Kind::of(path).is_some());
+    let unoptimized = is_project.then(|| open_unoptimized(&mut run, &triage, args)).transpose()?;
+    let files = run.open_build(&args.program, Mode::Release)?;
     // A project's function may be in only one of its builds: the optimizer inlines some, and makes others.
     let (functions, not_found) = match select(&run, &files, args) {
         Err(failure @ Failure::Usage(_)) if is_project => (Vec::new(), Some(failure)),
@@ -83,10 +85,7 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     if let Some(caveat) = &measured.caveat {
         site.leave_out(format!("The rest of the run: {caveat}."));
     }
-    let mut checked = release.clone();
-    if is_project {
-        checked = open_unoptimized(&mut run, args)?;
-    }
+    let checked = unoptimized.unwrap_or_else(|| release.clone());
     if let Some(failure) = not_found {
         if checked.functions.is_empty() {
             return Err(failure);
@@ -134,9 +133,14 @@ pub fn run(args: &ReportArgs, options: &Options) -> Result<Outcome, Failure> {
     Ok(if findings.errors > 0 { Outcome::InputHasErrors } else { Outcome::Clean })
 }
 
-/// A project's second build, as a program of its own: the optimizer would erase the bugs.
-fn open_unoptimized(run: &mut Run, args: &ReportArgs) -> Result<Build, Failure> {
+/// The build that findings come from, as a program of its own: the optimizer would erase the bugs.
+fn open_unoptimized(run: &mut Run, triage: &Triage, args: &ReportArgs) -> Result<Build, Failure> {
     let files = run.open_build(&args.program, Mode::Unoptimized)?;
+    // Only a database of one program can be saved. This one costs most, and `check` shares it.
+    if run.keeps_results() && args.function.is_none() {
+        run.functions_with_findings(&files, triage.least_to_check())?;
+        run.db.save_cache();
+    }
     let functions = match select(run, &files, args) {
         Err(Failure::Usage(_)) => Vec::new(),
         functions => functions?,

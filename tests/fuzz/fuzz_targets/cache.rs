@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     for step in bytes.chunks(STEP_BYTES).take(MAX_STEPS) {
         match step[0] % (FUNCTIONS + 1) {
-            FUNCTIONS => damage(&folder.path().join("results.sqlite"), &step[1..]),
+            FUNCTIONS => damage(&folder.path().join("irdb-results.sqlite"), &step[1..]),
             file => write(file, &step[1..]),
         }
         let mut cached = Database::new();

@@ -31,14 +31,16 @@ fn clean_removes_only_what_irdb_made() {
     project.write("a.ll", LEAK);
     project.run("check .");
     fs::create_dir(project.cache().join("notes-0123abcd")).unwrap();
-    fs::write(project.cache().join("results.txt"), "mine").unwrap();
+    fs::write(project.cache().join("results.sqlite"), "mine").unwrap();
+    fs::create_dir(project.cache().join("bin")).unwrap();
+    fs::write(project.cache().join("bin/irdb-project"), "mine").unwrap();
     assert!(project.run("cache info").stdout.contains("KiB  results"));
 
     assert_eq!(project.run("cache clean").status, 0);
     let mut left: Vec<_> =
         fs::read_dir(project.cache()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
     left.sort();
-    assert_eq!(left, ["notes-0123abcd", "results.txt"]);
+    assert_eq!(left, ["bin", "notes-0123abcd", "results.sqlite"]);
     assert_eq!(lowered(&project.run("check --stats .")), 2);
 }
 

@@ -20,6 +20,10 @@ fn findings_come_from_the_unoptimized_build_and_costs_from_the_release_build() {
     assert!(index.contains("uninit-read"), "{index}");
     assert!(index.contains("data-kind=\"heap\""), "{index}");
     assert!(!index.contains("data-kind=\"stack\""), "{index}");
+
+    // `check` shares its findings, and lowers only the function whose source it shows.
+    let output = project.run("check --stats compile_commands.json");
+    assert!(output.stderr.contains("\"analysed\":1,"), "{output:?}");
 }
 
 #[test]

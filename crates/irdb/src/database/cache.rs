@@ -212,7 +212,11 @@ impl Database {
     ///
     /// That takes a cache, and files that are one program, each as it was read from a path. Pass logs are not kept.
     pub fn save_cache(&mut self) -> bool {
-        self.try_save().is_some()
+        let is_saved = self.try_save().is_some();
+        if let Some(cache) = self.cache.as_ref().filter(|_| !is_saved) {
+            cache.storage.trim(cache.limit);
+        }
+        is_saved
     }
 
     fn try_save(&mut self) -> Option<()> {
