@@ -9,8 +9,8 @@
 //! four bytes written. In `user` the call splits the path in two, and one half reads `port`
 //! uninitialized.
 //!
-//! One [interpreter] over one [domain] runs twice. The *dataflow pass* merges paths, and gives the
-//! [summary] and the [checkers]' candidates. A *witness search* then follows single paths to each
+//! One `interpreter` over one `domain` runs twice. The *dataflow pass* merges paths, and gives the
+//! `summary` and the `checkers`' candidates. A *witness search* then follows single paths to each
 //! candidate.
 //!
 //! Pointers are taken not to alias unless they were copied from one another. So a summary is likely

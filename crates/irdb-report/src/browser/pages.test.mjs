@@ -1,5 +1,5 @@
 // Writes a report of the project's samples, and uses its pages from disk in headless Chromium.
-// docs/report.md says how to run it.
+// docs/development.md says how to run it.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use irdb_ir::Problem;
 use irdb_store::{Clash, SegmentKey, SymbolRef};
 
-pub(crate) use self::file::{FileFindings, IGNORE_MARK};
+pub(crate) use self::file::FileFindings;
+#[cfg(feature = "settings")]
+pub(crate) use self::file::IGNORE_MARK;
 pub(crate) use self::rule::Check;
 use self::rule::Checked;
 use crate::engine::LastChecked;
@@ -57,6 +59,7 @@ impl Snapshot {
     }
 
     /// False only if the IR around the function's findings is known to have no [`IGNORE_MARK`].
+    #[cfg(feature = "settings")]
     pub(crate) fn may_have_mark(&self, function: FunctionId) -> bool {
         let last = self.db.last_checked.borrow();
         last.as_ref().is_none_or(|last| last.function != function || last.may_have_mark)

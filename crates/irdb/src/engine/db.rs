@@ -52,6 +52,7 @@ fn changed_at(queries: &dyn Queries, watch: Watch) -> Option<Revision> {
 pub(crate) struct LastChecked {
     pub function: FunctionId,
     pub info: FunctionInfo,
+    #[cfg_attr(not(feature = "settings"), expect(dead_code))]
     pub may_have_mark: bool,
 }
 

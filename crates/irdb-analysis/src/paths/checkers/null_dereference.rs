@@ -143,7 +143,7 @@ impl Interpreter<'_> {
             return;
         }
         let call = self.site.inst;
-        let mut status = state.status(result.term) - Status::UNALLOCATED | Status::NULL;
+        let mut status = (state.status(result.term) - Status::UNALLOCATED) | Status::NULL;
         if is_unallocated {
             status |= Status::UNALLOCATED;
             state.history.has_failed_allocation |= range == Range::ZERO;

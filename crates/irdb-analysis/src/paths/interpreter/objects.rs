@@ -364,7 +364,7 @@ impl Interpreter<'_> {
         if is_private && status != Status::ESCAPED {
             self.note_end(state, term, End::HandedOn);
             let status =
-                status - Status::OWNED - Status::PRIVATE - Status::DISPLACED | Status::ESCAPED;
+                (status - Status::OWNED - Status::PRIVATE - Status::DISPLACED) | Status::ESCAPED;
             state.set_status(term, status, object.map_or(self.site.inst, |object| object.at));
             pending.extend(state.cells_of(term).iter().map(Escaping::of));
         }
