@@ -5,7 +5,7 @@ use std::sync::Arc;
 use irdb_analysis::calls::{LocalSummary, Route};
 use irdb_analysis::digest::{Call, Digest};
 use irdb_ir::{Lists, Run, SymbolKey, Table, id_type};
-use irdb_store::{FunctionId, Outside, Result, Store};
+use irdb_store::{Error, FunctionId, Outside, Result, Store};
 use rustc_hash::FxHashMap;
 
 /// Keeps sums and products finite.
@@ -113,7 +113,9 @@ impl Graph {
     pub fn readable(&self, store: &Store, callee: Callee) -> Result<String> {
         Ok(match callee {
             Callee::Defined(vertex) => {
-                let (file, segment) = store.function(self.functions[vertex])?;
+                let FunctionId { file, segment } = self.functions[vertex];
+                let file = store.unpinned(file)?;
+                let segment = file.segments.get(segment).ok_or(Error::Stale)?;
                 segment.function().map_or(String::new(), |symbol| file.readable_name(symbol))
             }
             Callee::Outside(name) => {

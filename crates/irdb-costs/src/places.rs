@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use irdb_ir::{Detail, Locator, Spot};
-use irdb_store::{Result, Store, Workers};
+use irdb_store::{Error, Result, Store, Workers};
 
 use crate::graph::{Graph, Vertex};
 use crate::scope::{Owner, Scope};
@@ -71,12 +71,13 @@ pub fn with_places<T: Send>(
     let files = functions.chunk_by(|one, next| file_of(one) == file_of(next));
     let batches: Vec<_> = files.flat_map(|same| same.chunks(BATCH_FUNCTIONS)).collect();
     let results = workers.map(&batches, |batch| {
-        let file = store.file(file_of(&batch[0]))?;
+        let file = store.unpinned(file_of(&batch[0]))?;
         let module = file.module();
         let mut locator = file.symbols.reader.debug_info().any_locator(&module, detail);
         let mut results = Vec::with_capacity(batch.len());
         for &function in *batch {
-            let (_, segment) = store.function(graph.functions[function])?;
+            let segment =
+                file.segments.get(graph.functions[function].segment).ok_or(Error::Stale)?;
             let text = segment.read()?;
             let locator: Option<&mut dyn Locator> =
                 if file.has_metadata_of(segment)? { Some(&mut *locator) } else { None };

@@ -88,12 +88,12 @@ impl Owner {
             paths: RwLock::default(),
         };
         for &file in files.iter().filter(|_| !exclusions.is_empty()) {
-            if exclusions.matches(&resolved(store.file(file)?.name.as_ref())) {
+            if exclusions.matches(&resolved(store.entry(file)?.name.as_ref())) {
                 owner.excluded_files.insert(file);
             }
         }
         if matches!(owner.scope, Scope::Under(_)) {
-            let verdicts = workers.map(files, |&file| owner.is_foreign(store.file(file)?))?;
+            let verdicts = workers.map(files, |&file| owner.is_foreign(&*store.unpinned(file)?))?;
             let foreign = files.iter().zip(verdicts).filter(|&(_, is_foreign)| is_foreign);
             owner.foreign = foreign.map(|(&file, _)| file).collect();
         }

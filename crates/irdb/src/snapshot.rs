@@ -240,8 +240,8 @@ impl Snapshot {
 
     /// The functions that a file defines, in file order.
     pub fn functions(&self, file: FileId) -> Result<Vec<FunctionId>> {
-        let functions = self.db.world.store.file(file)?.functions();
-        Ok(functions.map(|(segment, _)| FunctionId { file, segment }).collect())
+        let index = self.db.world.store.unpinned(file)?;
+        Ok(index.functions().map(|(segment, _)| FunctionId { file, segment }).collect())
     }
 
     /// How many those are. With a [cache](crate::Database::set_cache), this reads nothing back.

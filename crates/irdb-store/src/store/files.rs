@@ -90,6 +90,15 @@ impl Store {
         }
     }
 
+    /// The same index, which may leave memory once the caller drops it. A walk over all files needs that.
+    pub fn unpinned(&self, file: FileId) -> Result<Arc<File>> {
+        let entry = self.entry(file)?;
+        match &entry.index {
+            Index::Resident(index) => Ok(Arc::clone(index)),
+            Index::Paged(paged) => self.load(entry, paged),
+        }
+    }
+
     pub fn function(&self, function: FunctionId) -> Result<(&File, &Segment)> {
         let file = self.file(function.file)?;
         Ok((file, file.segments.get(function.segment).ok_or(Error::Stale)?))

@@ -32,6 +32,9 @@ struct Recent {
     bytes: usize,
     capacity: usize,
     allowance: Allowance,
+    /// How many indexes have been read back, and their bytes.
+    reads: usize,
+    bytes_read: usize,
 }
 
 /// An index in the cache.
@@ -122,6 +125,13 @@ impl Pager {
 }
 
 impl Recent {
+    fn note_read(&mut self, blob: Blob, files: usize) {
+        self.reads += 1;
+        self.bytes_read += blob.len;
+        // The sum of the files' sizes is not at hand, so those that were read stand for all.
+        self.allowance.note_read(blob.len, self.bytes_read / self.reads * files);
+    }
+
     fn trim(&mut self) {
         while self.bytes > self.allowance.room(self.capacity)
             && self.files.len() > LEAST_FILES
@@ -166,8 +176,7 @@ impl Store {
         let file = match loaded.upgrade().filter(|file| Arc::ptr_eq(&file.models, &self.models)) {
             Some(file) => file,
             None => {
-                // The files' sizes are not at hand, so this one stands for all.
-                pager.recent.lock().allowance.note_read(blob.len, blob.len * self.files.len());
+                pager.recent.lock().note_read(blob, self.files.len());
                 Arc::new(self.read_index(entry, paged, pager.storage.read(blob))?)
             }
         };

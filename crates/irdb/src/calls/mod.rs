@@ -258,7 +258,8 @@ impl Db {
         let mut keys = Vec::new();
         for file in self.files_of(program) {
             self.depend(Input::Declarations(file));
-            let segments = self.file(file).last_definitions();
+            let index = self.world.store.unpinned(file).unwrap_or_else(|error| error.throw());
+            let segments = index.last_definitions();
             keys.extend(segments.map(|segment| Key::new(rule, FunctionId { file, segment })));
         }
         keys

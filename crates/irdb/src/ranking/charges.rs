@@ -122,7 +122,7 @@ impl ProgramCosts {
         let digest = graph.digest(function);
         let is_sil = world
             .store
-            .file(graph.functions[function].file)
+            .entry(graph.functions[function].file)
             .is_ok_and(|file| file.language == Language::Sil);
         let mut sites = Vec::new();
         for (nth, own) in digest.own.iter().enumerate() {

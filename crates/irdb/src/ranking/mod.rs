@@ -176,10 +176,8 @@ impl ProgramCosts {
     /// The same, if the function's text is still what it was.
     fn current_vertex(&self, world: &World, function: FunctionId) -> Result<Vertex> {
         let vertex = self.vertex(function)?;
-        if world.store.function(function)?.1.hash == self.graph.text_hashes[vertex] {
-            Ok(vertex)
-        } else {
-            Err(Error::Stale)
-        }
+        let hash =
+            world.store.unpinned(function.file)?.segments.get(function.segment).map(|it| it.hash);
+        if hash == Some(self.graph.text_hashes[vertex]) { Ok(vertex) } else { Err(Error::Stale) }
     }
 }

@@ -1,6 +1,7 @@
 //! A program's functions and variables as the solver wants them, and what each name stands for.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use irdb_analysis::digest::Digest;
 use irdb_analysis::targets::{
@@ -15,20 +16,20 @@ use irdb_store::{File, SegmentKey, Store};
 use rustc_hash::FxHashMap;
 
 use super::{Callee, callback};
-use crate::{FileId, FunctionId, Language, Result};
+use crate::{Error, FileId, FunctionId, Language, Result};
 
 pub(super) struct Symbols<'a> {
+    /// Indexes are read through clones of it, which take their pins with them.
     store: &'a Store,
-    files: Table<FileIndex, LinkedFile<'a>>,
+    files: Table<FileIndex, LinkedFile>,
     pub callees: Table<FunctionIndex, Callee>,
     /// The file and name of each variable's definition.
     variables: Table<VariableIndex, (FileId, SymbolKey)>,
     originals: FxHashMap<FunctionId, FunctionIndex>,
 }
 
-struct LinkedFile<'a> {
+struct LinkedFile {
     id: FileId,
-    file: &'a File,
     names: FxHashMap<SymbolKey, Symbol>,
 }
 
@@ -49,12 +50,16 @@ pub(super) fn link<'a>(
     files: &[FileId],
     functions: &[(FunctionId, &'a Digest)],
 ) -> Result<(Program<'a>, Symbols<'a>)> {
-    let linked = |&id| Ok(LinkedFile { id, file: store.file(id)?, names: FxHashMap::default() });
-    let files: Table<FileIndex, _> = files.iter().map(linked).collect::<Result<_>>()?;
-    let bodies: usize = files.values().iter().map(|it| it.file.functions().count()).sum();
+    let (mut bodies, mut is_whole, mut has_main) = (0, true, false);
+    for &id in files {
+        let file = store.unpinned(id)?;
+        bodies += file.functions().count();
+        is_whole &= file.is_whole_module();
+        has_main |= file.function_named("main").is_some();
+    }
+    let files = files.iter().map(|&id| LinkedFile { id, names: FxHashMap::default() }).collect();
     let mut builder = Builder {
-        is_partial: bodies != functions.len()
-            || files.values().iter().any(|it| !it.file.is_whole_module()),
+        is_partial: bodies != functions.len() || !is_whole,
         symbols: Symbols {
             store,
             files,
@@ -77,9 +82,9 @@ pub(super) fn link<'a>(
     }
     let mut aliased = Vec::new();
     for file in builder.symbols.files.ids() {
-        builder.name_functions(file, &mut aliased);
+        builder.name_functions(file, &mut aliased)?;
     }
-    Ok(builder.finish(&is_exported, &aliased))
+    Ok(builder.finish(has_main, &is_exported, &aliased))
 }
 
 impl<'a> Builder<'a> {
@@ -93,7 +98,8 @@ impl<'a> Builder<'a> {
         let mut first_copies = FxHashMap::default();
         let mut is_exported = Table::default();
         for &(id, digest) in functions {
-            let (file, segment) = self.symbols.store.function(id)?;
+            let file = self.symbols.store.unpinned(id.file)?;
+            let segment = file.segments.get(id.segment).ok_or(Error::Stale)?;
             let index = self.symbols.callees.push(Callee::Defined(id));
             // A function that could not be read has an empty local summary.
             let is_broken = digest.header.is_empty();
@@ -135,7 +141,7 @@ impl<'a> Builder<'a> {
         index: FileIndex,
         declared: &mut Vec<(FileIndex, SymbolKey, Variable)>,
     ) -> Result<()> {
-        let file = self.symbols.files[index].file;
+        let file = self.symbols.store.unpinned(self.symbols.files[index].id)?;
         let reader = &file.symbols.reader;
         for (_, segment) in file.in_order().filter(|(_, it)| it.piece.function.is_none()) {
             let symbols = segment.piece.symbols.iter();
@@ -210,8 +216,13 @@ impl<'a> Builder<'a> {
         self.symbols.files[file].names.insert(name, Symbol::Variable(index));
     }
 
-    fn name_functions(&mut self, index: FileIndex, aliased: &mut Vec<(FileIndex, SymbolKey)>) {
-        let LinkedFile { id, file, .. } = self.symbols.files[index];
+    fn name_functions(
+        &mut self,
+        index: FileIndex,
+        aliased: &mut Vec<(FileIndex, SymbolKey)>,
+    ) -> Result<()> {
+        let (id, store) = (self.symbols.files[index].id, self.symbols.store.clone());
+        let file = store.file(id)?;
         for symbol in file.in_order().flat_map(|(_, segment)| &segment.piece.symbols) {
             let declaration = match &symbol.meaning {
                 Meaning::Function { name, .. } if file.dialect().library().is_intrinsic(name) => {
@@ -224,7 +235,7 @@ impl<'a> Builder<'a> {
                 }
                 _ => continue,
             };
-            let function = match (self.symbols.defined(id, symbol.key), declaration) {
+            let function = match (self.symbols.defined(&store, id, symbol.key), declaration) {
                 (Some(defined), _) => defined,
                 (None, Some((name, signature))) => match self.outside.entry(symbol.key) {
                     Entry::Occupied(known) => *known.get(),
@@ -253,17 +264,17 @@ impl<'a> Builder<'a> {
             };
             self.symbols.files[index].names.insert(symbol.key, function);
         }
+        Ok(())
     }
 
     /// Settles what code that is not seen may name.
     fn finish(
         self,
+        has_main: bool,
         is_exported: &Table<FunctionIndex, bool>,
         aliased: &[(FileIndex, SymbolKey)],
     ) -> (Program<'a>, Symbols<'a>) {
         let Builder { symbols, mut program, is_partial, has_strangers, .. } = self;
-        let has_main =
-            symbols.files.values().iter().any(|it| it.file.function_named("main").is_some());
         let is_closed = has_main && !is_partial && !has_strangers;
         (program.is_whole, program.is_closed) = (has_main && !is_partial, is_closed);
         for (index, &is_exported) in is_exported.iter() {
@@ -286,29 +297,38 @@ impl<'a> Builder<'a> {
 }
 
 impl Symbols<'_> {
-    fn defined(&self, file: FileId, name: SymbolKey) -> Option<Symbol> {
-        Some(Symbol::Function(*self.originals.get(&self.store.resolve(file, name)?)?))
+    fn defined(&self, store: &Store, file: FileId, name: SymbolKey) -> Option<Symbol> {
+        Some(Symbol::Function(*self.originals.get(&store.resolve(file, name)?)?))
     }
 
     /// Where a symbol is defined, or else declared.
-    fn item(&self, symbol: Symbol) -> Option<(&File, SegmentKey, &irdb_ir::Symbol)> {
+    fn item<'s>(
+        &self,
+        store: &'s Store,
+        symbol: Symbol,
+    ) -> Option<(&'s File, SegmentKey, &'s irdb_ir::Symbol)> {
         let (file, name) = match symbol {
             Symbol::Variable(variable) => self.variables[variable],
             Symbol::Function(function) => match self.callees[function] {
                 Callee::Outside { file, name } => (file, name),
                 Callee::Defined(id) => {
-                    let (file, segment) = self.store.function(id).ok()?;
+                    let (file, segment) = store.function(id).ok()?;
                     return Some((file, id.segment, segment.function()?));
                 }
             },
         };
-        let file = self.store.file(file).ok()?;
+        let file = store.file(file).ok()?;
         let (segment, symbol) = file.symbol(name)?;
         Some((file, segment, symbol))
     }
 
+    fn file(&self, index: FileIndex) -> Arc<File> {
+        self.store.unpinned(self.files[index].id).unwrap_or_else(|error| error.throw())
+    }
+
     fn readable_name(&self, function: FunctionIndex) -> String {
-        let item = self.item(Symbol::Function(function));
+        let store = self.store.clone();
+        let item = self.item(&store, Symbol::Function(function));
         item.map_or(String::new(), |(file, _, symbol)| file.readable_name(symbol))
     }
 }
@@ -317,24 +337,29 @@ impl Linker for Symbols<'_> {
     fn symbol(&self, file: FileIndex, name: SymbolKey) -> Option<Symbol> {
         let linked = &self.files[file];
         // An excerpt may use a name without declaring it.
-        linked.names.get(&name).copied().or_else(|| self.defined(linked.id, name))
+        linked
+            .names
+            .get(&name)
+            .copied()
+            .or_else(|| self.defined(&self.store.clone(), linked.id, name))
     }
 
     fn tagged_field(&self, file: FileIndex, tag: NodeId) -> Option<FieldName> {
-        let file = self.files[file].file;
+        let file = self.file(file);
         file.symbols.reader.tagged_field(tag, &file.module())
     }
 
     fn field_at(&self, global: &Global, offset: i32) -> Option<FieldName> {
-        self.files[global.file].file.symbols.reader.field_at(&global.variable, offset)
+        self.file(global.file).symbols.reader.field_at(&global.variable, offset)
     }
 
     fn class_at(&self, file: FileIndex, path: &TypePath) -> Option<ClassName> {
         let TypeSource::Symbol(name) = path.start else {
-            let file = self.files[file].file;
+            let file = self.file(file);
             return file.symbols.reader.class_at(path, &[], &file.module());
         };
-        let (file, segment, symbol) = self.item(self.symbol(file, name)?)?;
+        let store = self.store.clone();
+        let (file, segment, symbol) = self.item(&store, self.symbol(file, name)?)?;
         let text = file.segments[segment].read().unwrap_or_else(|error| error.throw());
         let item = text[symbol.name.start as usize..].split(|&byte| byte == b'\n').next()?;
         file.symbols.reader.class_at(path, item, &file.module())
