@@ -43,7 +43,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Report invalid IR, uses of unset or freed memory, and leaks
+    /// Report invalid IR, uses of uninitialized or freed memory, and leaks
     #[command(after_help = "\
 Examples:
   irdb check app.ll
@@ -52,7 +52,7 @@ Examples:
   irdb check --all --format sarif build/ > irdb.sarif
   clang -S -emit-llvm -g -o - app.c | irdb check -
 
-`irdb explain CODE` says how to mend or accept a finding.")]
+`irdb explain CODE` says how to fix or accept a finding.")]
     Check(CheckArgs),
     /// Print facts about functions
     #[command(after_help = "\
@@ -98,7 +98,7 @@ Examples:
   irdb history passes.log --function parse_header
   irdb show costs passes.log --function parse_header --at SROAPass")]
     History(HistoryArgs),
-    /// Say what a finding means, and how to mend or accept it
+    /// Say what a finding means, and how to fix or accept it
     #[command(after_help = "Example:\n  irdb explain use-after-free")]
     Explain {
         /// As a finding shows it between brackets [default: list them all]

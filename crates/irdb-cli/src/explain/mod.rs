@@ -59,7 +59,7 @@ fn explanation(code: Code) -> String {
         }
     }
     if let Some(help) = code.help() {
-        text += &format!("\nTo mend it:\n\n    {}\n", help.remedy);
+        text += &format!("\nTo fix it:\n\n    {}\n", help.remedy);
     }
     text + "\n" + &ways_to_accept(code)
 }

@@ -26,7 +26,7 @@ fn a_code_gets_its_meaning_an_example_and_the_ways_out() {
               free(text);  // <- the second time, if `failed`
             }
 
-        To mend it:
+        To fix it:
 
             Let one owner free the memory, or set the pointer to null after the first free.
 
@@ -60,7 +60,7 @@ fn each_example_has_its_finding_on_the_marked_line() {
         if code.starts_with("more-") || code == "gave-up" {
             continue;
         }
-        let example = rest.split_once("\n\nTo mend").unwrap().0.replace("\n    ", "\n");
+        let example = rest.split_once("\n\nTo fix").unwrap().0.replace("\n    ", "\n");
         let example = example.trim_start();
         let (name, input, line_field) = match example {
             _ if example.starts_with("sil ") => ("a.sil", "a.sil", "line"),

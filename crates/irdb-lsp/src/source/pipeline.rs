@@ -166,7 +166,7 @@ impl Pipeline {
         std::mem::take(&mut self.is_checking)
     }
 
-    /// For when IR changed under the worker. If no build of ours did that, another must mend it.
+    /// For when IR changed under the worker. If no build of ours did that, another must repair it.
     pub fn recover(&mut self, round: u64) {
         if round == self.round && !self.is_building() {
             self.build();

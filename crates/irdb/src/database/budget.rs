@@ -2,7 +2,7 @@
 //!
 //! - the engine's *values*, such as summaries and findings, which are small and slow to make;
 //! - salsa's *results*, such as bodies, which are large and get the room that is left;
-//! - *metadata*, the fingerprints and dependencies of both, which is counted but never evicted.
+//! - *metadata*, the fingerprints and dependencies of both, which only a cache can take.
 //!
 //! With a cache, half of it is for the engine's pages, metadata and all, and a quarter for files' indexes.
 

@@ -17,7 +17,7 @@ pub struct Statistics {
     /// The bytes of results held now.
     pub cache_bytes: usize,
     /// The bytes of the results' fingerprints, and of the record of what depends on what. They
-    /// share the budget, and are not evicted.
+    /// share the budget, and leave memory only if there is a cache.
     #[serde(default)]
     pub bookkeeping_bytes: usize,
 }

@@ -8,7 +8,7 @@ use crate::Code;
 pub struct Help {
     /// What follows from it, or how it comes about.
     pub cause: &'static str,
-    /// How to mend it.
+    /// How to fix it.
     pub remedy: &'static str,
 }
 
