@@ -109,5 +109,5 @@ fn no_crate_has_a_circle_of_modules() {
         circles.insert(member.file_name(), circular_imports(&files));
     }
     circles.retain(|_, imports| !imports.is_empty());
-    assert!(circles.is_empty(), "design/crates.md says how to mend these: {circles:#?}");
+    assert!(circles.is_empty(), "design/crates.md says how to fix these: {circles:#?}");
 }
