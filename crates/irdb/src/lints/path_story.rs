@@ -99,8 +99,8 @@ pub(super) fn tell_path(remark: &mut Remark, function: Function<'_>, fault: &Fau
     }
     match fault.other {
         Some(end) if is_leak => {
-            let lost = match fault.resource {
-                Resource::Descriptor => "no copy of it",
+            let lost = match fault.kind {
+                FaultKind::Leak(Resource::Descriptor) => "no copy of it",
                 _ => "no pointer to it",
             };
             let message = format!("the function returns here, with {lost} left");

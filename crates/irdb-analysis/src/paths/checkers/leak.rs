@@ -78,11 +78,16 @@ impl Interpreter<'_> {
         {
             return;
         }
-        let has_failed = !status.contains(Status::OWNED);
-        if self.note_owning_store(state, field, old.term, has_failed) {
+        let failed = state.object(new.term).filter(|_| !status.contains(Status::OWNED));
+        let failed_at = failed.map(|object| object.at);
+        if self.note_owning_store(state, field, old.term, failed_at) {
             state.set_status(old.term, Status::DISPLACED, self.site.inst);
             if self.goal.as_ref().is_some_and(|goal| goal.cause() == self.site.inst) {
                 self.note_step(state, Step::Allocates);
+                // A wrapper's result may only be null, and the path must be one on which it is.
+                if failed_at.is_some() && self.range_of(state, new).contains(0) {
+                    state.set_range(new.term, Range::ZERO);
+                }
             }
         }
     }

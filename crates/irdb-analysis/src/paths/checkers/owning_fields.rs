@@ -72,8 +72,8 @@ pub(super) struct Fields {
     freed: Vec<(TermId, InstId)>,
     /// Those instructions that are given the pointer itself, and not a struct to clean up.
     named_frees: Vec<InstId>,
-    /// The stores that replace such a pointer, each with it and whether an allocation had failed.
-    displacing: Vec<(InstId, TermId, bool)>,
+    /// The stores that replace such a pointer, each with it and the failed allocation that it stores.
+    displacing: Vec<(InstId, TermId, Option<InstId>)>,
     /// The caller's structs that are freed. Until the end, only fields that are null count as released.
     disposed: Vec<(TermId, Disposal)>,
     /// The structs that go to a callee which frees some of their fields, and so must free the rest.
@@ -259,7 +259,7 @@ impl Interpreter<'_> {
         state: &State,
         field: Location,
         old: TermId,
-        has_failed: bool,
+        failed_at: Option<InstId>,
     ) -> bool {
         let is_sibling = |term: TermId| {
             let term = match self.terms[term].term {
@@ -272,10 +272,10 @@ impl Interpreter<'_> {
             |&(term, range): &(TermId, Range)| is_sibling(term) && range != Range::NON_ZERO;
         // A global that one branch frees and another overwrites is mostly a cursor.
         let is_global = matches!(self.terms[field.object].term, Term::Global(_));
-        if !has_failed && (is_global || state.ranges.iter().any(is_open)) {
+        if failed_at.is_none() && (is_global || state.ranges.iter().any(is_open)) {
             return false;
         }
-        let entry = (self.site.inst, self.terms[old].path.unwrap_or(old), has_failed);
+        let entry = (self.site.inst, self.terms[old].path.unwrap_or(old), failed_at);
         if !self.checkers.fields.displacing.contains(&entry) {
             self.checkers.fields.displacing.push(entry);
         }
@@ -286,13 +286,12 @@ impl Interpreter<'_> {
     /// `realloc` was given, or another branch frees it.
     pub(super) fn is_owning_store(&self, store: InstId) -> bool {
         let fields = &self.checkers.fields;
-        fields.displacing.iter().filter(|it| it.0 == store).any(|&(_, old, has_failed)| {
+        fields.displacing.iter().filter(|it| it.0 == store).any(|&(_, old, failed_at)| {
             fields.freed.iter().filter(|it| it.0 == old).any(|&(_, free)| {
-                let is_before = self.leads_to(free, store);
-                if has_failed {
-                    is_before && self.body.result(free).is_some()
+                if let Some(allocation) = failed_at {
+                    free == allocation
                 } else {
-                    !is_before
+                    !self.leads_to(free, store)
                         && fields.named_frees.contains(&free)
                         && self.are_alternatives(store, free)
                         && self.body.result(free).is_none()
