@@ -90,7 +90,7 @@ impl Subject<'_> {
         let mut chains = Vec::new();
         for root in stack.roots.iter().take(MAX_CHAINS) {
             let Some(function) = stack.nodes[root.node].function else { continue };
-            let mut frame = snapshot.frame(function)?;
+            let mut frame = snapshot.brief_frame(function)?;
             for step in &mut frame.chain {
                 step.demangled = short_name(&step.demangled);
             }

@@ -1,4 +1,5 @@
-//! Goes through the functions that hold a source file's code, for its hints and then its findings.
+//! Goes through the functions that hold a source file's code, for its findings and then its hints.
+//! Findings need only those functions and their callees, but hints need the whole program.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -24,9 +25,9 @@ pub struct Survey {
     /// The functions that each stage has yet to do.
     to_cost: VecDeque<FunctionId>,
     to_check: VecDeque<FunctionId>,
-    /// `None` if they are not wanted, or are handed over.
+    /// Each is `None` if it is not wanted, or is handed over.
     hints: Option<Vec<Hints>>,
-    findings: Vec<SourceFinding>,
+    findings: Option<Vec<SourceFinding>>,
 }
 
 #[derive(Clone, Copy)]
@@ -37,9 +38,8 @@ pub struct Wants {
 
 pub enum Progress {
     Working,
-    Hints(Vec<Hints>),
-    /// The survey is over.
     Checked(Checked),
+    Hints(Vec<Hints>),
 }
 
 /// A finding, with the source of each of its related places.
@@ -74,26 +74,29 @@ impl Survey {
             to_cost: queue(gives_hints),
             to_check: queue(wants.findings),
             hints: wants.hints.then_some(hints),
-            findings: Vec::new(),
+            findings: wants.findings.then(Vec::new),
         })
     }
 
-    pub fn owes_hints(&self) -> bool {
-        self.hints.is_some()
+    pub fn owes_findings(&self) -> bool {
+        self.findings.is_some()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.findings.is_none() && self.hints.is_none()
     }
 
     pub fn advance(&mut self, build: &mut Build) -> irdb::Result<Progress> {
-        if !self.to_cost.is_empty() {
+        if !self.to_check.is_empty() {
+            self.check_batch(build)?;
+        } else if let Some(findings) = self.findings.take() {
+            let mut texts: Vec<_> = self.origins.iter().map(|it| Arc::clone(&it.source)).collect();
+            texts.dedup_by(|one, other| one.is_same(other));
+            return Ok(Progress::Checked(Checked { findings, texts, failure: None }));
+        } else if !self.to_cost.is_empty() {
             self.cost_batch(build)?;
         } else if let Some(hints) = self.hints.take() {
             return Ok(Progress::Hints(hints));
-        } else if !self.to_check.is_empty() {
-            self.check_batch(build)?;
-        } else {
-            let mut texts: Vec<_> = self.origins.iter().map(|it| Arc::clone(&it.source)).collect();
-            texts.dedup_by(|one, other| one.is_same(other));
-            let findings = std::mem::take(&mut self.findings);
-            return Ok(Progress::Checked(Checked { findings, texts, failure: None }));
         }
         Ok(Progress::Working)
     }
@@ -131,7 +134,7 @@ impl Survey {
                 continue;
             };
             let files = BTreeSet::from_iter(steps.iter().map(|step| step.file).chain([file]));
-            self.findings.push(SourceFinding {
+            let found = SourceFinding {
                 severity: finding.severity,
                 code: finding.code.name().into(),
                 message: finding.message,
@@ -139,7 +142,8 @@ impl Survey {
                 units: files.into_iter().filter_map(|file| build.path_of(file).cloned()).collect(),
                 steps: steps.into_iter().filter_map(|step| self.place_step(build, step)).collect(),
                 is_earlier: false,
-            });
+            };
+            self.findings.get_or_insert_default().push(found);
         }
         Ok(())
     }

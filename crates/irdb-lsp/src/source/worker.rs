@@ -302,12 +302,12 @@ impl Worker {
         self.tell(News::Finished { role: self.role, round: self.round, problems });
     }
 
-    /// Does a little of the surveys. Every open file gets its hints before any gets its findings.
+    /// Does a little of the surveys. Every open file gets its findings before any gets its hints.
     fn step(&mut self) {
         if let Some(path) = self.waiting.pop_first() {
             return self.start_survey(path);
         }
-        let nth = self.surveys.iter().position(Survey::owes_hints).unwrap_or(0);
+        let nth = self.surveys.iter().position(Survey::owes_findings).unwrap_or(0);
         let Some(mut survey) = self.surveys.remove(nth) else {
             if let Some(path) = self.backlog.pop_first() {
                 self.start_survey(path);
@@ -316,13 +316,13 @@ impl Worker {
         };
         let path = survey.path.clone();
         match guarded(|| survey.advance(&mut self.build)) {
-            Ok(Progress::Working) => self.surveys.push_back(survey),
-            Ok(Progress::Hints(hints)) => {
-                self.tell(News::Hinted { path, hints });
-                self.surveys.push_back(survey);
-            }
+            Ok(Progress::Working) => {}
             Ok(Progress::Checked(checked)) => self.report(path, checked),
-            Err(fault) => self.give_up(path, fault),
+            Ok(Progress::Hints(hints)) => self.tell(News::Hinted { path, hints }),
+            Err(fault) => return self.give_up(path, fault),
+        }
+        if !survey.is_over() {
+            self.surveys.push_back(survey);
         }
     }
 

@@ -95,9 +95,18 @@ impl Snapshot {
     /// # Ok::<(), irdb::Error>(())
     /// ```
     pub fn frame(&self, function: FunctionId) -> Result<StackFrame> {
+        self.frame_with::<MAX_LISTED>(function)
+    }
+
+    /// The same with only the nearest recursion, which takes far less memory in a large program.
+    pub fn brief_frame(&self, function: FunctionId) -> Result<StackFrame> {
+        self.frame_with::<1>(function)
+    }
+
+    fn frame_with<const RECURSIONS: usize>(&self, function: FunctionId) -> Result<StackFrame> {
         self.inspect(function, |handle| {
             let db = handle.db;
-            let stack = handle.summary(&StackDepth);
+            let stack = handle.summary(&StackDepth::<RECURSIONS>);
             let mut chain = Vec::new();
             let mut rest = Some(stack);
             while let Some(part) = rest.filter(|_| chain.len() < MAX_LISTED) {
@@ -113,14 +122,14 @@ impl Snapshot {
                         bytes,
                     });
                 }
-                rest = part
-                    .next
-                    .and_then(|next| db.summary(&StackDepth, db.function_named(next, function)?));
+                rest = part.next.and_then(|next| {
+                    db.summary(&StackDepth::<RECURSIONS>, db.function_named(next, function)?)
+                });
             }
             let mut unbounded = Vec::new();
             for cause in &stack.causes {
                 let id = db.function_named(cause.function, function).ok_or(Error::Stale)?;
-                let described = db.pin(&OwnCauses, id).iter();
+                let described = db.pin(&OwnCauses::<RECURSIONS>, id).iter();
                 unbounded.extend(described.filter(|it| it.kind == cause.kind).cloned());
             }
             Ok(StackFrame {
@@ -136,19 +145,19 @@ impl Snapshot {
 
 /// A function's own causes in words. Many functions share a cause, and its function may be large.
 #[derive(Clone, Hash)]
-struct OwnCauses;
+struct OwnCauses<const RECURSIONS: usize>;
 
-impl Rule for OwnCauses {
+impl<const RECURSIONS: usize> Rule for OwnCauses<RECURSIONS> {
     type Subject = FunctionId;
     type Value = Vec<Unbounded>;
 
     fn name(&self) -> &'static str {
-        "unbounded"
+        if RECURSIONS == 1 { "brief_unbounded" } else { "unbounded" }
     }
 
     fn compute(&self, db: &Db, function: FunctionId, _: &[Need<Key>]) -> Computed<Vec<Unbounded>> {
         let own: Vec<_> = db.with_function(function, |function| {
-            let causes = function.summary(&StackDepth).causes.iter();
+            let causes = function.summary(&StackDepth::<RECURSIONS>).causes.iter();
             causes.filter(|it| it.distance == 0).map(|cause| describe(function, cause)).collect()
         });
         let bytes = |it: &Unbounded| size_of_val(it) + 3 * it.why.len() + it.source.heap_bytes();

@@ -88,7 +88,7 @@ impl ProgramCosts {
         let stacks = snapshot.with_workers(|workers| {
             let pool = snapshot.scratch_pool(Retention::Keep, workers);
             pool.map(graph.functions.values(), 256, |db, &function| {
-                let depth = db.summary(&StackDepth, function).map_or(0, |stack| stack.depth);
+                let depth = db.summary(&StackDepth::<1>, function).map_or(0, |stack| stack.depth);
                 Ok((depth, live_callees(db, function)))
             })
         })?;

@@ -35,8 +35,10 @@ spelled_as_in_json!(UnboundedKind);
 /// Every function on a long chain has lists of its own, so whole ones would be quadratic.
 pub(crate) const MAX_LISTED: usize = 128;
 
+/// Each value lists up to so many recursions. A long list for every function of a program takes
+/// more room than all else about it, so only those who show the list ask for one.
 #[derive(Clone, Hash)]
-pub(crate) struct StackDepth;
+pub(crate) struct StackDepth<const RECURSIONS: usize>;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stack {
@@ -114,6 +116,7 @@ impl<'a> Frame<'a> {
         db: &Db,
         function: FunctionId,
         cycle: Option<FunctionName>,
+        recursions: usize,
         value_of: impl Fn(FunctionId) -> Option<CycleCallee<'a, Stack>>,
     ) -> Frame<'a> {
         let local = db.pin(&Local, function);
@@ -164,7 +167,7 @@ impl<'a> Frame<'a> {
                 }
             }
         }
-        keep_nearest(&mut frame.causes);
+        keep_nearest(&mut frame.causes, recursions);
         frame
     }
 
@@ -204,20 +207,20 @@ impl Cause {
 }
 
 /// Keeps the nearest cause of each kind and each recursion, and among equals the first.
-fn keep_nearest(causes: &mut Vec<Cause>) {
+fn keep_nearest(causes: &mut Vec<Cause>, most_recursions: usize) {
     causes.sort_by_key(|cause| (cause.kind, cause.distance));
     let mut seen = rustc_hash::FxHashSet::default();
     let mut recursions = 0;
     causes.retain(|cause| {
         let is_new = seen.insert((cause.kind, cause.cycle));
         recursions += usize::from(is_new && cause.cycle.is_some());
-        is_new && (cause.cycle.is_none() || recursions <= MAX_LISTED)
+        is_new && (cause.cycle.is_none() || recursions <= most_recursions)
     });
     causes.shrink_to_fit();
 }
 
-impl Summary for StackDepth {
-    const NAME: &'static str = "stack";
+impl<const RECURSIONS: usize> Summary for StackDepth<RECURSIONS> {
+    const NAME: &'static str = if RECURSIONS == 1 { "brief_stack" } else { "stack" };
     const VERSION: u32 = 1;
     type Value = Stack;
 
@@ -231,7 +234,7 @@ impl Summary for StackDepth {
 
     fn compute(&self, function: Function<'_>, callees: &Callees<'_, Stack>) -> Stack {
         let value_of = |callee| callees.get(callee).map(CycleCallee::Solved);
-        let frame = Frame::new(function.db, function.id(), None, value_of);
+        let frame = Frame::new(function.db, function.id(), None, RECURSIONS, value_of);
         let chain = frame.leave();
         Stack { causes: frame.causes, ..chain }
     }
@@ -244,7 +247,7 @@ impl Summary for StackDepth {
             frames.push(cycle.inspect(nth, |function| {
                 let (db, id) = (function.db, function.id());
                 let name = frames.first().map_or(db.name_of(id), |first| first.name);
-                Frame::new(db, id, Some(name), |callee| values.get(&callee).copied())
+                Frame::new(db, id, Some(name), RECURSIONS, |callee| values.get(&callee).copied())
             }));
         }
         let member = |frame: &mut Frame<'_>| Member {
@@ -263,7 +266,7 @@ impl Summary for StackDepth {
 
         let all = frames.iter().flat_map(|frame| &frame.causes);
         let mut shared: Vec<_> = all.map(Cause::one_call_further).collect();
-        keep_nearest(&mut shared);
+        keep_nearest(&mut shared, RECURSIONS);
         for (nth, stack) in stacks.iter_mut().enumerate() {
             if let Some(route) = cycle::deeper_route(&members, nth, stack.depth) {
                 *stack = frames[route.last().map_or(nth, |hop| hop.to)].leave();
@@ -273,7 +276,7 @@ impl Summary for StackDepth {
                 }
             }
             stack.causes = [&frames[nth].causes[..], &shared].concat();
-            keep_nearest(&mut stack.causes);
+            keep_nearest(&mut stack.causes, RECURSIONS);
         }
         Some(stacks)
     }
