@@ -21,7 +21,7 @@ mod text;
 mod versions;
 mod worker;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -72,7 +72,9 @@ pub struct Sources {
     status: Option<Status>,
     /// By URI.
     documents: HashMap<String, SourceDocument>,
-    /// Requests that wait for their document's first hints.
+    /// The files whose findings are newer than their hints.
+    owed_hints: HashSet<PathBuf>,
+    /// Requests that wait for their document's first hints, or for those that are owed.
     early: Vec<Request>,
     /// Requests that the worker is answering.
     pending: HashMap<RequestId, Pending>,
@@ -107,6 +109,7 @@ impl Sources {
             closed: HashMap::new(),
             status: None,
             documents: HashMap::new(),
+            owed_hints: HashSet::new(),
             early: Vec::new(),
             pending: HashMap::new(),
             has_news: true,
@@ -203,6 +206,7 @@ impl Sources {
                     self.build_hints_if_due();
                 }
             }
+            News::HintsFollow(path) => _ = self.owed_hints.insert(path),
             News::Hinted { path, hints } => self.accept_hints(&path, &hints),
             News::Checked { path, checked } => {
                 self.checked.insert(path.clone(), checked);
@@ -226,6 +230,7 @@ impl Sources {
     }
 
     fn accept_hints(&mut self, path: &Path, hints: &[Hints]) {
+        self.owed_hints.remove(path);
         let pipeline = self.pipeline(Role::Hints);
         // A file that does not compile keeps the hints of its last build.
         let is_left_out =

@@ -79,7 +79,8 @@ impl Sources {
             ExecuteCommandRequest::METHOD => true,
             _ => false,
         };
-        if document.hints.is_none() && waits_for_hints {
+        let lacks_hints = document.hints.is_none() || self.owed_hints.contains(&document.path);
+        if lacks_hints && waits_for_hints {
             self.early.push(request);
             return Ok(());
         }
@@ -139,7 +140,7 @@ impl Sources {
         self.pending.insert(id, pending);
     }
 
-    /// Takes up the requests that came before their document's first hints.
+    /// Takes up the requests that came before their document's hints.
     pub(super) fn resume_requests(&mut self) {
         for request in std::mem::take(&mut self.early) {
             self.request(request);

@@ -60,6 +60,8 @@ pub enum News {
         round: u64,
         problems: Vec<String>,
     },
+    /// A file's findings are about to come, and its hints will take longer.
+    HintsFollow(PathBuf),
     Hinted {
         path: PathBuf,
         hints: Vec<Hints>,
@@ -317,7 +319,12 @@ impl Worker {
         let path = survey.path.clone();
         match guarded(|| survey.advance(&mut self.build)) {
             Ok(Progress::Working) => {}
-            Ok(Progress::Checked(checked)) => self.report(path, checked),
+            Ok(Progress::Checked(checked)) => {
+                if !survey.is_over() {
+                    self.tell(News::HintsFollow(path.clone()));
+                }
+                self.report(path, checked);
+            }
             Ok(Progress::Hints(hints)) => self.tell(News::Hinted { path, hints }),
             Err(fault) => return self.give_up(path, fault),
         }
