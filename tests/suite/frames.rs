@@ -389,3 +389,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_weak_callee_is_no_bound() {
+    let mut db = irdb::Database::new();
+    let text =
+        "define weak void @hook() { ret void }\ndefine void @run() { call void @hook() ret void }";
+    let file = db.add_text("a.ll", text).unwrap();
+    let run = db.read().functions(file).unwrap()[1];
+    let why = "outside on line 2: `run` calls `hook`, which the linker may replace";
+    assert_eq!(depth(&db.read(), run)[1..], [why]);
+}

@@ -477,3 +477,40 @@ fn a_call_with_thousands_of_targets_is_unresolved() {
     assert_eq!(through_table(2048).split(' ').count(), 1 + 2048);
     assert_eq!(through_table(2049), "dispatch: ..\n");
 }
+
+#[test]
+fn thread_local_globals_and_atomic_exchanges_hold_targets() {
+    expect![[r#"
+        own_hook: first stored
+        shared_hook: first exchanged ..
+        compared_hook: first swapped ..
+    "#]]
+    .assert_eq(&targets(
+        "@own = internal thread_local global ptr @first
+         @shared = internal global ptr @first
+         @compared = internal global ptr @first
+         declare ptr @llvm.threadlocal.address.p0(ptr)
+         define internal void @first() { ret void }
+         define internal void @stored() { ret void }
+         define internal void @exchanged() { ret void }
+         define internal void @swapped() { ret void }
+         define void @set() {
+           %own = call ptr @llvm.threadlocal.address.p0(ptr @own)
+           store ptr @stored, ptr %own
+           %slot = alloca ptr
+           store ptr @exchanged, ptr %slot
+           %bits = load i64, ptr %slot
+           %old = atomicrmw xchg ptr @shared, i64 %bits seq_cst
+           %pair = cmpxchg ptr @compared, i64 0, i64 ptrtoint (ptr @swapped to i64) seq_cst seq_cst
+           ret void
+         }
+         define void @own_hook() {
+           %own = call ptr @llvm.threadlocal.address.p0(ptr @own)
+           %f = load ptr, ptr %own
+           call void %f()
+           ret void
+         }
+         define void @shared_hook() { %f = load ptr, ptr @shared call void %f() ret void }
+         define void @compared_hook() { %f = load ptr, ptr @compared call void %f() ret void }",
+    ));
+}

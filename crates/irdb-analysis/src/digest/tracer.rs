@@ -131,6 +131,7 @@ impl Tracer<'_> {
                     }
                 }
                 Op::Other => {
+                    stores.extend(self.exchange(id));
                     let kept = operands.iter().filter(|it| it.access.contains(Access::CAPTURE));
                     lost.extend(kept.filter_map(|operand| self.pointer(operand.value)));
                 }
@@ -162,6 +163,32 @@ impl Tracer<'_> {
             if may_be_pointer { self.intern(Pointer::Opaque) } else { self.pointer(stored)? };
         let (base, place) = self.access(store, stored, at, 0)?;
         Some(Store { base, place, value })
+    }
+
+    /// The store that an atomic exchange makes, with or without a comparison.
+    fn exchange(&mut self, inst: InstId) -> Option<Store> {
+        let [address, .., new] = self.body.operands_of(inst) else { return None };
+        if !self.body.machine.is_complete || !address.access.contains(Access::WRITE) {
+            return None;
+        }
+        let value = self.pointer(new.value).or_else(|| self.as_integer(new.value))?;
+        let (base, place) =
+            self.access(inst, new.value, self.reading.locations.of[address.value], 0)?;
+        Some(Store { base, place, value })
+    }
+
+    /// The pointer whose bits an integer holds. Compilers exchange pointers as integers.
+    fn as_integer(&mut self, value: ValueId) -> Option<PointerId> {
+        let (body, locations) = (self.body, self.reading.locations);
+        let Some(inst) = body.defining_inst(value) else {
+            return (body[value].def == Def::Other).then(|| self.intern(Pointer::Recovered));
+        };
+        let [source] = body.operands_of(inst) else { return None };
+        let Op::Load(_) = body[inst].op else { return self.pointer(source.value) };
+        let at = locations.of[source.value];
+        let holds_pointer = locations.is_private(body, at.root)
+            && locations.stores_to(at).any(|store| self.may_hold_pointer(body.operand(store, 0)));
+        if holds_pointer { self.load_private(at, 0) } else { None }
     }
 
     fn call_at(&self, inst: InstId) -> Option<u32> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use irdb_ir::{
-    Address, Body, CallStatement, Called, Def, EnclosingField, Id, InstId, Module, Namespace,
+    Address, Body, CallStatement, Called, Def, EnclosingField, Id, InstId, Module, Namespace, Op,
     Placed, Statements, SymbolKey, TokenId, Type,
 };
 
@@ -87,7 +87,14 @@ pub fn lower_placed(text: &[u8], definitions: &Definitions, module: &dyn Module)
     let mut notes = lowering.places.take().unwrap_or_default();
     let statements = lowering.statements.take().unwrap_or_default();
     let result = lowering.rules.result.clone();
-    let body = lowering.finish();
+    let mut body = lowering.finish();
+    // For the flow of pointers, a thread's copy of a global is that global.
+    let thread_local = Some(symbol_key(Namespace::Global, b"@llvm.threadlocal.address.p0"));
+    for inst in body.insts.values_mut() {
+        if matches!(inst.op, Op::Call(call) if call.callee == thread_local && call.arguments == 1) {
+            inst.op = Op::Cast;
+        }
+    }
 
     // A callee is noted after its arguments.
     notes.addresses.sort_unstable();

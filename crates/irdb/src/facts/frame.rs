@@ -185,6 +185,11 @@ fn describe(function: Function<'_>, cause: &Cause) -> Unbounded {
         (UnboundedKind::Recursion, _) => format!("{calls}, which can lead back to it"),
         (UnboundedKind::DynamicSlot, _) => "makes room on the stack whose size is not known".into(),
         (UnboundedKind::Indirect, _) => "makes an indirect call".into(),
+        (UnboundedKind::Outside, Some(Callee::Defined(callee)))
+            if !db.pin(&Local, callee).is_broken =>
+        {
+            format!("{calls}, which the linker may replace")
+        }
         (UnboundedKind::Outside, Some(Callee::Defined(_))) => format!("{calls}, which has errors"),
         (UnboundedKind::Outside, _) => format!("{calls}, which is outside the program"),
     };

@@ -6,12 +6,13 @@
 mod cycle;
 
 use irdb_analysis::digest::Target;
-use irdb_ir::{InstId, serde_id};
+use irdb_ir::{InstId, Meaning, Traits, serde_id};
 use irdb_store::{FunctionName, spelled_as_in_json};
 use serde::{Deserialize, Serialize};
 
 use self::cycle::{Hop, Member};
 use crate::calls::{Calls, Edge, Local, Route, distinct};
+use crate::engine::Input;
 use crate::queries::Db;
 use crate::{Callees, Cycle, CycleCallee, Error, Function, FunctionId, HeapSize, Summary};
 
@@ -26,7 +27,8 @@ pub enum UnboundedKind {
     DynamicSlot,
     /// A call of a value, such as a function pointer, that may reach more than its known targets.
     Indirect,
-    /// A call of a function that the program does not define, or whose errors leave it no frame.
+    /// A call of a function that the program does not define, that the linker may replace, or whose
+    /// errors leave it no frame.
     Outside,
 }
 
@@ -111,6 +113,13 @@ fn live_edges(db: &Db, function: FunctionId) -> impl Iterator<Item = (usize, Edg
     edges.filter(|(_, edge)| edge.callee.is_some() && calls[edge.call as usize].is_reachable)
 }
 
+/// Whether the linker may take another body for a function, as for a weak one.
+fn is_replaceable(db: &Db, function: FunctionId) -> bool {
+    db.depend(Input::Declarations(function.file));
+    let meaning = db.entry(function).1.function().map(|symbol| &symbol.meaning);
+    matches!(meaning, Some(Meaning::Function { signature, .. }) if signature.traits.contains(Traits::REPLACEABLE))
+}
+
 impl<'a> Frame<'a> {
     fn new(
         db: &Db,
@@ -147,6 +156,9 @@ impl<'a> Frame<'a> {
         for (nth, edge) in live_edges(db, function) {
             let call = &digest.calls[edge.call as usize];
             let copied = if edge.route == Route::Callback { 0 } else { call.copied };
+            if edge.defined().is_some_and(|callee| is_replaceable(db, callee)) {
+                frame.causes.push(own(UnboundedKind::Outside, call.inst, Some(nth)));
+            }
             match edge.defined().and_then(|callee| Some((callee, value_of(callee)?))) {
                 Some((_, CycleCallee::Member(to))) => {
                     frame.hops.push(Hop { to, copied });
