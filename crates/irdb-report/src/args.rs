@@ -21,7 +21,7 @@ pub struct ReportArgs {
     /// List only the findings that this file does not hold [default: `baseline` in irdb.toml]
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
-    /// Only costs of this kind; frames are listed only this way
+    /// Only costs of this kind; frames and panics are listed only this way
     #[arg(long, value_parser = kind_parser())]
     pub kind: Option<CostKind>,
     /// What to rank by [default: total with --under, --profile or a project, else weight]

@@ -1,4 +1,4 @@
-//! Counts a file's instructions by opcode, with a memoized query of its own. It reads either dialect.
+//! Counts a file's instructions by opcode, with a memoized query of its own. It reads LLVM IR and SIL.
 //!
 //! Run it with `cargo run -p irdb --example opcodes -- PATH`.
 

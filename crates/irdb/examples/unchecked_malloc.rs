@@ -50,7 +50,7 @@ fn pointers_from(call: Instruction<'_>) -> Vec<Value<'_>> {
     found
 }
 
-/// For a comparison with null that a branch tests: the block that only other pointers reach.
+/// For a comparison with null that a branch tests: the block that runs only if the pointer is not null.
 fn block_if_not_null(test: Instruction<'_>) -> Option<Block<'_>> {
     let nth = match (test.comparison()?, test.operand(1)?.constant()?) {
         (Comparison::NotEqual, Constant::Null) => 0,

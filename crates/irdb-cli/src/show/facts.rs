@@ -241,7 +241,7 @@ fn cost_row(cost: &Cost) -> Row {
 }
 
 fn call_row(call: &Call) -> Row {
-    let place = match (call.target, &call.file) {
+    let mut place = match (call.target, &call.file) {
         (_, Some(file)) => format!("in {file}"),
         (CallTarget::Indirect, _) if call.targets.is_empty() => "indirect".into(),
         (CallTarget::Indirect, _) => {
@@ -250,6 +250,9 @@ fn call_row(call: &Call) -> Row {
         }
         _ => "outside the program".into(),
     };
+    if call.target != CallTarget::Indirect && !call.targets.is_empty() {
+        place += &format!("; calls back @{}", call.targets.join(", @"));
+    }
     vec![
         line_cell(call.span),
         format!("{} per call", short_number(call.freq)),
