@@ -36,3 +36,35 @@ fn a_plain_use_after_free_is_found_behind_any_amount_of_code() {
     let findings = Fixture::sound(&text).findings(Severity::Note);
     assert!(findings.contains("use-after-free") && findings.contains("gave-up"), "{findings}");
 }
+
+#[test]
+fn a_search_may_enter_a_loop_past_its_header() {
+    let text = "define ptr @f(ptr %name) {
+          %first = alloca ptr
+          %second = alloca ptr
+          %third = alloca ptr
+          %local = alloca [24 x i8]
+          %chosen = load ptr, ptr %first
+          %is_name = icmp eq ptr %chosen, @f
+          br i1 %is_name, label %open, label %header
+        open:
+          %stream = call ptr @fopen(ptr %name, ptr %name)
+          br label %middle
+        header:
+          %node = load ptr, ptr %second
+          %next = load ptr, ptr %node
+          %is_last = icmp eq ptr @f, %next
+          br i1 %is_last, label %done, label %middle
+        middle:
+          %held = load ptr, ptr %third
+          %is_local = icmp eq ptr %local, %held
+          br i1 %is_local, label %other, label %header
+        done:
+          ret ptr null
+        other:
+          ret ptr null
+        }
+        declare ptr @fopen(ptr, ptr)";
+    let findings = Fixture::sound(text).findings(Severity::Warning);
+    assert!(findings.contains("resource-leak"), "{findings}");
+}

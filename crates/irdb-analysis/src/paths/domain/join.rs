@@ -308,6 +308,10 @@ impl Interpreter<'_> {
         before: &[Box<State>],
         first_term: TermId,
     ) -> bool {
+        // The path has jumped into the middle of the loop, and no trip has started at its header.
+        if before.is_empty() {
+            return true;
+        }
         self.steps += state.size();
         let mut has_news = false;
         for variable in self.function.live_variables(header) {
