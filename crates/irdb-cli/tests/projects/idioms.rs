@@ -63,6 +63,13 @@ fn found_in_ir(program: &Path, flags: &[&str]) -> Findings {
     checked(&project, ".")
 }
 
+/// Makes `a.ll` from `a.c`.
+fn compile_with_debug_information(project: &Project) {
+    let mut clang = Command::new("clang-22");
+    clang.current_dir(project.root()).args(["-g", "-S", "-emit-llvm", "a.c"]);
+    assert!(clang.status().unwrap().success());
+}
+
 fn checked(project: &Project, input: &str) -> Findings {
     let output = project.run(&format!("check --all --format json {input}"));
     assert_eq!(output.status, 0, "{output:?}");
@@ -218,9 +225,7 @@ int early(void) {
 int mode(const char *name) { struct stat st; stat(name, &st); return st.st_mode; }
 ",
     );
-    let mut clang = Command::new("clang-22");
-    clang.current_dir(project.root()).args(["-g", "-S", "-emit-llvm", "a.c"]);
-    assert!(clang.status().unwrap().success());
+    compile_with_debug_information(&project);
     let mut said = String::new();
     for line in project.run("check --format json a.ll").stdout.lines() {
         let finding: serde_json::Value = serde_json::from_str(line).unwrap();
@@ -259,9 +264,7 @@ int finish(struct session *s) {
 }
 ",
     );
-    let mut clang = Command::new("clang-22");
-    clang.current_dir(project.root()).args(["-g", "-S", "-emit-llvm", "a.c"]);
-    assert!(clang.status().unwrap().success());
+    compile_with_debug_information(&project);
     let text = project.run("check a.ll").stdout;
     assert!(text.contains("free(s);") && !text.contains("free(s->user);"), "{text}");
 }
